@@ -1,0 +1,109 @@
+//! Runs the `bifolio` command as a user would.
+#![allow(clippy::unwrap_used, reason = "the helpers of tests may fail as tests do")]
+
+use std::fs;
+use std::process::{Command, Output};
+
+use tempfile::TempDir;
+
+const CSV: &str = "id,city,zip,price\n1,Oslo,0150,2.5\n2,\"Lima, Peru\",15001,\n3,Ærø,5970,-1.25\n";
+
+struct Folder(TempDir);
+
+impl Folder {
+    /// With `csv` as a.csv and a.bfo.
+    fn new(csv: &str) -> Self {
+        let folder = Self(tempfile::tempdir().unwrap());
+        fs::write(folder.0.path().join("a.csv"), csv).unwrap();
+        folder.prints(&["convert", "a.csv", "a.bfo"]);
+        folder
+    }
+
+    fn run(&self, arguments: &[&str]) -> Output {
+        Command::new(env!("CARGO_BIN_EXE_bifolio"))
+            .args(arguments)
+            .current_dir(&self.0)
+            .output()
+            .unwrap()
+    }
+
+    fn prints(&self, arguments: &[&str]) -> String {
+        let output = self.run(arguments);
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    fn fails(&self, arguments: &[&str], cause: &str) {
+        let output = self.run(arguments);
+        let message = String::from_utf8(output.stderr).unwrap();
+        assert!(output.status.code() == Some(1) && message.contains(cause), "{message}");
+    }
+}
+
+#[test]
+fn converts_to_and_from_each_format() {
+    let folder = Folder::new(CSV);
+    for other in ["b.csv", "b.parquet", "b.arrow", "b.arrows"] {
+        folder.prints(&["convert", "a.bfo", other]);
+        folder.prints(&["convert", other, "b.bfo", "--force", "--profile", "compact"]);
+        assert_eq!(folder.prints(&["cat", "b.bfo", "--format", "csv"]), CSV, "{other}");
+    }
+}
+
+#[test]
+fn cat_selects_columns_and_rows() {
+    let folder = Folder::new(CSV);
+    let cat = |arguments: &[&str]| folder.prints(&[&["cat", "a.bfo"], arguments].concat());
+    let jsonl = cat(&["--columns", "price,id", "--rows", "1..", "--format", "jsonl"]);
+    assert_eq!(jsonl, "{\"price\":null,\"id\":2}\n{\"price\":-1.25,\"id\":3}\n");
+    assert_eq!(
+        cat(&[
+            "--columns",
+            "id",
+            "--where",
+            "city LIKE 'L%' OR price < 0",
+            "--limit",
+            "1",
+            "--format",
+            "csv"
+        ]),
+        "id\n2\n"
+    );
+    assert_eq!(cat(&["--columns", "id", "--where", "id > 9", "--format", "csv"]), "id\n");
+    let table = cat(&["--rows", "..99"]);
+    assert!(
+        table.lines().count() == 5 && table.contains("Lima, Peru") && table.contains("null"),
+        "{table}"
+    );
+}
+
+#[test]
+fn a_table_shows_control_characters_escaped() {
+    let folder = Folder::new("a\x1b[2J\nb\x1b[31m\n");
+    for command in ["cat", "inspect"] {
+        let text = folder.prints(&[command, "a.bfo"]);
+        assert!(!text.contains('\x1b') && text.contains("a\\u{1b}[2J"), "{text}");
+    }
+}
+
+#[test]
+fn inspect_lists_each_column() {
+    let text = Folder::new(CSV).prints(&["inspect", "a.bfo"]);
+    assert!(text.starts_with("3 rows, 4 columns"), "{text}");
+    assert!(text.lines().any(|line| line.contains("price") && line.contains("Float64")), "{text}");
+}
+
+#[test]
+fn failures_name_their_cause_and_lose_nothing() {
+    let folder = Folder::new(CSV);
+    fs::write(folder.0.path().join("ragged.csv"), "a,b\n1,2\n3\n").unwrap();
+    folder.fails(&["convert", "a.csv", "a.bfo"], "--force");
+    folder.fails(&["convert", "ragged.csv", "a.bfo", "--force"], "ragged.csv");
+    folder.fails(&["convert", "missing.csv", "b.bfo"], "missing.csv");
+    folder.fails(&["convert", "a.csv", "a.xlsx"], "must end in");
+    folder.fails(&["cat", "a.csv"], "not a Bifolio file");
+    folder.fails(&["cat", "a.bfo", "--columns", "cost"], "no column \"cost\"");
+    folder.fails(&["cat", "a.bfo", "--where", "id = 'x'"], "Int64");
+    assert_eq!(folder.prints(&["cat", "a.bfo", "--format", "csv"]), CSV);
+    assert_eq!(fs::read_dir(&folder.0).unwrap().count(), 3);
+}

@@ -1,0 +1,119 @@
+"""Writing files."""
+
+import os
+from collections.abc import Iterator, Mapping
+from typing import Any, Self
+
+import pyarrow as pa
+
+from bifolio._native import Writer
+from bifolio.errors import InvalidInputError
+
+Column = str | int | tuple[str | int, ...]
+
+_MEMORY_BUDGET = 256 << 20
+
+
+class FileWriter:
+    """Writes a file a batch at a time, in bounded memory. See `write` for the arguments.
+
+    The file appears when the writer is closed, whole. If the `with` block raises, or the writer is
+    never closed, nothing appears and any older file stays.
+    """
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        schema: pa.Schema,
+        profile: str = "balanced",
+        memory_budget: int = _MEMORY_BUDGET,
+        threads: int | None = None,
+        storage_options: Mapping[str, object] | None = None,
+        *,
+        encodings: Mapping[Column, str] | None = None,
+        chunk_bytes: Mapping[Column, int] | None = None,
+    ) -> None:
+        overrides = [
+            *((column, encoding, None) for column, encoding in (encodings or {}).items()),
+            *((column, None, size) for column, size in (chunk_bytes or {}).items()),
+        ]
+        empty = pa.RecordBatchReader.from_batches(pa.schema(schema), [])
+        options = dict(storage_options or {})
+        self._writer = Writer(empty, path, profile, memory_budget, threads, options, overrides)
+        self._is_open = True
+
+    def write(self, data: Any) -> None:
+        """Add the rows of a batch, a table or anything else with `__arrow_c_stream__`."""
+        reader = _as_reader(data)
+        failures: list[BaseException] = []
+
+        def batches() -> Iterator[pa.RecordBatch]:
+            # An exception that crossed Arrow's C interface would lose its type.
+            try:
+                yield from reader
+            except GeneratorExit:
+                raise
+            except BaseException as error:
+                failures.append(error)
+
+        self._writer.write(pa.RecordBatchReader.from_batches(reader.schema, batches()))
+        if failures:
+            raise failures.pop()
+
+    def close(self) -> None:
+        """Complete the file. Closing it again does nothing."""
+        if self._is_open:
+            self._writer.finish()
+            self._is_open = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        if kind is None:
+            self.close()
+        else:
+            self._writer.abort()
+
+
+def write(
+    data: Any,
+    path: str | os.PathLike[str],
+    profile: str = "balanced",
+    memory_budget: int = _MEMORY_BUDGET,
+    threads: int | None = None,
+    storage_options: Mapping[str, object] | None = None,
+    *,
+    encodings: Mapping[Column, str] | None = None,
+    chunk_bytes: Mapping[Column, int] | None = None,
+) -> None:
+    """Write `data` to a file, which appears whole or not at all.
+
+    Args:
+        data: A table, a batch, a reader, or anything else with `__arrow_c_stream__`.
+        path: A local path, or an `s3://`, `gs://`, `az://` or `https://` URL.
+        profile: "balanced", or "compact" for smaller files that are slower to write and read.
+        memory_budget: The bytes that the writer keeps to.
+        threads: The most threads that work at once. The default is one a core.
+        storage_options: Settings for the object store, such as `aws_endpoint`.
+        encodings: An encoding for some columns, in place of the one chosen from the data.
+        chunk_bytes: A chunk size for some columns. A lookup reads one chunk of each.
+    """
+    reader = _as_reader(data)
+    settings = (profile, memory_budget, threads, storage_options)
+    with FileWriter(
+        path, reader.schema, *settings, encodings=encodings, chunk_bytes=chunk_bytes
+    ) as writer:
+        writer.write(reader)
+
+
+def _as_reader(data: Any) -> pa.RecordBatchReader:
+    if isinstance(data, pa.RecordBatchReader):
+        return data
+    if isinstance(data, pa.RecordBatch):
+        return pa.RecordBatchReader.from_batches(data.schema, [data])
+    if isinstance(data, pa.Table):
+        return data.to_reader()
+    if hasattr(data, "__arrow_c_stream__"):
+        return pa.RecordBatchReader.from_stream(data)
+    raise InvalidInputError(f"can't write a {type(data).__name__}: it has no __arrow_c_stream__")

@@ -1,0 +1,70 @@
+//! Passes Arrow data to and from pyarrow, by the C data interface and without copying.
+//!
+//! It uses the methods that take addresses, since they take a schema that pyarrow already has. Passing
+//! it again with each batch, as capsules do, would double the time of a lookup.
+
+use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema};
+use arrow_array::ffi_stream::{FFI_ArrowArrayStream, RecordBatchStreamReader};
+use arrow_array::{RecordBatch, StructArray};
+use arrow_data::ArrayData;
+use arrow_schema::Schema;
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+
+use crate::errors::invalid;
+
+/// A method of one of pyarrow's classes, which is looked up once.
+macro_rules! method {
+    ($py:expr, $class:literal, $name:literal) => {{
+        static METHOD: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+        let find = || $py.import("pyarrow")?.getattr($class)?.getattr($name).map(Bound::unbind);
+        METHOD.get_or_try_init($py, find)?.bind($py)
+    }};
+}
+
+/// Where pyarrow is to move a struct from, or into.
+fn address<T>(place: &mut T) -> usize {
+    std::ptr::from_mut(place).expose_provenance()
+}
+
+pub fn export_schema<'py>(py: Python<'py>, schema: &Schema) -> PyResult<Bound<'py, PyAny>> {
+    let mut exported = FFI_ArrowSchema::try_from(schema).map_err(invalid)?;
+    method!(py, "Schema", "_import_from_c").call1((address(&mut exported),))
+}
+
+/// A batch that is ready for pyarrow. Making one needs no GIL.
+pub struct Exported(FFI_ArrowArray);
+
+impl From<RecordBatch> for Exported {
+    fn from(batch: RecordBatch) -> Self {
+        Self(FFI_ArrowArray::new(&ArrayData::from(StructArray::from(batch))))
+    }
+}
+
+impl Exported {
+    pub fn into_batch<'py>(mut self, schema: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+        method!(schema.py(), "RecordBatch", "_import_from_c").call1((address(&mut self.0), schema))
+    }
+}
+
+pub fn table<'py>(
+    batches: Vec<Bound<'py, PyAny>>,
+    schema: &Bound<'py, PyAny>,
+) -> PyResult<Bound<'py, PyAny>> {
+    method!(schema.py(), "Table", "from_batches").call1((batches, schema))
+}
+
+pub fn reader<'py>(
+    batches: Bound<'py, PyAny>,
+    schema: &Bound<'py, PyAny>,
+) -> PyResult<Bound<'py, PyAny>> {
+    method!(schema.py(), "RecordBatchReader", "from_batches").call1((schema, batches))
+}
+
+/// Takes over a `pyarrow.RecordBatchReader`.
+pub fn import_stream(reader: &Bound<PyAny>) -> PyResult<RecordBatchStreamReader> {
+    let mut stream = FFI_ArrowArrayStream::empty();
+    method!(reader.py(), "RecordBatchReader", "_export_to_c")
+        .call1((reader, address(&mut stream)))?;
+    RecordBatchStreamReader::try_new(stream).map_err(invalid)
+}

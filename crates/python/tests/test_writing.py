@@ -1,0 +1,86 @@
+import os
+
+import pyarrow as pa
+import pytest
+
+import bifolio
+
+
+def test_file_writer_streams_and_commits_on_exit(table, path):
+    with bifolio.FileWriter(path, table.schema) as writer:
+        writer.write(table.slice(0, 10))
+        for batch in table.slice(10).to_batches(999):
+            writer.write(batch)
+        assert not path.exists()
+    assert bifolio.open(path).read() == table
+    with pytest.raises(bifolio.Error, match="closed"):
+        writer.write(table)
+
+
+def test_writes_anything_with_a_c_stream(table, path):
+    class Stream:
+        def __arrow_c_stream__(self, requested_schema=None):
+            return table.__arrow_c_stream__(requested_schema)
+
+    bifolio.write(Stream(), path)
+    assert bifolio.open(path).read() == table
+    with pytest.raises(bifolio.InvalidInputError, match="dict"):
+        bifolio.write({"a": [1]}, path)
+
+
+def test_a_failing_source_keeps_its_exception_and_the_older_file(file, table, path):
+    def batches():
+        yield from table.slice(0, 5).to_batches()
+        raise ZeroDivisionError
+
+    with pytest.raises(ZeroDivisionError):
+        bifolio.write(pa.RecordBatchReader.from_batches(table.schema, batches()), path)
+    assert bifolio.open(path).read() == table
+    assert list(path.parent.iterdir()) == [path]
+
+
+def test_what_could_not_be_read_back_is_refused(path):
+    not_text = pa.array([b"\xff"]).view(pa.string())
+    stray_key = pa.DictionaryArray.from_arrays([5], ["a"], safe=False)
+    for column, cause in [(not_text, "UTF-8"), (stray_key, "outside its dictionary")]:
+        with pytest.raises(bifolio.InvalidInputError, match=cause):
+            bifolio.write(pa.table({"x": column}), path)
+    assert not path.exists()
+
+
+def test_another_schema_is_refused(table, path):
+    with (
+        pytest.raises(bifolio.InvalidInputError, match="another schema"),
+        bifolio.FileWriter(path, table.schema) as writer,
+    ):
+        writer.write(table.select([0]))
+    assert not path.exists()
+
+
+def test_overrides_apply_to_their_columns(file, table, path):
+    chosen = path.stat().st_size
+    bifolio.write(table, path, encodings={"id": "plain"}, chunk_bytes={"id": 400})
+    assert path.stat().st_size > chosen + 8 * 4900
+    file = bifolio.open(path)
+    file.take([0], ["id"])
+    before = file.io_stats().bytes
+    assert file.take([4000], ["id"]).to_pylist() == [{"id": 4000}]
+    assert file.io_stats().bytes - before < 500
+    with pytest.raises(bifolio.InvalidInputError, match="no encoding"):
+        bifolio.write(table, path, encodings={"id": "gzip"})
+
+
+@pytest.mark.skipif("BIFOLIO_TEST_S3" not in os.environ, reason="needs scripts/with-s3")
+def test_s3(table):
+    options = {
+        "aws_endpoint": os.environ["BIFOLIO_TEST_S3"],
+        "aws_allow_http": True,
+        "aws_access_key_id": "test",
+        "aws_secret_access_key": "testsecret",
+    }
+    bifolio.write(table, "s3://bifolio/python.bfo", storage_options=options)
+    file = bifolio.open("s3://bifolio/python.bfo", storage_options=options)
+    assert file.read() == table
+    assert file.io_stats().requests == 1
+    with pytest.raises(FileNotFoundError):
+        bifolio.open("s3://bifolio/gone.bfo", storage_options=options)

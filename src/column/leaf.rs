@@ -1,0 +1,175 @@
+//! Some rows of one leaf, in memory.
+
+use std::ops::Range;
+
+use arrow_buffer::bit_chunk_iterator::UnalignedBitChunk;
+use arrow_buffer::{BooleanBuffer, NullBuffer, NullBufferBuilder};
+
+use super::{LeafShape, Level};
+use crate::encoding::Values;
+use crate::{Error, Result};
+
+/// What one [`Level`] holds for each of its slots.
+#[derive(Debug)]
+pub enum Track {
+    Valid(NullBufferBuilder),
+    /// Lengths of lists, or variant numbers.
+    Numbers(Vec<u32>),
+    /// Just how many slots there are.
+    Count(usize),
+}
+
+impl Track {
+    pub fn new(level: Level) -> Self {
+        match level {
+            Level::Nullable => Self::Valid(NullBufferBuilder::new(0)),
+            Level::List | Level::Variant(_) => Self::Numbers(Vec::new()),
+            Level::FixedList(_) => Self::Count(0),
+        }
+    }
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        match self {
+            Self::Valid(bits) => bits.len(),
+            Self::Numbers(numbers) => numbers.len(),
+            Self::Count(count) => *count,
+        }
+    }
+
+    pub fn numbers(&self) -> &[u32] {
+        if let Self::Numbers(numbers) = self { numbers } else { &[] }
+    }
+
+    /// The validity of a range; `None` if nothing at all is null.
+    pub fn bits(&self, range: Range<usize>) -> Option<BooleanBuffer> {
+        let Self::Valid(bits) = self else { return None };
+        bits.as_slice().map(|bytes| BooleanBuffer::from_bits(bytes, range.start, range.len()))
+    }
+
+    /// Takes the validity out; `None` if nothing is null.
+    pub fn take_bits(&mut self) -> Option<BooleanBuffer> {
+        let Self::Valid(bits) = self else { return None };
+        bits.finish().filter(|nulls| nulls.null_count() > 0).map(NullBuffer::into_inner)
+    }
+
+    /// Appends `count` slots with nothing to say of them, or a part of `bits`.
+    pub fn push_slots(&mut self, range: Range<usize>, bits: Option<&BooleanBuffer>) {
+        match (self, bits) {
+            (Self::Valid(valid), Some(bits)) if range.len() == 1 => {
+                valid.append(bits.value(range.start))
+            }
+            (Self::Valid(valid), Some(bits)) => {
+                valid.append_buffer(&NullBuffer::new(bits.slice(range.start, range.len())));
+            }
+            (Self::Valid(valid), None) => valid.append_n_non_nulls(range.len()),
+            (Self::Count(count), _) => *count += range.len(),
+            (Self::Numbers(_), _) => {}
+        }
+    }
+
+    pub fn push_numbers(&mut self, more: &[u32]) {
+        if let Self::Numbers(numbers) = self {
+            numbers.extend_from_slice(more);
+        }
+    }
+
+    /// How many slots of the next level the slots in `range` become.
+    #[inline]
+    pub fn slots_below(&self, level: Level, range: Range<usize>) -> usize {
+        match self {
+            Self::Valid(bits) => count_set(bits.as_slice().map(|bytes| (bytes, 0)), range),
+            _ => level.slots_below(self.numbers(), range),
+        }
+    }
+}
+
+/// The set bits in a range of a bitmap, given as bytes and an offset. No bitmap means all set.
+#[inline]
+pub fn count_set(bitmap: Option<(&[u8], usize)>, range: Range<usize>) -> usize {
+    bitmap.map_or(range.len(), |(bytes, offset)| {
+        crate::kernel::vectorized(
+            #[inline(always)]
+            || UnalignedBitChunk::new(bytes, offset + range.start, range.len()).count_ones(),
+        )
+    })
+}
+
+impl Level {
+    /// How many slots of the next level some slots become, given this level's `numbers`.
+    #[inline]
+    pub fn slots_below(self, numbers: &[u32], range: Range<usize>) -> usize {
+        match self {
+            Self::Nullable => range.len(),
+            Self::List => crate::kernel::sum(&numbers[range]) as usize,
+            Self::FixedList(size) => range.len() * size,
+            Self::Variant(variant) => numbers[range].iter().filter(|&&tag| tag == variant).count(),
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Leaf {
+    pub tracks: Vec<Track>,
+    pub values: Values,
+    /// If set, the values are these entries of `values`, which lets strings share their bytes.
+    pub keys: Option<Vec<u32>>,
+}
+
+impl Leaf {
+    pub fn new(shape: &LeafShape) -> Self {
+        let tracks = shape.levels.iter().map(|&level| Track::new(level)).collect();
+        Self { tracks, values: Values::new(shape.value_type), keys: None }
+    }
+
+    pub fn value_count(&self) -> usize {
+        self.keys.as_ref().map_or(self.values.len(), Vec::len)
+    }
+
+    /// The slots at each level, and last the values.
+    #[inline]
+    pub fn counts(&self) -> impl Iterator<Item = usize> {
+        self.tracks.iter().map(Track::len).chain([self.value_count()])
+    }
+
+    pub fn rows(&self) -> usize {
+        self.tracks.first().map_or(self.value_count(), Track::len)
+    }
+
+    /// See [`LeafShape::weights`].
+    pub fn weight(&self, shape: &LeafShape) -> u64 {
+        let fixed =
+            self.counts().zip(&shape.weights).map(|(n, each)| each.saturating_mul(n as u64));
+        fixed.fold(self.values.string_bytes(self.values.len()) as u64, u64::saturating_add)
+    }
+
+    #[inline]
+    pub fn check_weight(&self, shape: &LeafShape, limit: u64) -> Result<()> {
+        if self.weight(shape) > limit {
+            return Err(too_heavy(limit));
+        }
+        Ok(())
+    }
+
+    /// The bytes that it takes, whatever its capacity and whether or not it has a bitmap.
+    pub fn size(&self) -> usize {
+        let track = |track: &Track| 4 * track.numbers().len() + track.len() / 8;
+        self.tracks.iter().map(track).sum::<usize>() + self.values.size()
+    }
+}
+
+pub fn too_heavy(limit: u64) -> Error {
+    Error::limit(format!(
+        "a value decodes to more than {limit} bytes; raise the reader's max_value_bytes"
+    ))
+}
+
+impl PartialEq for Leaf {
+    fn eq(&self, other: &Self) -> bool {
+        let bits = |track: &Track| track.bits(0..track.len()).filter(BooleanBuffer::has_false);
+        let same = |(a, b): (&Track, &Track)| a.numbers() == b.numbers() && bits(a) == bits(b);
+        self.counts().eq(other.counts())
+            && self.tracks.iter().zip(&other.tracks).all(same)
+            && self.values == other.values
+    }
+}

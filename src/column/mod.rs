@@ -1,0 +1,24 @@
+//! Arrow arrays to leaves and back.
+//!
+//! A column's type is a tree. Each [`Leaf`] of it holds its own values and one [`Track`] for each
+//! [`Level`] above them, so it can be read without its siblings. Nothing is held for what lies under
+//! a null: each track has an item only for the slots that the levels above it let through.
+
+mod assemble;
+pub mod chunk;
+mod cut;
+mod leaf;
+mod project;
+mod shape;
+mod shred;
+mod slots;
+mod spread;
+
+pub use assemble::{Dictionary, assemble};
+pub use cut::{Bounds, Cut, gallop};
+pub use leaf::{Leaf, Track, too_heavy};
+pub use project::{ColumnPath, Step, StringLayout};
+pub use shape::{Kind, LeafShape, Level, Node, Shape};
+pub use shred::{dictionaries, same_rows, shred, weigh};
+pub use slots::push_range;
+pub use spread::deposit;

@@ -1,0 +1,279 @@
+//! What a column's Arrow type means for storage: its leaves, and the levels above each.
+
+use std::sync::Arc;
+
+use arrow_schema::{DataType, Field, FieldRef, IntervalUnit};
+
+use crate::encoding::ValueType;
+use crate::format::limits::MAX_DEPTH;
+use crate::{Error, Result};
+
+/// One step from a column's rows toward its values. Each maps slots to the slots below.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Level {
+    /// A bit a slot; the valid ones go on.
+    Nullable,
+    /// A length a slot; each item goes on.
+    List,
+    /// Nothing stored; each slot becomes this many.
+    FixedList(usize),
+    /// A union's variant number a slot; those of this variant go on.
+    Variant(u32),
+}
+
+#[derive(Debug)]
+pub struct LeafShape {
+    /// The field names from the column down, for people.
+    pub path: String,
+    pub data_type: DataType,
+    pub levels: Vec<Level>,
+    pub value_type: ValueType,
+    /// The weight of an item at each level, and last of a value.
+    ///
+    /// *Weight* is about the bytes that rows take as Arrow arrays, nulls included, and at least one
+    /// for every slot. It bounds what reading them allocates.
+    pub weights: Vec<u64>,
+}
+
+impl LeafShape {
+    /// Whether each row has at most one value, so that filters can test it.
+    pub fn is_flat(&self) -> bool {
+        self.levels.iter().all(|&level| level == Level::Nullable)
+    }
+
+    pub fn is_text(&self) -> bool {
+        self.data_type.is_string()
+    }
+
+    /// Whether rows differ in weight.
+    pub fn varies(&self) -> bool {
+        self.value_type == ValueType::Bytes || self.levels.contains(&Level::List)
+    }
+}
+
+/// A field in a column's tree.
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub field: FieldRef,
+    /// Whether it has a [`Level::Nullable`] of its own.
+    pub nullable: bool,
+    pub kind: Kind,
+    pub children: Vec<Node>,
+    pub leaf_count: usize,
+    /// The weight of a slot without its list items and string bytes, over all leaves.
+    pub slot_weight: u64,
+    /// Whether there are list items or string bytes to add to that.
+    pub varies: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    /// With its number among the column's leaves.
+    Leaf(usize),
+    /// Keys, held in that leaf as row numbers of that tree.
+    Dictionary {
+        leaf: usize,
+        tree: usize,
+    },
+    Struct,
+    /// A list of any layout, or a map.
+    List,
+    FixedList(usize),
+    Union,
+    /// Run ends, which are rebuilt from the values.
+    Runs,
+}
+
+impl Node {
+    /// The numbers of the leaves under this node, in order.
+    pub fn leaves(&self, out: &mut Vec<usize>) {
+        match self.kind {
+            Kind::Leaf(leaf) | Kind::Dictionary { leaf, .. } => out.push(leaf),
+            _ => self.children.iter().for_each(|child| child.leaves(out)),
+        }
+    }
+
+    /// The trees of the dictionaries directly under this node.
+    pub fn dictionaries(&self, out: &mut Vec<usize>) {
+        match self.kind {
+            Kind::Dictionary { tree, .. } => out.push(tree),
+            _ => self.children.iter().for_each(|child| child.dictionaries(out)),
+        }
+    }
+}
+
+/// The storage of one column.
+#[derive(Debug)]
+pub struct Shape {
+    /// The column itself, then the values of each dictionary in it. A dictionary's tree has rows of
+    /// its own: the entries of all its versions, end to end.
+    pub trees: Vec<Node>,
+    /// The leaves of each tree in turn, depth first.
+    pub leaves: Vec<Arc<LeafShape>>,
+}
+
+impl Shape {
+    pub fn new(field: &FieldRef) -> Result<Self> {
+        let mut builder =
+            Builder { leaves: Vec::new(), roots: vec![(field.clone(), field.name().clone(), 1)] };
+        let mut trees = Vec::new();
+        while let Some((field, path, depth)) = builder.roots.get_mut(trees.len()) {
+            let (field, path, depth) = (field.clone(), std::mem::take(path), *depth);
+            trees.push(builder.node(field, path, Vec::new(), depth)?);
+        }
+        Ok(Self { trees, leaves: builder.leaves })
+    }
+
+    /// The leaves under `node`, and those of the dictionaries there.
+    pub fn leaves_with_dictionaries(&self, node: &Node, out: &mut Vec<usize>) {
+        let mut trees = Vec::new();
+        node.leaves(out);
+        node.dictionaries(&mut trees);
+        trees.iter().for_each(|&tree| self.leaves_with_dictionaries(&self.trees[tree], out));
+    }
+}
+
+struct Builder {
+    leaves: Vec<Arc<LeafShape>>,
+    /// The field, path and depth of each tree found so far.
+    roots: Vec<(FieldRef, String, usize)>,
+}
+
+impl Builder {
+    fn node(
+        &mut self,
+        field: FieldRef,
+        path: String,
+        mut levels: Vec<Level>,
+        depth: usize,
+    ) -> Result<Node> {
+        if depth > MAX_DEPTH {
+            return Err(Error::limit(format!("types nest deeper than the limit of {MAX_DEPTH}")));
+        }
+        let data_type = field.data_type();
+        let (kind, children) = self.classify(data_type, &path, depth)?;
+        let has_validity = !matches!(kind, Kind::Union | Kind::Runs) && !data_type.is_null();
+        let nullable = has_validity && field.is_nullable();
+        levels.extend(nullable.then_some(Level::Nullable));
+
+        let mut nodes = Vec::new();
+        for (index, child) in (0..).zip(children) {
+            let (level, path) = match kind {
+                Kind::List => (Some(Level::List), path.clone()),
+                Kind::FixedList(size) => (Some(Level::FixedList(size)), path.clone()),
+                Kind::Runs => (None, path.clone()),
+                Kind::Union => (Some(Level::Variant(index)), format!("{path}.{}", child.name())),
+                _ => (None, format!("{path}.{}", child.name())),
+            };
+            let levels = levels.iter().copied().chain(level).collect();
+            nodes.push(self.node(child, path, levels, depth + 1)?);
+        }
+        let mut varies = kind == Kind::List || nodes.iter().any(|node| node.varies);
+        let below = nodes.iter().fold(0u64, |sum, node| sum.saturating_add(node.slot_weight));
+        let leaf_count = nodes.iter().map(|node| node.leaf_count).sum::<usize>().max(1);
+        let slot_weight = match kind {
+            Kind::Leaf(_) | Kind::Dictionary { .. } => {
+                let leaf = leaf_shape(path, data_type, levels);
+                varies = leaf.value_type == ValueType::Bytes;
+                self.leaves.push(Arc::new(leaf));
+                value_weight(data_type)
+            }
+            Kind::List => LIST_WEIGHT * leaf_count as u64,
+            Kind::FixedList(size) => below.saturating_mul(size.max(1) as u64),
+            _ => below,
+        };
+        Ok(Node { field, nullable, kind, children: nodes, leaf_count, slot_weight, varies })
+    }
+
+    fn classify(
+        &mut self,
+        data_type: &DataType,
+        path: &str,
+        depth: usize,
+    ) -> Result<(Kind, Vec<FieldRef>)> {
+        use DataType::*;
+        let leaf = self.leaves.len();
+        let is_entries = |field: &Field| {
+            !field.is_nullable()
+                && matches!(field.data_type(), Struct(pair) if pair.len() == 2 && !pair[0].is_nullable())
+        };
+        Ok(match data_type {
+            Struct(fields) if !fields.is_empty() => (Kind::Struct, fields.to_vec()),
+            Union(fields, _) if !fields.is_empty() => {
+                (Kind::Union, fields.iter().map(|(_, field)| field.clone()).collect())
+            }
+            List(item) | LargeList(item) | ListView(item) | LargeListView(item) => {
+                (Kind::List, vec![item.clone()])
+            }
+            Map(entries, _) if is_entries(entries) => (Kind::List, vec![entries.clone()]),
+            FixedSizeList(item, size @ 0..) => {
+                (Kind::FixedList(*size as usize), vec![item.clone()])
+            }
+            RunEndEncoded(ends, values)
+                if ends.data_type().is_run_ends_type() && !ends.is_nullable() =>
+            {
+                (Kind::Runs, vec![values.clone()])
+            }
+            Dictionary(key, values) if key.is_dictionary_key_type() => {
+                let field = Arc::new(Field::new("", values.as_ref().clone(), true));
+                self.roots.push((field, format!("{path}[dictionary]"), depth + 1));
+                (Kind::Dictionary { leaf, tree: self.roots.len() - 1 }, Vec::new())
+            }
+            Time32(arrow_schema::TimeUnit::Microsecond | arrow_schema::TimeUnit::Nanosecond)
+            | Time64(arrow_schema::TimeUnit::Second | arrow_schema::TimeUnit::Millisecond)
+            | FixedSizeBinary(..0)
+            | Map(..)
+            | FixedSizeList(..)
+            | RunEndEncoded(..)
+            | Dictionary(..) => {
+                return Err(Error::invalid(format!("{data_type} is no valid Arrow type")));
+            }
+            _ => (Kind::Leaf(leaf), Vec::new()),
+        })
+    }
+}
+
+const LIST_WEIGHT: u64 = 4;
+
+fn leaf_shape(path: String, data_type: &DataType, levels: Vec<Level>) -> LeafShape {
+    // A slot weighs all that is fixed below it, whether it is null or not. So only rows and list
+    // items have a weight.
+    let mut weights = vec![0; levels.len() + 1];
+    let mut weight = value_weight(data_type);
+    for (at, level) in levels.iter().enumerate().rev() {
+        match level {
+            Level::List => weights[at + 1] = std::mem::replace(&mut weight, LIST_WEIGHT),
+            Level::FixedList(size) => weight = weight.saturating_mul(*size.max(&1) as u64),
+            Level::Nullable | Level::Variant(_) => {}
+        }
+    }
+    weights[0] = weight;
+    LeafShape {
+        path,
+        data_type: data_type.clone(),
+        levels,
+        value_type: value_type(data_type),
+        weights,
+    }
+}
+
+fn value_weight(data_type: &DataType) -> u64 {
+    match data_type {
+        DataType::FixedSizeBinary(size) => 4 + *size as u64,
+        _ => value_type(data_type).width().max(1) as u64,
+    }
+}
+
+fn value_type(data_type: &DataType) -> ValueType {
+    use DataType::*;
+    match (data_type, data_type.primitive_width()) {
+        (Boolean, _) => ValueType::Unsigned(1),
+        (Dictionary(..), _) => ValueType::Signed(8),
+        (Null | Struct(_) | Union(..), _) => ValueType::Absent,
+        (_, None) => ValueType::Bytes,
+        (Interval(IntervalUnit::DayTime), Some(width)) => ValueType::Unsigned(width),
+        (_, Some(width)) if data_type.is_floating() => ValueType::Float(width),
+        (_, Some(width)) if data_type.is_unsigned_integer() => ValueType::Unsigned(width),
+        (_, Some(width)) => ValueType::Signed(width),
+    }
+}

@@ -1,0 +1,302 @@
+//! Copies rows of an Arrow array into leaves, and weighs rows before that.
+
+use std::ops::Range;
+use std::slice;
+
+use arrow_buffer::{ArrowNativeType, bit_util};
+use arrow_data::{ArrayData, ByteView, MAX_INLINE_VIEW_LEN};
+use arrow_schema::DataType;
+
+use super::slots::{self, Slots};
+use super::{Kind, Leaf, Node, Shape};
+use crate::encoding::{ByteValues, Number, Values, with_numbers};
+use crate::{Error, Result, kernel};
+
+/// The weight of some rows, or just something over `cap` if it is over that.
+pub fn weigh(node: &Node, data: &ArrayData, rows: Range<usize>, cap: u64) -> u64 {
+    weigh_slots(node, data, slice::from_ref(&rows), cap)
+}
+
+fn weigh_slots(node: &Node, data: &ArrayData, slots: &Slots, cap: u64) -> u64 {
+    let fixed = node.slot_weight.saturating_mul(slots::count(slots) as u64);
+    // Stopping here keeps views and runs from being followed to a size that no memory holds.
+    if fixed > cap { fixed } else { fixed.saturating_add(weigh_contents(node, data, slots, cap)) }
+}
+
+/// The weight of the list items and string bytes.
+fn weigh_contents(node: &Node, data: &ArrayData, slots: &Slots, cap: u64) -> u64 {
+    if !node.varies {
+        return 0;
+    }
+    let slots = slots::valid(data, slots);
+    let children = node.children.iter().zip(data.child_data());
+    let all_children = |slots: &Slots| {
+        let weights = children.clone().map(|(node, data)| weigh_contents(node, data, slots, cap));
+        weights.fold(0, u64::saturating_add)
+    };
+    match node.kind {
+        Kind::Leaf(_) | Kind::Dictionary { .. } => string_bytes(data, &slots) as u64,
+        Kind::Struct => all_children(&slots::scaled(data, &slots, 1)),
+        Kind::FixedList(size) => all_children(&slots::scaled(data, &slots, size)),
+        Kind::List => {
+            let items = slots::list_items(data, &slots, None);
+            weigh_slots(&node.children[0], &data.child_data()[0], &items, cap)
+        }
+        Kind::Union => {
+            let variants = children.zip(slots::variants(data, &slots).1);
+            let weights =
+                variants.map(|((node, data), slots)| weigh_contents(node, data, &slots, cap));
+            weights.fold(0, u64::saturating_add)
+        }
+        Kind::Runs => weigh_contents(
+            &node.children[0],
+            &data.child_data()[1],
+            &slots::run_values(data, &slots),
+            cap,
+        ),
+    }
+}
+
+fn string_bytes(data: &ArrayData, slots: &Slots) -> usize {
+    fn between<O: ArrowNativeType>(offsets: &[O], slots: &Slots) -> usize {
+        let ranges = slots.iter().filter(|range| !range.is_empty());
+        ranges.map(|range| offsets[range.end].as_usize() - offsets[range.start].as_usize()).sum()
+    }
+    match data.data_type() {
+        DataType::Utf8 | DataType::Binary => between(data.buffer::<i32>(0), slots),
+        DataType::LargeUtf8 | DataType::LargeBinary => between(data.buffer::<i64>(0), slots),
+        DataType::FixedSizeBinary(size) => slots::count(slots) * *size as usize,
+        _ => {
+            let views = data.buffer::<u128>(0);
+            slots::each(slots).map(|slot| views[slot] as u32 as usize).sum()
+        }
+    }
+}
+
+/// The dictionaries directly under `node`, each with the number of its tree.
+pub fn dictionaries<'a>(node: &Node, data: &'a ArrayData, out: &mut Vec<(usize, &'a ArrayData)>) {
+    match node.kind {
+        Kind::Dictionary { tree, .. } => out.push((tree, &data.child_data()[0])),
+        Kind::Runs => dictionaries(&node.children[0], &data.child_data()[1], out),
+        _ => {
+            let children = node.children.iter().zip(data.child_data());
+            children.for_each(|(node, data)| dictionaries(node, data, out));
+        }
+    }
+}
+
+/// Whether two arrays for one tree would be stored alike, the dictionaries in them included.
+pub fn same_rows(shape: &Shape, tree: usize, left: &ArrayData, right: &ArrayData) -> bool {
+    if left.ptr_eq(right) || left.len() != right.len() {
+        return left.len() == right.len();
+    }
+    let (node, starts, mut ids) = (&shape.trees[tree], vec![0; shape.trees.len()], Vec::new());
+    node.leaves(&mut ids);
+    let leaves = |data, rows| {
+        let mut leaves: Vec<Leaf> = ids.iter().map(|&id| Leaf::new(&shape.leaves[id])).collect();
+        shred(node, data, rows, &starts, &mut leaves).ok().map(|()| leaves)
+    };
+    let (mut inner_left, mut inner_right) = (Vec::new(), Vec::new());
+    dictionaries(node, left, &mut inner_left);
+    dictionaries(node, right, &mut inner_right);
+    // A little at a time, to stop at the first difference and not to copy all of a large one.
+    let mut parts = (0..left.len()).step_by(256).map(|start| start..left.len().min(start + 256));
+    parts.all(|rows| {
+        leaves(left, rows.clone()).is_some_and(|ours| Some(ours) == leaves(right, rows))
+    }) && inner_left.iter().zip(inner_right).all(|(a, b)| same_rows(shape, a.0, a.1, b.1))
+}
+
+/// Appends rows to the leaves under `node`. Keys of the dictionary of tree `t` get `starts[t]` added.
+pub fn shred(
+    node: &Node,
+    data: &ArrayData,
+    rows: Range<usize>,
+    starts: &[u64],
+    leaves: &mut [Leaf],
+) -> Result<()> {
+    Shredder { starts }.node(node, data, slice::from_ref(&rows), 0, leaves)
+}
+
+struct Shredder<'a> {
+    starts: &'a [u64],
+}
+
+impl Shredder<'_> {
+    fn node(
+        &self,
+        node: &Node,
+        data: &ArrayData,
+        all: &Slots,
+        depth: usize,
+        leaves: &mut [Leaf],
+    ) -> Result<()> {
+        let slots = slots::valid(data, all);
+        if node.nullable {
+            let bits = data.nulls().map(|nulls| nulls.inner());
+            for leaf in &mut *leaves {
+                all.iter().for_each(|range| leaf.tracks[depth].push_slots(range.clone(), bits));
+            }
+        } else if slots::count(&slots) < slots::count(all) {
+            let name = node.field.name();
+            return Err(Error::invalid(format!("field {name:?} isn't nullable, but holds a null")));
+        }
+        let depth = depth + usize::from(node.nullable);
+        let child = |index: usize| &data.child_data()[index];
+        match node.kind {
+            Kind::Leaf(_) => copy_values(data, &slots, &mut leaves[0].values),
+            Kind::Dictionary { tree, .. } => {
+                copy_keys(data, &slots, self.starts[tree], &mut leaves[0].values)?
+            }
+            Kind::Struct => {
+                let slots = slots::scaled(data, &slots, 1);
+                self.children(node, data, |_| &slots, depth, leaves)?;
+            }
+            Kind::FixedList(size) => {
+                let count = slots::count(&slots);
+                leaves.iter_mut().for_each(|leaf| leaf.tracks[depth].push_slots(0..count, None));
+                let items = slots::scaled(data, &slots, size);
+                self.node(&node.children[0], child(0), &items, depth + 1, leaves)?;
+            }
+            Kind::List => {
+                let mut lengths = Vec::new();
+                let items = slots::list_items(data, &slots, Some(&mut lengths));
+                leaves.iter_mut().for_each(|leaf| leaf.tracks[depth].push_numbers(&lengths));
+                self.node(&node.children[0], child(0), &items, depth + 1, leaves)?;
+            }
+            Kind::Union => {
+                let (tags, variants) = slots::variants(data, &slots);
+                leaves.iter_mut().for_each(|leaf| leaf.tracks[depth].push_numbers(&tags));
+                self.children(node, data, |variant| &variants[variant], depth + 1, leaves)?;
+            }
+            Kind::Runs => {
+                self.node(
+                    &node.children[0],
+                    child(1),
+                    &slots::run_values(data, &slots),
+                    depth,
+                    leaves,
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    fn children<'s>(
+        &self,
+        node: &Node,
+        data: &ArrayData,
+        slots: impl Fn(usize) -> &'s Slots,
+        depth: usize,
+        mut leaves: &mut [Leaf],
+    ) -> Result<()> {
+        for (index, (child, data)) in node.children.iter().zip(data.child_data()).enumerate() {
+            let own;
+            (own, leaves) = leaves.split_at_mut(child.leaf_count);
+            self.node(child, data, slots(index), depth, own)?;
+        }
+        Ok(())
+    }
+}
+
+/// Makes room by half, not by doubling, which in a wide table would double the writer's memory.
+fn grow<T>(values: &mut Vec<T>, more: usize) {
+    if values.capacity() - values.len() < more {
+        values.reserve_exact(more.max(values.len() / 2));
+    }
+}
+
+fn copy_values(data: &ArrayData, slots: &Slots, out: &mut Values) {
+    let count = slots::count(slots);
+    if let (DataType::Boolean, Values::I8(out)) = (data.data_type(), &mut *out) {
+        let bits = data.buffers()[0].as_slice();
+        return out.extend(
+            slots::each(slots).map(|at| bit_util::get_bit(bits, data.offset() + at) as i8),
+        );
+    }
+    with_numbers!(out, out => {
+            grow(out, count);
+            // As bytes, since Arrow aligns intervals less strictly than integers of their width.
+            let width = data.data_type().primitive_width().unwrap_or(1);
+            let bytes = &data.buffers()[0][data.offset() * width..];
+            for range in slots {
+                Number::extend_from_le(out, &bytes[range.start * width..range.end * width]);
+            }
+        },
+        Values::Bytes(out) => {
+            grow(&mut out.offsets, count);
+            grow(&mut out.data, string_bytes(data, slots));
+            copy_strings(data, slots, out);
+        }
+        Values::Absent(total) => *total += count,
+    );
+}
+
+fn copy_strings(data: &ArrayData, slots: &Slots, out: &mut ByteValues) {
+    let ranges = slots.iter().filter(|range| !range.is_empty());
+    match data.data_type() {
+        DataType::Utf8 | DataType::Binary => {
+            let offsets = data.buffer::<u32>(0);
+            ranges.for_each(|range| {
+                out.extend(&offsets[range.start..=range.end], &data.buffers()[1])
+            });
+        }
+        DataType::LargeUtf8 | DataType::LargeBinary => {
+            let offsets = data.buffer::<i64>(0);
+            for range in ranges {
+                let (first, last) = (offsets[range.start], offsets[range.end]);
+                let shift = out.data.len() as i64 - first;
+                let ends = &offsets[range.start + 1..=range.end];
+                kernel::append_map(&mut out.offsets, ends, move |end| (end + shift) as u32);
+                out.data.extend_from_slice(&data.buffers()[1][first as usize..last as usize]);
+            }
+        }
+        DataType::FixedSizeBinary(size) => {
+            let (bytes, size) = (&data.buffers()[0], *size as usize);
+            slots::each(slots)
+                .for_each(|at| out.push(&bytes[(data.offset() + at) * size..][..size]));
+        }
+        _ => {
+            let views = data.buffer::<u128>(0);
+            for view in slots::each(slots).map(|slot| views[slot]) {
+                let ByteView { length, buffer_index, offset, .. } = view.into();
+                let inline = view.to_le_bytes();
+                let bytes = if length <= MAX_INLINE_VIEW_LEN {
+                    &inline[4..]
+                } else {
+                    &data.buffers()[1 + buffer_index as usize][offset as usize..]
+                };
+                out.push(&bytes[..length as usize]);
+            }
+        }
+    }
+}
+
+fn copy_keys(data: &ArrayData, slots: &Slots, start: u64, out: &mut Values) -> Result<()> {
+    fn copy<K: ArrowNativeType>(
+        data: &ArrayData,
+        slots: &Slots,
+        start: u64,
+        out: &mut Vec<i64>,
+    ) -> bool {
+        let (keys, entries) = (data.buffer::<K>(0), data.child_data()[0].len());
+        slots.iter().map(|range| &keys[range.clone()]).all(|keys| {
+            kernel::append_map(out, keys, move |key| {
+                start.wrapping_add(key.as_usize() as u64) as i64
+            });
+            keys.iter().fold(true, |known, key| known & (key.as_usize() < entries))
+        })
+    }
+    let (DataType::Dictionary(key, _), Values::I64(out)) = (data.data_type(), out) else {
+        return Ok(());
+    };
+    let known = match key.as_ref() {
+        DataType::Int8 => copy::<i8>(data, slots, start, out),
+        DataType::UInt8 => copy::<u8>(data, slots, start, out),
+        DataType::Int16 => copy::<i16>(data, slots, start, out),
+        DataType::UInt16 => copy::<u16>(data, slots, start, out),
+        DataType::Int32 => copy::<i32>(data, slots, start, out),
+        DataType::UInt32 => copy::<u32>(data, slots, start, out),
+        _ => copy::<u64>(data, slots, start, out),
+    };
+    known.then_some(()).ok_or_else(|| Error::invalid("a key lies outside its dictionary"))
+}

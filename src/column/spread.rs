@@ -1,0 +1,67 @@
+//! Makes room again for the nulls that leaves leave out.
+//!
+//! A *mask* has a bit for each slot of the result, set where a stored item belongs. `None` is all set.
+
+use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
+
+/// Puts the bits of `dense` where `mask` is set, and unset bits elsewhere.
+pub fn deposit(
+    dense: Option<BooleanBuffer>,
+    mask: Option<&BooleanBuffer>,
+) -> Option<BooleanBuffer> {
+    let (Some(dense), Some(mask)) = (&dense, mask) else { return dense.or_else(|| mask.cloned()) };
+    let (mut bits, mut used) = (BooleanBufferBuilder::new(mask.len()), dense.offset());
+    for (start, end) in mask.set_slices() {
+        bits.append_n(start - bits.len(), false);
+        bits.append_packed_range(used..used + end - start, dense.values());
+        used += end - start;
+    }
+    bits.append_n(mask.len() - bits.len(), false);
+    Some(bits.build())
+}
+
+/// Moves `values` to where `mask` is set, with zeros between.
+pub fn values<T: Copy + Default>(values: &mut Vec<T>, mask: Option<&BooleanBuffer>) {
+    spread(values, 0, mask, |_| T::default());
+}
+
+/// Moves all but the first of `offsets` to where `mask` is set, with empty spans between.
+pub fn offsets(offsets: &mut Vec<u32>, mask: Option<&BooleanBuffer>) {
+    spread(offsets, 1, mask, |unmoved| unmoved[unmoved.len() - 1]);
+}
+
+/// Works in place from the back, a word of the mask at a time. `filler` sees what is yet to move.
+fn spread<T: Copy + Default>(
+    items: &mut Vec<T>,
+    skip: usize,
+    mask: Option<&BooleanBuffer>,
+    filler: impl Fn(&[T]) -> T,
+) {
+    let Some(mask) = mask else { return };
+    let (mut from, mut to) = (items.len(), skip + mask.len());
+    items.resize(to, T::default());
+    let words: Vec<u64> = mask.bit_chunks().iter_padded().take(mask.len().div_ceil(64)).collect();
+    let mut words = words.as_slice();
+    while let (true, Some((&word, rest))) = (from < to, words.split_last()) {
+        let full = words.iter().rev().take_while(|&&word| word == u64::MAX).count();
+        if full > 0 {
+            (from, to) = (from - 64 * full, to - 64 * full);
+            items.copy_within(from..from + 64 * full, to);
+            words = &words[..words.len() - full];
+            continue;
+        }
+        let start = skip + 64 * rest.len();
+        if word == 0 {
+            let value = filler(&items[..from]);
+            items[start..to].fill(value);
+        } else {
+            for at in (start..to).rev() {
+                let is_set = word >> (at - start) & 1 == 1;
+                let (moved, gap) = (items[from.saturating_sub(1)], filler(&items[..from]));
+                items[at] = std::hint::select_unpredictable(is_set, moved, gap);
+                from -= usize::from(is_set);
+            }
+        }
+        (to, words) = (start, rest);
+    }
+}

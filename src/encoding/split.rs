@@ -1,0 +1,72 @@
+//! Floats with noisy mantissas, such as weights and embeddings (after ALP-RD).
+//!
+//! Only the exponents have a pattern, so they go through [`Ints`] alone. The mantissas are packed
+//! without the low zeros that all share, which is what is left of a narrower float, and with the
+//! sign if any is negative.
+
+use std::ops::Range;
+
+use super::Float;
+use super::ints::{IntWriter, Ints};
+use crate::error::ensure;
+use crate::wire::{Flat, Input};
+use crate::{Result, kernel};
+
+const fn sign_bit<T>() -> u32 {
+    8 * size_of::<T>() as u32 - 1
+}
+
+const fn mantissa_mask<T: Float>() -> u64 {
+    (1 << T::MANTISSA_BITS) - 1
+}
+
+const fn exponent_mask<T: Float>() -> u32 {
+    (1 << (sign_bit::<T>() - T::MANTISSA_BITS)) - 1
+}
+
+pub fn write<T: Float>(values: &[T], ints: &mut IntWriter, out: &mut Vec<u8>) {
+    let all = kernel::vectorized(
+        #[inline(always)]
+        || values.iter().fold(T::ZERO, |all, &value| all | value).low_bits(),
+    );
+    let zeros = all.trailing_zeros().min(T::MANTISSA_BITS);
+    let kept = T::MANTISSA_BITS - zeros;
+    // Inverted, so that the rare tiny values are the high outliers, which patch more cheaply.
+    let mut exponents = Vec::new();
+    kernel::append_map(&mut exponents, values, |value| {
+        !(value.low_bits() >> T::MANTISSA_BITS) as u32 & exponent_mask::<T>()
+    });
+    let width = kept + (all >> sign_bit::<T>()) as u32;
+    out.extend([zeros as u8, width as u8]);
+    kernel::pack(values, width, out, move |value| {
+        let bits = value.low_bits();
+        (bits & mantissa_mask::<T>()) >> zeros | bits >> sign_bit::<T>() << kept
+    });
+    ints.write(&exponents, out);
+}
+
+pub fn decode<T: Float>(
+    mut input: Input,
+    len: usize,
+    ranges: &[Range<usize>],
+    exponents: &mut Vec<u32>,
+    out: &mut Vec<T>,
+) -> Result<()> {
+    let zeros = u32::from(input.byte()?);
+    ensure!(zeros <= T::MANTISSA_BITS, "more zeros than a mantissa has bits");
+    let rest = Flat::read(&mut input, len)?;
+    let ints = Ints::read(&mut input, len)?;
+    for range in ranges {
+        exponents.clear();
+        ints.decode_narrow(range.clone(), exponents)?;
+        let filled = out.len();
+        rest.unpack_map(range.clone(), out, T::from_bits);
+        kernel::update_zip(&mut out[filled..], exponents, move |rest, exponent| {
+            let rest = rest.shifted(zeros).low_bits();
+            let exponent = u64::from(!exponent & exponent_mask::<T>()) << T::MANTISSA_BITS;
+            let sign = rest >> T::MANTISSA_BITS << sign_bit::<T>();
+            T::from_bits(sign | exponent | rest & mantissa_mask::<T>())
+        });
+    }
+    Ok(())
+}

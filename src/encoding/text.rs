@@ -1,0 +1,157 @@
+//! Picks and trains a method for strings that are mostly distinct.
+//!
+//! Training is too slow to repeat for each task, so a choice is inherited while it holds.
+
+use std::sync::Arc;
+
+use super::choose::{Settings, TRIAL_BYTES, sample_ranges};
+use super::encoder::{Choice, Method};
+use super::{ByteValues, Encoding, Profile, fsst, lz4, model, onpair, zstd};
+
+/// The least text that pays for training FSST, OnPair and a zstd dictionary.
+const FSST_MIN_BYTES: usize = 16 << 10;
+const ONPAIR_MIN_BYTES: usize = 256 << 10;
+const ZSTD_DICTIONARY_MIN_BYTES: usize = 2 << 20;
+/// About the most memory that a trained method holds.
+const TRAINED_BYTES: usize = 2 << 20;
+/// A choice holds until it does this much worse than it did at first, measured against LZ4.
+const DRIFT: f64 = 1.25;
+
+/// A choice, and how well it and LZ4 did on the values that it was made for.
+pub struct TextChoice {
+    choice: Choice,
+    ratio: f64,
+    lz4_ratio: f64,
+    /// The text that there was to train on.
+    bytes: usize,
+}
+
+/// A few stretches of the text, cut into values where the text is.
+struct Sample(ByteValues);
+
+impl Sample {
+    fn new(values: &ByteValues) -> Self {
+        let mut sample = ByteValues::default();
+        for range in sample_ranges(values.data.len(), TRIAL_BYTES, 4) {
+            let rank = |at| values.offsets.partition_point(|&offset| offset as usize <= at);
+            let inner = &values.offsets[rank(range.start)..rank(range.end - 1)];
+            sample.extend(
+                &[&[range.start as u32], inner, &[range.end as u32]].concat(),
+                &values.data,
+            );
+        }
+        Self(sample)
+    }
+
+    /// The bytes that `method` makes of each byte.
+    fn ratio(&self, method: &Method) -> f64 {
+        let (sample, mut out) = (&self.0, Vec::new());
+        let mut blocks = sample.data.chunks(TRIAL_BYTES);
+        let bytes = match method {
+            Method::Fsst(trained) => Some(trained.encode(sample, 0..sample.len()).data.len()),
+            Method::OnPair(trained) => trained
+                .parse(sample)
+                .map(|parsed| parsed.offsets[sample.len()] as usize * trained.width() as usize / 8),
+            Method::Lz4 => blocks.all(|block| lz4::compress(block, &mut out)).then_some(out.len()),
+            Method::Zstd(zstd) => {
+                blocks.all(|block| zstd.compress(block, &mut out)).then_some(out.len())
+            }
+            _ => None,
+        };
+        bytes.map_or(1.0, |bytes| bytes as f64 / sample.data.len() as f64)
+    }
+}
+
+/// The best method for `values` and its score. `inherited` is the last task's, and then this one's.
+pub fn choose(
+    values: &ByteValues,
+    settings: &Settings,
+    inherited: &mut Option<TextChoice>,
+) -> (Choice, f64) {
+    let bytes = values.data.len();
+    if bytes == 0 || settings.forced == Some(Encoding::Plain) {
+        return (Method::Plain.into(), 1.0);
+    }
+    let sample = Sample::new(values);
+    let lz4_ratio = sample.ratio(&Method::Lz4);
+    if let Some(old) = inherited.as_ref().filter(|old| bytes < 4 * old.bytes) {
+        let ratio = sample.ratio(&old.choice.method);
+        if ratio / lz4_ratio < DRIFT * old.ratio / old.lz4_ratio && lz4_ratio > old.lz4_ratio / 2.0
+        {
+            return (old.choice.clone(), settings.score(old.choice.method.encoding(), ratio));
+        }
+    }
+    let mut trials = Trials { values, sample, settings, best: None };
+    trials.run(lz4_ratio);
+    let Some((choice, ratio, score)) = trials.best else { return (Method::Plain.into(), 1.0) };
+    let keep = choice.model.is_none() || settings.allowance >= TRAINED_BYTES / 4;
+    *inherited = keep.then(|| TextChoice { choice: choice.clone(), ratio, lz4_ratio, bytes });
+    (choice, score)
+}
+
+struct Trials<'a> {
+    values: &'a ByteValues,
+    sample: Sample,
+    settings: &'a Settings,
+    /// With its ratio and its score.
+    best: Option<(Choice, f64, f64)>,
+}
+
+impl Trials<'_> {
+    fn run(&mut self, lz4_ratio: f64) {
+        let (values, settings, bytes) = (self.values, self.settings, self.values.data.len());
+        let forced = settings.forced.is_some();
+        let worth = |encoding, least| settings.allows(encoding) && (forced || bytes >= least);
+        // There is no trial of plain: a chunk that a block codec can't shrink is stored plain, and
+        // among blobs that mostly don't compress, a few often do.
+        if worth(Encoding::Lz4, 64) {
+            self.consider(Method::Lz4, None);
+        }
+        let mut zstd_ratio = lz4_ratio;
+        if worth(Encoding::Zstd, 64) {
+            let compressor = zstd::Compressor::new(settings.zstd_level());
+            zstd_ratio = self.consider(Method::Zstd(Arc::new(compressor)), None);
+        }
+        // Pieces seldom do much better than zstd, so it shows when to skip their training.
+        let hopeless = |best: &Option<(Choice, f64, f64)>| {
+            let floor = settings.score(Encoding::OnPair, 0.65 * zstd_ratio);
+            !forced && (zstd_ratio > 0.85 || best.as_ref().is_some_and(|best| best.2 < floor))
+        };
+        if hopeless(&self.best) {
+            return;
+        }
+        if worth(Encoding::Fsst, FSST_MIN_BYTES) {
+            let (trained, table) = fsst::Trained::new(&self.sample.0);
+            self.consider(Method::Fsst(Arc::new(trained)), Some(table));
+        }
+        // Text with few patterns needs few pieces, and narrow codes then win.
+        let bits = if bytes < 2 << 20 || zstd_ratio < 0.33 { 12 } else { 14 };
+        let training = if bits == 12 { 512 << 10 } else { 1 << 20 };
+        if worth(Encoding::OnPair, ONPAIR_MIN_BYTES)
+            && let Some((trained, table)) = onpair::Trained::new(values, bits, training)
+        {
+            self.consider(Method::OnPair(Arc::new(trained)), Some(table));
+        }
+        if settings.profile == Profile::Compact
+            && settings.allows(Encoding::Zstd)
+            && bytes >= ZSTD_DICTIONARY_MIN_BYTES
+            && let Some((compressor, content)) =
+                zstd::Compressor::train(values, settings.zstd_level())
+        {
+            self.consider(Method::Zstd(Arc::new(compressor)), Some(content));
+        }
+    }
+
+    /// Keeps the method if it is the best so far, and returns its ratio.
+    fn consider(&mut self, method: Method, model: Option<Vec<u8>>) -> f64 {
+        let (ratio, encoding) = (self.sample.ratio(&method), method.encoding());
+        // A model mostly serves later tasks too.
+        let model_ratio = model.as_ref().map_or(0, Vec::len) as f64 / self.values.data.len() as f64;
+        let score = self.settings.score(encoding, ratio) + model_ratio / 2.0;
+        if self.best.as_ref().is_none_or(|best| score < best.2) {
+            let model = model.map(|body| model::store(encoding, &body));
+            self.best = Some((Choice { method, model }, ratio, score));
+        }
+        ratio
+    }
+}

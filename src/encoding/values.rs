@@ -1,0 +1,363 @@
+//! The values of one leaf in memory, without nulls and whatever their Arrow type.
+
+use std::hash::Hash;
+use std::ops::{BitOr, BitXor, Range};
+
+use arrow_array::ArrowNativeTypeOp;
+use arrow_buffer::{ToByteSlice, i256};
+
+use crate::kernel;
+
+/// What an encoding needs to know of a type. Widths are in bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ValueType {
+    /// No values: the null type, or a struct without fields.
+    Absent,
+    Signed(usize),
+    Unsigned(usize),
+    Float(usize),
+    Bytes,
+}
+
+impl ValueType {
+    /// The bytes that each value takes in an Arrow array, apart from a string's own.
+    pub fn width(self) -> usize {
+        match self {
+            Self::Absent => 0,
+            Self::Signed(width) | Self::Unsigned(width) | Self::Float(width) => width,
+            Self::Bytes => size_of::<u32>(),
+        }
+    }
+
+    /// What to XOR integers of this type with, for a signed comparison to order them.
+    pub fn flip<T: Number>(self) -> T {
+        if matches!(self, Self::Unsigned(_)) { T::MIN_TOTAL_ORDER } else { T::ZERO }
+    }
+}
+
+/// The bits of a fixed-width value, held as a signed integer of that width.
+pub trait Number:
+    ArrowNativeTypeOp + Ord + Hash + BitXor<Output = Self> + BitOr<Output = Self>
+{
+    /// Zero-extends or truncates.
+    fn from_bits(bits: u64) -> Self;
+    /// Zero-extends or truncates.
+    fn low_bits(self) -> u64;
+    /// Appends the numbers whose little-endian bytes these are.
+    fn extend_from_le(out: &mut Vec<Self>, bytes: &[u8]);
+    /// Reads the little-endian number at the front of `input`.
+    fn read(input: &mut crate::wire::Input) -> crate::Result<Self>;
+    fn as_bytes(&self) -> &[u8] {
+        self.to_byte_slice()
+    }
+    fn to_i256(self) -> i256;
+    /// Truncates.
+    fn from_i256(value: i256) -> Self;
+}
+
+macro_rules! number {
+    ($($signed:ty: $from_bits:expr, $low_bits:expr, $to_i256:expr, $from_i256:expr;)*) => {$(
+        impl Number for $signed {
+            #[inline(always)]
+            fn from_bits(bits: u64) -> Self {
+                $from_bits(bits)
+            }
+            #[inline(always)]
+            fn low_bits(self) -> u64 {
+                $low_bits(self)
+            }
+            fn extend_from_le(out: &mut Vec<Self>, bytes: &[u8]) {
+                kernel::append_map(out, bytes.as_chunks().0, Self::from_le_bytes);
+            }
+            #[inline]
+            fn read(input: &mut crate::wire::Input) -> crate::Result<Self> {
+                input.array().map(Self::from_le_bytes)
+            }
+            fn to_i256(self) -> i256 {
+                $to_i256(self)
+            }
+            fn from_i256(value: i256) -> Self {
+                $from_i256(value)
+            }
+        }
+    )*};
+    ($($signed:ty as $unsigned:ty),*) => {
+        number! {$(
+            $signed: |bits| bits as Self, |value| value as $unsigned as u64,
+                |value| i256::from_i128(value as i128), |value: i256| value.as_i128() as Self;
+        )*}
+    };
+}
+number!(i8 as u8, i16 as u16, i32 as u32, i64 as u64, i128 as u128);
+number! {
+    i256: |bits| i256::from_i128(bits as i128), |value: i256| value.as_i128() as u64,
+        |value| value, |value| value;
+}
+
+/// The floating-point reading of a [`Number`]. Only widths of 2, 4 and 8 bytes have one.
+pub trait Float: Number {
+    const MANTISSA_BITS: u32 = match size_of::<Self>() {
+        2 => 10,
+        4 => 23,
+        _ => 52,
+    };
+
+    #[inline(always)]
+    fn to_f64(self) -> f64 {
+        match size_of::<Self>() {
+            2 => half::f16::from_bits(self.low_bits() as u16).to_f64_const(),
+            4 => f64::from(f32::from_bits(self.low_bits() as u32)),
+            _ => f64::from_bits(self.low_bits()),
+        }
+    }
+
+    /// Shifts left, in lanes no wider than need be.
+    #[inline(always)]
+    fn shifted(self, bits: u32) -> Self {
+        Self::from_bits(match size_of::<Self>() {
+            ..=4 => u64::from((self.low_bits() as u32) << bits),
+            _ => self.low_bits() << bits,
+        })
+    }
+
+    /// Rounds to the nearest.
+    #[inline(always)]
+    fn from_f64(value: f64) -> Self {
+        Self::from_bits(match size_of::<Self>() {
+            2 => u64::from(half::f16::from_f64_const(value).to_bits()),
+            4 => u64::from((value as f32).to_bits()),
+            _ => value.to_bits(),
+        })
+    }
+}
+
+impl<T: Number> Float for T {}
+
+/// The least and the greatest of some values, in the order that `flip` gives.
+pub fn min_max<T: Number>(values: &[T], flip: T) -> (T, T) {
+    let (min, max) = kernel::vectorized(
+        #[inline(always)]
+        || {
+            let (mut min, mut max) = (T::MAX_TOTAL_ORDER, T::MIN_TOTAL_ORDER);
+            for &value in values {
+                (min, max) = (min.min(value ^ flip), max.max(value ^ flip));
+            }
+            (min, max)
+        },
+    );
+    (min ^ flip, max ^ flip)
+}
+
+/// Byte strings, end to end.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ByteValues {
+    /// Ascending from zero to the length of `data`.
+    pub offsets: Vec<u32>,
+    pub data: Vec<u8>,
+}
+
+impl Default for ByteValues {
+    fn default() -> Self {
+        Self { offsets: vec![0], data: Vec::new() }
+    }
+}
+
+impl ByteValues {
+    pub fn len(&self) -> usize {
+        self.offsets.len() - 1
+    }
+
+    /// The bytes of all the values in `range`.
+    #[inline]
+    pub fn span(&self, range: Range<usize>) -> &[u8] {
+        &self.data[self.offsets[range.start] as usize..self.offsets[range.end] as usize]
+    }
+
+    #[inline]
+    pub fn get(&self, index: usize) -> &[u8] {
+        self.span(index..index + 1)
+    }
+
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &[u8]> {
+        self.offsets.windows(2).map(|ends| &self.data[ends[0] as usize..ends[1] as usize])
+    }
+
+    /// The first eight bytes of a value, padded with zeros, as a little-endian number.
+    #[inline(always)]
+    pub fn head(&self, start: u32, end: u32) -> u64 {
+        let rest = &self.data[start as usize..];
+        let word = match rest.first_chunk() {
+            Some(bytes) => u64::from_le_bytes(*bytes),
+            None => rest.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte)),
+        };
+        word & !u64::MAX.unbounded_shl((end - start).min(8) * 8)
+    }
+
+    #[inline]
+    pub fn push(&mut self, value: &[u8]) {
+        self.data.extend_from_slice(value);
+        self.offsets.push(self.data.len() as u32);
+    }
+
+    /// Appends the values that `offsets` mark out in `data`.
+    #[inline]
+    pub fn extend(&mut self, offsets: &[u32], data: &[u8]) {
+        let (first, last) = (offsets[0], offsets[offsets.len() - 1]);
+        let shift = (self.data.len() as u32).wrapping_sub(first);
+        kernel::append_map(&mut self.offsets, &offsets[1..], move |end| end.wrapping_add(shift));
+        self.data.extend_from_slice(&data[first as usize..last as usize]);
+    }
+}
+
+impl<'a> FromIterator<&'a [u8]> for ByteValues {
+    fn from_iter<I: IntoIterator<Item = &'a [u8]>>(values: I) -> Self {
+        let mut all = Self::default();
+        values.into_iter().for_each(|value| all.push(value));
+        all
+    }
+}
+
+/// A run of values of one [`ValueType`].
+#[derive(Clone, Debug, PartialEq)]
+pub enum Values {
+    Absent(usize),
+    I8(Vec<i8>),
+    I16(Vec<i16>),
+    I32(Vec<i32>),
+    I64(Vec<i64>),
+    I128(Vec<i128>),
+    I256(Vec<i256>),
+    Bytes(ByteValues),
+}
+
+/// Matches on [`Values`] with one arm for numbers of every width, and then the arms given.
+macro_rules! with_numbers {
+    (($left:expr, $right:expr), ($a:ident, $b:ident) => $body:expr, $($arms:tt)+) => {
+        match ($left, $right) {
+            (Values::I8($a), Values::I8($b)) => $body,
+            (Values::I16($a), Values::I16($b)) => $body,
+            (Values::I32($a), Values::I32($b)) => $body,
+            (Values::I64($a), Values::I64($b)) => $body,
+            (Values::I128($a), Values::I128($b)) => $body,
+            (Values::I256($a), Values::I256($b)) => $body,
+            $($arms)+
+        }
+    };
+    ($values:expr, $numbers:ident => $body:expr, $($arms:tt)+) => {
+        match $values {
+            Values::I8($numbers) => $body,
+            Values::I16($numbers) => $body,
+            Values::I32($numbers) => $body,
+            Values::I64($numbers) => $body,
+            Values::I128($numbers) => $body,
+            Values::I256($numbers) => $body,
+            $($arms)+
+        }
+    };
+}
+pub(crate) use with_numbers;
+
+impl Values {
+    pub fn new(value_type: ValueType) -> Self {
+        match (value_type, value_type.width()) {
+            (ValueType::Bytes, _) => Self::Bytes(ByteValues::default()),
+            (_, 0) => Self::Absent(0),
+            (_, 1) => Self::I8(Vec::new()),
+            (_, 2) => Self::I16(Vec::new()),
+            (_, 4) => Self::I32(Vec::new()),
+            (_, 8) => Self::I64(Vec::new()),
+            (_, 16) => Self::I128(Vec::new()),
+            _ => Self::I256(Vec::new()),
+        }
+    }
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        with_numbers!(self, numbers => numbers.len(),
+            Self::Absent(count) => *count,
+            Self::Bytes(bytes) => bytes.len(),
+        )
+    }
+
+    pub fn clear(&mut self) {
+        with_numbers!(self, numbers => numbers.clear(),
+            Self::Absent(count) => *count = 0,
+            Self::Bytes(bytes) => {
+                bytes.offsets.truncate(1);
+                bytes.data.clear();
+            }
+        );
+    }
+
+    /// Makes room for that many more values, and that many more bytes of strings.
+    pub fn reserve(&mut self, count: usize, string_bytes: usize) {
+        with_numbers!(self, numbers => numbers.reserve(count),
+            Self::Absent(_) => {}
+            Self::Bytes(bytes) => {
+                bytes.offsets.reserve(count);
+                bytes.data.reserve(string_bytes);
+            }
+        );
+    }
+
+    /// Whether there is room for about this many bytes in all.
+    pub fn is_reserved(&self, bytes: usize) -> bool {
+        bytes / 2
+            <= with_numbers!(self, numbers => numbers.capacity() * numbers.first().map_or(1, size_of_val),
+                Self::Absent(_) => bytes,
+                Self::Bytes(strings) => strings.data.capacity() + 4 * strings.offsets.capacity(),
+            )
+    }
+
+    /// The values in `range` as plain bytes, without the lengths of strings.
+    #[inline]
+    pub fn raw(&self, range: Range<usize>) -> &[u8] {
+        with_numbers!(self, numbers => numbers[range].to_byte_slice(),
+            Self::Absent(_) => &[],
+            Self::Bytes(bytes) => bytes.span(range),
+        )
+    }
+
+    /// The bytes of the strings before `index`; zero for other types.
+    #[inline]
+    pub fn string_bytes(&self, index: usize) -> usize {
+        if let Self::Bytes(bytes) = self { bytes.offsets[index] as usize } else { 0 }
+    }
+
+    /// The bytes that these values take, with the offsets of strings.
+    pub fn size(&self) -> usize {
+        let offsets = if let Self::Bytes(bytes) = self { 4 * bytes.len() } else { 0 };
+        self.raw(0..self.len()).len() + offsets
+    }
+
+    /// Appends a number or a string given as its plain bytes.
+    pub fn push_raw(&mut self, raw: &[u8]) {
+        with_numbers!(self, numbers => Number::extend_from_le(numbers, raw),
+            Self::Absent(count) => *count += 1,
+            Self::Bytes(bytes) => bytes.push(raw),
+        );
+    }
+
+    /// Appends some values of `source`, which has the same type.
+    pub fn gather(&mut self, source: &Self, ranges: impl Iterator<Item = Range<usize>>) {
+        with_numbers!((self, source), (out, source) => {
+                for range in ranges {
+                    match &source[range] {
+                        [one] => out.push(*one),
+                        many => out.extend_from_slice(many),
+                    }
+                }
+            },
+            (Self::Bytes(out), Self::Bytes(source)) => {
+                for range in ranges {
+                    match range.len() {
+                        1 => out.push(source.span(range)),
+                        _ => out.extend(&source.offsets[range.start..=range.end], &source.data),
+                    }
+                }
+            }
+            (Self::Absent(count), _) => *count += ranges.map(|range| range.len()).sum::<usize>(),
+            _ => unreachable!("values of two types"),
+        );
+    }
+}

@@ -1,0 +1,234 @@
+//! The constants in filters, and where each falls among a column's values.
+
+use std::cmp::Ordering;
+use std::fmt;
+
+use arrow_buffer::i256;
+use arrow_schema::DataType;
+
+use super::set::key;
+use super::temporal::{self, NANOS_A_DAY};
+use crate::encoding::{Float, Number, ValueType};
+use crate::{Error, Result};
+
+/// A constant in a [`Filter`](crate::Filter). It is compared by its value, whatever the column's
+/// width, scale or unit. Numbers, booleans, strings and bytes convert with `into()`.
+///
+/// A string also compares with a date, time or timestamp column if it is in ISO 8601 form.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Literal(pub(crate) Value);
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Value {
+    Null,
+    Boolean(bool),
+    /// Digits, and the power of ten to multiply them by.
+    Decimal(i256, i32),
+    Float(f64),
+    Text(String),
+    Bytes(Vec<u8>),
+    /// Nanoseconds since 1970 on a clock with no time zone.
+    Local(i128),
+    /// Nanoseconds since 1970 in UTC.
+    Instant(i128),
+    Time(i128),
+    Duration(i128),
+}
+
+impl Literal {
+    /// SQL's NULL, with which every comparison is null.
+    pub const NULL: Self = Self(Value::Null);
+
+    /// The exact number that `text` spells, such as `-12.50` or `1e9`.
+    pub fn decimal(text: &str) -> Result<Self> {
+        let parse = || {
+            let (digits, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
+            let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
+            let digits = format!("{whole}{fraction}");
+            let unsigned = digits.strip_prefix(['-', '+']).unwrap_or(&digits);
+            if unsigned.is_empty() || !unsigned.bytes().all(|byte| byte.is_ascii_digit()) {
+                return None;
+            }
+            let kept = unsigned.trim_end_matches('0');
+            let zeros = i32::try_from(unsigned.len() - kept.len()).ok()?;
+            let exponent = i32::from(exponent.parse::<i16>().ok()?).checked_add(zeros)?;
+            let size = i256::from_string(&format!("0{}", kept.trim_start_matches('0')))?;
+            let digits = if digits.starts_with('-') { size.wrapping_neg() } else { size };
+            Some(Value::Decimal(digits, exponent.checked_sub(fraction.len().try_into().ok()?)?))
+        };
+        parse()
+            .map(Self)
+            .ok_or_else(|| Error::invalid(format!("{text:?} is no number of up to 76 digits")))
+    }
+
+    /// A day, counted from 1970-01-01. Against timestamps it is that day's midnight.
+    pub fn date(days: i32) -> Self {
+        Self(Value::Local(i128::from(days) * NANOS_A_DAY))
+    }
+
+    /// A date and time without a time zone, in nanoseconds from 1970-01-01 00:00. Against a column
+    /// that has a time zone, it is that time there.
+    pub fn datetime(nanoseconds: i128) -> Self {
+        Self(Value::Local(nanoseconds))
+    }
+
+    /// An instant, in nanoseconds from 1970-01-01 00:00 UTC, for a column that has a time zone.
+    pub fn instant(nanoseconds: i128) -> Self {
+        Self(Value::Instant(nanoseconds))
+    }
+
+    /// A time of day, in nanoseconds from midnight.
+    pub fn time(nanoseconds: i64) -> Self {
+        Self(Value::Time(nanoseconds.into()))
+    }
+
+    /// A length of time, in nanoseconds.
+    pub fn duration(nanoseconds: i128) -> Self {
+        Self(Value::Duration(nanoseconds))
+    }
+}
+
+macro_rules! literal_from {
+    ($($($source:ty),+ => $value:expr;)*) => {$($(
+        impl From<$source> for Literal {
+            fn from(value: $source) -> Self {
+                Self($value(value))
+            }
+        }
+    )+)*};
+}
+literal_from! {
+    bool => Value::Boolean;
+    i8, i16, i32, i64, i128, u8, u16, u32, u64 => |n| Value::Decimal(i256::from_i128(i128::from(n)), 0);
+    f32, f64 => |float| Value::Float(f64::from(float));
+    &str, String => |text| Value::Text(String::from(text));
+    &[u8], Vec<u8> => |bytes| Value::Bytes(Vec::from(bytes));
+}
+
+impl fmt::Display for Literal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0 {
+            Value::Null => write!(f, "NULL"),
+            Value::Boolean(value) => write!(f, "the boolean {value}"),
+            Value::Decimal(digits, exponent) => {
+                write!(f, "the number {}", to_f64(*digits, *exponent))
+            }
+            Value::Float(value) => write!(f, "the number {value}"),
+            Value::Text(text) => write!(f, "the string {text:?}"),
+            Value::Bytes(bytes) => write!(f, "the bytes \"{}\"", bytes.escape_ascii()),
+            Value::Local(nanos) => {
+                write!(f, "the date and time {} with no time zone", temporal::show(*nanos))
+            }
+            Value::Instant(nanos) => write!(f, "the instant {} UTC", temporal::show(*nanos)),
+            Value::Time(nanos) => {
+                write!(f, "the time of day {} s after midnight", *nanos as f64 / 1e9)
+            }
+            Value::Duration(nanos) => write!(f, "the duration of {} s", *nanos as f64 / 1e9),
+        }
+    }
+}
+
+/// The first key that is no less than a literal, and the first that is greater. NaN has no place.
+pub type Place<K> = Option<(K, K)>;
+
+impl Literal {
+    /// `None` if it doesn't compare with strings.
+    pub(super) fn among_strings(&self) -> Option<Place<Vec<u8>>> {
+        let bytes = match &self.0 {
+            Value::Text(text) => text.as_bytes(),
+            Value::Bytes(bytes) => bytes,
+            _ => return None,
+        };
+        Some(Some((bytes.to_vec(), [bytes, &[0]].concat())))
+    }
+
+    /// `None` if it doesn't compare with that type.
+    pub(super) fn among_keys(
+        &self,
+        data_type: &DataType,
+        value_type: ValueType,
+    ) -> Option<Place<i256>> {
+        use DataType::*;
+        let (floor, is_exact) = match (data_type, &self.0) {
+            (Float16, _) => return self.among_floats::<i16>(),
+            (Float32, _) => return self.among_floats::<i32>(),
+            (Float64, _) => return self.among_floats::<i64>(),
+            (_, Value::Float(nan)) if nan.is_nan() && data_type.is_numeric() => return Some(None),
+            (Boolean, Value::Boolean(value)) => (i256::from_i128((*value).into()), true),
+            (
+                Decimal32(_, scale)
+                | Decimal64(_, scale)
+                | Decimal128(_, scale)
+                | Decimal256(_, scale),
+                _,
+            ) => self.scaled((*scale).into())?,
+            _ if data_type.is_integer() => self.scaled(0)?,
+            _ => temporal::in_units(&self.0, data_type)?,
+        };
+        let shift = match value_type {
+            ValueType::Unsigned(width) => i256::from_i128(1 << (8 * width - 1)),
+            _ => i256::ZERO,
+        };
+        let key = floor.checked_sub(shift).unwrap_or(i256::MIN);
+        let next = key.checked_add(i256::ONE).unwrap_or(key);
+        Some(Some((if is_exact { key } else { next }, next)))
+    }
+
+    /// The number times `10^scale`, rounded down and saturated, and whether that is exact.
+    fn scaled(&self, scale: i32) -> Option<(i256, bool)> {
+        let beyond = |negative| Some((if negative { i256::MIN } else { i256::MAX }, false));
+        let (digits, exponent) = match self.0 {
+            Value::Decimal(digits, exponent) => (digits, exponent.saturating_add(scale)),
+            Value::Float(float) if float.is_infinite() => return beyond(float < 0.0),
+            // A fraction stands for the shortest decimal that gives it, as whoever typed it meant.
+            Value::Float(float) if float.fract() != 0.0 || float.abs() > 1e38 => {
+                return Self::decimal(&format!("{float:e}")).ok()?.scaled(scale);
+            }
+            Value::Float(float) => (i256::from_i128(float as i128), scale),
+            _ => return None,
+        };
+        let power = i256::from_i128(10).checked_pow(exponent.unsigned_abs());
+        if digits == i256::ZERO {
+            Some((digits, true))
+        } else if exponent >= 0 {
+            let product = power.and_then(|power| digits.checked_mul(power));
+            product.map(|product| (product, true)).or(beyond(digits.is_negative()))
+        } else {
+            let (whole, rest) = power.map_or((i256::ZERO, digits), |p| (digits / p, digits % p));
+            Some((if rest.is_negative() { whole - i256::ONE } else { whole }, rest == i256::ZERO))
+        }
+    }
+
+    fn among_floats<T: Number>(&self) -> Option<Place<i256>> {
+        // The nearest double, and how the literal compares with it. Only integers are held to
+        // that: a decimal fraction means the double that it is parsed as.
+        let (nearest, tie) = match self.0 {
+            Value::Float(nan) if nan.is_nan() => return Some(None),
+            Value::Float(float) => (float, Ordering::Equal),
+            Value::Decimal(digits, exponent) => {
+                let nearest = to_f64(digits, exponent);
+                let integer =
+                    self.scaled(0).filter(|(_, exact)| *exact).and_then(|(n, _)| n.to_i128());
+                (
+                    nearest,
+                    integer.map_or(Ordering::Equal, |integer| integer.cmp(&(nearest as i128))),
+                )
+            }
+            _ => return None,
+        };
+        let key =
+            |float: f64| key::<T>(ValueType::Float(size_of::<T>()))(T::from_f64(float)).to_i256();
+        let rounded = T::from_f64(nearest).to_f64();
+        let (first, last) =
+            if rounded == 0.0 { (key(-0.0), key(0.0)) } else { (key(rounded), key(rounded)) };
+        Some(Some(match nearest.partial_cmp(&rounded)?.then(tie) {
+            Ordering::Less => (first, first),
+            Ordering::Equal => (first, last + i256::ONE),
+            Ordering::Greater => (last + i256::ONE, last + i256::ONE),
+        }))
+    }
+}
+
+fn to_f64(digits: i256, exponent: i32) -> f64 {
+    format!("{digits}e{exponent}").parse().unwrap_or(f64::NAN)
+}

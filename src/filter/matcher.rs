@@ -1,0 +1,156 @@
+//! Tests stored values against a set, without decoding them where that can be avoided.
+
+use std::ops::Range;
+
+use arrow_buffer::BooleanBufferBuilder;
+
+use super::set::key;
+use super::{Set, ValueSet};
+use crate::column::push_range;
+use crate::encoding::{ByteValues, Number, Scratch, Stream, ValueType, Values, with_numbers};
+use crate::error::ensure;
+use crate::{Result, kernel};
+
+/// Tests the chunks of one leaf.
+pub struct Matcher<'a> {
+    set: &'a ValueSet,
+    value_type: ValueType,
+    /// The values that were last decoded.
+    decoded: Values,
+    /// The address of the last dictionary, and the codes of its entries that match.
+    codes: (usize, Set<i32>),
+}
+
+impl<'a> Matcher<'a> {
+    pub fn new(set: &'a ValueSet, value_type: ValueType) -> Self {
+        Self {
+            set,
+            value_type,
+            decoded: Values::new(value_type),
+            codes: (0, Set::everything_if(false)),
+        }
+    }
+
+    /// Appends a bit for each value in `ranges`. The stream's model must outlive this matcher.
+    pub fn test(
+        &mut self,
+        stream: &Stream,
+        ranges: &[Range<usize>],
+        scratch: &mut Scratch,
+        out: &mut BooleanBufferBuilder,
+    ) -> Result<()> {
+        if let Some(entries) = stream.dictionary() {
+            let address = std::ptr::from_ref(entries).addr();
+            if self.codes.0 != address {
+                let mut matches = BooleanBufferBuilder::new(entries.values.len());
+                self.test_values(&entries.values, &mut matches);
+                let matches = matches.build();
+                let edges =
+                    matches.set_slices().flat_map(|(start, end)| [start as i32, end as i32]);
+                self.codes = (address, Set { starts_inside: false, edges: edges.collect() });
+            }
+            if self.codes.1.edges.is_empty() {
+                out.append_n(ranges.iter().map(Range::len).sum(), false);
+                return Ok(());
+            }
+            let codes = stream.codes(ranges, scratch)?;
+            ensure!(
+                kernel::all_below(codes, entries.values.len()),
+                "a code outside its dictionary"
+            );
+            test_keys(codes, |code| code as i32, &self.codes.1, out);
+            return Ok(());
+        }
+        self.decoded.clear();
+        if let (ValueSet::Strings(set), [range]) = (self.set, ranges)
+            && let Some(candidates) = candidates(set, stream, range.clone(), scratch)?
+        {
+            let (start, mut matches) = (out.len(), BooleanBufferBuilder::new(0));
+            stream.decode(&candidates, scratch, &mut self.decoded)?;
+            self.test_values(&self.decoded, &mut matches);
+            out.append_n(range.len(), false);
+            for (at, index) in candidates.into_iter().flatten().enumerate() {
+                out.set_bit(start + index - range.start, matches.get_bit(at));
+            }
+            return Ok(());
+        }
+        stream.decode(ranges, scratch, &mut self.decoded)?;
+        self.test_values(&self.decoded, out);
+        Ok(())
+    }
+
+    fn test_values(&self, values: &Values, out: &mut BooleanBufferBuilder) {
+        match (self.set, values) {
+            (ValueSet::Strings(set), Values::Bytes(strings)) => test_strings(strings, set, out),
+            (ValueSet::Keys(set), _) => with_numbers!(values,
+                numbers => test_keys(numbers, key(self.value_type), &set.narrowed(), out),
+                _ => out.append_n(values.len(), false),
+            ),
+            _ => out.append_n(values.len(), false),
+        }
+    }
+}
+
+fn test_keys<V: Copy, T: Number>(
+    values: &[V],
+    key: impl Fn(V) -> T,
+    set: &Set<T>,
+    out: &mut BooleanBufferBuilder,
+) {
+    let flip = if set.starts_inside { u64::MAX } else { 0 };
+    for group in values.chunks(64) {
+        let bits = match set.edges.as_slice() {
+            &[low, high] => {
+                kernel::test_bits(group, |value| (low <= key(value)) & (key(value) < high)) ^ flip
+            }
+            // A few passes that vectorize beat a search that doesn't.
+            edges if edges.len() <= 16 => edges.iter().fold(flip, |bits, &edge| {
+                bits ^ kernel::test_bits(group, |value| edge <= key(value))
+            }),
+            _ => kernel::test_bits(group, |value| set.holds(|&edge| edge <= key(value))),
+        };
+        out.append_word(bits, group.len());
+    }
+}
+
+/// The first eight bytes of a string, as a number that orders as they do.
+fn head(bytes: &[u8]) -> u64 {
+    bytes
+        .iter()
+        .zip((0..8).rev())
+        .fold(0, |head, (&byte, place)| head | u64::from(byte) << (8 * place))
+}
+
+/// Bounds on the [`head`] of every string in the set.
+fn hull(set: &Set<Vec<u8>>) -> (u64, u64) {
+    let ends_inside = set.holds(|_| true);
+    let low = set.edges.first().filter(|_| !set.starts_inside).map_or(0, |edge| head(edge));
+    (low, set.edges.last().filter(|_| !ends_inside).map_or(u64::MAX, |edge| head(edge)))
+}
+
+fn test_strings(values: &ByteValues, set: &Set<Vec<u8>>, out: &mut BooleanBufferBuilder) {
+    let (low, high) = hull(set);
+    for (index, ends) in values.offsets.windows(2).enumerate() {
+        let is_near = values.head(ends[0], ends[1]).swap_bytes().wrapping_sub(low) <= high - low;
+        out.append(is_near && set.holds(|edge| edge.as_slice() <= values.get(index)));
+    }
+}
+
+/// The values in `range` that may be in the set, going by their first pieces, if that tells much.
+fn candidates(
+    set: &Set<Vec<u8>>,
+    stream: &Stream,
+    range: Range<usize>,
+    scratch: &mut Scratch,
+) -> Result<Option<Vec<Range<usize>>>> {
+    let ((low, high), mut candidates) = (hull(set), Vec::new());
+    if (high - low) >> 58 > 0 {
+        return Ok(None);
+    }
+    let known = stream.visit_heads(range, scratch, |index, least, most| {
+        if (least <= high) & (low <= most) {
+            push_range(&mut candidates, index..index + 1);
+        }
+    })?;
+    Ok(known.then_some(candidates))
+}

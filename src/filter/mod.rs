@@ -1,0 +1,24 @@
+//! Predicates, and the statistics that let a reader skip what can't match them.
+//!
+//! A [`Filter`] is bound to a file's columns as a [`Condition`]: ANDs and ORs of [`Test`]s, each of
+//! which asks whether a leaf's value lies in a set. Negations are folded into the sets, so SQL's
+//! third truth value needs no handling beyond whether a test accepts a null.
+
+mod bind;
+mod literal;
+mod matcher;
+mod predicate;
+mod selection;
+mod set;
+#[cfg(feature = "sql")]
+mod sql;
+mod statistics;
+mod temporal;
+
+pub use bind::{Check, Condition, Test};
+pub use literal::Literal;
+pub use matcher::Matcher;
+pub use predicate::{Column, Filter, column};
+pub use selection::Selection;
+pub use set::{Set, ValueSet};
+pub use statistics::Summaries;

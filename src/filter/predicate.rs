@@ -1,0 +1,145 @@
+//! Filters as users write them.
+
+use super::Literal;
+use crate::ColumnPath;
+
+/// A condition on rows, with SQL's logic for nulls: a row is kept only if it is true.
+///
+/// ```
+/// use bifolio::column;
+///
+/// let late = column("delay").gt(15).and(column("origin").is_in(["JFK", "LGA"]));
+/// let unknown_city = column("user.city").is_null().or(!column("user.city").starts_with("New"));
+/// ```
+#[derive(Clone, Debug)]
+pub struct Filter(pub(crate) Expression);
+
+#[derive(Clone, Debug)]
+pub enum Expression {
+    Leaf(ColumnPath, Predicate),
+    Not(Box<Expression>),
+    All(Vec<Expression>),
+    Any(Vec<Expression>),
+}
+
+#[derive(Clone, Debug)]
+pub enum Predicate {
+    Less(Literal),
+    LessOrEqual(Literal),
+    Greater(Literal),
+    GreaterOrEqual(Literal),
+    In(Vec<Literal>),
+    StartsWith(Literal),
+    IsNull,
+}
+
+impl Filter {
+    /// True where all of `filters` are, so always if there are none.
+    pub fn all(filters: impl IntoIterator<Item = Self>) -> Self {
+        Self(Expression::All(filters.into_iter().map(|filter| filter.0).collect()))
+    }
+
+    /// True where any of `filters` is, so never if there are none.
+    pub fn any(filters: impl IntoIterator<Item = Self>) -> Self {
+        Self(Expression::Any(filters.into_iter().map(|filter| filter.0).collect()))
+    }
+
+    /// True where both are.
+    #[must_use]
+    pub fn and(mut self, other: Self) -> Self {
+        // A long chain stays flat.
+        let Expression::All(terms) = &mut self.0 else { return Self::all([self, other]) };
+        terms.push(other.0);
+        self
+    }
+
+    /// True where either is.
+    #[must_use]
+    pub fn or(mut self, other: Self) -> Self {
+        let Expression::Any(terms) = &mut self.0 else { return Self::any([self, other]) };
+        terms.push(other.0);
+        self
+    }
+}
+
+impl std::ops::Not for Filter {
+    type Output = Self;
+
+    /// True where this is false, which leaves out the rows where it is null.
+    fn not(self) -> Self {
+        Self(match self.0 {
+            Expression::Not(inner) => *inner,
+            other => Expression::Not(Box::new(other)),
+        })
+    }
+}
+
+/// Starts a [`Filter`] on a column or on a field of a struct.
+pub fn column(path: impl Into<ColumnPath>) -> Column {
+    Column(path.into())
+}
+
+/// What a [`Filter`] tests. Floats compare as in IEEE 754: NaN equals nothing, and -0.0 equals 0.0.
+#[derive(Clone, Debug)]
+pub struct Column(ColumnPath);
+
+impl Column {
+    fn test(self, predicate: Predicate) -> Filter {
+        Filter(Expression::Leaf(self.0, predicate))
+    }
+
+    /// `column = value`
+    pub fn eq(self, value: impl Into<Literal>) -> Filter {
+        self.is_in([value])
+    }
+
+    /// `column <> value`
+    pub fn ne(self, value: impl Into<Literal>) -> Filter {
+        !self.eq(value)
+    }
+
+    /// `column < value`
+    pub fn lt(self, value: impl Into<Literal>) -> Filter {
+        self.test(Predicate::Less(value.into()))
+    }
+
+    /// `column <= value`
+    pub fn le(self, value: impl Into<Literal>) -> Filter {
+        self.test(Predicate::LessOrEqual(value.into()))
+    }
+
+    /// `column > value`
+    pub fn gt(self, value: impl Into<Literal>) -> Filter {
+        self.test(Predicate::Greater(value.into()))
+    }
+
+    /// `column >= value`
+    pub fn ge(self, value: impl Into<Literal>) -> Filter {
+        self.test(Predicate::GreaterOrEqual(value.into()))
+    }
+
+    /// `column BETWEEN low AND high`, both included.
+    pub fn between(self, low: impl Into<Literal>, high: impl Into<Literal>) -> Filter {
+        self.clone().ge(low).and(self.le(high))
+    }
+
+    /// `column IN (values)`
+    pub fn is_in(self, values: impl IntoIterator<Item = impl Into<Literal>>) -> Filter {
+        self.test(Predicate::In(values.into_iter().map(Into::into).collect()))
+    }
+
+    /// Whether a string or binary value starts with `prefix`.
+    pub fn starts_with(self, prefix: impl Into<Literal>) -> Filter {
+        self.test(Predicate::StartsWith(prefix.into()))
+    }
+
+    /// `column IS NULL`. A field of a null struct is null.
+    pub fn is_null(self) -> Filter {
+        self.test(Predicate::IsNull)
+    }
+
+    /// `column IS NOT NULL`
+    pub fn is_not_null(self) -> Filter {
+        !self.is_null()
+    }
+}

@@ -1,0 +1,223 @@
+//! What the values of chunks and pages lie between, and whether a test can be true of any.
+
+use std::cmp::Ordering;
+use std::ops::Range;
+
+use super::set::key;
+use super::{Check, Set, Test, ValueSet};
+use crate::encoding::{
+    ByteValues, Encoder, Float, Number, Scratch, Stream, ValueType, Values, min_max, with_numbers,
+};
+use crate::error::ensure;
+use crate::format::proto::Statistics;
+use crate::wire::{Flat, Input, put_varint};
+use crate::{Result, kernel};
+
+/// The longest bound of a string.
+const MAX_PREFIX: usize = 128;
+/// How far a string's bounds go on past the start that they share.
+const TELLING_BYTES: usize = 4;
+
+/// Statistics of some chunks, or of some pages.
+///
+/// A minimum is no greater than any value. A maximum of numbers is no less than any, and one of
+/// strings is no less than any value cut to its length. Neither says anything of NaNs.
+pub struct Summaries {
+    value_type: ValueType,
+    counts: Vec<u64>,
+    nans: Vec<u64>,
+    mins: Values,
+    maxes: Values,
+}
+
+impl Summaries {
+    pub fn new(value_type: ValueType) -> Self {
+        let empty = || Values::new(value_type);
+        Self { value_type, counts: Vec::new(), nans: Vec::new(), mins: empty(), maxes: empty() }
+    }
+
+    pub fn len(&self) -> usize {
+        self.counts.len()
+    }
+
+    pub fn memory_size(&self) -> usize {
+        16 * self.len() + self.mins.size() + self.maxes.size()
+    }
+
+    fn push(&mut self, count: u64, nans: u64, min: &[u8], max: &[u8]) {
+        self.counts.push(count);
+        self.nans.push(nans);
+        self.mins.push_raw(min);
+        self.maxes.push_raw(max);
+    }
+
+    /// Adds a summary of the values in `range`, which `encoder` may know a dictionary of.
+    pub fn summarize(&mut self, values: &Values, range: Range<usize>, encoder: &Encoder) {
+        let (count, value_type) = (range.len() as u64, self.value_type);
+        with_numbers!(values, numbers => {
+                let (min, max, nans) = number_bounds(&numbers[range], value_type);
+                self.push(count, nans, min.as_bytes(), max.as_bytes());
+            },
+            Values::Bytes(strings) if count > 0 => {
+                let (min, max) = match encoder.dictionary() {
+                    Some((Values::Bytes(sorted), codes)) => {
+                        let (first, last) = kernel::vectorized(
+                            #[inline(always)]
+                            || codes[range].iter().fold((u32::MAX, 0), |(a, b), &c| (a.min(c), b.max(c))),
+                        );
+                        (sorted.get(first as usize), sorted.get(last as usize))
+                    }
+                    _ => string_bounds(strings, range),
+                };
+                let shared = min.iter().zip(max).take(MAX_PREFIX).take_while(|(a, b)| a == b).count();
+                let len = (shared + TELLING_BYTES).min(MAX_PREFIX);
+                // The zero after a maximum that is whole rules out longer values.
+                let max: Vec<u8> = max.iter().copied().chain([0]).take(len).collect();
+                self.push(count, 0, &min[..len.min(min.len())], &max);
+            }
+            _ => self.push(count, 0, &[], &[]),
+        );
+    }
+
+    pub fn extend(&mut self, source: &Self, range: Range<usize>) {
+        self.counts.extend(&source.counts[range.clone()]);
+        self.nans.extend(&source.nans[range.clone()]);
+        self.mins.gather(&source.mins, std::iter::once(range.clone()));
+        self.maxes.gather(&source.maxes, std::iter::once(range));
+    }
+
+    /// All of them as one.
+    pub fn total(&self) -> Statistics {
+        let bounded = || (0..self.len()).filter(|&at| self.counts[at] > self.nans[at]);
+        let order = |values: &Values, a: usize, b: usize, longer: Ordering| {
+            with_numbers!(values, numbers => key(self.value_type)(numbers[a]).cmp(&key(self.value_type)(numbers[b])),
+                _ => {
+                    let (a, b) = (values.raw(a..a + 1), values.raw(b..b + 1));
+                    let len = a.len().min(b.len());
+                    a[..len].cmp(&b[..len]).then(if a.len() > b.len() { longer } else { longer.reverse() })
+                }
+            )
+        };
+        let min =
+            bounded().min_by(|&a, &b| order(&self.mins, a, b, Ordering::Greater)).unwrap_or(0);
+        let max = bounded().max_by(|&a, &b| order(&self.maxes, a, b, Ordering::Less)).unwrap_or(0);
+        Statistics {
+            values: self.counts.iter().sum(),
+            nans: self.nans.iter().sum(),
+            min: self.mins.raw(min..min + 1).to_vec().into(),
+            max: self.maxes.raw(max..max + 1).to_vec().into(),
+        }
+    }
+
+    pub fn push_page(&mut self, page: &Statistics) -> Result<()> {
+        let is_whole = |bound: &[u8]| {
+            self.value_type == ValueType::Bytes || bound.len() == self.value_type.width()
+        };
+        ensure!(is_whole(&page.min) && is_whole(&page.max), "a page's bounds have another type");
+        self.push(page.values, page.nans, &page.min, &page.max);
+        Ok(())
+    }
+
+    pub fn encode(&self) -> Vec<u8> {
+        let mut out = Vec::new();
+        Flat::write(&self.counts, &mut out);
+        Flat::write(&self.nans, &mut out);
+        for bounds in [&self.mins, &self.maxes] {
+            let stream = Encoder::standalone(bounds, self.value_type);
+            put_varint(&mut out, stream.len() as u64);
+            out.extend(stream);
+        }
+        out
+    }
+
+    pub fn decode(mut input: Input, chunks: usize, value_type: ValueType) -> Result<Self> {
+        let mut summaries = Self::new(value_type);
+        for counts in [&mut summaries.counts, &mut summaries.nans] {
+            Flat::read(&mut input, chunks)?.unpack_map(0..chunks, counts, |count| count);
+        }
+        for bounds in [&mut summaries.mins, &mut summaries.maxes] {
+            let len = input.count(input.0.len())?;
+            let stream =
+                Stream::read(Input(input.take(len)?), value_type, None, chunks * MAX_PREFIX)?;
+            ensure!(stream.len() == chunks, "statistics for another number of chunks");
+            stream.decode_all(&mut Scratch::default(), bounds)?;
+        }
+        Ok(summaries)
+    }
+
+    /// For each summary, whether `test` may be true of any of its `rows`.
+    pub fn may_match(&self, test: &Test, rows: impl Fn(usize) -> u64) -> Vec<bool> {
+        let mut may = match (&test.check, &self.mins, &self.maxes) {
+            (Check::Values(ValueSet::Strings(set)), Values::Bytes(mins), Values::Bytes(maxes)) => {
+                let meets = |((min, max), &count): ((&[u8], &[u8]), _)| {
+                    count > 0
+                        && set.meets(
+                            |edge| **edge <= *min,
+                            |edge| edge[..max.len().min(edge.len())] <= *max,
+                        )
+                };
+                mins.iter().zip(maxes.iter()).zip(&self.counts).map(meets).collect()
+            }
+            (Check::Values(ValueSet::Keys(set)), mins, maxes) => with_numbers!((mins, maxes),
+                (mins, maxes) => self.numbers_may_match(&set.narrowed(), mins, maxes),
+                _ => vec![true; self.len()],
+            ),
+            (check, ..) => vec![!matches!(check, Check::Always(false)); self.len()],
+        };
+        if test.if_null {
+            may.iter_mut().enumerate().for_each(|(at, may)| *may |= self.counts[at] < rows(at));
+        }
+        may
+    }
+
+    fn numbers_may_match<T: Number>(&self, set: &Set<T>, mins: &[T], maxes: &[T]) -> Vec<bool> {
+        // The greatest key is a NaN's, and a set has all NaNs or none.
+        let (key, has_nans) = (key::<T>(self.value_type), set.holds(|_| true));
+        let may = |at: usize| {
+            let meets = || set.meets(|&edge| edge <= key(mins[at]), |&edge| edge <= key(maxes[at]));
+            (has_nans && self.nans[at] > 0) || (self.counts[at] > self.nans[at] && meets())
+        };
+        (0..self.len()).map(may).collect()
+    }
+}
+
+/// The least and the greatest that aren't NaN, and how many are.
+fn number_bounds<T: Number>(values: &[T], value_type: ValueType) -> (T, T, u64) {
+    if values.is_empty() {
+        return (T::ZERO, T::ZERO, 0);
+    }
+    if !matches!(value_type, ValueType::Float(_)) {
+        let (min, max) = min_max(values, value_type.flip());
+        return (min, max, 0);
+    }
+    let (key, infinity) = (key::<T>(value_type), T::from_f64(f64::INFINITY));
+    let (least, most) = (key(T::from_f64(f64::NEG_INFINITY)), key(infinity));
+    let (min, max, nans) = kernel::vectorized(
+        #[inline(always)]
+        || {
+            values.iter().map(|&value| key(value)).fold(
+                (most, least, 0),
+                |(min, max, nans), key| {
+                    let is_nan = (key < least) | (key > most);
+                    let (low, high) = if is_nan { (most, least) } else { (key, key) };
+                    (min.min(low), max.max(high), nans + u32::from(is_nan))
+                },
+            )
+        },
+    );
+    (key(min), key(max), nans.into())
+}
+
+fn string_bounds(values: &ByteValues, range: Range<usize>) -> (&[u8], &[u8]) {
+    let (mut min, mut max) = (values.get(range.start), values.get(range.start));
+    let (mut low, mut high) = (u64::MAX, 0);
+    for ends in values.offsets[range.start..=range.end].windows(2) {
+        // The first eight bytes mostly settle it.
+        let head = values.head(ends[0], ends[1]).swap_bytes();
+        if head <= low || head >= high {
+            let value = &values.data[ends[0] as usize..ends[1] as usize];
+            (min, max, low, high) = (min.min(value), max.max(value), low.min(head), high.max(head));
+        }
+    }
+    (min, max)
+}

@@ -1,0 +1,133 @@
+//! A column's metadata: its field, and where the pages of each of its leaves are.
+
+use std::ops::Range;
+
+use arrow_schema::{Field, FieldRef};
+use bytes::Bytes;
+use prost::Message;
+
+use super::limits::{MAX_LEAVES, MAX_ROWS};
+use super::{Block, field, parse, proto};
+use crate::Result;
+use crate::error::ensure;
+
+pub fn encode_column(
+    field: &Field,
+    leaves: Vec<Bytes>,
+    dictionaries: Vec<proto::Dictionary>,
+) -> Vec<u8> {
+    let mut fields = Vec::new();
+    field::encode(field, &mut fields);
+    proto::Column { fields, leaves, dictionaries }.encode_to_vec()
+}
+
+pub struct ColumnMeta {
+    pub field: FieldRef,
+    /// Each for [`LeafMeta::decode`].
+    pub leaves: Vec<Bytes>,
+    pub dictionaries: Vec<Vec<Version>>,
+}
+
+/// One version of a caller's dictionary.
+pub struct Version {
+    /// The first row that uses it.
+    pub first_row: u64,
+    /// Its rows in the dictionary's own leaves.
+    pub entries: Range<u64>,
+}
+
+impl ColumnMeta {
+    pub fn decode(bytes: Bytes) -> Result<Self> {
+        let column: proto::Column = parse(bytes)?;
+        ensure!(column.leaves.len() <= MAX_LEAVES, "more leaves than a file can have");
+        Ok(Self {
+            field: field::decode(&mut column.fields.into_iter(), 1)?,
+            leaves: column.leaves,
+            dictionaries: column.dictionaries.iter().map(versions).collect::<Result<_>>()?,
+        })
+    }
+}
+
+fn versions(dictionary: &proto::Dictionary) -> Result<Vec<Version>> {
+    let proto::Dictionary { first_rows, entries } = dictionary;
+    let in_order = first_rows.is_sorted() && first_rows.first().is_none_or(|&first| first == 0);
+    ensure!(
+        in_order && first_rows.len() == entries.len(),
+        "a dictionary's versions are out of order"
+    );
+    let (mut versions, mut end) = (Vec::new(), 0);
+    for (&first_row, &count) in first_rows.iter().zip(entries) {
+        ensure!(count <= MAX_ROWS - end, "a dictionary with more entries than a file can have");
+        versions.push(Version { first_row, entries: end..end + count });
+        end += count;
+    }
+    Ok(versions)
+}
+
+/// A leaf's pages, which between them start each of its rows once.
+pub struct LeafMeta {
+    pub encodings: u64,
+    pub pages: Vec<PageMeta>,
+}
+
+pub struct PageMeta {
+    /// All its bytes: models, statistics, the header and last the chunks.
+    pub extent: Range<u64>,
+    pub header: Block,
+    /// The rows that start in it.
+    pub rows: Range<u64>,
+    /// Whether it starts with more of the row before those.
+    pub continues: bool,
+    pub weight: u64,
+    pub statistics: Option<Box<proto::Statistics>>,
+}
+
+impl PageMeta {
+    /// The rows that it holds any part of.
+    pub fn touched_rows(&self) -> Range<u64> {
+        self.rows.start - u64::from(self.continues)..self.rows.end
+    }
+}
+
+impl LeafMeta {
+    pub fn decode(bytes: Bytes, rows: u64, file_len: u64) -> Result<Self> {
+        let leaf: proto::Leaf = parse(bytes)?;
+        let (mut pages, mut row, mut last_end) = (Vec::with_capacity(leaf.pages.len()), 0, 0);
+        for page in leaf.pages {
+            let header_offset = page.offset.saturating_add(page.header_start);
+            let header = Block {
+                offset: header_offset,
+                len: page.header_len,
+                checksum: page.header_checksum,
+            };
+            let extent = page.offset..header.range().end.saturating_add(page.chunks_len);
+            ensure!(last_end <= extent.start && extent.end <= file_len, "a page out of place");
+            let follows = if page.continues { row > 0 } else { page.rows > 0 };
+            ensure!(follows && page.rows <= rows - row, "the rows of its pages don't add up");
+            (row, last_end) = (row + page.rows, extent.end);
+            pages.push(PageMeta {
+                extent,
+                header,
+                rows: row - page.rows..row,
+                continues: page.continues,
+                weight: page.weight,
+                statistics: page.statistics.map(Box::new),
+            });
+        }
+        ensure!(row == rows, "its pages hold {row} rows of {rows}");
+        Ok(Self { encodings: leaf.encodings, pages })
+    }
+
+    /// What a row weighs, going by the first page.
+    pub fn mean_row_weight(&self) -> u64 {
+        self.pages.first().map_or(0, |page| page.weight / page.rows.end.max(1))
+    }
+
+    /// The pages that hold any part of `rows`, which isn't empty.
+    pub fn pages_of(&self, rows: &Range<u64>) -> Range<usize> {
+        let first = self.pages.partition_point(|page| page.rows.end <= rows.start);
+        first
+            ..first
+                + self.pages[first..].partition_point(|page| page.touched_rows().start < rows.end)
+    }
+}

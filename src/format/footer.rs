@@ -1,0 +1,53 @@
+//! The last bytes of a file: where the directory is, the version and the magic.
+
+use super::{Block, checksum};
+use crate::error::ensure;
+use crate::wire::Input;
+use crate::{Error, Result};
+
+/// The first four and the last four bytes of a file.
+pub const MAGIC: [u8; 4] = *b"BFO\x89";
+pub const FOOTER_LEN: usize = 36;
+const VERSION: u32 = 1;
+
+pub fn encode_footer(directory: Block, columns: usize) -> Vec<u8> {
+    let mut footer = [directory.len.to_le_bytes(), directory.checksum.to_le_bytes()].concat();
+    footer.extend((columns as u32).to_le_bytes());
+    let file_len = directory.range().end + FOOTER_LEN as u64;
+    footer.extend(seal(&footer, file_len).to_le_bytes());
+    footer.extend(VERSION.to_le_bytes());
+    footer.extend(MAGIC);
+    footer
+}
+
+/// Covers the file's length too, which catches bytes that were inserted or removed.
+fn seal(fields: &[u8], file_len: u64) -> u64 {
+    checksum(fields) ^ file_len
+}
+
+/// The directory and the number of columns, from the last bytes of a file that long.
+pub fn decode_footer(tail: &[u8], file_len: u64) -> Result<(Block, usize)> {
+    let Some(footer) = tail.last_chunk::<FOOTER_LEN>().filter(|footer| footer.ends_with(&MAGIC))
+    else {
+        return Err(Error::corrupt(match tail {
+            [] => "not a Bifolio file: it is empty",
+            _ if tail.ends_with(b"PAR1") => "not a Bifolio file: it looks like Parquet",
+            _ if tail.ends_with(b"ARROW1") => "not a Bifolio file: it looks like Arrow IPC",
+            _ => "not a Bifolio file, or one that was cut short: it doesn't end with a footer",
+        }));
+    };
+    let mut input = Input(footer);
+    let (len, checksum) = (u64::from_le_bytes(input.array()?), u64::from_le_bytes(input.array()?));
+    let columns = u32::from_le_bytes(input.array()?) as usize;
+    let (sealed, version) =
+        (u64::from_le_bytes(input.array()?), u32::from_le_bytes(input.array()?));
+    if version != VERSION {
+        let message =
+            format!("format version {version} is unknown: this release reads version {VERSION}");
+        return Err(Error::unsupported(message));
+    }
+    ensure!(sealed == seal(&footer[..20], file_len), "the footer fails its checksum");
+    let end = file_len.saturating_sub(FOOTER_LEN as u64);
+    ensure!(len <= end, "the directory is longer than the file");
+    Ok((Block { offset: end - len, len, checksum }, columns))
+}

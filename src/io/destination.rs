@@ -1,0 +1,68 @@
+//! A file in the making at a [`Location`].
+
+use bytes::Bytes;
+
+use super::Location;
+use super::local::AtomicFile;
+use super::location::Place;
+#[cfg(feature = "object-store")]
+use super::remote::Upload;
+use crate::pool::{Caller, Crew};
+use crate::{Error, Result};
+
+/// Where [`FileWriter::create`](crate::FileWriter::create) writes. The file appears there when the
+/// writer finishes, whole and synced. Until then, and if it fails, what was there before stays.
+pub struct Destination {
+    location: Location,
+    /// `None` after a failure or the commit.
+    state: Option<State>,
+    crew: Crew,
+}
+
+enum State {
+    Local(AtomicFile),
+    #[cfg(feature = "object-store")]
+    Remote(Box<Upload>),
+}
+
+impl Destination {
+    pub(crate) fn create(location: Location, caller: Caller) -> Result<Self> {
+        let state = match &location.0 {
+            Place::Local(path) => AtomicFile::create(path).map(State::Local),
+            #[cfg(feature = "object-store")]
+            Place::Remote(object) => {
+                Ok(State::Remote(Box::new(Upload::new(object.clone(), caller))))
+            }
+        };
+        let state = Some(state.map_err(|error| Error::from(error).within(&location))?);
+        Ok(Self { location, state, crew: Crew::new(Some(1), caller) })
+    }
+
+    /// Appends `parts`, and with `commit` makes the file appear.
+    pub(crate) async fn append(&mut self, parts: Vec<Bytes>, commit: bool) -> Result<()> {
+        let next = match self.state.take() {
+            None => Err(Error::invalid("the file is closed")),
+            Some(State::Local(mut file)) => {
+                let work = move || {
+                    file.write(&parts)?;
+                    Ok(if commit {
+                        file.commit().map(|()| None)?
+                    } else {
+                        Some(State::Local(file))
+                    })
+                };
+                if self.crew.caller == Caller::Blocking {
+                    work()
+                } else {
+                    self.crew.spawn(work).await
+                }
+            }
+            #[cfg(feature = "object-store")]
+            Some(State::Remote(mut upload)) => {
+                upload.put(parts, commit).await.map(|()| (!commit).then_some(State::Remote(upload)))
+            }
+        };
+        self.state = next.map_err(|error| error.within(&self.location))?;
+        Ok(())
+    }
+}

@@ -1,0 +1,14 @@
+//! Where bytes come from and go to: local files, memory, memory maps and object stores.
+
+mod destination;
+mod local;
+mod location;
+#[cfg(feature = "object-store")]
+mod remote;
+mod source;
+
+pub use destination::Destination;
+pub use location::Location;
+#[cfg(feature = "object-store")]
+pub use remote::StoreOptions;
+pub use source::{IoStats, Reading, Source, Tuning};

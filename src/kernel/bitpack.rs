@@ -1,0 +1,245 @@
+//! Values of `width` bits each, end to end, least significant bit first.
+//!
+//! Unlike the interleaved layouts of the `bitpacking` crate, this one has any length, starts at any
+//! value, is the same on every CPU, and unpacks straight into the final type.
+
+use std::mem::MaybeUninit;
+use std::ops::Range;
+
+use super::vectorized;
+
+/// The bytes that `count` values take.
+pub fn packed_len(count: usize, width: u32) -> usize {
+    (count * width as usize).div_ceil(8)
+}
+
+#[inline(always)]
+fn low_bits(width: u32) -> u64 {
+    u64::MAX.unbounded_shr(64 - width)
+}
+
+/// Appends the low `width` bits, at most 64, of `map` of each value.
+#[inline]
+pub fn pack<S: Copy>(values: &[S], width: u32, out: &mut Vec<u8>, map: impl Fn(S) -> u64) {
+    if width == 0 {
+        return;
+    }
+    let (start, len) = (out.len(), packed_len(values.len(), width));
+    out.resize(start + len + 8, 0);
+    let mut bits = BitWriter { out: &mut out[start..], at: 0, pending: 0, filled: 0 };
+    let mask = low_bits(width);
+    vectorized(
+        #[inline(always)]
+        move || match width {
+            ..=7 => bits.put_groups::<8, S>(values, width, |value| map(value) & mask),
+            8..=14 => bits.put_groups::<4, S>(values, width, |value| map(value) & mask),
+            15..=28 => bits.put_groups::<2, S>(values, width, |value| map(value) & mask),
+            29..=56 => bits.put_groups::<1, S>(values, width, |value| map(value) & mask),
+            _ => {
+                for &value in values {
+                    bits.put(map(value) & low_bits(32), 32);
+                    bits.put((map(value) & mask) >> 32, width - 32);
+                }
+            }
+        },
+    );
+    out.truncate(start + len);
+}
+
+struct BitWriter<'a> {
+    out: &'a mut [u8],
+    at: usize,
+    pending: u64,
+    filled: u32,
+}
+
+impl BitWriter<'_> {
+    /// Writes up to 56 bits. Storing a whole word each time needs no branch.
+    #[inline(always)]
+    fn put(&mut self, bits: u64, width: u32) {
+        self.pending |= bits << self.filled;
+        self.filled += width;
+        self.out[self.at..self.at + 8].copy_from_slice(&self.pending.to_le_bytes());
+        self.at += (self.filled / 8) as usize;
+        self.pending >>= self.filled & 56;
+        self.filled %= 8;
+    }
+
+    #[inline(always)]
+    fn put_groups<const N: usize, S: Copy>(
+        &mut self,
+        values: &[S],
+        width: u32,
+        map: impl Fn(S) -> u64,
+    ) {
+        let (groups, rest) = values.as_chunks::<N>();
+        for group in groups {
+            let joined = group.iter().rev().fold(0, |joined, &value| joined << width | map(value));
+            self.put(joined, width * N as u32);
+        }
+        for &value in rest {
+            self.put(map(value), width);
+        }
+    }
+}
+
+/// The value at `index`, for a `width` of at most 64. Bits past the end of `packed` are zero.
+#[inline(always)]
+pub fn unpack_one(packed: &[u8], width: u32, index: usize) -> u64 {
+    let bit = index * width as usize;
+    let rest = packed.get(bit / 8..).unwrap_or_default();
+    let bits = match rest.first_chunk() {
+        Some(word) if width <= 57 => u64::from_le_bytes(*word) >> (bit % 8),
+        _ => {
+            let word = rest.iter().take(9).rfold(0, |word, &byte| word << 8 | u128::from(byte));
+            (word >> (bit % 8)) as u64
+        }
+    };
+    bits & low_bits(width)
+}
+
+/// Appends `map` of the values in `range`.
+///
+/// Let `packed` run on past those values where it can: loads are wider than a value, and those
+/// that would cross its end take a slow path.
+#[inline]
+pub fn unpack<T>(
+    packed: &[u8],
+    width: u32,
+    range: Range<usize>,
+    out: &mut Vec<T>,
+    map: impl Fn(u64) -> T + Copy,
+) {
+    let count = range.len();
+    out.reserve(count);
+    let slots = &mut out.spare_capacity_mut()[..count];
+    match () {
+        #[cfg(target_arch = "x86_64")]
+        () if count >= 16 && width <= avx2::MAX_WIDTH && super::has_avx2() => {
+            // SAFETY: the CPU has AVX2.
+            unsafe { avx2::unpack(packed, width, range.start, slots, map) }
+        }
+        () => unpack_portable(packed, width, range.start, slots, map),
+    }
+    // SAFETY: either path wrote all `count` slots after the old length.
+    unsafe { out.set_len(out.len() + count) };
+}
+
+#[inline(never)]
+fn unpack_portable<T>(
+    packed: &[u8],
+    width: u32,
+    first: usize,
+    slots: &mut [MaybeUninit<T>],
+    map: impl Fn(u64) -> T,
+) {
+    let (mask, step) = (low_bits(width), width as usize);
+    let in_reach = (first + slots.len()) * step / 8 + 8 <= packed.len();
+    if width <= 57 && in_reach {
+        for (index, slot) in (first..).zip(slots) {
+            let bit = index * step;
+            // SAFETY: `in_reach` says that 8 bytes follow the first byte of every value.
+            let word = unsafe { packed.as_ptr().add(bit / 8).cast::<u64>().read_unaligned() };
+            slot.write(map(word >> (bit % 8) & mask));
+        }
+    } else {
+        for (index, slot) in (first..).zip(slots) {
+            slot.write(map(unpack_one(packed, width, index)));
+        }
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+mod avx2 {
+    use std::arch::x86_64::*;
+    use std::mem::{MaybeUninit, transmute};
+
+    /// The widest value that lies within four bytes at any bit offset.
+    pub const MAX_WIDTH: u32 = 25;
+
+    /// Eight values take `width` bytes. Each half of a vector is loaded with the bytes of four of
+    /// them, then a shuffle gives each lane its four bytes and a shift drops the bits before it.
+    #[target_feature(enable = "avx2,bmi1,bmi2")]
+    pub fn unpack<T>(
+        packed: &[u8],
+        width: u32,
+        first: usize,
+        slots: &mut [MaybeUninit<T>],
+        map: impl Fn(u64) -> T + Copy,
+    ) {
+        // Every group of eight starts at the same bit of a byte.
+        let step = width as usize;
+        let (start, low_bit) = (first * step / 8, first * step % 8);
+        let (half, high_bit) = ((low_bit + 4 * step) / 8, (low_bit + 4 * step) % 8);
+        let bits = _mm256_add_epi32(
+            _mm256_mullo_epi16(
+                _mm256_setr_epi32(0, 1, 2, 3, 0, 1, 2, 3),
+                _mm256_set1_epi32(width as i32),
+            ),
+            _mm256_setr_m128i(_mm_set1_epi32(low_bit as i32), _mm_set1_epi32(high_bit as i32)),
+        );
+        let shuffle = _mm256_add_epi32(
+            _mm256_mullo_epi32(_mm256_srli_epi32::<3>(bits), _mm256_set1_epi32(0x0101_0101)),
+            _mm256_set1_epi32(0x0302_0100),
+        );
+        let shifts = _mm256_and_si256(bits, _mm256_set1_epi32(7));
+        let mask = _mm256_set1_epi32((1 << width) - 1);
+
+        let mut groups = slots.len() / 8;
+        while groups > 0 && start + (groups - 1) * step + half + 16 > packed.len() {
+            groups -= 1;
+        }
+        let (whole, rest) = slots.split_at_mut(groups * 8);
+        for (group, slots) in whole.as_chunks_mut::<8>().0.iter_mut().enumerate() {
+            // SAFETY: `groups` was cut so that both 16-byte loads end inside `packed`.
+            let bytes = unsafe {
+                let low = packed.as_ptr().add(start + group * step);
+                _mm256_loadu2_m128i(low.add(half).cast(), low.cast())
+            };
+            let lanes = _mm256_srlv_epi32(_mm256_shuffle_epi8(bytes, shuffle), shifts);
+            // SAFETY: both types are 32 bytes of plain integers.
+            let lanes = unsafe { transmute::<__m256i, [u32; 8]>(_mm256_and_si256(lanes, mask)) };
+            for (slot, lane) in slots.iter_mut().zip(lanes) {
+                slot.write(map(u64::from(lane)));
+            }
+        }
+        if !rest.is_empty() {
+            super::unpack_portable(packed, width, first + groups * 8, rest, map);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::kernel::on_each_path;
+
+    fn pack_bit_by_bit(values: &[u64], width: u32) -> Vec<u8> {
+        let mut bytes = vec![0; packed_len(values.len(), width)];
+        let bits = values.iter().flat_map(|value| (0..width).map(move |bit| value >> bit & 1));
+        for (at, bit) in bits.enumerate() {
+            bytes[at / 8] |= (bit as u8) << (at % 8);
+        }
+        bytes
+    }
+
+    #[test]
+    fn every_width_and_range_agrees_with_a_bit_by_bit_twin() {
+        let noise: Vec<u64> = (1..=203u64).map(|i| i.wrapping_mul(0x9E37_79B9_7F4A_7C15)).collect();
+        on_each_path(|| {
+            for width in 0..=64 {
+                let mut packed = Vec::new();
+                pack(&noise, width, &mut packed, |value| value);
+                assert_eq!(packed, pack_bit_by_bit(&noise, width), "width {width}");
+                for start in 0..10 {
+                    for end in [start, start + 1, 100, 203] {
+                        let mut got = Vec::new();
+                        unpack(&packed, width, start..end, &mut got, |value| value);
+                        let want = noise[start..end].iter().map(|value| value & low_bits(width));
+                        assert!(got.into_iter().eq(want), "width {width}, {start}..{end}");
+                    }
+                }
+            }
+        });
+    }
+}

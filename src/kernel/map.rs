@@ -1,0 +1,105 @@
+//! Element-wise loops that vectorize, and write to a vector without zeroing it first.
+
+use super::vectorized;
+
+/// Appends `map` of each value.
+#[inline]
+pub fn append_map<S: Copy, T>(out: &mut Vec<T>, values: &[S], mut map: impl FnMut(S) -> T) {
+    append_zip(
+        out,
+        values,
+        values,
+        #[inline(always)]
+        move |value, _| map(value),
+    );
+}
+
+/// Appends `map` of each pair, up to the end of the shorter slice.
+#[inline]
+pub fn append_zip<A: Copy, B: Copy, T>(
+    out: &mut Vec<T>,
+    left: &[A],
+    right: &[B],
+    mut map: impl FnMut(A, B) -> T,
+) {
+    let count = left.len().min(right.len());
+    out.reserve(count);
+    let slots = &mut out.spare_capacity_mut()[..count];
+    vectorized(
+        #[inline(always)]
+        move || {
+            for ((slot, &a), &b) in slots.iter_mut().zip(left).zip(right) {
+                slot.write(map(a, b));
+            }
+        },
+    );
+    // SAFETY: the loop wrote the `count` slots after the old length.
+    unsafe { out.set_len(out.len() + count) };
+}
+
+/// Replaces each value by `map` of it and its partner.
+#[inline]
+pub fn update_zip<T: Copy, S: Copy>(values: &mut [T], others: &[S], map: impl Fn(T, S) -> T) {
+    vectorized(
+        #[inline(always)]
+        move || {
+            for (value, &other) in values.iter_mut().zip(others) {
+                *value = map(*value, other);
+            }
+        },
+    );
+}
+
+/// Calls `found` with the index of each value that passes `test`, which few should.
+#[inline]
+pub fn for_each_where<T: Copy>(
+    values: &[T],
+    test: impl Fn(T) -> bool,
+    mut found: impl FnMut(usize),
+) {
+    for (start, group) in (0..).step_by(64).zip(values.chunks(64)) {
+        let mut passed = test_bits(group, &test);
+        while passed != 0 {
+            found(start + passed.trailing_zeros() as usize);
+            passed &= passed - 1;
+        }
+    }
+}
+
+/// One bit for each of up to 64 values: whether it passes `test`.
+#[inline]
+pub fn test_bits<T: Copy>(values: &[T], test: impl Fn(T) -> bool) -> u64 {
+    vectorized(
+        #[inline(always)]
+        || {
+            let mut flags = [0u8; 64];
+            match values.first_chunk::<64>() {
+                Some(whole) => flags = whole.map(|value| u8::from(test(value))),
+                None => flags.iter_mut().zip(values).for_each(|(flag, &v)| *flag = test(v).into()),
+            }
+            // The product moves the low bit of each of eight bytes into the top byte.
+            let to_bits =
+                |eight| u64::from_le_bytes(eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+            flags.as_chunks().0.iter().rfold(0, |bits, &eight| bits << 8 | to_bits(eight))
+        },
+    )
+}
+
+/// Appends `table[code]` for each code. Returns false and does nothing if one is out of range.
+#[must_use]
+pub fn look_up<T: Copy>(table: &[T], codes: &[u32], out: &mut Vec<T>) -> bool {
+    let known = all_below(codes, table.len());
+    if known {
+        // SAFETY: every code was just checked.
+        append_map(out, codes, move |code| unsafe { *table.get_unchecked(code as usize) });
+    }
+    known
+}
+
+pub fn all_below(codes: &[u32], bound: usize) -> bool {
+    let highest = vectorized(
+        #[inline(always)]
+        || codes.iter().fold(0, |highest, &code| code.max(highest)),
+    );
+    codes.is_empty() || (highest as usize) < bound
+}

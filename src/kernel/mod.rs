@@ -1,0 +1,60 @@
+//! The hot loops, each behind a safe function. Apart from the memory map, all `unsafe` is here.
+#![allow(unsafe_code)]
+
+mod bitpack;
+mod map;
+mod pieces;
+mod read_at;
+mod strings;
+mod sums;
+
+pub use bitpack::{pack, packed_len, unpack, unpack_one};
+pub use map::{all_below, append_map, append_zip, for_each_where, look_up, test_bits, update_zip};
+pub use pieces::{Pieces, fsst_compress};
+pub use read_at::read_at;
+pub use strings::{byte_array, is_utf8};
+pub use sums::{running_sum, sum};
+
+/// Runs `work` compiled for the best instructions that this CPU has.
+///
+/// Only code that is inlined into `work` gains, so mark the closure `#[inline(always)]`.
+#[inline(always)]
+pub fn vectorized<R>(work: impl FnOnce() -> R) -> R {
+    #[cfg(target_arch = "x86_64")]
+    if has_avx2() {
+        #[target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt")]
+        fn with_avx2<R>(work: impl FnOnce() -> R) -> R {
+            work()
+        }
+        // SAFETY: `has_avx2` found each of these features.
+        return unsafe { with_avx2(work) };
+    }
+    work()
+}
+
+#[cfg(target_arch = "x86_64")]
+#[inline]
+fn has_avx2() -> bool {
+    use std::arch::is_x86_feature_detected as has;
+    static FOUND: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| {
+        has!("avx2") && has!("bmi1") && has!("bmi2") && has!("lzcnt") && has!("popcnt")
+    });
+    #[cfg(test)]
+    if PORTABLE.get() {
+        return false;
+    }
+    *FOUND
+}
+
+#[cfg(test)]
+thread_local!(static PORTABLE: std::cell::Cell<bool> = const { std::cell::Cell::new(false) });
+
+/// Runs a test with this CPU's best instructions, then again as a CPU without them would.
+#[cfg(test)]
+pub fn on_each_path(mut test: impl FnMut()) {
+    for portable in [false, true] {
+        PORTABLE.set(portable);
+        test();
+    }
+    PORTABLE.set(false);
+}

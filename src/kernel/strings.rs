@@ -1,0 +1,75 @@
+//! Builds Arrow's string and binary arrays after checks that are several times faster than its own.
+
+use arrow_array::types::ByteArrayType;
+use arrow_array::{GenericByteArray, OffsetSizeTrait};
+use arrow_buffer::{ArrowNativeType, NullBuffer, OffsetBuffer, ScalarBuffer};
+use arrow_schema::DataType;
+
+use super::vectorized;
+use crate::Result;
+use crate::error::ensure;
+
+/// The array of these parts, if they make a valid one.
+pub fn byte_array<T: ByteArrayType>(
+    offsets: ScalarBuffer<T::Offset>,
+    data: Vec<u8>,
+    nulls: Option<NullBuffer>,
+) -> Result<GenericByteArray<T>> {
+    ensure!(spans_exactly(&offsets, data.len()), "the values' lengths don't match their bytes");
+    let count = offsets.len() - 1;
+    ensure!(nulls.as_ref().is_none_or(|nulls| nulls.len() == count), "nulls and values differ");
+    let is_text = matches!(T::DATA_TYPE, DataType::Utf8 | DataType::LargeUtf8);
+    ensure!(!is_text || is_utf8(&offsets, &data), "a string is not valid UTF-8");
+    // SAFETY: the offsets ascend from zero to the end of the data, there is one null bit for each
+    // value, and each value of a text type is UTF-8.
+    Ok(unsafe {
+        GenericByteArray::new_unchecked(OffsetBuffer::new_unchecked(offsets), data.into(), nulls)
+    })
+}
+
+fn spans_exactly<O: OffsetSizeTrait>(offsets: &[O], len: usize) -> bool {
+    let ends = |offset: Option<&O>| offset.and_then(|offset| offset.to_usize());
+    ends(offsets.first()) == Some(0)
+        && ends(offsets.last()) == Some(len)
+        && vectorized(
+            #[inline(always)]
+            || offsets.iter().zip(&offsets[1..]).fold(true, |sorted, (a, b)| sorted & (a <= b)),
+        )
+}
+
+/// Whether each value between `offsets` is UTF-8.
+pub fn is_utf8<O: ArrowNativeType>(offsets: &[O], data: &[u8]) -> bool {
+    let is_ascii = |block: &[u8]| {
+        vectorized(
+            #[inline(always)]
+            || block.iter().fold(0, |all, byte| all | byte) < 0x80,
+        )
+    };
+    if data.chunks(4096).all(is_ascii) {
+        return true;
+    }
+    let starts_a_character = |at: &O| data.get(at.as_usize()).is_none_or(|&byte| byte as i8 >= -64);
+    simdutf8::basic::from_utf8(data).is_ok()
+        && offsets.iter().fold(true, |all, at| all & starts_a_character(at))
+}
+
+#[cfg(test)]
+mod tests {
+    use arrow_array::types::{BinaryType, Utf8Type};
+
+    use super::*;
+
+    #[test]
+    fn accepts_only_valid_arrays() {
+        let text = |offsets: &[i32], data: &[u8]| {
+            byte_array::<Utf8Type>(offsets.to_vec().into(), data.to_vec(), None)
+        };
+        assert_eq!(text(&[0, 1, 3], "aé".as_bytes()).unwrap().value(1), "é");
+        assert!(text(&[0, 2, 3], "aé".as_bytes()).is_err());
+        assert!(text(&[0, 1], b"\xff").is_err());
+        for offsets in [&[][..], &[0, 2, 1, 3], &[0, -1, 3], &[1, 3], &[0, 4]] {
+            assert!(text(offsets, b"abc").is_err(), "{offsets:?}");
+        }
+        assert!(byte_array::<BinaryType>(vec![0, 1].into(), vec![0xFF], None).is_ok());
+    }
+}

@@ -1,0 +1,57 @@
+//! Bifolio is a columnar file format for Apache Arrow data: small, fast to scan and fast to look
+//! up, with every Arrow type given back exactly and every byte checked before it is used.
+//!
+//! ```
+//! use std::sync::Arc;
+//!
+//! use arrow_array::{ArrayRef, Int64Array, RecordBatch, StringArray};
+//! use bifolio::{FileReader, FileWriter, Query, ReaderOptions, WriterOptions, column};
+//!
+//! # fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let folder = tempfile::tempdir()?;
+//! # let path = folder.path().join("trees.bfo");
+//! let batch = RecordBatch::try_from_iter([
+//!     ("name", Arc::new(StringArray::from(vec!["ash", "elm", "yew"])) as ArrayRef),
+//!     ("height", Arc::new(Int64Array::from(vec![35, 40, 20]))),
+//! ])?;
+//! let mut writer = FileWriter::create(&path, batch.schema(), WriterOptions::default())?;
+//! writer.write(&batch)?;
+//! writer.finish()?;
+//!
+//! let file = FileReader::open(&path, ReaderOptions::default())?;
+//! let tall = Query::new().columns(["name"]).filter(column("height").gt(30));
+//! let batches = file.scan(tall)?.collect::<bifolio::Result<Vec<_>>>()?;
+//! assert_eq!(batches[0].num_rows(), 2);
+//! # Ok(())
+//! # }
+//! ```
+
+#[cfg(target_endian = "big")]
+compile_error!("Bifolio needs a little-endian CPU");
+
+mod column;
+mod encoding;
+mod error;
+mod filter;
+mod format;
+mod io;
+mod kernel;
+mod pool;
+mod read;
+mod wire;
+mod write;
+
+pub use column::{ColumnPath, Step, StringLayout};
+pub use encoding::{Encoding, Profile};
+pub use error::{Error, ErrorKind, Result};
+pub use filter::{Column, Filter, Literal, column};
+#[cfg(feature = "object-store")]
+pub use io::StoreOptions;
+pub use io::{Destination, IoStats, Location};
+pub use read::{
+    AsyncFileReader, BatchStream, Batches, FileReader, LeafLayout, Query, ReaderOptions,
+};
+pub use write::{AsyncFileWriter, AsyncSink, ColumnOptions, FileWriter, Sink, WriterOptions};
+
+/// The memory that a writer or a scan keeps to, unless told otherwise: 256 MiB.
+pub const DEFAULT_MEMORY_BUDGET: usize = 256 << 20;

@@ -1,0 +1,86 @@
+//! An open file's bounded cache of page headers, models and dictionaries.
+
+use std::any::Any;
+use std::sync::{Arc, Mutex};
+
+use foldhash::HashMap;
+
+use crate::pool::lock;
+
+/// A leaf's number in the file, and a place in the file or in that leaf.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Key {
+    Header(u64, usize),
+    Model(u64, u64),
+    Dictionary(u64, usize),
+}
+
+type Entry = (Arc<dyn Any + Send + Sync>, usize);
+
+/// Keeps two generations of half the capacity each, so that what is in use outlives what isn't.
+pub struct Cache(Mutex<Generations>);
+
+#[derive(Default)]
+struct Generations {
+    young: HashMap<Key, Entry>,
+    old: HashMap<Key, Entry>,
+    young_bytes: usize,
+    half: usize,
+}
+
+impl Cache {
+    pub fn new(capacity: usize) -> Self {
+        Self(Mutex::new(Generations { half: capacity / 2, ..Generations::default() }))
+    }
+
+    /// Looks up several keys under one lock.
+    pub fn get<T: Any + Send + Sync>(
+        &self,
+        keys: impl Iterator<Item = Key>,
+    ) -> Vec<Option<Arc<T>>> {
+        let mut generations = lock(&self.0);
+        keys.map(|key| generations.get(key)?.downcast().ok()).collect()
+    }
+
+    pub fn insert<T: Any + Send + Sync>(&self, key: Key, value: Arc<T>, bytes: usize) {
+        lock(&self.0).insert(key, (value, bytes + 128));
+    }
+}
+
+impl Generations {
+    fn get(&mut self, key: Key) -> Option<Arc<dyn Any + Send + Sync>> {
+        if let Some((value, _)) = self.young.get(&key) {
+            return Some(value.clone());
+        }
+        let entry = self.old.remove(&key)?;
+        self.insert(key, entry.clone());
+        Some(entry.0)
+    }
+
+    fn insert(&mut self, key: Key, entry: Entry) {
+        if entry.1 > self.half {
+            return;
+        }
+        if self.young_bytes + entry.1 > self.half {
+            (self.old, self.young_bytes) = (std::mem::take(&mut self.young), 0);
+        }
+        self.young_bytes += entry.1;
+        self.young.insert(key, entry);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn stays_within_its_capacity_and_keeps_what_is_used() {
+        let (cache, key) = (Cache::new(100_000), |page| Key::Header(0, page));
+        for page in 0..1000 {
+            cache.insert(key(page), Arc::new(page), 1000);
+            assert!(cache.get::<usize>([key(0)].into_iter())[0].is_some());
+        }
+        let generations = lock(&cache.0);
+        assert!(generations.young.len() + generations.old.len() <= 100);
+    }
+}

@@ -1,0 +1,100 @@
+//! The callers' dictionaries: which version some rows use, and loading it.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_data::ArrayData;
+use futures::FutureExt;
+use futures::future::{BoxFuture, try_join_all};
+
+use super::cache::Key;
+use super::decode::Decoder;
+use super::file::OpenColumn;
+use super::planner::{BatchLimits, Planner};
+use super::projection::{Output, Projection};
+use super::scheduler::Scheduler;
+use crate::column::Dictionary;
+use crate::filter::Selection;
+use crate::format::Version;
+use crate::{Error, Result};
+
+/// The number of the version that `row` uses; zero if there are none.
+fn version_at(versions: &[Version], row: u64) -> usize {
+    versions.partition_point(|version| version.first_row <= row).saturating_sub(1)
+}
+
+/// The rows around `row` that have the same dictionaries as it, and so can share a batch.
+pub fn rows_alike(projection: &Projection, row: u64) -> Range<u64> {
+    projection.dictionaries.iter().fold(0..u64::MAX, |rows, &(output, tree)| {
+        let versions = &projection.outputs[output].column.dictionaries[tree - 1];
+        let first_row = |version: usize| versions.get(version).map(|version| version.first_row);
+        let version = version_at(versions, row);
+        rows.start.max(first_row(version).unwrap_or(0))
+            ..rows.end.min(first_row(version + 1).unwrap_or(u64::MAX))
+    })
+}
+
+/// The dictionaries that `row` uses, for each output.
+pub async fn load_all(
+    scheduler: &Scheduler,
+    projection: &Projection,
+    row: u64,
+) -> Result<Vec<Vec<Dictionary>>> {
+    let loads = projection.dictionaries.iter().map(|&(output, tree)| {
+        let column = projection.outputs[output].column.clone();
+        load(scheduler.sibling(), column, tree, row)
+    });
+    let mut by_output = vec![Vec::new(); projection.outputs.len()];
+    for (dictionary, (output, _)) in
+        try_join_all(loads).await?.into_iter().zip(&projection.dictionaries)
+    {
+        by_output[*output].push(dictionary);
+    }
+    Ok(by_output)
+}
+
+// Boxed, as a dictionary's entries may have dictionaries of their own.
+fn load(
+    scheduler: Scheduler,
+    column: Arc<OpenColumn>,
+    tree: usize,
+    row: u64,
+) -> BoxFuture<'static, Result<Dictionary>> {
+    async move {
+        let (file, versions) = (scheduler.file.clone(), &column.dictionaries[tree - 1]);
+        let version = version_at(versions, row);
+        let entries = versions.get(version).map_or(0..0, |version| version.entries.clone());
+        let (node, start) = (column.shape.trees[tree].clone(), entries.start);
+        if entries.is_empty() {
+            return Ok((tree, start, ArrayData::new_empty(node.field.data_type())));
+        }
+        let key = Key::Dictionary((column.position() as u64) << 32 | tree as u64, version);
+        if let [Some(cached)] = file.cache.get::<ArrayData>([key].into_iter()).as_slice() {
+            return Ok((tree, start, ArrayData::clone(cached)));
+        }
+        let projection = Projection::new(&file, vec![Output { column, node }], tree)?;
+        let (limits, rows) =
+            (BatchLimits { rows: u64::MAX, weight: u64::MAX }, Selection::from(entries));
+        let mut planner = Planner::new(
+            scheduler.sibling(),
+            projection.leaves.clone(),
+            rows.into(),
+            limits,
+            false,
+        );
+        let planning = async {
+            let outline = planner.outline(0..u64::MAX).await?;
+            planner.complete(outline).await
+        };
+        let (plan, inner) = futures::try_join!(planning, load_all(&scheduler, &projection, start))?;
+        let limit = file.options.max_leaf_bytes();
+        let decoding = scheduler.crew.spawn(move || {
+            Decoder::new(&projection, &plan, &inner, (limit, limit)).arrays(&plan.rows)
+        });
+        let array =
+            decoding.await?.pop().ok_or_else(|| Error::corrupt("a dictionary without entries"))?;
+        file.cache.insert(key, Arc::new(array.clone()), array.get_array_memory_size());
+        Ok((tree, start, array))
+    }
+    .boxed()
+}

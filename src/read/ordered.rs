@@ -1,0 +1,76 @@
+//! Runs jobs ahead of their consumer, within a budget, and yields their results in order.
+
+use std::collections::VecDeque;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use futures::stream::BoxStream;
+use futures::{FutureExt, Stream, StreamExt};
+
+use super::scheduler::Scheduler;
+use crate::pool::Task;
+use crate::{Error, Result};
+
+/// A job that has been started, and the memory that its result will take.
+pub type Started<T> = (Task<T>, u64);
+
+pub struct Ordered<T> {
+    /// Polling this starts the next job.
+    jobs: Option<BoxStream<'static, Result<Started<T>>>>,
+    running: VecDeque<Started<T>>,
+    /// What ended `jobs`, to be reported after the results before it.
+    failure: Option<Error>,
+    budget: u64,
+    /// How many jobs may run ahead now, and at most.
+    depth: (usize, usize),
+}
+
+impl<T> Ordered<T> {
+    /// With `may_stop`, it runs further ahead only as results are taken.
+    pub fn new(
+        jobs: BoxStream<'static, Result<Started<T>>>,
+        scheduler: &Scheduler,
+        may_stop: bool,
+    ) -> Self {
+        let most = if scheduler.crew.threads == 1 { 1 } else { 2 * scheduler.crew.threads };
+        Self {
+            jobs: Some(jobs),
+            running: VecDeque::new(),
+            failure: None,
+            budget: scheduler.file.options.memory_budget / 4,
+            depth: (if may_stop { 1 } else { most }, most),
+        }
+    }
+
+    fn start_jobs(&mut self, context: &mut Context) {
+        while self.running.len() < self.depth.0
+            && self.running.iter().map(|job| job.1).fold(0, u64::saturating_add) <= self.budget
+            && let Some(Poll::Ready(job)) =
+                self.jobs.as_mut().map(|jobs| jobs.poll_next_unpin(context))
+        {
+            match job {
+                Some(Ok(job)) => self.running.push_back(job),
+                ended => (self.jobs, self.failure) = (None, ended.and_then(Result::err)),
+            }
+        }
+    }
+}
+
+impl<T> Stream for Ordered<T> {
+    type Item = Result<T>;
+
+    fn poll_next(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<Option<Self::Item>> {
+        self.start_jobs(context);
+        let Some((task, _)) = self.running.front_mut() else {
+            return if self.jobs.is_some() {
+                Poll::Pending
+            } else {
+                Poll::Ready(self.failure.take().map(Err))
+            };
+        };
+        let result = std::task::ready!(task.poll_unpin(context));
+        self.running.pop_front();
+        self.depth.0 = self.depth.1.min(self.depth.0 + 1);
+        Poll::Ready(Some(result))
+    }
+}

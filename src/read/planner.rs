@@ -1,0 +1,219 @@
+//! Cuts the wanted rows into batches, and makes the plan of each.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::file::OpenLeaf;
+use super::plan::{
+    PagePlan, Plan, SharedChunk, chunk_runs, find, length, page_weight, share, touched_pages,
+};
+use super::prefetch::Prefetch;
+use super::rows::{BatchRows, Remaining};
+use super::scheduler::Scheduler;
+use crate::column::too_heavy;
+use crate::filter::Selection;
+use crate::format::PageMeta;
+use crate::{Encoding, Result};
+
+/// What a batch may hold.
+#[derive(Clone, Copy)]
+pub struct BatchLimits {
+    pub rows: u64,
+    pub weight: u64,
+}
+
+/// A batch's rows, before its chunks are fetched.
+pub struct Outline {
+    pub rows: BatchRows,
+    weight: u64,
+    pages: Vec<PagePlan>,
+}
+
+pub struct Planner {
+    pub scheduler: Scheduler,
+    pub remaining: Remaining,
+    leaves: Arc<[Arc<OpenLeaf>]>,
+    limits: BatchLimits,
+    /// Whether the consumer is likely to stop early.
+    may_stop: bool,
+    prefetch: Option<Prefetch>,
+    /// Those of the last batch that the next one may need.
+    shared: Vec<((usize, u64), SharedChunk)>,
+}
+
+impl Planner {
+    pub fn new(
+        scheduler: Scheduler,
+        leaves: Arc<[Arc<OpenLeaf>]>,
+        remaining: Remaining,
+        limits: BatchLimits,
+        may_stop: bool,
+    ) -> Self {
+        Self { scheduler, remaining, leaves, limits, may_stop, prefetch: None, shared: Vec::new() }
+    }
+
+    /// Picks the rows of the next batch from those within `bounds`, where the next one is.
+    pub async fn outline(&mut self, bounds: Range<u64>) -> Result<Outline> {
+        let BatchLimits { rows: most_rows, weight: most } = self.limits;
+        let fixed = self
+            .leaves
+            .iter()
+            .filter(|leaf| !leaf.shape.varies())
+            .map(|leaf| leaf.shape.weights[0]);
+        let row_weight = fixed.fold(0, u64::saturating_add);
+        let mut rows = self.remaining.peek(most_rows.min(most / row_weight.max(1)).max(1), &bounds);
+        let varying = || self.leaves.iter().filter(|leaf| leaf.shape.varies());
+        // First by the pages' weights, so as not to read the headers of far too many.
+        let by_pages = |rows: &Selection| {
+            let pages = varying().flat_map(|leaf| {
+                leaf.meta.pages_of(&rows.span()).map(|page| &leaf.meta.pages[page])
+            });
+            let wanted = |page: &PageMeta| {
+                rows.within(page.touched_rows()).map(|range| range.end - range.start).sum()
+            };
+            pages
+                .map(|page| share(page.weight, wanted(page), length(&page.touched_rows())))
+                .fold(0, u64::saturating_add)
+        };
+        if rows.count() > 1 {
+            self.shrink(&mut rows, &bounds, row_weight, by_pages);
+        }
+        self.read_ahead(&rows).await?;
+
+        let touched = (0..).zip(&*self.leaves).flat_map(|(at, leaf)| {
+            touched_pages(leaf, &rows.selection).map(move |page| (at, page))
+        });
+        let touched: Vec<(usize, usize)> = touched.collect();
+        let wanted: Vec<_> =
+            touched.iter().map(|&(leaf, page)| (&*self.leaves[leaf], page)).collect();
+        let headers = self.scheduler.headers(&wanted).await?;
+        let mut pages: Vec<_> = touched
+            .into_iter()
+            .zip(headers)
+            .map(|((leaf, page), header)| PagePlan { leaf, page, header })
+            .collect();
+        let meta = |page: &PagePlan| &self.leaves[page.leaf].meta.pages[page.page];
+        let by_chunks = |rows: &Selection| {
+            let varying = pages.iter().filter(|page| self.leaves[page.leaf].shape.varies());
+            varying
+                .map(|page| page_weight(&page.header, meta(page), rows))
+                .fold(0, u64::saturating_add)
+        };
+        let weight = self.shrink(&mut rows, &bounds, row_weight, by_chunks);
+        pages.retain(|page| rows.selection.within(meta(page).touched_rows()).next().is_some());
+        let limit = self.scheduler.file.options.max_value_bytes;
+        if weight > limit && (rows.count() == 1 || most == u64::MAX) {
+            return Err(too_heavy(limit).within(format!("rows {:?}", rows.selection.span())));
+        }
+        self.remaining.skip(&rows);
+        Ok(Outline { rows, weight, pages })
+    }
+
+    /// Drops rows from the end until they are light enough, and returns their weight.
+    fn shrink(
+        &self,
+        rows: &mut BatchRows,
+        bounds: &Range<u64>,
+        row_weight: u64,
+        varying: impl Fn(&Selection) -> u64,
+    ) -> u64 {
+        loop {
+            let count = rows.count();
+            let repeats = count as f64 / rows.selection.count() as f64;
+            let weight = ((varying(&rows.selection) as f64 * repeats) as u64)
+                .saturating_add(row_weight.saturating_mul(count));
+            if weight <= self.limits.weight || count == 1 {
+                return weight;
+            }
+            // The heavy rows may all be at the end, so the first ones get the benefit of the doubt.
+            let fitting = share(count, self.limits.weight, weight).max(count / 4);
+            *rows = self.remaining.peek(fitting.min(count - count.div_ceil(16)).max(1), bounds);
+        }
+    }
+
+    async fn read_ahead(&mut self, next: &BatchRows) -> Result<()> {
+        let (Some(tuning), Remaining::Ascending(all, _)) =
+            (self.scheduler.source().remote_tuning(), &self.remaining)
+        else {
+            return Ok(());
+        };
+        let span = next.selection.span();
+        // A few scattered rows are best fetched as they are, with the headers that are cached.
+        if self.prefetch.is_none()
+            && span.end == all.span().end
+            && next.count() < length(&span) / 2 + 2
+        {
+            return Ok(());
+        }
+        let budget = self.scheduler.file.options.memory_budget / 2;
+        let prefetch = self
+            .prefetch
+            .get_or_insert_with(|| Prefetch::new(&self.leaves, all, tuning, budget, self.may_stop));
+        prefetch.advance(span, (&self.leaves, all), &mut self.scheduler).await
+    }
+
+    /// Gets the models that the rows need, and from a remote file their chunks.
+    pub async fn complete(&mut self, Outline { rows, weight, pages }: Outline) -> Result<Plan> {
+        let (mut models, mut keys, mut ranges) = (Vec::new(), Vec::new(), Vec::new());
+        let is_remote = self.scheduler.source().remote_tuning().is_some();
+        for PagePlan { leaf: at, page, header } in &pages {
+            let leaf = &*self.leaves[*at];
+            for (model, chunks) in header.models() {
+                let needing = header.touched_rows(chunks);
+                if rows.selection.within(needing.clone()).next().is_some()
+                    && keys.last() != Some(&(*at, model.offset))
+                {
+                    models.push((leaf, model, needing));
+                    keys.push((*at, model.offset));
+                }
+            }
+            if is_remote {
+                let runs = chunk_runs(header, &leaf.meta.pages[*page], &rows.selection, u64::MAX);
+                ranges.extend(runs.into_iter().map(|chunks| header.extent(chunks)));
+            }
+        }
+        ranges.sort_unstable_by_key(|range| range.start);
+        let (models, bytes) =
+            futures::try_join!(self.scheduler.models(&models), self.scheduler.fetch(&ranges))?;
+        let mut models: Vec<_> = keys.into_iter().zip(models).collect();
+        models.sort_unstable_by_key(|model| model.0);
+        let fetched = ranges.iter().map(|range| range.start).zip(bytes).collect();
+        let shared = self.share_chunks(&rows, &pages);
+        Ok(Plan {
+            rows,
+            weight,
+            leaves: self.leaves.clone(),
+            pages,
+            models,
+            shared,
+            fetched,
+            source: self.scheduler.source().clone(),
+        })
+    }
+
+    /// The places for the chunks that this batch has in common with the last one or the next one.
+    fn share_chunks(
+        &mut self,
+        rows: &BatchRows,
+        pages: &[PagePlan],
+    ) -> Vec<((usize, u64), SharedChunk)> {
+        let (mut shared, opaque) = (
+            std::mem::take(&mut self.shared),
+            Encoding::Lz4.bit() | Encoding::Zstd.bit() | Encoding::Pco.bit(),
+        );
+        let (Some(next), None) = (self.remaining.first(), &rows.listed) else { return shared };
+        for PagePlan { leaf, page, header } in pages {
+            let meta = &self.leaves[*leaf].meta;
+            if meta.encodings & opaque != 0 && meta.pages[*page].rows.contains(&next) {
+                let chunk = header.chunks_of(&(next..next + 1)).start;
+                if header.rows(chunk..chunk).start < rows.selection.span().end {
+                    let key = (*leaf, header.extent(chunk..chunk).start);
+                    self.shared.push((key, find(&shared, key).cloned().unwrap_or_default()));
+                }
+            }
+        }
+        shared.extend(self.shared.iter().cloned());
+        shared.sort_unstable_by_key(|entry| entry.0);
+        shared
+    }
+}

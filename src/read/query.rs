@@ -1,0 +1,127 @@
+//! What to read, and the reader's settings.
+
+use std::ops::Range;
+
+use crate::format::limits::MAX_VALUE_BYTES;
+use crate::{ColumnPath, DEFAULT_MEMORY_BUDGET, Filter, StringLayout};
+
+/// How to read a file.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct ReaderOptions {
+    pub(super) mmap: bool,
+    pub(super) threads: Option<usize>,
+    pub(super) memory_budget: u64,
+    pub(super) max_value_bytes: u64,
+}
+
+impl Default for ReaderOptions {
+    fn default() -> Self {
+        Self {
+            mmap: false,
+            threads: None,
+            memory_budget: DEFAULT_MEMORY_BUDGET as u64,
+            max_value_bytes: 1 << 30,
+        }
+    }
+}
+
+impl ReaderOptions {
+    /// Maps a local file into memory, which saves a copy and a system call for each read.
+    ///
+    /// Use it only for files that nobody changes in place, on storage that doesn't fail. If a mapped
+    /// file is cut short or can't be read, the system kills the process; if it is overwritten, bytes
+    /// can change after their checksum has passed. Replacing it, as a Bifolio writer does, is safe.
+    pub fn mmap(self, mmap: bool) -> Self {
+        Self { mmap, ..self }
+    }
+
+    /// The most threads that work for one scan, a blocking caller's included. The default is one a core.
+    pub fn threads(self, threads: usize) -> Self {
+        Self { threads: Some(threads), ..self }
+    }
+
+    /// The memory that a scan reads ahead and decodes ahead in, with the file's cache of page headers
+    /// and models: 256 MiB. A row that is larger still goes through alone.
+    pub fn memory_budget(self, bytes: usize) -> Self {
+        Self { memory_budget: bytes as u64, ..self }
+    }
+
+    /// The most that one row, or one dictionary, may decode to: 1 GiB. A tiny file can hold a huge
+    /// value, so lower this for files from strangers. No single value is larger than 2 GiB.
+    pub fn max_value_bytes(self, bytes: usize) -> Self {
+        Self { max_value_bytes: bytes as u64, ..self }
+    }
+
+    /// The most that one leaf may decode to at a time, which 32-bit offsets can span.
+    pub(super) fn max_leaf_bytes(&self) -> u64 {
+        self.max_value_bytes.min(MAX_VALUE_BYTES)
+    }
+
+    /// What batches are cut to.
+    pub(super) fn batch_bytes(&self) -> u64 {
+        (self.memory_budget / 16).min(16 << 20)
+    }
+}
+
+/// Which columns and rows to read. A new one reads everything.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Query {
+    pub(super) columns: Option<Vec<ColumnPath>>,
+    pub(super) rows: Option<Wanted>,
+    pub(super) filter: Option<Filter>,
+    pub(super) limit: Option<u64>,
+    pub(super) batch_size: Option<usize>,
+    pub(super) strings: StringLayout,
+}
+
+#[derive(Clone, Debug)]
+pub enum Wanted {
+    Range(Range<u64>),
+    List(Vec<u64>),
+}
+
+impl Query {
+    /// All columns and all rows.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Only these columns, in this order. A nested field comes inside its column's structs and lists,
+    /// which then hold only the fields that were named.
+    pub fn columns(self, paths: impl IntoIterator<Item = impl Into<ColumnPath>>) -> Self {
+        Self { columns: Some(paths.into_iter().map(Into::into).collect()), ..self }
+    }
+
+    /// Only this range of rows, in place of any that were asked for before.
+    pub fn rows(self, rows: Range<u64>) -> Self {
+        Self { rows: Some(Wanted::Range(rows)), ..self }
+    }
+
+    /// Only these rows, in this order and with any repeats, in place of any that were asked for before.
+    pub fn take(self, rows: impl IntoIterator<Item = u64>) -> Self {
+        Self { rows: Some(Wanted::List(rows.into_iter().collect())), ..self }
+    }
+
+    /// Only those of the rows for which `filter` is true. It may test columns that aren't read.
+    pub fn filter(self, filter: Filter) -> Self {
+        Self { filter: Some(filter), ..self }
+    }
+
+    /// Stops after this many rows of the result, and reads little more than they need.
+    pub fn limit(self, rows: u64) -> Self {
+        Self { limit: Some(rows), ..self }
+    }
+
+    /// The most rows in a batch. One has fewer if they are over about 16 MiB, if a dictionary changes
+    /// within them, or if their type can't hold so many.
+    pub fn batch_size(self, rows: usize) -> Self {
+        Self { batch_size: Some(rows), ..self }
+    }
+
+    /// The layout to give strings and binary values in.
+    pub fn strings(self, layout: StringLayout) -> Self {
+        Self { strings: layout, ..self }
+    }
+}

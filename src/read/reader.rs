@@ -1,0 +1,231 @@
+//! The public readers, blocking and async, over one open file.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use arrow_array::{RecordBatch, RecordBatchIterator, RecordBatchReader};
+use arrow_schema::{Schema, SchemaRef};
+use bytes::Bytes;
+use futures::{Stream, StreamExt};
+
+use super::file::OpenFile;
+use super::scheduler::Scheduler;
+use super::{LeafLayout, Query, ReaderOptions, layout, scan};
+use crate::io::Source;
+use crate::pool::{Caller, Crew};
+use crate::{Error, IoStats, Location, Result};
+
+/// What both readers do, each in its caller's way.
+#[derive(Clone)]
+struct Handle(Arc<OpenFile>, Caller);
+
+impl Handle {
+    async fn open(location: Location, options: ReaderOptions, caller: Caller) -> Result<Self> {
+        let source = Source::open(location.clone(), options.mmap)
+            .await
+            .map_err(|error| error.within(&location))?;
+        let file =
+            OpenFile::open(source, options).await.map_err(|error| error.within(&location))?;
+        Ok(Self(Arc::new(file), caller))
+    }
+
+    async fn from_bytes(bytes: Bytes, options: ReaderOptions, caller: Caller) -> Result<Self> {
+        Ok(Self(Arc::new(OpenFile::open(Source::from_bytes(bytes)?, options).await?), caller))
+    }
+
+    fn scheduler(&self) -> Scheduler {
+        Scheduler::new(self.0.clone(), Arc::new(Crew::new(self.0.options.threads, self.1)))
+    }
+
+    fn blame(&self, error: Error) -> Error {
+        error.within(&self.0.source.name)
+    }
+
+    async fn schema(&self, scheduler: Scheduler) -> Result<SchemaRef> {
+        let (file, all) = (&self.0, 0..self.0.directory.len());
+        file.open_columns(all.clone().collect(), &scheduler)
+            .await
+            .map_err(|error| self.blame(error))?;
+        let fields: Vec<_> = all
+            .filter_map(|at| file.column(at))
+            .map(|column| column.shape.trees[0].field.clone())
+            .collect();
+        Ok(Arc::new(Schema::new_with_metadata(fields, file.directory.table.metadata.clone())))
+    }
+
+    async fn scan(&self, scheduler: Scheduler, query: Query) -> Result<BatchStream> {
+        let (schema, batches) =
+            scan::start(scheduler, query).await.map_err(|error| self.blame(error))?;
+        Ok(BatchStream { schema, batches: Some(batches), handle: self.clone() })
+    }
+
+    async fn layout(&self, scheduler: Scheduler) -> Result<Vec<LeafLayout>> {
+        layout::layout(&scheduler).await.map_err(|error| self.blame(error))
+    }
+}
+
+/// An open file. It needs no async runtime, any number of threads may use it, and clones are cheap.
+///
+/// Opening reads only the footer and the column directory. All else is read, and checked, when a query
+/// needs it.
+#[derive(Clone)]
+pub struct FileReader(Handle);
+
+impl FileReader {
+    /// Opens a local file or an object in a store.
+    pub fn open(location: impl Into<Location>, options: ReaderOptions) -> Result<Self> {
+        Crew::new(Some(1), Caller::Blocking)
+            .block_on(Handle::open(location.into(), options, Caller::Blocking))
+            .map(Self)
+    }
+
+    /// Opens a file that is in memory.
+    pub fn from_bytes(bytes: impl Into<Bytes>, options: ReaderOptions) -> Result<Self> {
+        Crew::new(Some(1), Caller::Blocking)
+            .block_on(Handle::from_bytes(bytes.into(), options, Caller::Blocking))
+            .map(Self)
+    }
+
+    fn run<F: Future>(&self, work: impl FnOnce(Scheduler) -> F) -> (F::Output, Arc<Crew>) {
+        let scheduler = self.0.scheduler();
+        let crew = scheduler.crew.clone();
+        (crew.block_on(work(scheduler)), crew)
+    }
+
+    /// The number of rows.
+    pub fn num_rows(&self) -> u64 {
+        self.0.0.rows()
+    }
+
+    /// The size of the file in bytes.
+    pub fn size(&self) -> u64 {
+        self.0.0.source.len
+    }
+
+    /// The schema that was written, which takes reading every column's metadata.
+    pub fn schema(&self) -> Result<SchemaRef> {
+        self.run(|scheduler| self.0.schema(scheduler)).0
+    }
+
+    /// Starts a query.
+    pub fn scan(&self, query: Query) -> Result<Batches> {
+        let (stream, crew) = self.run(|scheduler| self.0.scan(scheduler, query));
+        Ok(Batches { stream: stream?, crew })
+    }
+
+    /// Runs a query to its end.
+    pub fn read(&self, query: Query) -> Result<Vec<RecordBatch>> {
+        self.scan(query)?.collect()
+    }
+
+    /// How each leaf is stored, which takes reading every page's header.
+    pub fn layout(&self) -> Result<Vec<LeafLayout>> {
+        self.run(|scheduler| self.0.layout(scheduler)).0
+    }
+
+    /// What this reader and its clones have read.
+    pub fn io_stats(&self) -> IoStats {
+        self.0.0.source.stats()
+    }
+}
+
+/// [`FileReader`] for async code, on any executor. Decoding runs on this crate's own threads.
+#[derive(Clone)]
+pub struct AsyncFileReader(Handle);
+
+impl AsyncFileReader {
+    /// Opens a local file or an object in a store.
+    pub async fn open(location: impl Into<Location>, options: ReaderOptions) -> Result<Self> {
+        Handle::open(location.into(), options, Caller::Async).await.map(Self)
+    }
+
+    /// Opens a file that is in memory.
+    pub async fn from_bytes(bytes: impl Into<Bytes>, options: ReaderOptions) -> Result<Self> {
+        Handle::from_bytes(bytes.into(), options, Caller::Async).await.map(Self)
+    }
+
+    /// The number of rows.
+    pub fn num_rows(&self) -> u64 {
+        self.0.0.rows()
+    }
+
+    /// The size of the file in bytes.
+    pub fn size(&self) -> u64 {
+        self.0.0.source.len
+    }
+
+    /// The schema that was written, which takes reading every column's metadata.
+    pub async fn schema(&self) -> Result<SchemaRef> {
+        self.0.schema(self.0.scheduler()).await
+    }
+
+    /// Starts a query.
+    pub async fn scan(&self, query: Query) -> Result<BatchStream> {
+        self.0.scan(self.0.scheduler(), query).await
+    }
+
+    /// How each leaf is stored, which takes reading every page's header.
+    pub async fn layout(&self) -> Result<Vec<LeafLayout>> {
+        self.0.layout(self.0.scheduler()).await
+    }
+
+    /// What this reader and its clones have read.
+    pub fn io_stats(&self) -> IoStats {
+        self.0.0.source.stats()
+    }
+}
+
+/// The result of a query, in order. It ends after an error. Dropping it cancels its work.
+pub struct BatchStream {
+    schema: SchemaRef,
+    batches: Option<scan::Stream>,
+    handle: Handle,
+}
+
+impl BatchStream {
+    /// The schema of the batches.
+    pub fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+}
+
+impl Stream for BatchStream {
+    type Item = Result<RecordBatch>;
+
+    fn poll_next(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<Option<Self::Item>> {
+        let Some(batches) = &mut self.batches else { return Poll::Ready(None) };
+        let next = ready!(batches.poll_next_unpin(context));
+        if !matches!(next, Some(Ok(_))) {
+            self.batches = None;
+        }
+        Poll::Ready(next.map(|batch| batch.map_err(|error| self.handle.blame(error))))
+    }
+}
+
+/// The result of a query, in order. It ends after an error. Dropping it cancels its work.
+pub struct Batches {
+    stream: BatchStream,
+    crew: Arc<Crew>,
+}
+
+impl Batches {
+    /// The schema of the batches.
+    pub fn schema(&self) -> SchemaRef {
+        self.stream.schema()
+    }
+
+    /// The same batches, for code that takes Arrow's own reader.
+    pub fn into_reader(self) -> impl RecordBatchReader + Send {
+        let schema = self.schema();
+        RecordBatchIterator::new(self.map(|batch| batch.map_err(Into::into)), schema)
+    }
+}
+
+impl Iterator for Batches {
+    type Item = Result<RecordBatch>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.crew.block_on(self.stream.next())
+    }
+}

@@ -1,0 +1,175 @@
+//! Runs a query: finds its rows, and streams their batches.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_array::RecordBatch;
+use arrow_schema::SchemaRef;
+use futures::stream::{self, BoxStream};
+use futures::{StreamExt, TryStreamExt};
+
+use super::decode::Decoder;
+use super::dictionaries;
+use super::ordered::{Ordered, Started};
+use super::planner::{BatchLimits, Planner};
+use super::projection::Projection;
+use super::query::{Query, Wanted};
+use super::rows::{Remaining, selection_of};
+use super::scheduler::Scheduler;
+use super::search::Search;
+use crate::column::Dictionary;
+use crate::filter::Selection;
+use crate::{Error, Result};
+
+/// Enough rows that the cost of a batch is lost in them, in few enough bytes to stay in cache.
+const BATCH_ROWS: u64 = 1 << 16;
+const CACHED_BATCH_BYTES: u64 = 2 << 20;
+
+pub type Stream = BoxStream<'static, Result<RecordBatch>>;
+
+pub async fn start(scheduler: Scheduler, query: Query) -> Result<(SchemaRef, Stream)> {
+    let Query { columns, rows, filter, limit, batch_size, strings } = query;
+    let (file, mut tested) = (&scheduler.file, Vec::new());
+    if batch_size == Some(0) {
+        return Err(Error::invalid("the batch size must be at least 1"));
+    }
+    let rows = rows.unwrap_or(Wanted::Range(0..file.rows()));
+    check_rows(&rows, file.rows())?;
+    filter.iter().for_each(|filter| filter.paths(|path| file.candidates(path, &mut tested)));
+    let projection =
+        Projection::open(file, columns.as_deref(), strings, tested, &scheduler).await?;
+    let search = match &filter {
+        Some(filter) => Some(Search::bind(&scheduler, filter, limit.is_some()).await?),
+        None => None,
+    };
+    let (schema, limit) = (projection.schema.clone(), limit.unwrap_or(u64::MAX));
+    let scan = Scan { scheduler, projection, batch_size };
+    let batches = match (rows, search) {
+        (Wanted::Range(range), None) => {
+            scan.batches(Selection::from(range).head(0..u64::MAX, limit).into())
+        }
+        (Wanted::Range(range), Some(search)) => {
+            let windows = scan.windows(search.matches(range.into()), limit);
+            windows.map_ok(move |rows| scan.batches(rows.into())).try_flatten().boxed()
+        }
+        (Wanted::List(mut rows), search) => {
+            if let Some(search) = search {
+                let matches = search.all_matches(selection_of(&rows)).await?;
+                rows.retain(|&row| matches.within(row..row + 1).next().is_some());
+            }
+            rows.truncate(limit.try_into().unwrap_or(usize::MAX));
+            scan.batches(rows.into())
+        }
+    };
+    Ok((schema, batches))
+}
+
+fn check_rows(rows: &Wanted, count: u64) -> Result<()> {
+    let problem = match rows {
+        Wanted::Range(range) if range.start > range.end => format!("rows {range:?} run backwards"),
+        Wanted::Range(range) if range.end > count => format!("rows {range:?} are out of range"),
+        Wanted::List(rows) if let Some(row) = rows.iter().find(|&&row| row >= count) => {
+            format!("row {row} is out of range")
+        }
+        _ => return Ok(()),
+    };
+    Err(Error::invalid(format!("{problem}: the file has {count} rows")))
+}
+
+struct Scan {
+    scheduler: Scheduler,
+    projection: Arc<Projection>,
+    batch_size: Option<usize>,
+}
+
+/// Starts the decode tasks of a scan.
+struct Jobs {
+    planner: Planner,
+    projection: Arc<Projection>,
+    /// Some rows, and the dictionaries that they all use.
+    dictionaries: (Range<u64>, Arc<Vec<Vec<Dictionary>>>),
+}
+
+impl Scan {
+    fn batches(&self, rows: Remaining) -> Stream {
+        let (scheduler, projection) = (&self.scheduler, self.projection.clone());
+        let limits = match self.batch_size {
+            Some(rows) => {
+                BatchLimits { rows: rows as u64, weight: scheduler.file.options.batch_bytes() }
+            }
+            None => self.default_limits(&rows),
+        };
+        let planner =
+            Planner::new(scheduler.sibling(), projection.leaves.clone(), rows, limits, false);
+        let jobs = Box::new(Jobs { planner, projection, dictionaries: Default::default() });
+        let jobs = stream::try_unfold(jobs, |mut jobs| async {
+            Ok(jobs.next().await?.map(|job| (job, jobs)))
+        });
+        let batches = Ordered::new(jobs.boxed(), scheduler, false);
+        batches.map_ok(|batches| stream::iter(batches).map(Ok)).try_flatten().boxed()
+    }
+
+    fn default_limits(&self, rows: &Remaining) -> BatchLimits {
+        let leaves = &self.projection.leaves;
+        // Each leaf has a cost for each batch, so with many of them batches have to be larger.
+        let weight = CACHED_BATCH_BYTES
+            .max(leaves.len() as u64 * (128 << 10))
+            .min(self.scheduler.file.options.batch_bytes());
+        BatchLimits { rows: rows.share(BATCH_ROWS, leaves, &self.scheduler), weight }
+    }
+
+    /// Gathers matches, so that a few of them make one batch and many make large requests.
+    fn windows(
+        &self,
+        matches: BoxStream<'static, Result<Selection>>,
+        limit: u64,
+    ) -> BoxStream<'static, Result<Selection>> {
+        let is_remote = self.scheduler.source().remote_tuning().is_some();
+        let most_rows = BATCH_ROWS * if is_remote { 256 } else { 16 };
+        let next = move |(mut matches, wanted): (
+            stream::Fuse<BoxStream<'static, Result<Selection>>>,
+            u64,
+        )| async move {
+            let (mut window, mut rows) = (Selection::default(), 0);
+            while rows < wanted.min(most_rows)
+                && window.ranges().len() < 1 << 20
+                && let Some(more) = matches.try_next().await?
+            {
+                let more = more.head(0..u64::MAX, wanted - rows);
+                rows += more.count();
+                window.extend(more.ranges().iter().cloned());
+            }
+            Ok((rows > 0).then_some((window, (matches, wanted - rows))))
+        };
+        stream::try_unfold((matches.fuse(), limit), next).boxed()
+    }
+}
+
+impl Jobs {
+    async fn next(&mut self) -> Result<Option<Started<Vec<RecordBatch>>>> {
+        let Some(row) = self.planner.remaining.first() else { return Ok(None) };
+        let (projection, alike) =
+            (self.projection.clone(), dictionaries::rows_alike(&self.projection, row));
+        let outline = self.planner.outline(alike.clone()).await?;
+        let plan = if projection.dictionaries.is_empty() || self.dictionaries.0 == alike {
+            self.planner.complete(outline).await?
+        } else {
+            let scheduler = self.planner.scheduler.sibling();
+            let loading = dictionaries::load_all(&scheduler, &projection, row);
+            let (plan, loaded) = futures::try_join!(self.planner.complete(outline), loading)?;
+            self.dictionaries = (alike, Arc::new(loaded));
+            plan
+        };
+        let Scheduler { file, crew, .. } = &self.planner.scheduler;
+        let one_row = file.options.max_leaf_bytes();
+        let limits = (one_row, one_row.min(4 * file.options.batch_bytes().max(1 << 20)));
+        let (weight, dictionaries) = (plan.weight, self.dictionaries.1.clone());
+        let task = crew.spawn(move || {
+            let mut batches = Vec::with_capacity(1);
+            Decoder::new(&projection, &plan, &dictionaries, limits)
+                .batches(&plan.rows, &mut batches)?;
+            Ok(batches)
+        });
+        Ok(Some((task, weight)))
+    }
+}

@@ -1,0 +1,248 @@
+//! Finds the rows that pass a filter: by the statistics of pages, then of chunks, then by their values.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder, i256};
+use futures::future::BoxFuture;
+use futures::stream::{self, BoxStream};
+use futures::{FutureExt, StreamExt, TryStreamExt};
+
+use super::decode::for_each_chunk;
+use super::file::{OpenColumn, OpenLeaf};
+use super::ordered::Ordered;
+use super::plan::{Plan, touched_pages};
+use super::planner::{BatchLimits, Planner};
+use super::rows::Remaining;
+use super::scheduler::Scheduler;
+use crate::column::chunk::Wanted;
+use crate::column::{Track, deposit};
+use crate::encoding::Scratch;
+use crate::error::ensure;
+use crate::filter::{Check, Condition, Matcher, Selection, Set, Summaries, Test, ValueSet};
+use crate::wire::Input;
+use crate::{Filter, Result};
+
+/// The rows that one task tests.
+const TASK_ROWS: u64 = 1 << 18;
+/// The pages of a leaf whose statistics are read at a time.
+const SECTION_PAGES: usize = 128;
+
+pub struct Search {
+    scheduler: Scheduler,
+    /// Whether the consumer is likely to stop early.
+    may_stop: bool,
+    tests: Arc<Tests>,
+}
+
+struct Tests {
+    condition: Condition,
+    /// Each with its leaf's place in `leaves`, which has each leaf once.
+    tests: Vec<(usize, Test)>,
+    leaves: Arc<[Arc<OpenLeaf>]>,
+}
+
+impl Search {
+    /// The columns that the filter tests must be open.
+    pub async fn bind(scheduler: &Scheduler, filter: &Filter, may_stop: bool) -> Result<Self> {
+        let (condition, tests) = filter.bind(|path| {
+            let (column, steps) = scheduler.file.resolve(path)?;
+            Ok((column.clone(), &column.shape, steps))
+        })?;
+        Self::new(scheduler.sibling(), condition, tests, 0, may_stop).await
+    }
+
+    // Boxed, as a test of a dictionary's keys takes a search of its entries.
+    fn new(
+        scheduler: Scheduler,
+        condition: Condition,
+        bound: Vec<(Arc<OpenColumn>, Test)>,
+        tree: usize,
+        may_stop: bool,
+    ) -> BoxFuture<'static, Result<Self>> {
+        async move {
+            let (mut tests, mut leaves) = (Vec::new(), Vec::<Arc<OpenLeaf>>::new());
+            for (column, mut test) in bound {
+                if let Check::Entries(tree, inner) = test.check {
+                    let (entries, inner) =
+                        (0..column.tree_rows(tree), vec![(column.clone(), *inner)]);
+                    let search =
+                        Self::new(scheduler.sibling(), Condition::Test(0), inner, tree, false)
+                            .await?;
+                    let matches = search.all_matches(entries.into()).await?;
+                    let edges = matches.ranges().iter().flat_map(|range| [range.start, range.end]);
+                    let edges = edges.map(|row| i256::from_i128(row.into())).collect();
+                    test.check = Check::Values(ValueSet::Keys(Set { starts_inside: false, edges }));
+                }
+                let leaf = column.leaf(tree, test.leaf)?;
+                let place =
+                    leaves.iter().position(|known| known.id == leaf.id).unwrap_or(leaves.len());
+                leaves.resize(leaves.len().max(place + 1), leaf);
+                tests.push((place, test));
+            }
+            Ok(Self {
+                scheduler,
+                may_stop,
+                tests: Arc::new(Tests { condition, tests, leaves: leaves.into() }),
+            })
+        }
+        .boxed()
+    }
+
+    pub async fn all_matches(self, rows: Selection) -> Result<Selection> {
+        let parts: Vec<Selection> = self.matches(rows).try_collect().await?;
+        Ok(parts.iter().flat_map(Selection::ranges).cloned().collect())
+    }
+
+    /// Those of `rows` that pass, a part at a time and in order.
+    pub fn matches(self, rows: Selection) -> BoxStream<'static, Result<Selection>> {
+        let pages = if self.may_stop { 1 } else { SECTION_PAGES };
+        let sections =
+            stream::try_unfold((self, rows, pages), |(search, rows, pages)| async move {
+                if rows.is_empty() {
+                    return Ok::<_, crate::Error>(None);
+                }
+                let Range { start, end } = rows.span();
+                let end = search.tests.leaves.iter().fold(end, |end, leaf| {
+                    let last = leaf.meta.pages_of(&(start..start + 1)).start + pages - 1;
+                    leaf.meta.pages.get(last).map_or(end, |page| end.min(page.rows.end))
+                });
+                let (section, rest) =
+                    (rows.head(start..end, u64::MAX), rows.head(end..u64::MAX, u64::MAX));
+                let tested = search.test(search.prune(section).await?);
+                Ok(Some((tested, (search, rest, SECTION_PAGES.min(2 * pages)))))
+            });
+        sections.try_flatten().boxed()
+    }
+
+    /// Those of `rows` that the statistics don't rule out.
+    async fn prune(&self, rows: Selection) -> Result<Selection> {
+        let Tests { condition, tests, leaves } = &*self.tests;
+        let by_pages =
+            tests.iter().map(|(leaf, test)| pages_that_may_match(&leaves[*leaf], test, &rows));
+        let mut possible = by_pages.collect::<Result<Vec<_>>>()?;
+        let rows = condition.possible_rows(&possible, &rows);
+
+        let flat = leaves.iter().filter(|leaf| leaf.shape.is_flat());
+        let pages: Vec<_> = flat
+            .flat_map(|leaf| touched_pages(leaf, &rows).map(move |page| (&**leaf, page)))
+            .collect();
+        let headers = self.scheduler.headers(&pages).await?;
+        let described = pages
+            .iter()
+            .zip(&headers)
+            .filter_map(|(&(leaf, _), header)| Some((leaf, header, header.statistics?)));
+        let described: Vec<_> = described.collect();
+        let ranges: Vec<_> = described.iter().map(|(.., block)| block.range()).collect();
+        let mut ruled_out = vec![Selection::default(); tests.len()];
+        for (&(leaf, header, block), bytes) in
+            described.iter().zip(self.scheduler.fetch(&ranges).await?)
+        {
+            let summaries = block.verify(&bytes, "block of statistics");
+            let summaries = summaries.and_then(|()| {
+                Summaries::decode(Input(&bytes), header.len(), leaf.shape.value_type)
+            });
+            let summaries =
+                summaries.map_err(|error| leaf.blame(error, header.rows(0..header.len())))?;
+            let chunk_rows = |chunk: usize| header.rows(chunk..chunk + 1);
+            for ((_, test), ruled_out) in
+                tests.iter().zip(&mut ruled_out).filter(|((at, _), _)| leaves[*at].id == leaf.id)
+            {
+                let may =
+                    summaries.may_match(test, |chunk| super::plan::length(&chunk_rows(chunk)));
+                ruled_out.extend((0..header.len()).filter(|&chunk| !may[chunk]).map(chunk_rows));
+            }
+        }
+        possible
+            .iter_mut()
+            .zip(ruled_out)
+            .for_each(|(rows, ruled_out)| *rows = rows.without(&ruled_out));
+        Ok(condition.possible_rows(&possible, &rows))
+    }
+
+    /// Tests the values of `rows`, in parallel.
+    fn test(&self, rows: Selection) -> Ordered<Selection> {
+        let (scheduler, leaves, rows) =
+            (&self.scheduler, self.tests.leaves.clone(), Remaining::from(rows));
+        let most = if self.may_stop { TASK_ROWS / 8 } else { TASK_ROWS };
+        let limits = BatchLimits {
+            rows: rows.share(most, &leaves, scheduler),
+            weight: scheduler.file.options.batch_bytes() / 2,
+        };
+        let planner =
+            Box::new(Planner::new(scheduler.sibling(), leaves, rows, limits, self.may_stop));
+        let jobs =
+            stream::try_unfold((planner, self.tests.clone()), |(mut planner, tests)| async move {
+                if planner.remaining.first().is_none() {
+                    return Ok(None);
+                }
+                let outline = planner.outline(0..u64::MAX).await?;
+                let (plan, own) = (planner.complete(outline).await?, tests.clone());
+                let weight = plan.weight;
+                let task = planner.scheduler.crew.spawn(move || {
+                    let rows = &plan.rows.selection;
+                    let mask = own.condition.evaluate(rows.count() as usize, &mut |test| {
+                        evaluate(&plan, &own.tests[test])
+                    })?;
+                    Ok(rows.filtered(&mask))
+                });
+                Ok(Some(((task, weight), (planner, tests))))
+            });
+        Ordered::new(jobs.boxed(), scheduler, self.may_stop)
+    }
+}
+
+fn pages_that_may_match(leaf: &OpenLeaf, test: &Test, rows: &Selection) -> Result<Selection> {
+    let pages = &leaf.meta.pages[leaf.meta.pages_of(&rows.span())];
+    let mut summaries = Summaries::new(leaf.shape.value_type);
+    for page in pages {
+        let Some(statistics) = &page.statistics else { return Ok(rows.clone()) };
+        summaries.push_page(statistics).map_err(|error| leaf.blame(error, page.rows.clone()))?;
+    }
+    let may = summaries.may_match(test, |at| super::plan::length(&pages[at].rows));
+    Ok(pages.iter().zip(may).filter(|(_, may)| *may).map(|(page, _)| page.rows.clone()).collect())
+}
+
+/// Whether a test is true, for each of the plan's rows.
+fn evaluate(plan: &Plan, (index, test): &(usize, Test)) -> Result<BooleanBuffer> {
+    let (leaf, rows) = (&plan.leaves[*index], &plan.rows.selection);
+    let (levels, count) = (&leaf.shape.levels[..test.depth], rows.count() as usize);
+    let mut tracks: Vec<Track> = levels.iter().map(|&level| Track::new(level)).collect();
+    let (mut passed, mut scratch) = (BooleanBufferBuilder::new(count), Scratch::default());
+    let mut matcher = match &test.check {
+        Check::Values(set) => Some(Matcher::new(set, leaf.shape.value_type)),
+        _ => None,
+    };
+    for_each_chunk(plan, *index, rows, &mut Wanted::default(), |mut chunk| {
+        chunk.read_tracks(levels, &mut tracks)?;
+        let Some(matcher) = &mut matcher else { return Ok(()) };
+        let (stream, ranges) = chunk.values()?;
+        matcher.test(&stream, ranges, &mut scratch, &mut passed)
+    })?;
+
+    let (mut present, mut slots) = (None, count);
+    let check = |found: usize, slots: usize| {
+        ensure!(
+            found == slots,
+            "column {:?}, rows {:?}: {found} items where {slots} belong",
+            leaf.shape.path,
+            rows.span()
+        );
+        Ok(())
+    };
+    for track in &mut tracks {
+        check(track.len(), slots)?;
+        present = deposit(track.take_bits(), present.as_ref());
+        slots = present.as_ref().map_or(count, BooleanBuffer::count_set_bits);
+    }
+    if matcher.is_none() {
+        passed.append_n(slots, matches!(test.check, Check::Always(true)));
+    }
+    check(passed.len(), slots)?;
+    let passed = deposit(Some(passed.build()), present.as_ref())
+        .unwrap_or_else(|| BooleanBuffer::new_set(count));
+    Ok(match present {
+        Some(present) if test.if_null => &passed | &!&present,
+        _ => passed,
+    })
+}

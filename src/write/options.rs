@@ -1,0 +1,95 @@
+//! The writer's settings.
+
+use crate::{ColumnPath, DEFAULT_MEMORY_BUDGET, Encoding, Profile};
+
+/// How to write a file. The same rows and options give the same bytes, whatever the batches and threads.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct WriterOptions {
+    pub(super) profile: Profile,
+    pub(super) memory_budget: usize,
+    pub(super) threads: Option<usize>,
+    pub(super) task_bytes: usize,
+    pub(super) page_bytes: usize,
+    pub(super) chunk_bytes: Option<usize>,
+    pub(super) columns: Vec<(ColumnPath, ColumnOptions)>,
+}
+
+impl Default for WriterOptions {
+    fn default() -> Self {
+        Self {
+            profile: Profile::default(),
+            memory_budget: DEFAULT_MEMORY_BUDGET,
+            threads: None,
+            task_bytes: 2 << 20,
+            page_bytes: 8 << 20,
+            chunk_bytes: None,
+            columns: Vec::new(),
+        }
+    }
+}
+
+const MAX_TASK_BYTES: usize = 256 << 20;
+const MAX_PAGE_BYTES: usize = 1 << 30;
+const MAX_CHUNK_BYTES: usize = 1 << 20;
+
+impl WriterOptions {
+    /// How to trade size against speed.
+    pub fn profile(self, profile: Profile) -> Self {
+        Self { profile, ..self }
+    }
+
+    /// The memory for queued values, running tasks and unwritten pages: 256 MiB. When it is full, the
+    /// largest go out early. A value that is larger still goes through alone.
+    pub fn memory_budget(self, bytes: usize) -> Self {
+        Self { memory_budget: bytes, ..self }
+    }
+
+    /// The most threads that work at once, a blocking caller's included. The default is one a core.
+    pub fn threads(self, threads: usize) -> Self {
+        Self { threads: Some(threads), ..self }
+    }
+
+    /// The raw bytes of one leaf that make an encode task: 2 MiB, and at most 256 MiB.
+    pub fn task_bytes(self, bytes: usize) -> Self {
+        Self { task_bytes: bytes.clamp(1, MAX_TASK_BYTES), ..self }
+    }
+
+    /// The encoded bytes in a page, which is worth one request to an object store: 8 MiB, and at most 1 GiB.
+    pub fn page_bytes(self, bytes: usize) -> Self {
+        Self { page_bytes: bytes.clamp(1, MAX_PAGE_BYTES), ..self }
+    }
+
+    /// The encoded bytes to aim for in a chunk, which is the least that a lookup reads; at most 1 MiB.
+    /// The default is 4 to 16 KiB, by the profile, the encoding and the number of leaves.
+    pub fn chunk_bytes(self, bytes: usize) -> Self {
+        Self { chunk_bytes: Some(bytes.clamp(1, MAX_CHUNK_BYTES)), ..self }
+    }
+
+    /// Overrides settings for the leaves at and under `path`.
+    pub fn column(mut self, path: impl Into<ColumnPath>, options: ColumnOptions) -> Self {
+        self.columns.push((path.into(), options));
+        self
+    }
+}
+
+/// Overrides for one column or field. See [`WriterOptions::column`].
+#[derive(Clone, Copy, Debug, Default)]
+#[must_use]
+pub struct ColumnOptions {
+    pub(super) encoding: Option<Encoding>,
+    pub(super) chunk_bytes: Option<usize>,
+}
+
+impl ColumnOptions {
+    /// Uses this encoding for the leaves whose type it suits, of which there must be one. Values that
+    /// it can't hold, or would make larger, are stored plain.
+    pub fn encoding(self, encoding: Encoding) -> Self {
+        Self { encoding: Some(encoding), ..self }
+    }
+
+    /// See [`WriterOptions::chunk_bytes`].
+    pub fn chunk_bytes(self, bytes: usize) -> Self {
+        Self { chunk_bytes: Some(bytes.clamp(1, MAX_CHUNK_BYTES)), ..self }
+    }
+}

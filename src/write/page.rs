@@ -1,0 +1,174 @@
+//! Page assembly: packs one leaf's chunks into pages, in order.
+
+use std::sync::{Arc, Weak};
+
+use bytes::Bytes;
+use prost::Message;
+
+use super::task::Encoded;
+use crate::column::LeafShape;
+use crate::encoding::StoredModel;
+use crate::filter::Summaries;
+use crate::format::{Block, ChunkEntry, PageHeader, proto};
+
+/// Keeps a header quick to load for a lookup.
+const MAX_CHUNKS: usize = 4096;
+/// Keeps a page's weight, with one more chunk's, within 32 bits.
+const MAX_WEIGHT: u64 = 1 << 30;
+
+/// The bytes that are ready for the sink, and where the file has got to.
+#[derive(Default)]
+pub struct Output {
+    pub parts: Vec<Bytes>,
+    pub offset: u64,
+}
+
+impl Output {
+    pub fn push(&mut self, bytes: Bytes) {
+        self.offset += bytes.len() as u64;
+        self.parts.push(bytes);
+    }
+
+    pub fn push_block(&mut self, bytes: impl Into<Bytes>) -> Block {
+        let bytes = bytes.into();
+        let block = Block::of(&bytes, self.offset);
+        self.push(bytes);
+        block
+    }
+}
+
+pub struct PageWriter {
+    shape: Arc<LeafShape>,
+    open: Option<Box<OpenPage>>,
+    /// The latest models in the file, which later pages may share.
+    written: Vec<(Weak<Bytes>, Block)>,
+    /// A [`proto::Leaf`] so far. Messages merge when they are joined, and bytes take less memory.
+    metadata: Vec<u8>,
+    encodings: u64,
+}
+
+struct OpenPage {
+    parts: Vec<Bytes>,
+    chunks: Vec<ChunkEntry>,
+    /// The first chunk of each run with one model.
+    runs: Vec<(u32, Option<StoredModel>)>,
+    summaries: Summaries,
+    chunks_len: usize,
+    weight: u64,
+}
+
+impl PageWriter {
+    pub fn new(shape: Arc<LeafShape>) -> Self {
+        Self { shape, open: None, written: Vec::new(), metadata: Vec::new(), encodings: 0 }
+    }
+
+    /// The bytes that wait to be written.
+    pub fn held(&self) -> usize {
+        self.open.as_ref().map_or(0, |page| {
+            let models: usize =
+                page.runs.iter().flat_map(|run| &run.1).map(|model| model.len()).sum();
+            page.chunks_len
+                + models
+                + size_of_val(page.chunks.as_slice())
+                + page.summaries.memory_size()
+        })
+    }
+
+    /// Adds a task's chunks, and writes each page that they fill.
+    pub fn add(&mut self, mut task: Encoded, page_bytes: usize, out: &mut Output) {
+        self.encodings |= task.encodings;
+        let mut next = 0;
+        while next < task.chunks.len() {
+            let page = self.open.get_or_insert_with(|| Box::new(OpenPage::new(&self.shape)));
+            let (first, place, filled) = (next, page.chunks.len() as u32, page.chunks_len);
+            while let Some(chunk) =
+                task.chunks.get(next).filter(|chunk| page.has_room(chunk, page_bytes))
+            {
+                page.chunks.push(*chunk);
+                page.chunks_len += chunk.len as usize;
+                page.weight += u64::from(chunk.weight);
+                next += 1;
+            }
+            if next > first {
+                page.parts.push(task.bytes.split_to(page.chunks_len - filled));
+                if self.shape.is_flat() {
+                    page.summaries.extend(&task.summaries, first..next);
+                }
+                let address = |model: &Option<StoredModel>| model.as_ref().map(Arc::as_ptr);
+                if page.runs.last().and_then(|run| address(&run.1)) != address(&task.model) {
+                    page.runs.push((place, task.model.clone()));
+                }
+            }
+            if next < task.chunks.len() {
+                self.flush(out);
+            }
+        }
+    }
+
+    /// Writes the open page, if there is one.
+    pub fn flush(&mut self, out: &mut Output) {
+        let Some(page) = self.open.take() else { return };
+        let (offset, is_flat) = (out.offset, self.shape.is_flat());
+        let run = |(first_chunk, model): &(u32, Option<StoredModel>)| proto::ModelRun {
+            first_chunk: *first_chunk,
+            model: model.as_ref().map(|model| self.place(model, out)),
+        };
+        let models = page.runs.iter().map(run).collect();
+        let statistics =
+            (is_flat && page.chunks.len() > 1).then(|| out.push_block(page.summaries.encode()));
+        let header = out.push_block(PageHeader::encode(&page.chunks, models, statistics));
+        let described = proto::Page {
+            offset,
+            header_start: header.offset - offset,
+            header_len: header.len,
+            header_checksum: header.checksum,
+            chunks_len: page.chunks_len as u64,
+            rows: page.chunks.iter().map(|chunk| u64::from(chunk.rows)).sum(),
+            continues: page.chunks[0].rows == 0,
+            weight: page.weight,
+            statistics: is_flat.then(|| page.summaries.total()),
+        };
+        self.metadata.extend(proto::Leaf { encodings: 0, pages: vec![described] }.encode_to_vec());
+        page.parts.into_iter().for_each(|part| out.push(part));
+    }
+
+    /// Where a model is, after writing it if it is new.
+    fn place(&mut self, model: &StoredModel, out: &mut Output) -> Block {
+        if let Some((_, block)) =
+            self.written.iter().find(|(known, _)| known.as_ptr() == Arc::as_ptr(model))
+        {
+            return *block;
+        }
+        let block = out.push_block(Bytes::clone(model));
+        self.written.truncate(3);
+        self.written.insert(0, (Arc::downgrade(model), block));
+        block
+    }
+
+    /// The leaf's metadata, once its last page is written.
+    pub fn take_metadata(&mut self) -> Bytes {
+        self.metadata
+            .extend(proto::Leaf { encodings: self.encodings, pages: Vec::new() }.encode_to_vec());
+        std::mem::take(&mut self.metadata).into()
+    }
+}
+
+impl OpenPage {
+    fn new(shape: &LeafShape) -> Self {
+        let summaries = Summaries::new(shape.value_type);
+        Self {
+            parts: Vec::new(),
+            chunks: Vec::new(),
+            runs: Vec::new(),
+            summaries,
+            chunks_len: 0,
+            weight: 0,
+        }
+    }
+
+    fn has_room(&self, chunk: &ChunkEntry, page_bytes: usize) -> bool {
+        let fits = self.chunks_len + chunk.len as usize <= page_bytes;
+        self.chunks.is_empty()
+            || (fits && self.chunks.len() < MAX_CHUNKS && self.weight < MAX_WEIGHT)
+    }
+}

@@ -1,0 +1,216 @@
+//! The public writers, blocking and async, over one pipeline.
+
+use std::io::Write;
+use std::sync::Arc;
+
+use arrow_array::RecordBatch;
+use arrow_schema::{Schema, SchemaRef};
+use bytes::Bytes;
+use tokio::io::{AsyncWrite, AsyncWriteExt};
+
+use self::sealed::Put;
+use super::WriterOptions;
+use super::pipeline::Pipeline;
+use crate::pool::{Caller, Crew};
+use crate::{Destination, Error, Location, Result};
+
+mod sealed {
+    pub struct Blocking;
+    pub struct Async;
+
+    /// `Kind` lets a type be a sink in both ways.
+    pub trait Put<Kind>: Send {
+        /// Writes `parts`. After the last call, which says so, all must have arrived.
+        fn put(
+            &mut self,
+            parts: Vec<bytes::Bytes>,
+            is_last: bool,
+        ) -> impl Future<Output = crate::Result<()>> + Send;
+    }
+}
+
+/// What a [`FileWriter`] can write to: any [`Write`], or a [`Destination`].
+pub trait Sink: Put<sealed::Blocking> {}
+impl<T: Put<sealed::Blocking>> Sink for T {}
+
+/// What an [`AsyncFileWriter`] can write to: any [`AsyncWrite`], or a [`Destination`].
+pub trait AsyncSink: Put<sealed::Async> {}
+impl<T: Put<sealed::Async>> AsyncSink for T {}
+
+impl<W: Write + Send> Put<sealed::Blocking> for W {
+    async fn put(&mut self, parts: Vec<Bytes>, is_last: bool) -> Result<()> {
+        parts.iter().try_for_each(|part| self.write_all(part))?;
+        Ok(if is_last {
+            self.flush()?
+        })
+    }
+}
+
+impl<W: AsyncWrite + Unpin + Send> Put<sealed::Async> for W {
+    async fn put(&mut self, parts: Vec<Bytes>, is_last: bool) -> Result<()> {
+        for part in parts {
+            self.write_all(&part).await?;
+        }
+        Ok(if is_last {
+            self.flush().await?
+        })
+    }
+}
+
+impl Put<sealed::Blocking> for Destination {
+    async fn put(&mut self, parts: Vec<Bytes>, is_last: bool) -> Result<()> {
+        self.append(parts, is_last).await
+    }
+}
+
+impl Put<sealed::Async> for Destination {
+    async fn put(&mut self, parts: Vec<Bytes>, is_last: bool) -> Result<()> {
+        self.append(parts, is_last).await
+    }
+}
+
+struct Core<W> {
+    pipeline: Pipeline,
+    sink: W,
+    /// Set while a call is under way and after one that failed, which may have left part of a batch.
+    failure: Option<Failure>,
+}
+
+enum Failure {
+    Interrupted,
+    Error(Error),
+}
+
+impl<W> Core<W> {
+    fn new(
+        sink: W,
+        schema: SchemaRef,
+        options: WriterOptions,
+        caller: Caller,
+    ) -> Result<(Self, Arc<Crew>)> {
+        let crew = Arc::new(Crew::new(options.threads, caller));
+        Ok((
+            Self { pipeline: Pipeline::new(schema, options, crew.clone())?, sink, failure: None },
+            crew,
+        ))
+    }
+
+    /// Writes a batch, or with none the end of the file.
+    async fn advance<Kind>(&mut self, batch: Option<&RecordBatch>) -> Result<()>
+    where
+        W: Put<Kind>,
+    {
+        match &self.failure {
+            Some(Failure::Error(error)) => {
+                return Err(error.clone().within("the writer has failed"));
+            }
+            Some(Failure::Interrupted) => {
+                return Err(Error::invalid("an earlier write was interrupted"));
+            }
+            None => batch
+                .map_or(Ok(()), |batch| check_schema(self.pipeline.schema(), batch.schema_ref()))?,
+        }
+        self.failure = Some(Failure::Interrupted);
+        let result = async {
+            match batch {
+                Some(batch) => self.pipeline.load(batch)?,
+                None => self.pipeline.close(),
+            }
+            while let Some(parts) = self.pipeline.next_output().await? {
+                self.sink.put(parts, false).await?;
+            }
+            if batch.is_none() { self.sink.put(Vec::new(), true).await } else { Ok(()) }
+        }
+        .await;
+        self.failure = result.clone().err().map(Failure::Error);
+        result
+    }
+}
+
+/// A batch's metadata, and whether its columns are said to be nullable, are of no account.
+fn check_schema(file: &Schema, batch: &Schema) -> Result<()> {
+    let (expected, found) = (file.fields(), batch.fields());
+    let differs = |at: &usize| {
+        expected[*at].name() != found[*at].name()
+            || expected[*at].data_type() != found[*at].data_type()
+    };
+    let problem = if expected.len() != found.len() {
+        format!("it has {} columns, not {}", found.len(), expected.len())
+    } else if let Some(at) = (0..found.len()).find(differs) {
+        let show = |field: &arrow_schema::Field| {
+            format!("{:?} of type {}", field.name(), field.data_type())
+        };
+        format!("its column {at} is {}, not {}", show(&found[at]), show(&expected[at]))
+    } else {
+        return Ok(());
+    };
+    Err(Error::invalid(format!("the batch has another schema than the file: {problem}")))
+}
+
+/// Writes record batches of any size to a file. It needs no async runtime.
+///
+/// Nothing is complete until [`finish`](Self::finish); dropping the writer abandons the file. After any
+/// error but a batch of another schema, all later calls fail.
+pub struct FileWriter<W: Sink = Destination> {
+    core: Core<W>,
+    crew: Arc<Crew>,
+}
+
+impl FileWriter {
+    /// Starts a file that will appear at `location` whole, or not at all.
+    pub fn create(
+        location: impl Into<Location>,
+        schema: SchemaRef,
+        options: WriterOptions,
+    ) -> Result<Self> {
+        Self::try_new(Destination::create(location.into(), Caller::Blocking)?, schema, options)
+    }
+}
+
+impl<W: Sink> FileWriter<W> {
+    /// Starts a file in `sink`.
+    pub fn try_new(sink: W, schema: SchemaRef, options: WriterOptions) -> Result<Self> {
+        Core::new(sink, schema, options, Caller::Blocking).map(|(core, crew)| Self { core, crew })
+    }
+
+    /// Adds the rows of `batch`, and waits if the memory budget is full.
+    pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        self.crew.block_on(self.core.advance(Some(batch)))
+    }
+
+    /// Completes the file, and gives the sink back.
+    pub fn finish(mut self) -> Result<W> {
+        self.crew.block_on(self.core.advance(None)).map(|()| self.core.sink)
+    }
+}
+
+/// [`FileWriter`] for async code, on any executor. A `write` that is dropped halfway fails the writer.
+pub struct AsyncFileWriter<W: AsyncSink = Destination>(Core<W>);
+
+impl AsyncFileWriter {
+    /// Starts a file that will appear at `location` whole, or not at all.
+    pub fn create(
+        location: impl Into<Location>,
+        schema: SchemaRef,
+        options: WriterOptions,
+    ) -> Result<Self> {
+        Self::try_new(Destination::create(location.into(), Caller::Async)?, schema, options)
+    }
+}
+
+impl<W: AsyncSink> AsyncFileWriter<W> {
+    /// Starts a file in `sink`.
+    pub fn try_new(sink: W, schema: SchemaRef, options: WriterOptions) -> Result<Self> {
+        Core::new(sink, schema, options, Caller::Async).map(|(core, _)| Self(core))
+    }
+
+    /// Adds the rows of `batch`, and waits if the memory budget is full.
+    pub async fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        self.0.advance(Some(batch)).await
+    }
+
+    /// Completes the file, and gives the sink back.
+    pub async fn finish(mut self) -> Result<W> {
+        self.0.advance(None).await.map(|()| self.0.sink)
+    }
+}

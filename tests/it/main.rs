@@ -1,0 +1,15 @@
+//! The tests of the public API, in one binary to keep linking quick.
+#![allow(clippy::unwrap_used, clippy::panic, reason = "the helpers of tests may fail as tests do")]
+
+mod determinism;
+mod errors;
+#[cfg(feature = "sql")]
+mod filters;
+mod generate;
+mod layout;
+mod logical;
+mod queries;
+#[cfg(feature = "object-store")]
+mod remote;
+mod round_trip;
+mod support;

@@ -1,0 +1,7 @@
+//! Files in object stores.
+
+mod faults;
+mod requests;
+#[cfg(feature = "cloud")]
+mod s3;
+mod store;

@@ -1,0 +1,242 @@
+//! What goes in comes out.
+
+use std::sync::Arc;
+
+use arrow_array::builder::{Int32Builder, ListBuilder, StringBuilder};
+use arrow_array::types::{Int16Type, Int32Type};
+use arrow_array::*;
+use arrow_buffer::OffsetBuffer;
+use arrow_schema::{DataType, Field, Schema};
+use bifolio::*;
+use futures::TryStreamExt;
+use rand::RngExt;
+
+use crate::generate::{self, pick};
+use crate::logical::{rows, values};
+use crate::support::*;
+
+#[track_caller]
+fn assert_reads(file: &FileReader, query: Query, expected: &[RecordBatch], context: &str) {
+    let got = file.read(query).unwrap_or_else(|error| panic!("{context}: {error}"));
+    for batch in &got {
+        assert_eq!(batch.schema(), file.schema().unwrap(), "{context}");
+        for (column, field) in batch.columns().iter().zip(batch.schema().fields()) {
+            assert_eq!(column.data_type(), field.data_type(), "{context}");
+            column.to_data().validate_full().unwrap();
+        }
+    }
+    assert!(rows(&got) == rows(expected), "{context}: the rows differ");
+}
+
+#[test]
+fn any_schema_values_cuts_and_sizes() {
+    for seed in seeds(300) {
+        let rng = &mut rng(seed);
+        let fields: Vec<_> = (0..rng.random_range(0..4))
+            .map(|at| generate::field(rng, &format!("c{at}"), 3))
+            .collect();
+        let schema = Arc::new(Schema::new_with_metadata(fields, [("origin", "a test")]));
+        let sizes: Vec<usize> =
+            (0..rng.random_range(1..4)).map(|_| pick(rng, &[0, 1, 7, 60, 400])).collect();
+        let sources: Vec<_> =
+            sizes.iter().map(|&rows| generate::batch(rng, &schema, rows)).collect();
+        let mut cuts = vec![RecordBatch::new_empty(schema.clone())];
+        for source in &sources {
+            let at = rng.random_range(0..=source.num_rows());
+            cuts.extend([source.slice(0, at), source.slice(at, source.num_rows() - at)]);
+        }
+        let options = ReaderOptions::default().memory_budget(pick(rng, &[1 << 12, 1 << 28]));
+        let file =
+            FileReader::from_bytes(write(&cuts, generate::writer_options(rng)), options).unwrap();
+        let context = format!("seed {seed}, {schema}");
+        assert_eq!(format!("{:?}", file.schema().unwrap()), format!("{schema:?}"), "seed {seed}");
+        let query = Query::new().batch_size(pick(rng, &[3, 50, 10_000]));
+        assert_reads(&file, query.clone(), &sources, &context);
+
+        let places: Vec<_> = sources
+            .iter()
+            .flat_map(|source| (0..source.num_rows()).map(move |row| (source, row)))
+            .collect();
+        let start = rng.random_range(0..=places.len());
+        let end = rng.random_range(start..=places.len());
+        let sliced: Vec<_> =
+            places[start..end].iter().map(|(source, row)| source.slice(*row, 1)).collect();
+        assert_reads(&file, query.clone().rows(start as u64..end as u64), &sliced, &context);
+
+        let count = if places.is_empty() { 0 } else { pick(rng, &[1, 5, 80]) };
+        let mut indices: Vec<usize> =
+            (0..count).map(|_| rng.random_range(0..places.len())).collect();
+        if rng.random() {
+            indices.sort_unstable();
+            indices.dedup();
+        }
+        let take = |&index: &usize| {
+            let (source, row) = places[index];
+            let taken =
+                arrow_select::take::take_record_batch(source, &UInt32Array::from(vec![row as u32]));
+            // The kernel can't count rows without columns.
+            if source.num_columns() == 0 { source.slice(row, 1) } else { taken.unwrap() }
+        };
+        let taken: Vec<_> = indices.iter().map(take).collect();
+        assert_reads(
+            &file,
+            query.take(indices.iter().map(|&index| index as u64)),
+            &taken,
+            &context,
+        );
+    }
+}
+
+#[test]
+fn every_encoding_holds_every_type_that_it_suits() {
+    use Encoding::*;
+    let rng = &mut rng(1);
+    for encoding in [Plain, Packed, Dictionary, Alp, Split, Fsst, OnPair, Lz4, Zstd, Pco] {
+        let mut was_used = false;
+        for data_type in
+            generate::flat_types().into_iter().flat_map(|each| [each.clone(), each.clone(), each])
+        {
+            let schema = Arc::new(Schema::new(vec![Field::new("x", data_type, true)]));
+            let source = generate::batch(rng, &schema, 1500);
+            let options =
+                WriterOptions::default().column("x", ColumnOptions::default().encoding(encoding));
+            if FileWriter::try_new(Vec::new(), schema.clone(), options.clone()).is_err() {
+                continue;
+            }
+            let (file, context) = (stored(&source, options), format!("{encoding}, {schema}"));
+            was_used |= file.layout().unwrap()[0].encodings.contains(&encoding);
+            assert_reads(&file, Query::new(), std::slice::from_ref(&source), &context);
+            assert_reads(&file, Query::new().rows(50..300), &[source.slice(50, 250)], &context);
+            assert_reads(
+                &file,
+                Query::new().take([3, 1400]),
+                &[source.slice(3, 1), source.slice(1400, 1)],
+                &context,
+            );
+        }
+        assert!(was_used, "{encoding}");
+    }
+}
+
+#[test]
+fn a_row_crosses_chunks_tasks_and_pages() {
+    let mut lists = ListBuilder::new(ListBuilder::new(StringBuilder::new()));
+    for items in [1, 0, 90_000, 2] {
+        for item in 0..items {
+            lists
+                .values()
+                .append_option((item % 7 != 0).then(|| [Some(format!("item {item}")), None]));
+        }
+        lists.append(true);
+    }
+    let source = batch([("lists", array(lists.finish())), ("n", counting(4))]);
+    let file = stored(&source, WriterOptions::default().task_bytes(1 << 16).page_bytes(1 << 15));
+    assert!(file.layout().unwrap()[0].pages > 5);
+    assert_eq!(read(&file, Query::new()), source);
+    for row in 0..4 {
+        assert_eq!(read(&file, Query::new().take([row])), source.slice(row as usize, 1));
+    }
+    assert_eq!(read(&file, Query::new().filter(column("lists").is_not_null())), source);
+}
+
+#[test]
+fn batches_end_before_run_ends_would_overflow() {
+    let runs =
+        RunArray::<Int16Type>::try_new(&vec![30_000].into(), &Int32Array::from(vec![7])).unwrap();
+    let item = Arc::new(Field::new_list_field(runs.data_type().clone(), true));
+    let listed =
+        ListArray::new(item, OffsetBuffer::from_lengths([10_000; 3]), array(runs.clone()), None);
+    for source in [batch([("runs", array(runs))]), batch([("listed", array(listed))])] {
+        let sources = vec![source; 3];
+        let file = open(write(&sources, WriterOptions::default()));
+        assert_reads(&file, Query::new(), &sources, "whole");
+        assert_reads(&file, Query::new().take([1; 5]), &vec![sources[0].slice(1, 1); 5], "repeats");
+    }
+}
+
+#[test]
+fn batches_are_cut_by_bytes_too() {
+    let mut lists = ListBuilder::new(Int32Builder::new());
+    (0..600).for_each(|row| lists.append_value((0..if row < 500 { 1 } else { 20_000 }).map(Some)));
+    let source = batch([("skewed", array(lists.finish()))]);
+    let options = ReaderOptions::default().memory_budget(16 << 20);
+    let file = FileReader::from_bytes(
+        write(std::slice::from_ref(&source), WriterOptions::default()),
+        options,
+    )
+    .unwrap();
+    for query in [Query::new(), Query::new().take([599; 100])] {
+        let batches = file.read(query.batch_size(10_000)).unwrap();
+        let sizes: Vec<_> = batches.iter().map(RecordBatch::get_array_memory_size).collect();
+        assert!(sizes.len() >= 8 && sizes.iter().all(|&size| size < 2 << 20), "{sizes:?}");
+    }
+}
+
+#[test]
+fn a_dictionary_is_stored_once_while_it_is_unchanged_and_a_new_one_starts_a_batch() {
+    let with = |entries: ArrayRef| {
+        batch([("d", array(DictionaryArray::<Int32Type>::new(vec![2, 0].into(), entries)))])
+    };
+    let (first, same_again, other) =
+        (with(noise(1, 1000)), with(noise(1, 1000)), with(noise(2, 1000)));
+    let file = open(write(
+        &[first.clone(), same_again, first.clone(), other.clone()],
+        WriterOptions::default(),
+    ));
+    assert!((16_000..17_000).contains(&file.size()), "{}", file.size());
+    let batches = file.read(Query::new()).unwrap();
+    assert_eq!(batches.iter().map(RecordBatch::num_rows).collect::<Vec<_>>(), [6, 2]);
+    let entries =
+        |batch: &RecordBatch| values(cast::AsArray::as_any_dictionary(batch.column(0)).values());
+    assert_eq!((entries(&batches[0]), entries(&batches[1])), (entries(&first), entries(&other)));
+}
+
+#[test]
+fn a_union_without_variants_has_a_type_but_no_values() {
+    let union =
+        DataType::Union(arrow_schema::UnionFields::empty(), arrow_schema::UnionMode::Sparse);
+    let item = Arc::new(Field::new_list_field(union.clone(), true));
+    let empty = make_array(
+        arrow_data::ArrayData::builder(union).add_buffer(Vec::<i8>::new().into()).build().unwrap(),
+    );
+    let source =
+        batch([("lists", array(ListArray::new(item, OffsetBuffer::new_zeroed(3), empty, None)))]);
+    assert_reads(
+        &stored(&source, WriterOptions::default()),
+        Query::new(),
+        std::slice::from_ref(&source),
+        "",
+    );
+}
+
+#[tokio::test(flavor = "current_thread")]
+async fn the_async_api_does_the_same_on_one_thread() {
+    let source = batch([("n", noise(0, 50_000)), ("text", prose(0, 50_000, 3))]);
+    let (folder, options) =
+        (tempfile::tempdir().unwrap(), WriterOptions::default().task_bytes(1 << 15));
+    let path = folder.path().join("async.bfo");
+    let mut to_file = AsyncFileWriter::create(&path, source.schema(), options.clone()).unwrap();
+    let mut to_sink =
+        AsyncFileWriter::try_new(Vec::new(), source.schema(), options.clone()).unwrap();
+    to_file.write(&source).await.unwrap();
+    to_sink.write(&source).await.unwrap();
+    // Spawning proves that the futures are `Send`.
+    tokio::spawn(to_file.finish()).await.unwrap().unwrap();
+    let blocking = write(std::slice::from_ref(&source), options);
+    assert!(
+        std::fs::read(&path).unwrap() == blocking && to_sink.finish().await.unwrap() == blocking
+    );
+
+    for mmap in [false, true] {
+        let file = AsyncFileReader::open(&path, ReaderOptions::default().mmap(mmap)).await.unwrap();
+        assert_eq!((file.num_rows(), file.schema().await.unwrap()), (50_000, source.schema()));
+        let reading = async move {
+            file.scan(Query::new().rows(100..40_100).batch_size(1000)).await?.try_collect().await
+        };
+        let batches: Vec<RecordBatch> = tokio::spawn(reading).await.unwrap().unwrap();
+        assert_eq!(
+            batches,
+            (0..40).map(|at| source.slice(100 + 1000 * at, 1000)).collect::<Vec<_>>()
+        );
+    }
+}
