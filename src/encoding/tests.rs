@@ -28,7 +28,7 @@ fn samples() -> Vec<(Encoding, ValueType, Values)> {
             signed,
             numbers(|at, any| if at % 97 == 0 { (any - 250) << 20 } else { any % 9 }),
         ),
-        (Encoding::Packed, signed, numbers(|at, _| at / 70 * 7919 % 1000)),
+        (Encoding::Packed, signed, numbers(|at, _| (at / 40).pow(3) * 7919 % 1000)),
         (Encoding::Dictionary, signed, numbers(|_, any| any.pow(5))),
         (
             Encoding::Alp,
@@ -98,7 +98,7 @@ fn the_portable_path_writes_and_reads_the_same() {
 fn rows_50_to_300_of_a_sliceable_chunk_decode_without_the_rest() {
     for (encoding, value_type, values) in samples() {
         let (mut bytes, model) = encode(encoding, value_type, &values);
-        let wrecked = bytes.len() - bytes.len() / 16..;
+        let wrecked = bytes.len() - 24..;
         bytes[wrecked].fill(0xFF);
         let decoded = |range| decode(&bytes, model.as_ref(), value_type, range).ok();
         assert_ne!(decoded(0..LEN).as_ref(), Some(&values), "{encoding}");

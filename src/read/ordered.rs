@@ -2,13 +2,14 @@
 
 use std::collections::VecDeque;
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use futures::stream::BoxStream;
 use futures::{FutureExt, Stream, StreamExt};
 
 use super::scheduler::Scheduler;
-use crate::pool::Task;
+use crate::pool::{Crew, Task};
 use crate::{Error, Result};
 
 /// A job that has been started, and the memory that its result will take.
@@ -23,6 +24,8 @@ pub struct Ordered<T> {
     budget: u64,
     /// How many jobs may run ahead now, and at most.
     depth: (usize, usize),
+    /// Outlives `jobs`, or the last of them would be cancelled.
+    _crew: Arc<Crew>,
 }
 
 impl<T> Ordered<T> {
@@ -37,7 +40,8 @@ impl<T> Ordered<T> {
             jobs: Some(jobs),
             running: VecDeque::new(),
             failure: None,
-            budget: scheduler.file.options.memory_budget / 4,
+            budget: scheduler.file.options.memory_budget / 8,
+            _crew: scheduler.crew.clone(),
             depth: (if may_stop { 1 } else { most }, most),
         }
     }

@@ -145,7 +145,7 @@ impl Planner {
         {
             return Ok(());
         }
-        let budget = self.scheduler.file.options.memory_budget / 2;
+        let budget = self.scheduler.file.options.memory_budget / 4 * 3;
         let prefetch = self
             .prefetch
             .get_or_insert_with(|| Prefetch::new(&self.leaves, all, tuning, budget, self.may_stop));

@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::file::OpenLeaf;
-use super::plan::chunk_runs;
+use super::plan::{chunk_runs, length};
 use super::scheduler::Scheduler;
 use crate::Result;
 use crate::filter::Selection;
@@ -24,8 +24,8 @@ pub struct Prefetch {
     budget: u64,
     /// How much of the budget is in use yet. It grows with what is consumed, if a limit may end the scan.
     allowed: u64,
-    /// The most that one leaf should hold, for all of them to fit in the budget.
-    leaf_share: u64,
+    /// The size of a part of a page, such that two of each leaf fit in the budget.
+    part_bytes: u64,
     /// What isn't asked for yet, by its first byte; and the same by first row, then first byte.
     wants: BTreeMap<u64, Want>,
     urgency: BTreeSet<(u64, u64)>,
@@ -45,11 +45,17 @@ impl Prefetch {
             tuning,
             budget,
             allowed: if may_stop { 0 } else { budget },
-            leaf_share: (budget / leaves.len().max(1) as u64).max(16 << 10),
+            part_bytes: (budget / 2 / leaves.len().max(1) as u64).max(16 << 10),
             wants: BTreeMap::new(),
             urgency: BTreeSet::new(),
             parted: VecDeque::new(),
         };
+        let usual_page = |leaf: &Arc<OpenLeaf>| {
+            let pages = &leaf.meta.pages;
+            pages.iter().map(|page| length(&page.extent)).sum::<u64>() / pages.len().max(1) as u64
+        };
+        let pages_fit =
+            leaves.iter().map(usual_page).fold(0, u64::saturating_add) <= budget / 8 * 7;
         for (index, leaf) in leaves.iter().enumerate() {
             for number in leaf.meta.pages_of(&rows.span()) {
                 let page = &leaf.meta.pages[number];
@@ -59,7 +65,9 @@ impl Prefetch {
                 let is_dense = 4 * wanted.count() >= 3 * (touched.end - touched.start) && !may_stop;
                 if wanted.is_empty() {
                     continue;
-                } else if len <= 2 * prefetch.leaf_share && (is_dense || len <= tuning.merge_gap) {
+                } else if (pages_fit || len <= prefetch.part_bytes)
+                    && (is_dense || len <= tuning.merge_gap)
+                {
                     prefetch.want(page.extent.clone(), wanted.span());
                 } else {
                     prefetch.parted.push_back((wanted.span().start, index, number));
@@ -111,31 +119,35 @@ impl Prefetch {
             }
             match first_want.filter(|_| first_parted != Some(row)) {
                 Some((_, start)) => {
-                    held += self.issue(start, self.allowed.saturating_sub(held), scheduler)
+                    held +=
+                        self.issue(start, self.allowed.saturating_sub(held), next.end, scheduler)
                 }
                 None => self.part_pages(next.end, leaves, rows, scheduler).await?,
             }
         }
     }
 
-    /// Asks for the want at `start`, with its neighbours as far as `room` goes. Returns the size.
-    fn issue(&mut self, start: u64, room: u64, scheduler: &mut Scheduler) -> u64 {
+    /// Asks for the want at `start` and for its neighbours, as far as `room` goes or they are needed
+    /// before `urgent_end` anyway. Returns the size.
+    fn issue(&mut self, start: u64, room: u64, urgent_end: u64, scheduler: &mut Scheduler) -> u64 {
         let Some(Want { end, rows }) = self.unwant(start) else { return 0 };
         let (mut bytes, mut end_row) = (start..end, rows.end);
-        let (gap, most) = (self.tuning.merge_gap, self.tuning.request_bytes.min(room));
+        let (gap, most) = (self.tuning.merge_gap, self.tuning.request_bytes);
         loop {
             let after =
                 self.wants.range(bytes.end..).next().filter(|(start, _)| *start - bytes.end <= gap);
             let before = self.wants.range(..bytes.start).next_back();
             let before = before.filter(|(_, want)| bytes.start.saturating_sub(want.end) <= gap);
-            let joined = |(&start, want): (&u64, &Want)| {
-                (start, start.min(bytes.start)..want.end.max(bytes.end))
-            };
-            let fitting = after
-                .into_iter()
-                .chain(before)
-                .map(joined)
-                .find(|(_, joined)| joined.end - joined.start <= most);
+            let fitting = after.into_iter().chain(before).find_map(|(&start, want)| {
+                let joined = start.min(bytes.start)..want.end.max(bytes.end);
+                let most = match want.rows.start {
+                    row if row < urgent_end => most,
+                    row if row + 1 < rows.end => most.min(room),
+                    // Running far ahead in one leaf would leave no room for the others.
+                    _ => most.min(room).min(self.part_bytes),
+                };
+                (length(&joined) <= most).then_some((start, joined))
+            });
             let Some((start, joined)) = fitting else { break };
             end_row = self.unwant(start).map_or(end_row, |want| end_row.max(want.rows.end));
             bytes = joined;
@@ -166,7 +178,7 @@ impl Prefetch {
         }
         for (header, (leaf, page)) in scheduler.headers(&pages).await?.into_iter().zip(pages) {
             let (page, most) =
-                (&leaf.meta.pages[page], self.leaf_share.min(self.tuning.request_bytes));
+                (&leaf.meta.pages[page], self.part_bytes.min(self.tuning.request_bytes));
             let most = if self.allowed < self.budget { most.min(1 << 20) } else { most };
             for chunks in chunk_runs(&header, page, rows, most) {
                 self.want(header.extent(chunks.clone()), header.touched_rows(chunks));

@@ -93,8 +93,9 @@ fn every_encoding_holds_every_type_that_it_suits() {
     let rng = &mut rng(1);
     for encoding in [Plain, Packed, Dictionary, Alp, Split, Fsst, OnPair, Lz4, Zstd, Pco] {
         let mut was_used = false;
-        for data_type in
-            generate::flat_types().into_iter().flat_map(|each| [each.clone(), each.clone(), each])
+        for data_type in generate::flat_types()
+            .into_iter()
+            .flat_map(|each| vec![each.clone(); if each.is_floating() { 12 } else { 3 }])
         {
             let schema = Arc::new(Schema::new(vec![Field::new("x", data_type, true)]));
             let source = generate::batch(rng, &schema, 1500);
@@ -130,7 +131,7 @@ fn a_row_crosses_chunks_tasks_and_pages() {
         lists.append(true);
     }
     let source = batch([("lists", array(lists.finish())), ("n", counting(4))]);
-    let file = stored(&source, WriterOptions::default().task_bytes(1 << 16).page_bytes(1 << 15));
+    let file = stored(&source, WriterOptions::default().task_bytes(1 << 16).page_bytes(1 << 12));
     assert!(file.layout().unwrap()[0].pages > 5);
     assert_eq!(read(&file, Query::new()), source);
     for row in 0..4 {
