@@ -214,10 +214,15 @@ impl<'a> Survey<'a> {
         });
         // No other encoding of text gets near a dictionary this good, and training them takes time.
         if let (Values::Bytes(bytes), true) = (self.values, dictionary_score > 0.15) {
-            let (choice, score) = text::choose(bytes, &self.settings, &mut heritage.text);
-            // Lengths take about a byte where offsets take four.
-            let total = score * bytes.data.len() as f64 + 0.5 * bytes.len() as f64;
-            best = (choice, total / self.values.size().max(1) as f64);
+            // Text is scored by its bytes alone. Its lengths take about half a byte each.
+            let (size, text, lengths) = (
+                self.values.size().max(1) as f64,
+                bytes.data.len() as f64,
+                0.5 * bytes.len() as f64,
+            );
+            let to_beat = (dictionary_score * size - lengths) / text;
+            let (choice, score) = text::choose(bytes, &self.settings, to_beat, &mut heritage.text);
+            best = (choice, (score * text + lengths) / size);
         }
         match shared {
             Some(shared) if dictionary_score < best.1 || self.settings.forced.is_some() => {

@@ -111,26 +111,32 @@ fn number_strings(values: &ByteValues, most: usize) -> Option<(Vec<usize>, Vec<u
 /// Numbers keys by first occurrence. `same` settles whether two places with one key are equal.
 #[inline]
 fn number_by<K: Copy + Eq + std::hash::Hash>(
-    keys: impl ExactSizeIterator<Item = K>,
+    keys: impl ExactSizeIterator<Item = K> + Clone,
     most: usize,
     same: impl Fn(usize, usize) -> bool,
 ) -> Option<(Vec<usize>, Vec<u32>)> {
     // The order of the codes doesn't depend on the hashes, so the seed may be random.
     let hasher = RandomState::default();
-    let mut table: HashTable<(K, u32, u32)> = HashTable::with_capacity(256);
-    let (mut firsts, mut codes) = (Vec::new(), Vec::with_capacity(keys.len()));
-    for (at, key) in keys.enumerate() {
+    let first = (keys.clone().next()?, 0, 0);
+    let mut table: HashTable<(K, u32, u32)> = HashTable::new();
+    table.insert_unique(hasher.hash_one(first.0), first, |entry| hasher.hash_one(entry.0));
+    // One entry for each hash, in front of the table, answers most lookups with a single load.
+    let mut recent = vec![first; (keys.len() / 16).next_power_of_two().min(1 << 14)];
+    let (mut firsts, mut codes, slot_mask) = (vec![0], vec![0; keys.len()], recent.len() - 1);
+    for ((at, key), code) in keys.enumerate().zip(&mut codes) {
         let hash = hasher.hash_one(key);
-        match table.find(hash, |&(known, _, first)| known == key && same(first as usize, at)) {
-            Some(&(_, code, _)) => codes.push(code),
-            None if firsts.len() == most => return None,
-            None => {
-                let entry = (key, firsts.len() as u32, at as u32);
-                table.insert_unique(hash, entry, |entry| hasher.hash_one(entry.0));
-                codes.push(entry.1);
-                firsts.push(at);
+        let is_it = |&(known, _, first): &(K, u32, u32)| known == key && same(first as usize, at);
+        let slot = &mut recent[(hash >> 32) as usize & slot_mask];
+        if !is_it(slot) {
+            std::hint::cold_path();
+            let entry = table.entry(hash, is_it, |entry| hasher.hash_one(entry.0));
+            *slot = *entry.or_insert((key, firsts.len() as u32, at as u32)).get();
+            firsts.extend((slot.1 as usize == firsts.len()).then_some(at));
+            if firsts.len() > most {
+                return None;
             }
         }
+        *code = slot.1;
     }
     Some((firsts, codes))
 }
@@ -162,6 +168,13 @@ impl Entries {
                 kernel::look_up(entries, codes, out).then_some(()).ok_or_else(unknown)
             },
             (Values::Bytes(entries), Values::Bytes(out)) => {
+                if self.pieces.as_ref().is_some_and(|pieces| pieces.longest() == 1) && entries.data.len() == entries.len() {
+                    // Flags of one letter are common, and need no copying piece by piece.
+                    let start = out.data.len() as u32;
+                    kernel::look_up(&entries.data, codes, &mut out.data).then_some(()).ok_or_else(unknown)?;
+                    out.offsets.extend((0..codes.len() as u32).map(|at| start.wrapping_add(at + 1)));
+                    return Ok(());
+                }
                 if let Some(pieces) = &self.pieces {
                     pieces.expand(codes, &mut out.data).then_some(()).ok_or_else(unknown)?;
                     out.offsets.extend_from_slice(codes);

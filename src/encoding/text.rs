@@ -14,6 +14,8 @@ const ONPAIR_MIN_BYTES: usize = 256 << 10;
 const ZSTD_DICTIONARY_MIN_BYTES: usize = 2 << 20;
 /// About the most memory that a trained method holds.
 const TRAINED_BYTES: usize = 2 << 20;
+/// The bytes of a sample for pieces that are taken from one place.
+const STRETCH: usize = 256;
 /// A choice holds until it does this much worse than it did at first, measured against LZ4.
 const DRIFT: f64 = 1.25;
 
@@ -26,27 +28,38 @@ pub struct TextChoice {
     bytes: usize,
 }
 
-/// A few stretches of the text, cut into values where the text is.
-struct Sample(ByteValues);
+/// Some of the text, in the two forms that codecs are tried on.
+struct Sample<'a> {
+    /// A few long stretches, as block codecs will see them.
+    blocks: Vec<&'a [u8]>,
+    /// Many short ones from all over, cut into values where the text is.
+    values: ByteValues,
+}
 
-impl Sample {
-    fn new(values: &ByteValues) -> Self {
-        let mut sample = ByteValues::default();
-        for range in sample_ranges(values.data.len(), TRIAL_BYTES, 4) {
-            let rank = |at| values.offsets.partition_point(|&offset| offset as usize <= at);
-            let inner = &values.offsets[rank(range.start)..rank(range.end - 1)];
-            sample.extend(
-                &[&[range.start as u32], inner, &[range.end as u32]].concat(),
-                &values.data,
-            );
-        }
-        Self(sample)
+/// Short stretches from all over `values`, each starting `shift` bytes late.
+fn spread(values: &ByteValues, shift: usize) -> ByteValues {
+    let (mut sample, len) = (ByteValues::default(), values.data.len());
+    for start in (shift.min(len / 2)..len).step_by((len / 128).max(2 * STRETCH)) {
+        let (end, rank) = (len.min(start + STRETCH), |at| {
+            values.offsets.partition_point(|&offset| offset as usize <= at)
+        });
+        let inner = &values.offsets[rank(start)..rank(end - 1)];
+        sample.extend(&[&[start as u32], inner, &[end as u32]].concat(), &values.data);
+    }
+    sample
+}
+
+impl<'a> Sample<'a> {
+    fn new(values: &'a ByteValues) -> Self {
+        let blocks =
+            sample_ranges(values.data.len(), TRIAL_BYTES, 4).map(|range| &values.data[range]);
+        Self { blocks: blocks.collect(), values: spread(values, 0) }
     }
 
     /// The bytes that `method` makes of each byte.
     fn ratio(&self, method: &Method) -> f64 {
-        let (sample, mut out) = (&self.0, Vec::new());
-        let mut blocks = sample.data.chunks(TRIAL_BYTES);
+        let (sample, mut out) = (&self.values, Vec::new());
+        let (mut blocks, mut raw) = (self.blocks.iter(), sample.data.len());
         let bytes = match method {
             Method::Fsst(trained) => Some(trained.encode(sample, 0..sample.len()).data.len()),
             Method::OnPair(trained) => trained
@@ -58,14 +71,19 @@ impl Sample {
             }
             _ => None,
         };
-        bytes.map_or(1.0, |bytes| bytes as f64 / sample.data.len() as f64)
+        if method.is_block_codec() {
+            raw = self.blocks.iter().map(|block| block.len()).sum();
+        }
+        bytes.map_or(1.0, |bytes| bytes as f64 / raw as f64)
     }
 }
 
-/// The best method for `values` and its score. `inherited` is the last task's, and then this one's.
+/// The best method for `values` and its score, without training any that can't score below `to_beat`.
+/// `inherited` is the last task's, and then this one's.
 pub fn choose(
     values: &ByteValues,
     settings: &Settings,
+    to_beat: f64,
     inherited: &mut Option<TextChoice>,
 ) -> (Choice, f64) {
     let bytes = values.data.len();
@@ -82,7 +100,7 @@ pub fn choose(
         }
     }
     let mut trials = Trials { values, sample, settings, best: None };
-    trials.run(lz4_ratio);
+    trials.run(lz4_ratio, to_beat);
     let Some((choice, ratio, score)) = trials.best else { return (Method::Plain.into(), 1.0) };
     let keep = choice.model.is_none() || settings.allowance >= TRAINED_BYTES / 4;
     *inherited = keep.then(|| TextChoice { choice: choice.clone(), ratio, lz4_ratio, bytes });
@@ -91,14 +109,14 @@ pub fn choose(
 
 struct Trials<'a> {
     values: &'a ByteValues,
-    sample: Sample,
+    sample: Sample<'a>,
     settings: &'a Settings,
     /// With its ratio and its score.
     best: Option<(Choice, f64, f64)>,
 }
 
 impl Trials<'_> {
-    fn run(&mut self, lz4_ratio: f64) {
+    fn run(&mut self, lz4_ratio: f64, to_beat: f64) {
         let (values, settings, bytes) = (self.values, self.settings, self.values.data.len());
         let forced = settings.forced.is_some();
         let worth = |encoding, least| settings.allows(encoding) && (forced || bytes >= least);
@@ -113,15 +131,15 @@ impl Trials<'_> {
             zstd_ratio = self.consider(Method::Zstd(Arc::new(compressor)), None);
         }
         // Pieces seldom do much better than zstd, so it shows when to skip their training.
-        let hopeless = |best: &Option<(Choice, f64, f64)>| {
-            let floor = settings.score(Encoding::OnPair, 0.65 * zstd_ratio);
-            !forced && (zstd_ratio > 0.85 || best.as_ref().is_some_and(|best| best.2 < floor))
-        };
-        if hopeless(&self.best) {
+        let to_beat = self.best.as_ref().map_or(to_beat, |best| best.2.min(to_beat));
+        if !forced
+            && (zstd_ratio > 0.85 || to_beat < settings.score(Encoding::OnPair, 0.65 * zstd_ratio))
+        {
             return;
         }
         if worth(Encoding::Fsst, FSST_MIN_BYTES) {
-            let (trained, table) = fsst::Trained::new(&self.sample.0);
+            // Not on what it is then tried on, which would flatter it.
+            let (trained, table) = fsst::Trained::new(&spread(values, STRETCH));
             self.consider(Method::Fsst(Arc::new(trained)), Some(table));
         }
         // Text with few patterns needs few pieces, and narrow codes then win.

@@ -178,7 +178,7 @@ impl ByteValues {
         self.span(index..index + 1)
     }
 
-    pub fn iter(&self) -> impl ExactSizeIterator<Item = &[u8]> {
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &[u8]> + Clone {
         self.offsets.windows(2).map(|ends| &self.data[ends[0] as usize..ends[1] as usize])
     }
 

@@ -101,7 +101,7 @@ pub fn unpack_one(packed: &[u8], width: u32, index: usize) -> u64 {
 /// Appends `map` of the values in `range`.
 ///
 /// Let `packed` run on past those values where it can: loads are wider than a value, and those
-/// that would cross its end take a slow path.
+/// that would cross its end take a slower path.
 #[inline]
 pub fn unpack<T>(
     packed: &[u8],
@@ -185,26 +185,43 @@ mod avx2 {
         let shifts = _mm256_and_si256(bits, _mm256_set1_epi32(7));
         let mask = _mm256_set1_epi32((1 << width) - 1);
 
+        let eight = |group: *const u8| {
+            // SAFETY: both calls below pass the start of at least `half + 16` bytes.
+            let bytes = unsafe { _mm256_loadu2_m128i(group.add(half).cast(), group.cast()) };
+            let lanes = _mm256_srlv_epi32(_mm256_shuffle_epi8(bytes, shuffle), shifts);
+            // SAFETY: both types are 32 bytes of plain integers.
+            unsafe { transmute::<__m256i, [u32; 8]>(_mm256_and_si256(lanes, mask)) }
+        };
         let mut groups = slots.len() / 8;
         while groups > 0 && start + (groups - 1) * step + half + 16 > packed.len() {
             groups -= 1;
         }
         let (whole, rest) = slots.split_at_mut(groups * 8);
-        for (group, slots) in whole.as_chunks_mut::<8>().0.iter_mut().enumerate() {
-            // SAFETY: `groups` was cut so that both 16-byte loads end inside `packed`.
-            let bytes = unsafe {
-                let low = packed.as_ptr().add(start + group * step);
-                _mm256_loadu2_m128i(low.add(half).cast(), low.cast())
-            };
-            let lanes = _mm256_srlv_epi32(_mm256_shuffle_epi8(bytes, shuffle), shifts);
-            // SAFETY: both types are 32 bytes of plain integers.
-            let lanes = unsafe { transmute::<__m256i, [u32; 8]>(_mm256_and_si256(lanes, mask)) };
-            for (slot, lane) in slots.iter_mut().zip(lanes) {
+        let mut group = packed.as_ptr().wrapping_add(start);
+        for slots in whole.as_chunks_mut::<8>().0 {
+            for (slot, lane) in slots.iter_mut().zip(eight(group)) {
                 slot.write(map(u64::from(lane)));
             }
+            group = group.wrapping_add(step);
         }
-        if !rest.is_empty() {
-            super::unpack_portable(packed, width, first + groups * 8, rest, map);
+        if rest.is_empty() {
+            return;
+        }
+        // What is left lies in the last 32 bytes at most, which a padded copy makes safe to load.
+        let (tail, mut padded) = (packed.get(start + groups * step..).unwrap_or_default(), [0; 64]);
+        match tail.first_chunk::<32>() {
+            Some(enough) => padded[..32].copy_from_slice(enough),
+            None => padded[..tail.len()].copy_from_slice(tail),
+        }
+        for (group, slots) in rest.chunks_mut(8).enumerate() {
+            let lanes = eight(padded[(group * step).min(32)..].as_ptr());
+            match slots.first_chunk_mut::<8>() {
+                Some(slots) => *slots = lanes.map(|lane| MaybeUninit::new(map(u64::from(lane)))),
+                None => slots
+                    .iter_mut()
+                    .zip(lanes)
+                    .for_each(|(slot, lane)| _ = slot.write(map(lane.into()))),
+            }
         }
     }
 }

@@ -87,16 +87,23 @@ impl Pieces {
         for codes in codes.chunks_mut(STRIDE) {
             out.reserve(codes.len() * N);
             let (target, mut len) = (out.as_mut_ptr(), out.len());
-            for code in codes {
-                // SAFETY: the caller checked the code, the padding covers a load of `N` bytes from
-                // any piece, and `N` bytes are reserved for each code, which uses at most those.
-                unsafe {
-                    let span = *spans.add(*code as usize) as usize;
-                    bytes.add(span >> 8).copy_to_nonoverlapping(target.add(len), N);
-                    len += span & 0xFF;
-                }
-                *code = len as u32;
+            // SAFETY: the caller checked the code.
+            let span_of = |code: u32| unsafe { *spans.add(code as usize) as usize };
+            let mut copy = |span: usize| {
+                // SAFETY: the padding covers a load of `N` bytes from any piece, and `N` bytes are
+                // reserved for each code, which uses at most those.
+                unsafe { bytes.add(span >> 8).copy_to_nonoverlapping(target.add(len), N) };
+                len += span & 0xFF;
+                len as u32
+            };
+            // Looking up several spans before any store lets their cache misses overlap.
+            let (groups, rest) = codes.as_chunks_mut::<4>();
+            for group in groups {
+                let [a, b, c, d] =
+                    [span_of(group[0]), span_of(group[1]), span_of(group[2]), span_of(group[3])];
+                *group = [copy(a), copy(b), copy(c), copy(d)];
             }
+            rest.iter_mut().for_each(|code| *code = copy(span_of(*code)));
             // SAFETY: the copies wrote every byte up to `len`.
             unsafe { out.set_len(len) };
         }

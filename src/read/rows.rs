@@ -116,8 +116,8 @@ impl Remaining {
     /// The rows for one batch: at most `most`, and fewer if that gives each thread a worthwhile part.
     pub fn share(&self, most: u64, leaves: &[Arc<OpenLeaf>], scheduler: &Scheduler) -> u64 {
         /// About the bytes that decode in the time that it takes to hand over a job, and to find a chunk.
-        const JOB_BYTES: u64 = 512 << 10;
-        const SEEK_BYTES: u64 = 4 << 10;
+        const JOB_BYTES: u64 = 160 << 10;
+        const SEEK_BYTES: u64 = 2 << 10;
         let (rows, ranges) = match self {
             Self::Ascending(selection, _) => (selection.count(), selection.ranges().len()),
             Self::Listed(rows, _) => (rows.len() as u64, rows.len()),

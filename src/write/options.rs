@@ -61,7 +61,7 @@ impl WriterOptions {
     }
 
     /// The encoded bytes to aim for in a chunk, which is the least that a lookup reads; at most 1 MiB.
-    /// The default is 4 to 16 KiB, by the profile, the encoding and the number of leaves.
+    /// The default is 4 to 16 KiB, by the profile, the encoding and whether the leaf is in a list.
     pub fn chunk_bytes(self, bytes: usize) -> Self {
         Self { chunk_bytes: Some(bytes.clamp(1, MAX_CHUNK_BYTES)), ..self }
     }

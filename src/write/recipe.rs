@@ -26,13 +26,17 @@ pub fn recipes(
     options: &WriterOptions,
 ) -> Result<Vec<Recipe>> {
     let count = columns.last().map_or(1, |column| column.leaves().end);
-    // Fetching a row reads a chunk of each leaf, so the more there are, the smaller the chunks.
-    let (chunk_bytes, block_chunk_bytes) = match (options.chunk_bytes, options.profile) {
-        (Some(bytes), _) => (bytes, bytes),
-        (None, Profile::Balanced) => (((32 << 10) / count).clamp(4 << 10, 8 << 10), 8 << 10),
-        (None, Profile::Compact) => (8 << 10, 16 << 10),
-    };
     let recipe = |shape: &Arc<LeafShape>| {
+        // A row of a list is many values, so a lookup wastes less of a larger chunk.
+        let (chunk_bytes, block_chunk_bytes) = match (options.chunk_bytes, options.profile) {
+            (Some(bytes), _) => (bytes, bytes),
+            (None, Profile::Balanced) => {
+                (if shape.is_flat() { 4 << 10 } else { 10 << 10 }, 8 << 10)
+            }
+            (None, Profile::Compact) => {
+                (if shape.is_flat() { 8 << 10 } else { 16 << 10 }, 16 << 10)
+            }
+        };
         let allowance = options.memory_budget / 8 / count;
         let settings = Settings {
             value_type: shape.value_type,
