@@ -92,7 +92,11 @@ impl<T> Future for Task<T> {
 impl Crew {
     /// A blocking caller is one of the `threads`.
     pub fn new(threads: Option<usize>, caller: Caller) -> Self {
-        Self { caller, threads: threads.unwrap_or_else(cores).max(1), queue: Arc::default() }
+        Self {
+            caller,
+            threads: threads.unwrap_or_else(cores).clamp(1, 1024),
+            queue: Arc::default(),
+        }
     }
 
     pub fn spawn<T: Send + 'static>(

@@ -1,7 +1,5 @@
 //! Builds Arrow arrays from leaves, which may come from a damaged file and not agree.
 
-use std::sync::Arc;
-
 use arrow_array::types::{BinaryType, ByteArrayType, LargeBinaryType, LargeUtf8Type, Utf8Type};
 use arrow_array::{
     Array, BinaryViewArray, GenericByteArray, StringViewArray, UInt32Array, make_array,
@@ -70,8 +68,12 @@ impl Assembler<'_> {
     ) -> Result<ArrayData> {
         let (data_type, len) = (node.field.data_type(), above.len());
         let mut valid = None;
+        // The first leaf's tracks stand for all, but each was weighed by its own.
+        let expect_of_all = |leaves: &[Leaf], depth: usize, slots: Slots| {
+            leaves.iter().try_for_each(|leaf| slots.expect(leaf.tracks[depth].len()))
+        };
         let slots = if node.nullable {
-            above.expect(leaves[0].tracks[depth].len())?;
+            expect_of_all(leaves, depth, above)?;
             valid = spread::deposit(leaves[0].tracks[depth].take_bits(), above.mask);
             depth += 1;
             Slots::under(valid.as_ref(), len)
@@ -80,7 +82,7 @@ impl Assembler<'_> {
         };
         let nulls = valid.clone().map(NullBuffer::new);
         if matches!(node.kind, Kind::List | Kind::FixedList(_) | Kind::Union) {
-            slots.expect(leaves[0].tracks[depth].len())?;
+            expect_of_all(leaves, depth, slots)?;
         }
         let array = ArrayDataBuilder::new(data_type.clone()).len(len).nulls(nulls.clone());
         let array = match (node.kind, data_type) {
@@ -93,16 +95,21 @@ impl Assembler<'_> {
                 let mask =
                     slots.mask.map(|mask| NullBuffer::new(mask.clone()).expand(size).into_inner());
                 let items = Slots { stored: slots.stored * size, mask: mask.as_ref() };
-                array.add_child_data(self.node(&node.children[0], leaves, depth + 1, items)?)
+                with_children(
+                    array,
+                    node,
+                    slots,
+                    vec![self.node(&node.children[0], leaves, depth + 1, items)?],
+                )
             }
             (Kind::Union, DataType::Union(fields, mode)) => {
                 self.union(node, (fields, *mode), leaves, depth, slots, array)?
             }
             (Kind::Runs, DataType::RunEndEncoded(ends, _)) => {
                 let values = self.node(&node.children[0], leaves, depth, slots)?;
-                array.child_data(runs(values, ends.data_type())?)
+                array.child_data(runs(values, &node.children[0], ends.data_type())?)
             }
-            _ => array.child_data(self.children(node, leaves, depth, |_| slots)?),
+            _ => with_children(array, node, slots, self.children(node, leaves, depth, |_| slots)?),
         };
         array.build().map_err(invalid_array)
     }
@@ -134,7 +141,9 @@ impl Assembler<'_> {
         let mut offsets = [&[0], leaves[0].tracks[depth].numbers()].concat();
         let items = Slots { stored: kernel::sum(&offsets) as usize, mask: None };
         // Comes first, since it checks the count of items against what the leaves hold.
-        items.expect(leaves[0].counts().nth(depth + 1).unwrap_or(0))?;
+        leaves
+            .iter()
+            .try_for_each(|leaf| items.expect(leaf.counts().nth(depth + 1).unwrap_or(0)))?;
         let array = array.add_child_data(self.node(&node.children[0], leaves, depth + 1, items)?);
         kernel::running_sum(&mut offsets, 0);
         spread::offsets(&mut offsets, slots.mask);
@@ -226,6 +235,22 @@ impl Assembler<'_> {
         };
         Ok(array.add_buffer(keys).add_child_data(entries.clone()))
     }
+}
+
+/// A field that isn't nullable may still be null under a null, but only if its parent is too.
+fn with_children(
+    array: ArrayDataBuilder,
+    node: &Node,
+    slots: Slots,
+    children: Vec<ArrayData>,
+) -> ArrayDataBuilder {
+    let has_filler = node
+        .children
+        .iter()
+        .zip(&children)
+        .any(|(child, data)| !child.nullable && data.null_count() > 0);
+    let array = array.child_data(children);
+    if has_filler { array.nulls(slots.mask.cloned().map(NullBuffer::new)) } else { array }
 }
 
 fn widened(offsets: &[u32]) -> Buffer {
@@ -332,9 +357,16 @@ fn shared_strings(
 }
 
 /// The run ends and the values of a run-end encoded array with these rows.
-fn runs(rows: ArrayData, end_type: &DataType) -> Result<Vec<ArrayData>> {
+fn runs(rows: ArrayData, node: &Node, end_type: &DataType) -> Result<Vec<ArrayData>> {
     let rows = make_array(rows);
-    let compare = arrow_cmp::make_comparator(&rows, &rows, SortOptions::default()).ok();
+    // Arrow takes keys with equal entries for equal, and the nulls of all variants. Those stay apart.
+    fn compares_exactly(node: &Node) -> bool {
+        !matches!(node.kind, Kind::Dictionary { .. } | Kind::Union)
+            && node.children.iter().all(compares_exactly)
+    }
+    let compare = compares_exactly(node)
+        .then(|| arrow_cmp::make_comparator(&rows, &rows, SortOptions::default()).ok())
+        .flatten();
     let differs =
         |at| at == 0 || compare.as_ref().is_none_or(|compare| compare(at - 1, at).is_ne());
     let starts: Vec<u32> = (0..rows.len()).filter(|&at| differs(at)).map(|at| at as u32).collect();
@@ -348,7 +380,9 @@ fn runs(rows: ArrayData, end_type: &DataType) -> Result<Vec<ArrayData>> {
         _ => ends.map(i64::from).collect(),
     };
     let ends = ArrayDataBuilder::new(end_type.clone()).len(starts.len()).add_buffer(ends).build();
-    let values: Result<Arc<dyn Array>, _> =
-        arrow_select::take::take(&rows, &UInt32Array::from(starts), None);
+    let values = match starts.len() == rows.len() {
+        true => Ok(rows),
+        false => arrow_select::take::take(&rows, &UInt32Array::from(starts), None),
+    };
     Ok(vec![ends.map_err(invalid_array)?, values.map_err(invalid_array)?.to_data()])
 }

@@ -34,6 +34,8 @@ pub struct Wanted {
     pub all: bool,
     /// Ascending.
     pub ranges: Vec<Range<usize>>,
+    /// The rows that start in the chunk, until its first level has been checked against that.
+    pub rows: Option<usize>,
     spare: Vec<Range<usize>>,
     numbers: Vec<u32>,
 }
@@ -41,6 +43,10 @@ pub struct Wanted {
 impl Wanted {
     /// The wanted ranges of a level with `len` slots.
     pub fn within(&mut self, len: usize) -> Result<&[Range<usize>]> {
+        ensure!(
+            self.rows.take().is_none_or(|rows| rows == len),
+            "it has other rows than its page says"
+        );
         if self.all {
             self.ranges.clear();
             self.ranges.push(0..len);

@@ -23,7 +23,7 @@ impl Track {
     pub fn new(level: Level) -> Self {
         match level {
             Level::Nullable => Self::Valid(NullBufferBuilder::new(0)),
-            Level::List | Level::Variant(_) => Self::Numbers(Vec::new()),
+            Level::List | Level::Variant(_) | Level::DenseVariant(_) => Self::Numbers(Vec::new()),
             Level::FixedList(_) => Self::Count(0),
         }
     }
@@ -103,7 +103,9 @@ impl Level {
             Self::Nullable => range.len(),
             Self::List => crate::kernel::sum(&numbers[range]) as usize,
             Self::FixedList(size) => range.len() * size,
-            Self::Variant(variant) => numbers[range].iter().filter(|&&tag| tag == variant).count(),
+            Self::Variant(variant) | Self::DenseVariant(variant) => {
+                numbers[range].iter().filter(|&&tag| tag == variant).count()
+            }
         }
     }
 }
@@ -145,7 +147,10 @@ impl Leaf {
 
     #[inline]
     pub fn check_weight(&self, shape: &LeafShape, limit: u64) -> Result<()> {
-        if self.weight(shape) > limit {
+        // In a sound file no level outweighs the whole, but the levels aren't known to agree yet.
+        let values = self.value_count() * shape.value_type.width();
+        let heaviest_level = self.counts().fold(values, usize::max) as u64;
+        if self.weight(shape).max(heaviest_level) > limit {
             return Err(too_heavy(limit));
         }
         Ok(())

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow_schema::{DataType, Field, FieldRef, IntervalUnit};
+use arrow_schema::{DataType, Field, FieldRef, IntervalUnit, UnionMode};
 
 use crate::encoding::ValueType;
 use crate::format::limits::MAX_DEPTH;
@@ -19,6 +19,9 @@ pub enum Level {
     FixedList(usize),
     /// A union's variant number a slot; those of this variant go on.
     Variant(u32),
+    /// The same for a variant that takes memory only for its own slots: any of a dense union's but the
+    /// first, which also fills the slots under a null.
+    DenseVariant(u32),
 }
 
 #[derive(Debug)]
@@ -47,7 +50,7 @@ impl LeafShape {
 
     /// Whether rows differ in weight.
     pub fn varies(&self) -> bool {
-        self.value_type == ValueType::Bytes || self.levels.contains(&Level::List)
+        self.value_type == ValueType::Bytes || self.weights[1..].iter().any(|&weight| weight > 0)
     }
 }
 
@@ -114,8 +117,10 @@ pub struct Shape {
 
 impl Shape {
     pub fn new(field: &FieldRef) -> Result<Self> {
-        let mut builder =
-            Builder { leaves: Vec::new(), roots: vec![(field.clone(), field.name().clone(), 1)] };
+        let mut builder = Builder {
+            leaves: Vec::new(),
+            roots: vec![(field.clone(), field.name().chars().take(256).collect(), 1)],
+        };
         let mut trees = Vec::new();
         while let Some((field, path, depth)) = builder.roots.get_mut(trees.len()) {
             let (field, path, depth) = (field.clone(), std::mem::take(path), *depth);
@@ -162,14 +167,22 @@ impl Builder {
                 Kind::List => (Some(Level::List), path.clone()),
                 Kind::FixedList(size) => (Some(Level::FixedList(size)), path.clone()),
                 Kind::Runs => (None, path.clone()),
-                Kind::Union => (Some(Level::Variant(index)), format!("{path}.{}", child.name())),
-                _ => (None, format!("{path}.{}", child.name())),
+                Kind::Union if is_dense(data_type, index as usize) => {
+                    (Some(Level::DenseVariant(index)), joined(&path, child.name()))
+                }
+                Kind::Union => (Some(Level::Variant(index)), joined(&path, child.name())),
+                _ => (None, joined(&path, child.name())),
             };
             let levels = levels.iter().copied().chain(level).collect();
             nodes.push(self.node(child, path, levels, depth + 1)?);
         }
-        let mut varies = kind == Kind::List || nodes.iter().any(|node| node.varies);
-        let below = nodes.iter().fold(0u64, |sum, node| sum.saturating_add(node.slot_weight));
+        let is_apart = |index: usize| kind == Kind::List || is_dense(data_type, index);
+        let mut varies =
+            nodes.iter().enumerate().any(|(index, node)| node.varies || is_apart(index));
+        let weight = |(index, node): (usize, &Node)| {
+            if is_apart(index) { OFFSET_WEIGHT * node.leaf_count as u64 } else { node.slot_weight }
+        };
+        let below = nodes.iter().enumerate().map(weight).fold(0, u64::saturating_add);
         let leaf_count = nodes.iter().map(|node| node.leaf_count).sum::<usize>().max(1);
         let slot_weight = match kind {
             Kind::Leaf(_) | Kind::Dictionary { .. } => {
@@ -178,7 +191,7 @@ impl Builder {
                 self.leaves.push(Arc::new(leaf));
                 value_weight(data_type)
             }
-            Kind::List => LIST_WEIGHT * leaf_count as u64,
+
             Kind::FixedList(size) => below.saturating_mul(size.max(1) as u64),
             _ => below,
         };
@@ -233,7 +246,17 @@ impl Builder {
     }
 }
 
-const LIST_WEIGHT: u64 = 4;
+const OFFSET_WEIGHT: u64 = 4;
+
+/// Whether that child of a type is a [`Level::DenseVariant`].
+pub fn is_dense(data_type: &DataType, child: usize) -> bool {
+    child > 0 && matches!(data_type, DataType::Union(_, UnionMode::Dense))
+}
+
+/// Cut short, as every leaf has a copy of the names above it.
+fn joined(path: &str, name: &str) -> String {
+    path.chars().chain(['.']).chain(name.chars()).take(256).collect()
+}
 
 fn leaf_shape(path: String, data_type: &DataType, levels: Vec<Level>) -> LeafShape {
     // A slot weighs all that is fixed below it, whether it is null or not. So only rows and list
@@ -242,7 +265,9 @@ fn leaf_shape(path: String, data_type: &DataType, levels: Vec<Level>) -> LeafSha
     let mut weight = value_weight(data_type);
     for (at, level) in levels.iter().enumerate().rev() {
         match level {
-            Level::List => weights[at + 1] = std::mem::replace(&mut weight, LIST_WEIGHT),
+            Level::List | Level::DenseVariant(_) => {
+                weights[at + 1] = std::mem::replace(&mut weight, OFFSET_WEIGHT)
+            }
             Level::FixedList(size) => weight = weight.saturating_mul(*size.max(&1) as u64),
             Level::Nullable | Level::Variant(_) => {}
         }

@@ -7,6 +7,7 @@ use arrow_buffer::{ArrowNativeType, bit_util};
 use arrow_data::{ArrayData, ByteView, MAX_INLINE_VIEW_LEN};
 use arrow_schema::DataType;
 
+use super::shape::is_dense;
 use super::slots::{self, Slots};
 use super::{Kind, Leaf, Node, Shape};
 use crate::encoding::{ByteValues, Number, Values, with_numbers};
@@ -43,9 +44,15 @@ fn weigh_contents(node: &Node, data: &ArrayData, slots: &Slots, cap: u64) -> u64
             weigh_slots(&node.children[0], &data.child_data()[0], &items, cap)
         }
         Kind::Union => {
-            let variants = children.zip(slots::variants(data, &slots).1);
-            let weights =
-                variants.map(|((node, data), slots)| weigh_contents(node, data, &slots, cap));
+            let variants = children.zip(slots::variants(data, &slots).1).enumerate();
+            let weights = variants.map(|(index, ((child, data), slots))| {
+                let weigh = if is_dense(node.field.data_type(), index) {
+                    weigh_slots
+                } else {
+                    weigh_contents
+                };
+                weigh(child, data, &slots, cap)
+            });
             weights.fold(0, u64::saturating_add)
         }
         Kind::Runs => weigh_contents(

@@ -196,7 +196,8 @@ impl<'a> Survey<'a> {
         let distinct = firsts.len() as f64 + unseen;
 
         let value_bits = 8.0 * values.size() as f64 / values.len() as f64;
-        let ratio = distinct.log2() / value_bits + 0.25 * distinct / values.len() as f64;
+        // Codes have a whole number of bits, and the estimate tends to be low.
+        let ratio = (distinct.log2() + 0.4) / value_bits + 0.25 * distinct / values.len() as f64;
         let promising = distinct < 0.75 * values.len() as f64
             && distinct < f64::from(1 << 17)
             && settings.score(Encoding::Dictionary, ratio) < self.untrained.1;

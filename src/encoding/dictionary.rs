@@ -92,13 +92,15 @@ fn number_strings(values: &ByteValues, most: usize) -> Option<(Vec<usize>, Vec<u
     // A short string fits in a number, which is much quicker to hash and compare.
     let len = |start: u32, end: u32| u64::from(end - start);
     match longest {
-        ..=7 => {
-            number_by(spans.map(|(a, b)| values.head(a, b) | len(a, b) << 56), most, |_, _| true)
-        }
+        ..=7 => number_by(
+            spans.map(|(a, b)| values.head::<1>(a, b)[0] | len(a, b) << 56),
+            most,
+            |_, _| true,
+        ),
         8..=23 => {
-            let word = |a: u32, b: u32, skip: u32| values.head(b.min(a + skip), b);
-            let key = |(a, b)| (word(a, b, 0), word(a, b, 8), word(a, b, 16) | len(a, b) << 56);
-            number_by(spans.map(key), most, |_, _| true)
+            let key =
+                |([first, second, third], len): ([u64; 3], u64)| (first, second, third | len << 56);
+            number_by(spans.map(|(a, b)| key((values.head(a, b), len(a, b)))), most, |_, _| true)
         }
         _ => {
             let hasher = RandomState::default();
@@ -109,7 +111,7 @@ fn number_strings(values: &ByteValues, most: usize) -> Option<(Vec<usize>, Vec<u
 }
 
 /// Numbers keys by first occurrence. `same` settles whether two places with one key are equal.
-#[inline]
+#[inline(never)]
 fn number_by<K: Copy + Eq + std::hash::Hash>(
     keys: impl ExactSizeIterator<Item = K> + Clone,
     most: usize,

@@ -182,15 +182,20 @@ impl ByteValues {
         self.offsets.windows(2).map(|ends| &self.data[ends[0] as usize..ends[1] as usize])
     }
 
-    /// The first eight bytes of a value, padded with zeros, as a little-endian number.
+    /// The first `8 * N` bytes of a value, padded with zeros, as up to three little-endian numbers.
     #[inline(always)]
-    pub fn head(&self, start: u32, end: u32) -> u64 {
-        let rest = &self.data[start as usize..];
-        let word = match rest.first_chunk() {
-            Some(bytes) => u64::from_le_bytes(*bytes),
-            None => rest.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte)),
-        };
-        word & !u64::MAX.unbounded_shl((end - start).min(8) * 8)
+    pub fn head<const N: usize>(&self, start: u32, end: u32) -> [u64; N] {
+        // Masking by a table, since a branch on the length would often be mispredicted.
+        static MASKS: [[u8; 24]; 2] = [[0xFF; 24], [0; 24]];
+        let mask = &MASKS.as_flattened()[24 - (end - start).min(24) as usize..][..8 * N];
+        let (rest, mut padded) = (&self.data[start as usize..], [0; 24]);
+        let bytes = rest.get(..8 * N).unwrap_or_else(|| {
+            std::hint::cold_path();
+            padded[..rest.len()].copy_from_slice(rest);
+            &padded[..8 * N]
+        });
+        let word = |bytes: &[u8], at: usize| u64::from_le_bytes(bytes.as_chunks().0[at]);
+        std::array::from_fn(|at| word(bytes, at) & word(mask, at))
     }
 
     #[inline]

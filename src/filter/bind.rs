@@ -21,6 +21,29 @@ pub enum Condition {
 }
 
 impl Condition {
+    /// Makes one test of those that stand side by side and test one leaf, as in `BETWEEN`, so that
+    /// it is read once. Each test comes with something that tells its leaf from others.
+    pub fn join_tests(&mut self, tests: &mut [(usize, Test)]) {
+        let needs_all = matches!(self, Self::All(_));
+        let (Self::All(terms) | Self::Any(terms)) = self else { return };
+        let mut first_of_leaf = foldhash::HashMap::default();
+        terms.retain_mut(|term| {
+            term.join_tests(tests);
+            let &mut Self::Test(number) = term else { return true };
+            let Check::Values(_) = tests[number].1.check else { return true };
+            let first = *first_of_leaf.entry(tests[number].0).or_insert(number);
+            let Ok([(_, kept), (_, other)]) = tests.get_disjoint_mut([first, number]) else {
+                return true;
+            };
+            if let (Check::Values(set), Check::Values(more)) = (&mut kept.check, &other.check) {
+                set.join(more, needs_all);
+            }
+            kept.if_null =
+                if needs_all { kept.if_null & other.if_null } else { kept.if_null | other.if_null };
+            false
+        });
+    }
+
     /// Those of `rows` for which it may be true, given the same of each test.
     pub fn possible_rows(&self, tests: &[Selection], rows: &Selection) -> Selection {
         match self {
@@ -184,8 +207,15 @@ impl Test {
 
 fn values_check(leaf: &LeafShape, predicate: &Predicate, negated: bool) -> Result<Check> {
     let (data_type, value_type) = (&leaf.data_type, leaf.value_type);
-    let mismatch =
-        |literal: &Literal| Error::invalid(format!("{data_type} can't be compared with {literal}"));
+    let mismatch = |literal: &Literal| {
+        let hint = match (data_type, &literal.0) {
+            (DataType::Timestamp(_, Some(_)), Value::Local(_) | Value::Text(_)) => {
+                ": it must be a time that occurs just once in a known zone, or have an offset"
+            }
+            _ => "",
+        };
+        Error::invalid(format!("{data_type} can't be compared with {literal}{hint}"))
+    };
     let (mut set, has_null) = match (value_type, predicate) {
         (ValueType::Bytes, Predicate::StartsWith(literal)) if literal.0 != Value::Null => {
             let (prefix, _) = literal.among_strings().flatten().ok_or_else(|| mismatch(literal))?;

@@ -175,7 +175,7 @@ impl Literal {
     }
 
     /// The number times `10^scale`, rounded down and saturated, and whether that is exact.
-    fn scaled(&self, scale: i32) -> Option<(i256, bool)> {
+    pub(super) fn scaled(&self, scale: i32) -> Option<(i256, bool)> {
         let beyond = |negative| Some((if negative { i256::MIN } else { i256::MAX }, false));
         let (digits, exponent) = match self.0 {
             Value::Decimal(digits, exponent) => (digits, exponent.saturating_add(scale)),

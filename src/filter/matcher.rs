@@ -131,7 +131,8 @@ fn hull(set: &Set<Vec<u8>>) -> (u64, u64) {
 fn test_strings(values: &ByteValues, set: &Set<Vec<u8>>, out: &mut BooleanBufferBuilder) {
     let (low, high) = hull(set);
     for (index, ends) in values.offsets.windows(2).enumerate() {
-        let is_near = values.head(ends[0], ends[1]).swap_bytes().wrapping_sub(low) <= high - low;
+        let is_near =
+            values.head::<1>(ends[0], ends[1])[0].swap_bytes().wrapping_sub(low) <= high - low;
         out.append(is_near && set.holds(|edge| edge.as_slice() <= values.get(index)));
     }
 }

@@ -39,6 +39,23 @@ impl<K: Ord> Set<K> {
         }
     }
 
+    /// Makes this the intersection with `other`, or else the union.
+    fn join(&mut self, other: &Self, intersect: bool)
+    where
+        K: Clone,
+    {
+        let both = |a: bool, b: bool| if intersect { a & b } else { a | b };
+        let mut edges = [self.edges.as_slice(), &other.edges].concat();
+        edges.sort();
+        let starts_inside = both(self.starts_inside, other.starts_inside);
+        let mut inside = starts_inside;
+        edges.retain(|at| {
+            let now = both(self.holds(|edge| edge <= at), other.holds(|edge| edge <= at));
+            std::mem::replace(&mut inside, now) != now
+        });
+        *self = Self { starts_inside, edges };
+    }
+
     /// Whether a value is in, given which edges are at or below it.
     #[inline]
     pub fn holds(&self, is_at_or_below: impl Fn(&K) -> bool) -> bool {
@@ -81,6 +98,15 @@ pub enum ValueSet {
 }
 
 impl ValueSet {
+    /// Makes this the intersection with another set of the same leaf, or else the union.
+    pub fn join(&mut self, other: &Self, intersect: bool) {
+        match (self, other) {
+            (Self::Keys(set), Self::Keys(other)) => set.join(other, intersect),
+            (Self::Strings(set), Self::Strings(other)) => set.join(other, intersect),
+            _ => {}
+        }
+    }
+
     pub fn complement(&mut self) {
         let (Self::Keys(Set { starts_inside, .. }) | Self::Strings(Set { starts_inside, .. })) =
             self;

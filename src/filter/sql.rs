@@ -30,16 +30,18 @@ impl FromStr for Filter {
         let tokens = Tokenizer::new(&GenericDialect, text)
             .tokenize_with_location()
             .map_err(|e| invalid(&e))?;
-        let is_in_a_list = |token: &Token| {
-            matches!(
-                token,
-                Token::Whitespace(_)
-                    | Token::Comma
-                    | Token::Number(..)
-                    | Token::SingleQuotedString(_)
-            )
+        let mut was_comma = false;
+        let is_part_of_a_term = |token: &&Token| {
+            let follows_comma = std::mem::replace(&mut was_comma, **token == Token::Comma);
+            let is_listed =
+                matches!(token, Token::Comma | Token::Number(..) | Token::SingleQuotedString(_));
+            !(is_listed || follows_comma && **token == Token::Minus)
         };
-        if tokens.iter().filter(|token| !is_in_a_list(&token.token)).count() > 3 * MAX_OPERATORS {
+        let visible = tokens
+            .iter()
+            .map(|token| &token.token)
+            .filter(|token| !matches!(token, Token::Whitespace(_)));
+        if visible.filter(is_part_of_a_term).count() > 3 * MAX_OPERATORS {
             return Err(Error::limit(format!(
                 "the filter has over {MAX_OPERATORS} terms; use IN for a long list"
             )));
@@ -141,6 +143,22 @@ fn subject(expression: &Expr) -> Result<Column> {
     Ok(column(ColumnPath::new(names.iter().map(|name| Step::from(name.value.as_str())))))
 }
 
+fn duration(interval: &ast::Interval) -> Option<Literal> {
+    let count = match literal(&interval.value).ok()? {
+        Literal(Value::Text(text)) => Literal::decimal(&text).ok()?,
+        number => number,
+    };
+    let seconds = match interval.leading_field.as_ref().filter(|_| interval.last_field.is_none())? {
+        ast::DateTimeField::Second => 1,
+        ast::DateTimeField::Minute => 60,
+        ast::DateTimeField::Hour => 3600,
+        ast::DateTimeField::Day => 86_400,
+        _ => return None,
+    };
+    let (nanos, _) = count.scaled(9).filter(|(_, is_exact)| *is_exact)?;
+    Some(Literal::duration(nanos.to_i128()?.checked_mul(seconds)?))
+}
+
 fn literal(expression: &Expr) -> Result<Literal> {
     let wrong = || unsupported(expression, "a constant");
     let (value, typed) = match expression {
@@ -150,6 +168,10 @@ fn literal(expression: &Expr) -> Result<Literal> {
         Expr::UnaryOp { op: UnaryOperator::Minus, expr } => {
             let Value::Decimal(digits, exponent) = literal(expr)?.0 else { return Err(wrong()) };
             return Ok(Literal(Value::Decimal(digits.wrapping_neg(), exponent)));
+        }
+        Expr::Interval(interval) => {
+            return duration(interval)
+                .ok_or_else(|| unsupported(expression, "a duration such as INTERVAL '90' SECOND"));
         }
         Expr::Value(value) => (&value.value, None),
         Expr::TypedString(typed) => (&typed.value.value, Some(&typed.data_type)),

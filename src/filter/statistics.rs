@@ -213,7 +213,7 @@ fn string_bounds(values: &ByteValues, range: Range<usize>) -> (&[u8], &[u8]) {
     let (mut low, mut high) = (u64::MAX, 0);
     for ends in values.offsets[range.start..=range.end].windows(2) {
         // The first eight bytes mostly settle it.
-        let head = values.head(ends[0], ends[1]).swap_bytes();
+        let head = values.head::<1>(ends[0], ends[1])[0].swap_bytes();
         if head <= low || head >= high {
             let value = &values.data[ends[0] as usize..ends[1] as usize];
             (min, max, low, high) = (min.min(value), max.max(value), low.min(head), high.max(head));

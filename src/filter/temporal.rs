@@ -43,7 +43,9 @@ pub fn parse(text: &str) -> Option<Value> {
     if let Ok(local) = local.or_else(|_| text.parse::<NaiveDate>().map(NaiveDateTime::from)) {
         return Some(Value::Local(to_nanos(local)));
     }
-    if let Ok(instant) = text.parse::<DateTime<FixedOffset>>() {
+    if let Ok(instant) =
+        text.parse::<DateTime<FixedOffset>>().or_else(|_| format!("{text}:00").parse())
+    {
         return Some(Value::Instant(to_nanos(instant.naive_utc())));
     }
     let time = text.parse::<NaiveTime>().ok()?;

@@ -17,6 +17,16 @@ pub struct Destination {
     /// `None` after a failure or the commit.
     state: Option<State>,
     crew: Crew,
+    process: u32,
+}
+
+impl Drop for Destination {
+    fn drop(&mut self) {
+        // The child of a fork must neither flush nor discard what its parent is still writing.
+        if self.process != std::process::id() {
+            std::mem::forget(self.state.take());
+        }
+    }
 }
 
 enum State {
@@ -35,7 +45,7 @@ impl Destination {
             }
         };
         let state = Some(state.map_err(|error| Error::from(error).within(&location))?);
-        Ok(Self { location, state, crew: Crew::new(Some(1), caller) })
+        Ok(Self { location, state, crew: Crew::new(Some(1), caller), process: std::process::id() })
     }
 
     /// Appends `parts`, and with `commit` makes the file appear.

@@ -22,7 +22,8 @@ impl Location {
     /// An `s3://`, `gs://`, `az://`, `abfss://`, `http://` or `https://` URL, or else a local path.
     ///
     /// `options` are the keys that the `object_store` crate takes for that store, such as
-    /// `aws_endpoint`. They add to its environment variables. Each scheme needs its cargo feature.
+    /// `aws_endpoint`. They add to its environment variables. The settings of `StoreOptions` are
+    /// keys too, with `timeout_seconds` for the time-out. Each scheme needs its cargo feature.
     pub fn parse(text: &str, options: &[(String, String)]) -> Result<Self> {
         let is_scheme =
             |scheme: &str| scheme.len() > 1 && scheme.bytes().all(|b| b.is_ascii_alphanumeric());

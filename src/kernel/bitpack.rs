@@ -26,19 +26,30 @@ pub fn pack<S: Copy>(values: &[S], width: u32, out: &mut Vec<u8>, map: impl Fn(S
     }
     let (start, len) = (out.len(), packed_len(values.len(), width));
     out.resize(start + len + 8, 0);
-    let mut bits = BitWriter { out: &mut out[start..], at: 0, pending: 0, filled: 0 };
-    let mask = low_bits(width);
+    let (target, mask) = (&mut out[start..], low_bits(width));
     vectorized(
         #[inline(always)]
-        move || match width {
-            ..=7 => bits.put_groups::<8, S>(values, width, |value| map(value) & mask),
-            8..=14 => bits.put_groups::<4, S>(values, width, |value| map(value) & mask),
-            15..=28 => bits.put_groups::<2, S>(values, width, |value| map(value) & mask),
-            29..=56 => bits.put_groups::<1, S>(values, width, |value| map(value) & mask),
-            _ => {
-                for &value in values {
-                    bits.put(map(value) & low_bits(32), 32);
-                    bits.put((map(value) & mask) >> 32, width - 32);
+        move || {
+            let mut bits = BitWriter { out: target, at: 0, pending: 0, filled: 0 };
+            let (pairs, rest) = values.split_at(if width <= 28 { values.len() & !1 } else { 0 });
+            // Joining neighbours first vectorizes, and halves the work that doesn't.
+            let mut joined = [0; 128];
+            for pairs in pairs.as_chunks::<2>().0.chunks(joined.len()) {
+                for (joined, &[low, high]) in joined.iter_mut().zip(pairs) {
+                    *joined = map(low) & mask | (map(high) & mask) << width;
+                }
+                match width {
+                    ..=7 => bits.put_groups::<4>(&joined[..pairs.len()], 2 * width),
+                    8..=14 => bits.put_groups::<2>(&joined[..pairs.len()], 2 * width),
+                    _ => bits.put_groups::<1>(&joined[..pairs.len()], 2 * width),
+                }
+            }
+            for value in rest.iter().map(|&value| map(value) & mask) {
+                if width <= 56 {
+                    bits.put(value, width);
+                } else {
+                    bits.put(value & low_bits(32), 32);
+                    bits.put(value >> 32, width - 32);
                 }
             }
         },
@@ -66,20 +77,15 @@ impl BitWriter<'_> {
     }
 
     #[inline(always)]
-    fn put_groups<const N: usize, S: Copy>(
-        &mut self,
-        values: &[S],
-        width: u32,
-        map: impl Fn(S) -> u64,
-    ) {
+    fn put_groups<const N: usize>(&mut self, values: &[u64], width: u32) {
         let (groups, rest) = values.as_chunks::<N>();
         for group in groups {
-            let joined = group.iter().rev().fold(0, |joined, &value| joined << width | map(value));
-            self.put(joined, width * N as u32);
+            self.put(
+                group.iter().rev().fold(0, |joined, value| joined << width | value),
+                width * N as u32,
+            );
         }
-        for &value in rest {
-            self.put(map(value), width);
-        }
+        rest.iter().for_each(|&value| self.put(value, width));
     }
 }
 

@@ -1,5 +1,7 @@
 //! Codes to bytes, by a table of short strings: the decoder of FSST, OnPair and dictionaries.
 
+use std::sync::OnceLock;
+
 use super::vectorized;
 
 /// Every piece is copied with one load and store of this many bytes, or of half as many.
@@ -11,9 +13,12 @@ const STRIDE: usize = 256;
 pub struct Pieces {
     /// The pieces end to end, then [`WIDE`] bytes of padding.
     bytes: Vec<u8>,
-    /// Each piece's start in `bytes`, shifted left by 8, and its length. All lie before the padding.
+    /// Each piece's start in `bytes`, shifted left by 8, and its length.
     spans: Vec<u32>,
     longest: usize,
+    /// Each piece in an aligned slot of its own, and its length. A scan is a quarter faster with
+    /// that, and a lookup doesn't wait for it to be built.
+    slots: OnceLock<(Vec<u128>, Vec<u8>)>,
 }
 
 impl Pieces {
@@ -26,15 +31,16 @@ impl Pieces {
     pub fn new(bytes: &[u8], runs: impl IntoIterator<Item = (usize, usize)>) -> Option<Self> {
         let (mut spans, mut start, mut longest) = (Vec::new(), 0, 0);
         for (len, count) in runs {
-            if len > WIDE || count > 1 << 16 || start + len * count > bytes.len().min(1 << 23) {
+            if len > WIDE || count > (1 << 16) - spans.len() || start + len * count > bytes.len() {
                 return None;
             }
             let (first, step) = ((start << 8 | len) as u32, (len << 8) as u32);
             spans.extend((0..count as u32).map(|index| first + index * step));
             start += len * count;
-            longest = longest.max(len);
+            longest = if count > 0 { longest.max(len) } else { longest };
         }
-        (start == bytes.len()).then(|| Self { bytes: [bytes, &[0; WIDE]].concat(), spans, longest })
+        let padded = (start == bytes.len()).then(|| [bytes, &[0; WIDE]].concat())?;
+        Some(Self { bytes: padded, spans, longest, slots: OnceLock::new() })
     }
 
     pub fn longest(&self) -> usize {
@@ -42,7 +48,7 @@ impl Pieces {
     }
 
     pub fn memory_size(&self) -> usize {
-        self.bytes.len() + 4 * self.spans.len()
+        self.bytes.len() + (5 + self.longest.next_multiple_of(WIDE / 2)) * self.spans.len()
     }
 
     /// Bounds on the first eight bytes, as a big-endian number, of a string that starts with a piece.
@@ -59,51 +65,57 @@ impl Pieces {
     /// its piece, modulo 2^32. Returns false and does nothing if a code is unknown.
     #[must_use]
     pub fn expand(&self, codes: &mut [u32], out: &mut Vec<u8>) -> bool {
+        if !super::all_below(codes, self.spans.len()) {
+            return false;
+        }
+        if codes.len() < STRIDE / 2 {
+            out.reserve(codes.len() * self.longest + WIDE);
+            for code in codes {
+                let (span, len) = (self.spans[*code as usize] as usize, out.len());
+                out.extend_from_slice(&self.bytes[span >> 8..][..WIDE]);
+                out.truncate(len + (span & 0xFF));
+                *code = out.len() as u32;
+            }
+            return true;
+        }
         vectorized(
             #[inline(always)]
-            || {
-                if !super::all_below(codes, self.spans.len()) {
-                    return false;
+            // SAFETY: every code was checked, and `N` follows from `longest` alone.
+            || unsafe {
+                match self.longest {
+                    ..=16 => self.copy::<16>(codes, out),
+                    _ => self.copy::<WIDE>(codes, out),
                 }
-                // SAFETY: every code was just checked, and no piece is longer than the copy.
-                unsafe {
-                    if self.longest <= WIDE / 2 {
-                        self.copy::<{ WIDE / 2 }>(codes, out);
-                    } else {
-                        self.copy::<WIDE>(codes, out);
-                    }
-                }
-                true
             },
-        )
+        );
+        true
     }
 
     /// # Safety
     ///
-    /// Each code is below `self.spans.len()`, and `self.longest <= N <= WIDE`.
+    /// Each code is below `self.spans.len()`. `N` is 16 or 32, at least `self.longest`, and the same
+    /// for every call.
     #[inline(always)]
     unsafe fn copy<const N: usize>(&self, codes: &mut [u32], out: &mut Vec<u8>) {
-        let (bytes, spans) = (self.bytes.as_ptr(), self.spans.as_ptr());
+        let (slots, lens) = self.slots.get_or_init(|| {
+            let slot = |&span: &u32| self.bytes[span as usize >> 8..][..N].as_chunks().0;
+            let slots = self.spans.iter().flat_map(slot).map(|&half| u128::from_le_bytes(half));
+            (slots.collect(), self.spans.iter().map(|&span| span as u8).collect())
+        });
+        let (slots, lens) = (slots.as_ptr().cast::<u8>(), lens.as_ptr());
         for codes in codes.chunks_mut(STRIDE) {
             out.reserve(codes.len() * N);
             let (target, mut len) = (out.as_mut_ptr(), out.len());
-            // SAFETY: the caller checked the code.
-            let span_of = |code: u32| unsafe { *spans.add(code as usize) as usize };
-            let mut copy = |span: usize| {
-                // SAFETY: the padding covers a load of `N` bytes from any piece, and `N` bytes are
-                // reserved for each code, which uses at most those.
-                unsafe { bytes.add(span >> 8).copy_to_nonoverlapping(target.add(len), N) };
-                len += span & 0xFF;
-                len as u32
-            };
-            // Looking up several spans before any store lets their cache misses overlap.
-            let (groups, rest) = codes.as_chunks_mut::<4>();
-            for group in groups {
-                let [a, b, c, d] =
-                    [span_of(group[0]), span_of(group[1]), span_of(group[2]), span_of(group[3])];
-                *group = [copy(a), copy(b), copy(c), copy(d)];
+            for code in codes {
+                let index = *code as usize;
+                // SAFETY: there is a slot of `N` bytes and a length for every code, and `N` bytes
+                // are reserved for each, which uses at most those.
+                unsafe {
+                    slots.add(index * N).copy_to_nonoverlapping(target.add(len), N);
+                    len += usize::from(*lens.add(index));
+                }
+                *code = len as u32;
             }
-            rest.iter_mut().for_each(|code| *code = copy(span_of(*code)));
             // SAFETY: the copies wrote every byte up to `len`.
             unsafe { out.set_len(len) };
         }
@@ -129,10 +141,10 @@ mod tests {
     #[test]
     fn expands_like_one_piece_at_a_time() {
         on_each_path(|| {
-            for longest in [16, 17, 32] {
+            for (longest, count) in [(16, 1003), (17, 1003), (32, 1003), (32, 20)] {
                 let bytes: Vec<u8> = (0..(0..=longest).sum::<usize>()).map(|i| i as u8).collect();
                 let pieces = Pieces::new(&bytes, (0..=longest).map(|len| (len, 1))).unwrap();
-                let codes: Vec<u32> = (0..1000).map(|i| i * 5 % (longest as u32 + 1)).collect();
+                let codes: Vec<u32> = (0..count).map(|i| i * 5 % (longest as u32 + 1)).collect();
                 let (mut ends, mut got, mut want) = (codes.clone(), vec![9], vec![9]);
                 assert!(pieces.expand(&mut ends, &mut got));
                 for (&code, &end) in codes.iter().zip(&ends) {

@@ -1,5 +1,6 @@
 //! Decode tasks: a plan's chunks to leaves, and those to a batch.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -17,6 +18,9 @@ use crate::filter::Selection;
 use crate::kernel::{self, Pieces};
 use crate::wire::Input;
 use crate::{Error, ErrorKind, Result};
+
+/// How much of a mapped file is loaded ahead while a chunk decodes. The CPU won't cross pages by itself.
+const PREFETCH_BYTES: usize = 4 << 10;
 
 /// A chunk whose checksum has passed, with the wanted rows of it.
 pub struct Chunk<'a> {
@@ -60,11 +64,15 @@ pub fn for_each_chunk(
                 .map_err(|error| leaf.blame(error, header.touched_rows(run.clone())))?;
             for chunk in run {
                 let (own, place) = (header.rows(chunk..chunk + 1), header.extent(chunk..chunk + 1));
-                let bytes = &bytes
-                    [(place.start - extent.start) as usize..(place.end - extent.start) as usize];
+                let (read, rest) = bytes.split_at((place.end - extent.start) as usize);
+                if matches!(bytes, Cow::Borrowed(_)) {
+                    kernel::prefetch(&rest[..rest.len().min(PREFETCH_BYTES)]);
+                }
+                let bytes = &read[(place.start - extent.start) as usize..];
                 let within = |range: Range<u64>| {
                     (range.start - own.start) as usize..(range.end - own.start) as usize
                 };
+                wanted.rows = Some(within(own.clone()).end);
                 wanted.ranges.clear();
                 wanted.ranges.extend(rows.within(own.clone()).map(within));
                 wanted.all = own.is_empty() || wanted.ranges.first() == Some(&within(own.clone()));
@@ -177,6 +185,7 @@ impl<'a> Decoder<'a> {
         let shape = &*self.plan.leaves[index].shape;
         let mut leaf = self.empty_leaf(index, rows, limit);
         let (scratch, mut entries) = (&mut self.scratch, (0, 0));
+        let row_count = rows.count();
         for_each_chunk(self.plan, index, rows, &mut self.wanted, |mut chunk| {
             chunk.read_tracks(&shape.levels, &mut leaf.tracks)?;
             let (shared, weight, is_whole) = (chunk.shared, chunk.weight, chunk.wanted.all);
@@ -187,7 +196,10 @@ impl<'a> Decoder<'a> {
             let (stream, ranges) = chunk.values()?;
             let filled = leaf.values.len();
             match (&mut leaf.keys, stream.dictionary(), shared) {
-                (Some(keys), Some(dictionary), _) => {
+                // Copying a dictionary pays only for rows that use a good part of it.
+                (Some(keys), Some(dictionary), _)
+                    if dictionary.values.len() as u64 <= 2 * row_count =>
+                {
                     // The address of the dictionary that was copied last, and where to.
                     let (address, count) =
                         (std::ptr::from_ref(dictionary).addr(), dictionary.values.len());

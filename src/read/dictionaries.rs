@@ -82,11 +82,11 @@ fn load(
             limits,
             false,
         );
-        let planning = async {
-            let outline = planner.outline(0..u64::MAX).await?;
-            planner.complete(outline).await
-        };
-        let (plan, inner) = futures::try_join!(planning, load_all(&scheduler, &projection, start))?;
+
+        let (plan, inner) = futures::try_join!(
+            planner.next(0..u64::MAX),
+            load_all(&scheduler, &projection, start)
+        )?;
         let limit = file.options.max_leaf_bytes();
         let decoding = scheduler.crew.spawn(move || {
             Decoder::new(&projection, &plan, &inner, (limit, limit)).arrays(&plan.rows)

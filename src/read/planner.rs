@@ -1,5 +1,6 @@
 //! Cuts the wanted rows into batches, and makes the plan of each.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -8,7 +9,7 @@ use super::plan::{
     PagePlan, Plan, SharedChunk, chunk_runs, find, length, page_weight, share, touched_pages,
 };
 use super::prefetch::Prefetch;
-use super::rows::{BatchRows, Remaining};
+use super::rows::{BatchRows, Remaining, selection_of};
 use super::scheduler::Scheduler;
 use crate::column::too_heavy;
 use crate::filter::Selection;
@@ -23,8 +24,8 @@ pub struct BatchLimits {
 }
 
 /// A batch's rows, before its chunks are fetched.
-pub struct Outline {
-    pub rows: BatchRows,
+struct Outline {
+    rows: BatchRows,
     weight: u64,
     pages: Vec<PagePlan>,
 }
@@ -52,8 +53,14 @@ impl Planner {
         Self { scheduler, remaining, leaves, limits, may_stop, prefetch: None, shared: Vec::new() }
     }
 
-    /// Picks the rows of the next batch from those within `bounds`, where the next one is.
-    pub async fn outline(&mut self, bounds: Range<u64>) -> Result<Outline> {
+    /// Plans the next batch, of rows within `bounds`, where the next row is.
+    pub async fn next(&mut self, bounds: Range<u64>) -> Result<Plan> {
+        let outline = self.outline(bounds).await?;
+        self.complete(outline).await
+    }
+
+    /// Picks the batch's rows, by the weights in the headers of their pages.
+    async fn outline(&mut self, bounds: Range<u64>) -> Result<Outline> {
         let BatchLimits { rows: most_rows, weight: most } = self.limits;
         let fixed = self
             .leaves
@@ -132,28 +139,33 @@ impl Planner {
     }
 
     async fn read_ahead(&mut self, next: &BatchRows) -> Result<()> {
-        let (Some(tuning), Remaining::Ascending(all, _)) =
-            (self.scheduler.source().remote_tuning(), &self.remaining)
-        else {
-            return Ok(());
+        let Some(tuning) = self.scheduler.source().remote_tuning() else { return Ok(()) };
+        let (is_first, span) = (self.prefetch.is_none(), next.selection.span());
+        let (all, urgent) = match &self.remaining {
+            // One batch of scattered rows is best fetched as it is, with the headers that are cached.
+            Remaining::Ascending(all, _)
+                if is_first
+                    && span.end == all.span().end
+                    && next.count() < length(&span) / 2 + 2 =>
+            {
+                return Ok(());
+            }
+            Remaining::Ascending(all, _) => (Cow::Borrowed(all), span),
+            // Rows in no order may each need any byte, so what fits is fetched at first and kept.
+            Remaining::Listed(all, _) if is_first && all.len() as u64 > next.count() => {
+                (Cow::Owned(selection_of(all)), 0..0)
+            }
+            Remaining::Listed(..) => return Ok(()),
         };
-        let span = next.selection.span();
-        // A few scattered rows are best fetched as they are, with the headers that are cached.
-        if self.prefetch.is_none()
-            && span.end == all.span().end
-            && next.count() < length(&span) / 2 + 2
-        {
-            return Ok(());
-        }
-        let budget = self.scheduler.file.options.memory_budget / 4 * 3;
+        let (leaves, budget) = (&self.leaves, self.scheduler.read_ahead_bytes);
         let prefetch = self
             .prefetch
-            .get_or_insert_with(|| Prefetch::new(&self.leaves, all, tuning, budget, self.may_stop));
-        prefetch.advance(span, (&self.leaves, all), &mut self.scheduler).await
+            .get_or_insert_with(|| Prefetch::new(leaves, &all, tuning, budget, self.may_stop));
+        prefetch.advance(urgent, (leaves, &all), &mut self.scheduler).await
     }
 
     /// Gets the models that the rows need, and from a remote file their chunks.
-    pub async fn complete(&mut self, Outline { rows, weight, pages }: Outline) -> Result<Plan> {
+    async fn complete(&mut self, Outline { rows, weight, pages }: Outline) -> Result<Plan> {
         let (mut models, mut keys, mut ranges) = (Vec::new(), Vec::new(), Vec::new());
         let is_remote = self.scheduler.source().remote_tuning().is_some();
         for PagePlan { leaf: at, page, header } in &pages {

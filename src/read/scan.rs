@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
+use futures::future::try_join_all;
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 
@@ -27,8 +28,10 @@ const CACHED_BATCH_BYTES: u64 = 2 << 20;
 
 pub type Stream = BoxStream<'static, Result<RecordBatch>>;
 
-pub async fn start(scheduler: Scheduler, query: Query) -> Result<(SchemaRef, Stream)> {
+pub async fn start(mut scheduler: Scheduler, query: Query) -> Result<(SchemaRef, Stream)> {
     let Query { columns, rows, filter, limit, batch_size, strings } = query;
+    // The search and the scan of its matches both read ahead.
+    scheduler.read_ahead_bytes /= if filter.is_some() { 2 } else { 1 };
     let (file, mut tested) = (&scheduler.file, Vec::new());
     if batch_size == Some(0) {
         return Err(Error::invalid("the batch size must be at least 1"));
@@ -146,17 +149,43 @@ impl Scan {
 }
 
 impl Jobs {
+    /// A row of each other version of the dictionaries that a remote lookup will need, so that they get
+    /// into the cache side by side and not one after another.
+    fn later_versions(&self, first: &Range<u64>) -> Vec<u64> {
+        const MOST_ROWS: u64 = 1024;
+        const MOST_VERSIONS: usize = 32;
+        if self.planner.scheduler.source().remote_tuning().is_none() {
+            return Vec::new();
+        }
+        let rows = self.planner.remaining.peek(MOST_ROWS, &(0..u64::MAX)).selection;
+        let mut starts: Vec<u64> = rows
+            .ranges()
+            .iter()
+            .map(|range| dictionaries::rows_alike(&self.projection, range.start).start)
+            .collect();
+        starts.dedup();
+        starts.into_iter().filter(|&start| start != first.start).take(MOST_VERSIONS).collect()
+    }
+
     async fn next(&mut self) -> Result<Option<Started<Vec<RecordBatch>>>> {
         let Some(row) = self.planner.remaining.first() else { return Ok(None) };
         let (projection, alike) =
             (self.projection.clone(), dictionaries::rows_alike(&self.projection, row));
-        let outline = self.planner.outline(alike.clone()).await?;
         let plan = if projection.dictionaries.is_empty() || self.dictionaries.0 == alike {
-            self.planner.complete(outline).await?
+            self.planner.next(alike).await?
         } else {
             let scheduler = self.planner.scheduler.sibling();
+            let later = if self.dictionaries.0.is_empty() {
+                self.later_versions(&alike)
+            } else {
+                Vec::new()
+            };
+            let warming = try_join_all(
+                later.into_iter().map(|row| dictionaries::load_all(&scheduler, &projection, row)),
+            );
             let loading = dictionaries::load_all(&scheduler, &projection, row);
-            let (plan, loaded) = futures::try_join!(self.planner.complete(outline), loading)?;
+            let (plan, loaded, _) =
+                futures::try_join!(self.planner.next(alike.clone()), loading, warming)?;
             self.dictionaries = (alike, Arc::new(loaded));
             plan
         };

@@ -36,6 +36,8 @@ pub struct Scheduler {
     pub crew: Arc<Crew>,
     /// What was asked for ahead of need, by its first byte.
     pub ahead: BTreeMap<u64, Extent>,
+    /// The budget for that.
+    pub read_ahead_bytes: u64,
 }
 
 /// Sorts ranges, and joins those that `tuning` allows.
@@ -69,12 +71,20 @@ fn cover<'a>(
 
 impl Scheduler {
     pub fn new(file: Arc<OpenFile>, crew: Arc<Crew>) -> Self {
-        Self { file, crew, ahead: BTreeMap::new() }
+        Self {
+            read_ahead_bytes: file.options.memory_budget / 4 * 3,
+            file,
+            crew,
+            ahead: BTreeMap::new(),
+        }
     }
 
     /// One that shares this one's threads, and has nothing asked for yet.
     pub fn sibling(&self) -> Self {
-        Self::new(self.file.clone(), self.crew.clone())
+        Self {
+            read_ahead_bytes: self.read_ahead_bytes,
+            ..Self::new(self.file.clone(), self.crew.clone())
+        }
     }
 
     pub fn source(&self) -> &Arc<Source> {

@@ -55,7 +55,7 @@ impl Search {
     // Boxed, as a test of a dictionary's keys takes a search of its entries.
     fn new(
         scheduler: Scheduler,
-        condition: Condition,
+        mut condition: Condition,
         bound: Vec<(Arc<OpenColumn>, Test)>,
         tree: usize,
         may_stop: bool,
@@ -80,6 +80,7 @@ impl Search {
                 leaves.resize(leaves.len().max(place + 1), leaf);
                 tests.push((place, test));
             }
+            condition.join_tests(&mut tests);
             Ok(Self {
                 scheduler,
                 may_stop,
@@ -176,8 +177,8 @@ impl Search {
                 if planner.remaining.first().is_none() {
                     return Ok(None);
                 }
-                let outline = planner.outline(0..u64::MAX).await?;
-                let (plan, own) = (planner.complete(outline).await?, tests.clone());
+
+                let (plan, own) = (planner.next(0..u64::MAX).await?, tests.clone());
                 let weight = plan.weight;
                 let task = planner.scheduler.crew.spawn(move || {
                     let rows = &plan.rows.selection;

@@ -269,7 +269,11 @@ fn sql_text_and_literals_mean_their_values() {
     let days = array(Date32Array::from(vec![19_723, 19_724]));
     let zoned = array(TimestampSecondArray::from(vec![0, 3600, i64::MAX]).with_timezone("+01:00"));
     let flags = array(BooleanArray::from(vec![Some(true), Some(false), None]));
-    let cases: [(&ArrayRef, &str, &[i64]); 30] = [
+    let spans = array(DurationSecondArray::from(vec![90, 91]));
+    let cases: [(&ArrayRef, &str, &[i64]); 33] = [
+        (&spans, "x > INTERVAL '1.5' MINUTE", &[1]),
+        (&zoned, "x = '1970-01-01 00:00:00+00'", &[0]),
+        (&bytes, "x > 0 AND x < 255 OR x = 0 OR x = 255", &[0, 1, 2]),
         (&bytes, "x > -1 AND x < 1000", &[0, 1, 2]),
         (&bytes, "x = 256 OR x = 2.5 OR x >= 1e40", &[]),
         (&bytes, "2.5 < x", &[1, 2]),
@@ -316,6 +320,7 @@ fn sql_text_and_literals_mean_their_values() {
     refused(&bytes, "x = 1; DROP TABLE t", &["not valid SQL"]);
     assert_fails(passing(&bytes, &"x = 1 OR ".repeat(100_000)), ErrorKind::LimitExceeded, &["IN"]);
     assert_eq!(passing(&bytes, &("x = 1 OR ".repeat(1900) + "x = 3")).unwrap(), [1]);
+    assert_eq!(passing(&bytes, &format!("x IN ({}3)", "-1, ".repeat(9000))).unwrap(), [1]);
     assert!(passing(&bytes, &("(".repeat(2000) + "x = 3" + &")".repeat(2000))).is_err());
 }
 
@@ -344,7 +349,7 @@ fn statistics_and_matches_keep_reads_small() {
         finding(column("url").eq("https://example.com/a/long/common/prefix/0123456")) < size / 100
     );
     // No statistics help with this column, but the others are still read only where it matches.
-    assert!(finding(column("key").eq(key)) < 8 * ROWS as u64 + size / 100);
+    assert!(finding(column("key").between(key, key)) < 8 * ROWS as u64 + size / 100);
     assert_eq!(
         reading(
             Query::new().filter(column("id").lt(0).or(column("key").is_null())),

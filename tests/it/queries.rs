@@ -98,6 +98,12 @@ fn strings_come_as_views_or_dictionaries_without_being_expanded() {
     }
     let got = read(&file, Query::new().strings(StringLayout::Dictionary).rows(0..100));
     assert_eq!(got.column(0).as_any_dictionary().values().len(), 3);
+    let got = read(&file, Query::new().strings(StringLayout::Dictionary).take([1]));
+    assert_eq!(
+        got.column(0).as_any_dictionary().values().len(),
+        1,
+        "one row copied a whole dictionary"
+    );
 }
 
 #[test]

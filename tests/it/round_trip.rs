@@ -241,3 +241,75 @@ async fn the_async_api_does_the_same_on_one_thread() {
         );
     }
 }
+
+#[test]
+fn runs_keep_keys_and_variants_apart_whose_values_are_equal() {
+    let keys =
+        DictionaryArray::new(Int8Array::from(vec![0, 1]), array(StringArray::from(vec!["a"; 200])));
+    let variants = [
+        (0, Arc::new(Field::new("a", DataType::Null, true))),
+        (1, Arc::new(Field::new("b", DataType::Null, true))),
+    ];
+    let nulls = UnionArray::try_new(
+        variants.into_iter().collect(),
+        vec![0, 1].into(),
+        None,
+        vec![array(NullArray::new(2)); 2],
+    );
+    for entries in [array(keys), array(nulls.unwrap())] {
+        let runs = RunArray::<Int32Type>::try_new(&vec![1, 2].into(), &entries).unwrap();
+        let got = stored(&batch([("runs", array(runs))]), WriterOptions::default())
+            .read(Query::new())
+            .unwrap();
+        assert_eq!(
+            got[0].column(0).to_data().child_data()[1].buffers(),
+            entries.to_data().buffers()
+        );
+    }
+}
+
+#[test]
+fn an_empty_dictionary_that_is_not_nullable_lies_under_nulls() {
+    let keys =
+        DictionaryArray::new(Int8Array::new_null(3), array(StringArray::from(Vec::<&str>::new())));
+    let wrap = |inner: ArrayRef| {
+        let field = Field::new("inner", inner.data_type().clone(), false);
+        array(StructArray::new(
+            vec![field].into(),
+            vec![inner],
+            Some(arrow_buffer::NullBuffer::new_null(3)),
+        ))
+    };
+    let source = batch([("outer", wrap(wrap(array(keys))))]);
+    assert_reads(
+        &stored(&source, WriterOptions::default()),
+        Query::new(),
+        std::slice::from_ref(&source),
+        "",
+    );
+}
+
+#[test]
+fn a_dense_unions_unused_variant_takes_no_room() {
+    const ITEMS: usize = 70_000;
+    let wide = new_empty_array(&DataType::new_fixed_size_list(DataType::Float64, 4096, true));
+    let children = vec![array(Int8Array::from(vec![1; ITEMS])), wide];
+    let variants = (0..)
+        .zip(&children)
+        .map(|(id, child)| (id, Arc::new(Field::new("v", child.data_type().clone(), true))));
+    let offsets = (0..ITEMS as i32).collect();
+    let union =
+        UnionArray::try_new(variants.collect(), vec![0; ITEMS].into(), Some(offsets), children)
+            .unwrap();
+    let item = Arc::new(Field::new_list_field(union.data_type().clone(), true));
+    let source = batch([(
+        "x",
+        array(ListArray::new(item, OffsetBuffer::from_lengths([ITEMS]), array(union), None)),
+    )]);
+    assert_reads(
+        &stored(&source, WriterOptions::default()),
+        Query::new(),
+        std::slice::from_ref(&source),
+        "",
+    );
+}

@@ -56,7 +56,8 @@ impl Cat {
         }
         if let Some((start, end)) = self.rows {
             // As with head, asking for more rows than there are is no mistake.
-            query = query.rows(start..end.unwrap_or(u64::MAX).min(file.num_rows().max(start)));
+            query = query
+                .rows(start.min(file.num_rows())..end.unwrap_or(u64::MAX).min(file.num_rows()));
         }
         let mut batches = file.scan(query)?;
         let first = batches.next().unwrap_or_else(|| Ok(RecordBatch::new_empty(batches.schema())));

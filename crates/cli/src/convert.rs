@@ -28,7 +28,7 @@ impl Convert {
     pub fn run(self, storage: &Storage) -> Result<()> {
         let (from, to) = (Foreign::of(&self.input)?, Foreign::of(&self.output)?);
         let (input, output) = (storage.locate(&self.input)?, storage.locate(&self.output)?);
-        if !self.force && self.output_exists(storage) {
+        if !self.force && self.output_exists(storage)? {
             bail!("{output} exists; pass --force to replace it");
         }
         let (before, schema, batches) = match from {
@@ -66,11 +66,17 @@ impl Convert {
         Ok(())
     }
 
-    fn output_exists(&self, storage: &Storage) -> bool {
+    fn output_exists(&self, storage: &Storage) -> Result<bool> {
         if !crate::is_url(&self.output) {
-            return Path::new(&self.output).exists();
+            return Ok(Path::new(&self.output).try_exists()?);
         }
-        storage.open(&self.output).err().is_none_or(|error| error.kind() != bifolio::ErrorKind::Io)
+        match storage.open(&self.output) {
+            Err(error) if error.io_kind() == Some(std::io::ErrorKind::NotFound) => Ok(false),
+            Err(error) if error.io_kind().is_some() => {
+                Err(error).context("can't tell whether the output exists; --force skips asking")
+            }
+            _ => Ok(true),
+        }
     }
 }
 

@@ -3,11 +3,10 @@
 use std::fs::File;
 use std::io::{BufReader, BufWriter, Read, Seek, Write};
 use std::path::Path;
-use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use arrow_array::{RecordBatch, RecordBatchReader, RecordBatchWriter};
-use arrow_schema::{DataType, Field, Schema, SchemaRef};
+use arrow_schema::{DataType, SchemaRef};
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use parquet::basic::Compression;
@@ -47,8 +46,8 @@ impl Foreign {
     pub fn read(self, mut file: File) -> Result<(SchemaRef, Batches)> {
         let reader: Box<dyn RecordBatchReader> = match self {
             Self::Csv => {
-                let builder =
-                    arrow_csv::ReaderBuilder::new(csv_schema(&mut file)?).with_header(true);
+                let builder = arrow_csv::ReaderBuilder::new(crate::csv_types::infer(&mut file)?)
+                    .with_header(true);
                 Box::new(builder.with_batch_size(BATCH_ROWS).build(file)?)
             }
             Self::Parquet => {
@@ -93,12 +92,24 @@ impl Foreign {
                 arrow_csv::Writer::new(&mut out),
             )?,
             Self::Parquet => {
+                if let Some(field) =
+                    schema.fields().iter().find(|field| has_union(field.data_type()))
+                {
+                    bail!("Parquet has no unions, and column {:?} holds one", field.name());
+                }
                 let properties = WriterProperties::builder()
                     .set_compression(Compression::ZSTD(Default::default()));
                 copy(batches, ArrowWriter::try_new(&mut out, schema, Some(properties.build()))?)?;
             }
             Self::Arrow { stream: false } => {
-                copy(batches, arrow_ipc::writer::FileWriter::try_new(&mut out, &schema)?)?
+                copy(batches, arrow_ipc::writer::FileWriter::try_new(&mut out, &schema)?).map_err(
+                    |error| match error.to_string().contains("Dictionary replacement") {
+                        true => anyhow::anyhow!(
+                            "a dictionary changes, which only an .arrows stream can hold"
+                        ),
+                        false => error,
+                    },
+                )?
             }
             Self::Arrow { stream: true } => {
                 copy(batches, arrow_ipc::writer::StreamWriter::try_new(&mut out, &schema)?)?
@@ -108,36 +119,19 @@ impl Foreign {
     }
 }
 
-/// Goes through the whole file, so that no late row can contradict a type, and rewinds it.
-fn csv_schema(file: &mut File) -> Result<SchemaRef> {
-    let (guessed, _) = arrow_csv::reader::Format::default()
-        .with_header(true)
-        .infer_schema(BufReader::new(&*file), None)?;
-    file.rewind()?;
-    // A number with a leading zero is a code, and a whole number that a float would round is an id.
-    let is_label = |cell: &str, data_type: &DataType| {
-        let digits = cell.trim_start_matches(['-', '+']).as_bytes();
-        matches!(digits, [b'0', b'0'..=b'9', ..])
-            || (data_type.is_floating()
-                && digits.len() > 15
-                && digits.iter().all(u8::is_ascii_digit))
-    };
-    let as_text = |field: &Field| field.clone().with_data_type(DataType::Utf8);
-    let mut fields: Vec<Field> =
-        guessed.fields().iter().map(|field| field.as_ref().clone()).collect();
-    let all_text = Arc::new(Schema::new(fields.iter().map(as_text).collect::<Vec<_>>()));
-    for batch in arrow_csv::ReaderBuilder::new(all_text).with_header(true).build(&*file)? {
-        for (field, cells) in fields
-            .iter_mut()
-            .zip(batch?.columns())
-            .filter(|(field, _)| field.data_type().is_numeric())
-        {
-            let cells = arrow_array::cast::AsArray::as_string::<i32>(cells);
-            if cells.iter().flatten().any(|cell| is_label(cell, field.data_type())) {
-                *field = as_text(field);
-            }
-        }
+fn has_union(data_type: &DataType) -> bool {
+    use DataType::*;
+    match data_type {
+        Union(..) => true,
+        Struct(fields) => fields.iter().any(|field| has_union(field.data_type())),
+        List(item)
+        | LargeList(item)
+        | ListView(item)
+        | LargeListView(item)
+        | FixedSizeList(item, _)
+        | Map(item, _)
+        | RunEndEncoded(_, item) => has_union(item.data_type()),
+        Dictionary(_, values) => has_union(values),
+        _ => false,
     }
-    file.rewind()?;
-    Ok(Arc::new(Schema::new(fields)))
 }

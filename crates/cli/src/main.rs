@@ -2,6 +2,7 @@
 
 mod cat;
 mod convert;
+mod csv_types;
 mod display;
 mod formats;
 mod inspect;
@@ -39,6 +40,9 @@ struct Storage {
     /// variables, where other users can't see them
     #[arg(long = "storage-option", global = true, value_name = "KEY=VALUE", value_parser = key_value)]
     options: Vec<(String, String)>,
+    /// The most that one row may decode to
+    #[arg(long, global = true, value_name = "BYTES", default_value_t = 1 << 30)]
+    max_value_bytes: usize,
 }
 
 fn key_value(text: &str) -> Result<(String, String), &'static str> {
@@ -51,7 +55,10 @@ impl Storage {
     }
 
     fn open(&self, file: &str) -> bifolio::Result<FileReader> {
-        FileReader::open(self.locate(file)?, ReaderOptions::default())
+        FileReader::open(
+            self.locate(file)?,
+            ReaderOptions::default().max_value_bytes(self.max_value_bytes),
+        )
     }
 }
 

@@ -70,6 +70,7 @@ fn cat_selects_columns_and_rows() {
         "id\n2\n"
     );
     assert_eq!(cat(&["--columns", "id", "--where", "id > 9", "--format", "csv"]), "id\n");
+    assert_eq!(cat(&["--columns", "id", "--rows", "10..20", "--format", "csv"]), "id\n");
     let table = cat(&["--rows", "..99"]);
     assert!(
         table.lines().count() == 5 && table.contains("Lima, Peru") && table.contains("null"),
@@ -106,4 +107,16 @@ fn failures_name_their_cause_and_lose_nothing() {
     folder.fails(&["cat", "a.bfo", "--where", "id = 'x'"], "Int64");
     assert_eq!(folder.prints(&["cat", "a.bfo", "--format", "csv"]), CSV);
     assert_eq!(fs::read_dir(&folder.0).unwrap().count(), 3);
+}
+
+#[test]
+fn csv_cells_keep_their_meaning() {
+    let kept = "phone,id,exact,huge,day,mixed\n+4712345678,12345678901234567890,12345678901234567.89,2E999,0000-00-00,2020-01-01T00:00:00Z\n\
+                1,1,1.5,1.5,2020-01-01,2020-01-01T00:00:00\n";
+    assert_eq!(Folder::new(kept).prints(&["cat", "a.bfo", "--format", "csv"]), kept);
+    let zoned = Folder::new("at,x\n2020-01-01T00:00:00+05:00,0.30000000000000004\n");
+    assert_eq!(
+        zoned.prints(&["cat", "a.bfo", "--format", "jsonl"]),
+        "{\"at\":\"2019-12-31T19:00:00Z\",\"x\":0.30000000000000004}\n"
+    );
 }

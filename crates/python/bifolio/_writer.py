@@ -58,6 +58,7 @@ class FileWriter:
 
         self._writer.write(pa.RecordBatchReader.from_batches(reader.schema, batches()))
         if failures:
+            self._writer.abort()  # some of its rows are in the file
             raise failures.pop()
 
     def close(self) -> None:

@@ -69,7 +69,8 @@ pub fn indices(indices: &Bound<PyAny>) -> PyResult<Vec<u64>> {
     };
     let py = indices.py();
     // A one-dimensional array in this machine's byte order, as NumPy makes by default.
-    if let Ok(buffer) = pyo3::buffer::PyUntypedBuffer::get(indices)
+    if !indices.is_instance_of::<pyo3::types::PyList>()
+        && let Ok(buffer) = pyo3::buffer::PyUntypedBuffer::get(indices)
         && buffer.dimensions() == 1
     {
         match buffer.format().to_bytes() {
@@ -85,11 +86,15 @@ pub fn indices(indices: &Bound<PyAny>) -> PyResult<Vec<u64>> {
             _ => {}
         }
     }
-    let row = |row: Bound<PyAny>| match row.extract::<i128>() {
-        Ok(number) if !row.is_instance_of::<pyo3::types::PyBool>() => {
-            u64::try_from(number).map_err(|_| out_of_range(&number))
-        }
+    let row = |row: Bound<PyAny>| match (row.extract::<u64>(), row.extract::<i64>()) {
+        (Ok(number), _) if !row.is_instance_of::<pyo3::types::PyBool>() => Ok(number),
+        (Err(_), Ok(negative)) => Err(out_of_range(&negative)),
         _ => Err(invalid(format!("{row:?} is no row number"))),
+    };
+    // Arrow's arrays, whose scalars are slow to go through.
+    let indices = match indices.getattr_opt(pyo3::intern!(py, "to_pylist"))? {
+        Some(to_list) => to_list.call0()?,
+        None => indices.clone(),
     };
     indices.try_iter()?.map(|each| row(each?)).collect()
 }

@@ -84,3 +84,27 @@ def test_s3(table):
     assert file.io_stats().requests == 1
     with pytest.raises(FileNotFoundError):
         bifolio.open("s3://bifolio/gone.bfo", storage_options=options)
+
+
+def test_rows_from_a_source_that_failed_halfway_are_never_committed(table, path):
+    def batches():
+        yield from table.to_batches()
+        raise ZeroDivisionError
+
+    writer = bifolio.FileWriter(path, table.schema)
+    with pytest.raises(ZeroDivisionError):
+        writer.write(pa.RecordBatchReader.from_batches(table.schema, batches()))
+    with pytest.raises(bifolio.Error, match="closed"):
+        writer.close()
+    assert not path.exists()
+
+
+def test_a_forked_child_leaves_its_parents_unfinished_file_alone(table, path):
+    writers = [bifolio.FileWriter(path, table.schema)]
+    writers[0].write(table)
+    if (child := os.fork()) == 0:
+        writers.clear()
+        os._exit(0)
+    os.waitpid(child, 0)
+    writers[0].close()
+    assert bifolio.open(path).read() == table

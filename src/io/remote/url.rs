@@ -1,11 +1,12 @@
 //! URLs to stores, and keeping their secrets out of messages.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use object_store::ObjectStore;
 use object_store::path::Path;
 
-use super::Object;
+use super::{Object, StoreOptions};
 use crate::{Error, Result};
 
 const SECRET_WORDS: [&str; 6] = ["secret", "token", "key", "password", "sas", "credential"];
@@ -23,18 +24,54 @@ impl Object {
         if scheme.starts_with("http") {
             let mut url = ::url::Url::parse(&name)
                 .map_err(|error| Error::invalid(format!("a bad URL: {error}")))?;
-            secrets.extend(url.query().into_iter().chain(url.password()).map(str::to_owned));
+            secrets.extend(
+                [url.query(), url.password(), Some(url.username())]
+                    .into_iter()
+                    .flatten()
+                    .map(str::to_owned),
+            );
             (base, key) = (url.to_string(), "");
             url.set_query(None);
-            _ = url.set_password(None);
+            _ = (url.set_password(None), url.set_username(""));
             name = url.into();
+        } else if has_credentials(&scheme, authority, key) {
+            return Err(Error::invalid(format!(
+                "credentials go in the storage options, not in a {scheme}:// URL"
+            )));
+        }
+        let (mut own, mut others) = (StoreOptions::default(), Vec::new());
+        for (key, value) in options {
+            let number = || {
+                value
+                    .parse::<u32>()
+                    .map_err(|_| Error::invalid(format!("{key} must be a number, not {value:?}")))
+            };
+            own = match key.as_str() {
+                "tail_bytes" => own.tail_bytes(number()?.into()),
+                "merge_gap" => own.merge_gap(number()?.into()),
+                "request_bytes" => own.request_bytes(number()?.into()),
+                "reads_in_flight" => own.reads_in_flight(number()? as usize),
+                "part_bytes" => own.part_bytes(number()? as usize),
+                "timeout_seconds" => own.timeout(Duration::from_secs(number()?.into())),
+                _ => {
+                    others.push((key.as_str(), value.as_str()));
+                    own
+                }
+            };
         }
         let invalid =
             |error: object_store::Error| Error::invalid(redacted(&error, &secrets)).within(&name);
-        let store = build(&scheme, &base, options).map_err(invalid)?;
+        let store = build(&scheme, &base, &others).map_err(invalid)?;
         let path = Path::parse(key).map_err(|error| invalid(error.into()))?;
-        Ok(Self { name, secrets: secrets.into(), ..Self::new(store, path) })
+        Ok(Self { name, secrets: secrets.into(), options: own, ..Self::new(store, path) })
     }
+}
+
+fn has_credentials(scheme: &str, authority: &str, key: &str) -> bool {
+    let query = key.split_once('?').map_or("", |(_, query)| query);
+    let has_user =
+        authority.contains(':') || (authority.contains('@') && !scheme.starts_with("abfs"));
+    has_user || query.contains("sig=") || query.contains("Signature=")
 }
 
 fn cloud_variables() -> impl Iterator<Item = (String, String)> {
@@ -70,14 +107,15 @@ pub fn redacted(error: &(dyn std::error::Error + 'static), secrets: &[String]) -
 fn build(
     scheme: &str,
     url: &str,
-    options: &[(String, String)],
+    options: &[(&str, &str)],
 ) -> object_store::Result<Arc<dyn ObjectStore>> {
     macro_rules! configured {
         ($builder:expr) => {{
             // The default of ten retries would hide an outage for minutes.
             let retry = object_store::RetryConfig { max_retries: 3, ..Default::default() };
             let mut builder = $builder.with_url(url).with_retry(retry);
-            for (key, value) in options {
+            // The client's own limit of 30 s would cut short the time that `StoreOptions` allows.
+            for &(key, value) in [("timeout", "1day")].iter().chain(options) {
                 builder = builder.with_config(key.to_ascii_lowercase().parse()?, value);
             }
             Ok(Arc::new(builder.build()?))

@@ -185,3 +185,33 @@ fn any_query_gives_what_it_gives_locally() {
         }
     }
 }
+
+#[test]
+fn a_take_that_jumps_between_dictionaries_still_needs_few_round_trips() {
+    let version = |seed| {
+        let keys = (0..3000).map(|row| row * 7 % 2000).collect();
+        batch([
+            ("n", noise(seed, 3000)),
+            ("d", array(DictionaryArray::<Int32Type>::new(keys, noise(seed, 2000)))),
+        ])
+    };
+    let sources = [0, 1, 2, 3].map(version);
+    let store = TestStore::holding(write(&sources, WriterOptions::default()));
+    let file = FileReader::open(
+        store.location(StoreOptions::default().tail_bytes(200)),
+        ReaderOptions::default(),
+    )
+    .unwrap();
+    store.log().delay = Duration::from_millis(100);
+    store.log().round_trips = 0;
+    let indices: Vec<usize> = (0..40).map(|at| at * 3301 % 12_000).collect();
+    let got = file.read(Query::new().take(indices.iter().map(|&row| row as u64))).unwrap();
+    assert_eq!(
+        rows(&got),
+        rows(
+            &indices.iter().map(|row| sources[row / 3000].slice(row % 3000, 1)).collect::<Vec<_>>()
+        )
+    );
+    let round_trips = store.log().round_trips;
+    assert!(round_trips <= 4, "{round_trips}");
+}

@@ -153,6 +153,19 @@ fn urls_and_their_options_are_checked() {
         ErrorKind::InvalidInput,
         &["aws_regoin"],
     );
+    for url in ["s3://key:opensesame@bucket/a.bfo", "az://box/a.bfo?sv=1&sig=opensesame"] {
+        let message = Location::parse(url, &[]).unwrap_err().to_string();
+        assert!(message.contains("credentials") && !message.contains("opensesame"), "{message}");
+    }
+    assert_eq!(
+        Location::parse("https://opensesame@127.0.0.1/a.bfo", &[]).unwrap().to_string(),
+        "https://127.0.0.1/a.bfo"
+    );
+    assert_fails(
+        parse("s3://bucket/key", "part_bytes", "large"),
+        ErrorKind::InvalidInput,
+        &["part_bytes", "number"],
+    );
     assert_fails(parse("ftp://host/key", "a", "b"), ErrorKind::InvalidInput, &["ftp://"]);
     assert_fails(parse("local.bfo", "aws_region", "x"), ErrorKind::InvalidInput, &["local path"]);
     assert_eq!(
