@@ -55,3 +55,7 @@ pub use write::{AsyncFileWriter, AsyncSink, ColumnOptions, FileWriter, Sink, Wri
 
 /// The memory that a writer or a scan keeps to, unless told otherwise: 256 MiB.
 pub const DEFAULT_MEMORY_BUDGET: usize = 256 << 20;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/rust.md")]
+struct Guide;

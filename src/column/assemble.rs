@@ -386,3 +386,37 @@ fn runs(rows: ArrayData, node: &Node, end_type: &DataType) -> Result<Vec<ArrayDa
     };
     Ok(vec![ends.map_err(invalid_array)?, values.map_err(invalid_array)?.to_data()])
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use arrow_schema::Field;
+
+    use super::*;
+    use crate::column::Shape;
+
+    /// The second leaf's weight was checked for no items, but the first would have it filled for many.
+    #[test]
+    fn sibling_leaves_must_agree() {
+        let huge =
+            Field::new("b", DataType::new_fixed_size_list(DataType::Int8, i32::MAX, false), false);
+        let item =
+            Field::new_struct("item", vec![Field::new("a", DataType::Int8, false), huge], true);
+        let shape = Shape::new(&Arc::new(Field::new_list("x", item, false))).unwrap();
+        let mut leaves: Vec<Leaf> = shape.leaves.iter().map(|leaf| Leaf::new(leaf)).collect();
+        leaves[0].tracks[0].push_numbers(&[65_536]);
+        leaves[0].tracks[1].push_slots(0..65_536, Some(&BooleanBuffer::new_unset(65_536)));
+        leaves[1].tracks[0].push_numbers(&[0]);
+        let error = assemble(&shape.trees[0], &mut leaves, 1, &[]).unwrap_err();
+        assert_eq!(error.to_string(), "0 items where 65536 belong");
+    }
+
+    #[test]
+    fn values_without_rows_have_a_weight() {
+        let shape =
+            &Shape::new(&Arc::new(Field::new("x", DataType::Int64, true))).unwrap().leaves[0];
+        let leaf = Leaf { values: Values::I64(vec![0; 1000]), ..Leaf::new(shape) };
+        assert!(leaf.check_weight(shape, 7999).is_err() && leaf.check_weight(shape, 8000).is_ok());
+    }
+}

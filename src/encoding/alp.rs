@@ -8,9 +8,9 @@ use std::ops::Range;
 
 use arrow_buffer::ToByteSlice;
 
-use super::Float;
 use super::ints::IntWriter;
 use super::packed::{self, Packed};
+use super::{Float, min_max};
 use crate::error::ensure;
 use crate::wire::{Flat, Input, put_varint};
 use crate::{Result, kernel};
@@ -86,7 +86,7 @@ pub fn write<T: Float>(values: &[T], scale: Scale, ints: &mut IntWriter, out: &m
         let neighbour = if place < first_good { first_good } else { place - 1 };
         digits[place] = digits.get(neighbour).copied().unwrap_or(0);
     }
-    packed::write(&digits, 0, ints, out);
+    packed::write(&digits, min_max(&digits, 0), ints, out);
 }
 
 pub fn decode<T: Float>(

@@ -134,7 +134,9 @@ fn number_by<K: Copy + Eq + std::hash::Hash>(
             let entry = table.entry(hash, is_it, |entry| hasher.hash_one(entry.0));
             *slot = *entry.or_insert((key, firsts.len() as u32, at as u32)).get();
             firsts.extend((slot.1 as usize == firsts.len()).then_some(at));
-            if firsts.len() > most {
+            // If new values keep coming at this rate, there will be too many.
+            let is_hopeless = firsts.len() == MAX_STREAM_LEN / 4 && 10 * firsts.len() > 7 * at;
+            if firsts.len() > most || is_hopeless {
                 return None;
             }
         }

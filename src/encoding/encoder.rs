@@ -3,11 +3,13 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use arrow_buffer::i256;
+
 use super::ints::IntWriter;
 use super::model::StoredModel;
 use super::stream::OPAQUE;
 use super::{
-    Encoding, Number, ValueType, Values, alp, fsst, lengths, lz4, onpair, packed, split,
+    Encoding, Number, ValueType, Values, alp, fsst, lengths, lz4, min_max, onpair, packed, split,
     with_numbers, zstd,
 };
 use crate::wire::put_varint;
@@ -67,6 +69,7 @@ pub struct Encoder<'a> {
     /// OnPair is much faster on many values at once than chunk by chunk.
     parsed: Option<onpair::Parsed>,
     ints: IntWriter,
+    bounds: Option<(i256, i256)>,
 }
 
 impl<'a> Encoder<'a> {
@@ -76,7 +79,7 @@ impl<'a> Encoder<'a> {
             (Method::OnPair(trained), Values::Bytes(bytes)) => trained.parse(bytes),
             _ => None,
         };
-        Self { values, value_type, choice, parsed, ints: IntWriter::new(entropy) }
+        Self { values, value_type, choice, parsed, ints: IntWriter::new(entropy), bounds: None }
     }
 
     /// A few values as one stream that needs no model: a dictionary's entries, or statistics.
@@ -108,6 +111,11 @@ impl<'a> Encoder<'a> {
             Method::Dictionary(entries, codes) => Some((entries, codes)),
             _ => None,
         }
+    }
+
+    /// The least and the greatest of the integers that were written last, if that took finding them.
+    pub fn bounds<T: Number>(&self) -> Option<(T, T)> {
+        self.bounds.map(|(min, max)| (T::from_i256(min), T::from_i256(max)))
     }
 
     /// Appends the stream of the values in `range`, and returns the set of encodings that it uses.
@@ -165,8 +173,16 @@ impl<'a> Encoder<'a> {
                 raw.len() + range.len()
             }
             (method, values, _) => {
-                let done = with_numbers!(values,
-                    numbers => write_numbers(&numbers[range], self.value_type, method, ints, out),
+                let done = with_numbers!(values, numbers => {
+                        let numbers = &numbers[range];
+                        if matches!(method, Method::Packed) {
+                            let (min, max) = min_max(numbers, self.value_type.flip());
+                            self.bounds = Some((min.to_i256(), max.to_i256()));
+                            packed::write(numbers, (min, max), ints, out)
+                        } else {
+                            write_floats(numbers, method, ints, out)
+                        }
+                    },
                     _ => false,
                 );
                 if done { raw.len() } else { return false }
@@ -176,16 +192,14 @@ impl<'a> Encoder<'a> {
     }
 }
 
-fn write_numbers<T: Number>(
+fn write_floats<T: Number>(
     values: &[T],
-    value_type: ValueType,
     method: &Method,
     ints: &mut IntWriter,
     out: &mut Vec<u8>,
 ) -> bool {
     // The guards keep these from being compiled for widths that no float has.
     match method {
-        Method::Packed => return packed::write(values, value_type.flip(), ints, out),
         Method::Alp(scale) if const { matches!(size_of::<T>(), 4 | 8) } => {
             alp::write(values, *scale, ints, out);
         }

@@ -4,14 +4,19 @@ use std::ops::Range;
 
 use arrow_buffer::ToByteSlice;
 
+use super::Number;
 use super::ints::{IntWriter, Ints, Word};
-use super::{Number, min_max};
 use crate::wire::Input;
 use crate::{Result, kernel};
 
-/// Writes nothing and returns false if the offsets would need more than 64 bits.
-pub fn write<T: Number>(values: &[T], flip: T, ints: &mut IntWriter, out: &mut Vec<u8>) -> bool {
-    let (base, max) = if values.is_empty() { (T::ZERO, T::ZERO) } else { min_max(values, flip) };
+/// `base` and `max` are the least and the greatest value. Writes nothing and returns false if the
+/// offsets would need more than 64 bits.
+pub fn write<T: Number>(
+    values: &[T],
+    (base, max): (T, T),
+    ints: &mut IntWriter,
+    out: &mut Vec<u8>,
+) -> bool {
     let span = max.sub_wrapping(base);
     let offset = move |value: T| value.sub_wrapping(base).low_bits();
     if T::from_bits(span.low_bits()) != span {

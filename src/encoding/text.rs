@@ -16,8 +16,10 @@ const ZSTD_DICTIONARY_MIN_BYTES: usize = 2 << 20;
 const TRAINED_BYTES: usize = 2 << 20;
 /// The bytes of a sample for pieces that are taken from one place.
 const STRETCH: usize = 256;
-/// A choice holds until it does this much worse than it did at first, measured against LZ4.
-const DRIFT: f64 = 1.25;
+/// A choice holds until it does this much worse than it did at first, measured against LZ4. A wide
+/// table is slow to train, and fits what it was trained on too well for the next task to match.
+const DRIFT: f64 = 1.1;
+const WIDE_TABLE_DRIFT: f64 = 1.5;
 
 /// A choice, and how well it and LZ4 did on the values that it was made for.
 pub struct TextChoice {
@@ -94,7 +96,9 @@ pub fn choose(
     let lz4_ratio = sample.ratio(&Method::Lz4);
     if let Some(old) = inherited.as_ref().filter(|old| bytes < 4 * old.bytes) {
         let ratio = sample.ratio(&old.choice.method);
-        if ratio / lz4_ratio < DRIFT * old.ratio / old.lz4_ratio && lz4_ratio > old.lz4_ratio / 2.0
+        let is_wide = matches!(&old.choice.method, Method::OnPair(trained) if trained.width() > 12);
+        let drift = if is_wide { WIDE_TABLE_DRIFT } else { DRIFT };
+        if ratio / lz4_ratio < drift * old.ratio / old.lz4_ratio && lz4_ratio > old.lz4_ratio / 2.0
         {
             return (old.choice.clone(), settings.score(old.choice.method.encoding(), ratio));
         }
@@ -122,7 +126,7 @@ impl Trials<'_> {
         let worth = |encoding, least| settings.allows(encoding) && (forced || bytes >= least);
         // There is no trial of plain: a chunk that a block codec can't shrink is stored plain, and
         // among blobs that mostly don't compress, a few often do.
-        if worth(Encoding::Lz4, 64) {
+        if worth(Encoding::Lz4, 64) && (forced || settings.profile == Profile::Balanced) {
             self.consider(Method::Lz4, None);
         }
         let mut zstd_ratio = lz4_ratio;

@@ -6,8 +6,9 @@ use sqlparser::ast::{
     self, BinaryOperator, Expr, FunctionArg, FunctionArgExpr, InTarget, UnaryOperator,
 };
 use sqlparser::dialect::GenericDialect;
+use sqlparser::keywords::Keyword;
 use sqlparser::parser::Parser;
-use sqlparser::tokenizer::{Token, Tokenizer};
+use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 
 use super::literal::Value;
 use super::{Column, Filter, Literal, column, temporal};
@@ -27,29 +28,50 @@ impl FromStr for Filter {
         let invalid = |error: &dyn std::fmt::Display| {
             Error::invalid(format!("the filter is not valid SQL: {error}"))
         };
-        let tokens = Tokenizer::new(&GenericDialect, text)
+        let mut tokens = Tokenizer::new(&GenericDialect, text)
             .tokenize_with_location()
             .map_err(|e| invalid(&e))?;
-        let mut was_comma = false;
-        let is_part_of_a_term = |token: &&Token| {
-            let follows_comma = std::mem::replace(&mut was_comma, **token == Token::Comma);
-            let is_listed =
-                matches!(token, Token::Comma | Token::Number(..) | Token::SingleQuotedString(_));
-            !(is_listed || follows_comma && **token == Token::Minus)
+        tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
+        let is_listed = |pair: &&[TokenWithSpan]| {
+            is_constant(&pair[1].token)
+                || matches!(
+                    (&pair[0].token, &pair[1].token),
+                    (_, Token::Comma) | (Token::Comma, Token::Minus)
+                )
         };
-        let visible = tokens
-            .iter()
-            .map(|token| &token.token)
-            .filter(|token| !matches!(token, Token::Whitespace(_)));
-        if visible.filter(is_part_of_a_term).count() > 3 * MAX_OPERATORS {
+        if tokens.len() - tokens.windows(2).filter(is_listed).count() > 3 * MAX_OPERATORS {
             return Err(Error::limit(format!(
                 "the filter has over {MAX_OPERATORS} terms; use IN for a long list"
             )));
         }
+        free_keywords(&mut tokens);
         let mut parser = Parser::new(&GenericDialect).with_tokens_with_locations(tokens);
         let expression = parser.parse_expr().map_err(|error| invalid(&error))?;
         parser.expect_token(&Token::EOF).map_err(|error| invalid(&error))?;
         filter(&expression)
+    }
+}
+
+fn is_constant(token: &Token) -> bool {
+    matches!(token, Token::Number(..) | Token::SingleQuotedString(_))
+}
+
+/// Makes plain names of all the keywords that a filter has no use for, such as `user`, `day` and `from`.
+fn free_keywords(tokens: &mut [TokenWithSpan]) {
+    use Keyword::*;
+    for at in 0..tokens.len() {
+        let neighbour = |at: usize| tokens.get(at).map_or(&Token::EOF, |token| &token.token);
+        let (before, after) = (neighbour(at.wrapping_sub(1)), neighbour(at + 1));
+        let (follows_constant, precedes_constant, is_field) =
+            (is_constant(before), is_constant(after), *before == Token::Period);
+        if let Token::Word(word) = &mut tokens[at].token {
+            let is_syntax = match word.keyword {
+                AND | OR | NOT | IN | IS | NULL | BETWEEN | LIKE | TRUE | FALSE => !is_field,
+                DATE | DATETIME | TIME | TIMESTAMP | INTERVAL => precedes_constant,
+                _ => follows_constant,
+            };
+            word.keyword = if is_syntax { word.keyword } else { NoKeyword };
+        }
     }
 }
 

@@ -51,11 +51,11 @@ impl Summaries {
         self.maxes.push_raw(max);
     }
 
-    /// Adds a summary of the values in `range`, which `encoder` may know a dictionary of.
+    /// Adds a summary of the values in `range`, which `encoder` has just written and may know something of.
     pub fn summarize(&mut self, values: &Values, range: Range<usize>, encoder: &Encoder) {
         let (count, value_type) = (range.len() as u64, self.value_type);
         with_numbers!(values, numbers => {
-                let (min, max, nans) = number_bounds(&numbers[range], value_type);
+                let (min, max, nans) = number_bounds(&numbers[range], value_type, encoder);
                 self.push(count, nans, min.as_bytes(), max.as_bytes());
             },
             Values::Bytes(strings) if count > 0 => {
@@ -182,12 +182,12 @@ impl Summaries {
 }
 
 /// The least and the greatest that aren't NaN, and how many are.
-fn number_bounds<T: Number>(values: &[T], value_type: ValueType) -> (T, T, u64) {
+fn number_bounds<T: Number>(values: &[T], value_type: ValueType, encoder: &Encoder) -> (T, T, u64) {
     if values.is_empty() {
         return (T::ZERO, T::ZERO, 0);
     }
     if !matches!(value_type, ValueType::Float(_)) {
-        let (min, max) = min_max(values, value_type.flip());
+        let (min, max) = encoder.bounds().unwrap_or_else(|| min_max(values, value_type.flip()));
         return (min, max, 0);
     }
     let (key, infinity) = (key::<T>(value_type), T::from_f64(f64::INFINITY));

@@ -116,7 +116,7 @@ impl Scan {
         let leaves = &self.projection.leaves;
         // Each leaf has a cost for each batch, so with many of them batches have to be larger.
         let weight = CACHED_BATCH_BYTES
-            .max(leaves.len() as u64 * (128 << 10))
+            .max(leaves.len() as u64 * (256 << 10))
             .min(self.scheduler.file.options.batch_bytes());
         BatchLimits { rows: rows.share(BATCH_ROWS, leaves, &self.scheduler), weight }
     }

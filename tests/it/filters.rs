@@ -363,3 +363,24 @@ fn statistics_and_matches_keep_reads_small() {
     );
     assert!(reading(Query::new().limit(5), source.slice(0, 5)) < size / 100);
 }
+
+#[test]
+fn columns_may_be_named_like_keywords() {
+    for name in [
+        "user",
+        "date",
+        "day",
+        "interval",
+        "from",
+        "case",
+        "position",
+        "current_date",
+        "select",
+        "values",
+    ] {
+        let file = stored(&batch([(name, counting(3))]), WriterOptions::default());
+        let filter =
+            format!("{name} BETWEEN 1 AND 2 AND NOT {name} IN (2) AND 0 < {name}").parse().unwrap();
+        assert_eq!(read(&file, Query::new().filter(filter)).column(0), &counting(3).slice(1, 1));
+    }
+}

@@ -123,7 +123,7 @@ fn encodings_are_chosen_from_the_data() {
         (runs, &[Encoding::Packed], 0.2),
         (outliers, &[Encoding::Packed], 4.7),
         (round, &[Encoding::Packed], 4.2),
-        (noise(0, ROWS), &[Encoding::Plain], 64.5),
+        (noise(0, ROWS), &[Encoding::Plain], 64.7),
         (prices, &[Encoding::Alp], 20.5),
         (weights, &[Encoding::Split], 27.7),
         (halves, &[Encoding::Split], 14.7),

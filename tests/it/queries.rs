@@ -36,7 +36,10 @@ fn a_nested_field_reads_only_its_leaf() {
     ]);
     let (_, bytes) = cost(&file, || {
         assert_eq!(
-            read(&file, Query::new().columns(["visits.page", "user.address.city"])),
+            read(
+                &file,
+                Query::new().columns(["visits.page", "user.address.city"]).batch_size(20_000)
+            ),
             expected
         )
     });
