@@ -68,11 +68,27 @@ pub struct Crew {
 
 #[derive(Default)]
 struct Queue {
-    jobs: VecDeque<Box<dyn FnOnce() + Send>>,
+    jobs: VecDeque<Job>,
     /// The pool's threads that work on this queue now.
     workers: usize,
     has_hired: bool,
     wants_room: Option<Waker>,
+}
+
+pub struct Job(Box<dyn FnOnce() + Send>);
+
+impl Job {
+    pub fn new<T: Send + 'static>(
+        work: impl FnOnce() -> Result<T> + Send + 'static,
+    ) -> (Self, Task<T>) {
+        let (sender, receiver) = oneshot::channel();
+        let job = move || {
+            if !sender.is_canceled() {
+                _ = sender.send(catch_unwind(AssertUnwindSafe(work)));
+            }
+        };
+        (Self(Box::new(job)), Task(receiver))
+    }
 }
 
 /// The result of a job.
@@ -103,13 +119,14 @@ impl Crew {
         &self,
         work: impl FnOnce() -> Result<T> + Send + 'static,
     ) -> Task<T> {
-        let (sender, receiver) = oneshot::channel();
+        let (job, task) = Job::new(work);
+        self.start(job);
+        task
+    }
+
+    pub fn start(&self, job: Job) {
         let mut queue = lock(&self.queue);
-        queue.jobs.push_back(Box::new(move || {
-            if !sender.is_canceled() {
-                _ = sender.send(catch_unwind(AssertUnwindSafe(work)));
-            }
-        }));
+        queue.jobs.push_back(job);
         // Waking a thread takes longer than a small lookup, so a lone job is left to the caller.
         let helps = self.caller == Caller::Blocking;
         let is_lone = helps && !queue.has_hired && queue.jobs.len() == 1;
@@ -118,7 +135,6 @@ impl Crew {
             drop(queue);
             hire(self.queue.clone());
         }
-        Task(receiver)
     }
 
     /// Waits until there are no more jobs waiting than will keep the threads busy.
@@ -165,7 +181,7 @@ fn next_job(mut queue: MutexGuard<Queue>) -> Option<Box<dyn FnOnce() + Send>> {
     let (job, waiter) = (queue.jobs.pop_front()?, queue.wants_room.take());
     drop(queue);
     waiter.into_iter().for_each(Waker::wake);
-    Some(job)
+    Some(job.0)
 }
 
 /// Has the pool run one job and then come back, so that crews take turns.

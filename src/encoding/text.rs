@@ -12,14 +12,18 @@ use super::{ByteValues, Encoding, Profile, fsst, lz4, model, onpair, zstd};
 const FSST_MIN_BYTES: usize = 16 << 10;
 const ONPAIR_MIN_BYTES: usize = 256 << 10;
 const ZSTD_DICTIONARY_MIN_BYTES: usize = 2 << 20;
+/// The text that OnPair's larger table is trained on.
+const WIDE_TRAINING_BYTES: usize = 700 << 10;
 /// About the most memory that a trained method holds.
 const TRAINED_BYTES: usize = 2 << 20;
 /// The bytes of a sample for pieces that are taken from one place.
 const STRETCH: usize = 256;
-/// A choice holds until it does this much worse than it did at first, measured against LZ4. A wide
-/// table is slow to train, and fits what it was trained on too well for the next task to match.
-const DRIFT: f64 = 1.1;
-const WIDE_TABLE_DRIFT: f64 = 1.5;
+/// How much better a method does on what it was trained on than on more of the same, and the same
+/// for OnPair's larger table.
+const OVERFIT: f64 = 1.04;
+const WIDE_OVERFIT: f64 = 1.15;
+/// The bytes that training again must be expected to save, for each byte that it makes of its sample.
+const TRAINING_PRICE: f64 = 0.25;
 
 /// A choice, and how well it and LZ4 did on the values that it was made for.
 pub struct TextChoice {
@@ -28,6 +32,8 @@ pub struct TextChoice {
     lz4_ratio: f64,
     /// The text that there was to train on.
     bytes: usize,
+    /// What it has cost since then to do worse.
+    lost_bytes: f64,
 }
 
 /// Some of the text, in the two forms that codecs are tried on.
@@ -94,12 +100,15 @@ pub fn choose(
     }
     let sample = Sample::new(values);
     let lz4_ratio = sample.ratio(&Method::Lz4);
-    if let Some(old) = inherited.as_ref().filter(|old| bytes < 4 * old.bytes) {
-        let ratio = sample.ratio(&old.choice.method);
+    if let Some(old) = inherited.as_mut().filter(|old| bytes < 4 * old.bytes) {
+        // LZ4 tells how much of a change is in the text itself, where no training would help.
+        let (ratio, expected) =
+            (sample.ratio(&old.choice.method), old.ratio * lz4_ratio / old.lz4_ratio);
         let is_wide = matches!(&old.choice.method, Method::OnPair(trained) if trained.width() > 12);
-        let drift = if is_wide { WIDE_TABLE_DRIFT } else { DRIFT };
-        if ratio / lz4_ratio < drift * old.ratio / old.lz4_ratio && lz4_ratio > old.lz4_ratio / 2.0
-        {
+        let overfit = if is_wide { WIDE_OVERFIT } else { OVERFIT };
+        old.lost_bytes += (ratio - overfit * expected).max(0.0) * bytes as f64;
+        let price = TRAINING_PRICE * old.bytes.min(WIDE_TRAINING_BYTES) as f64 * old.ratio;
+        if old.lost_bytes < price && lz4_ratio > old.lz4_ratio / 2.0 {
             return (old.choice.clone(), settings.score(old.choice.method.encoding(), ratio));
         }
     }
@@ -107,7 +116,13 @@ pub fn choose(
     trials.run(lz4_ratio, to_beat);
     let Some((choice, ratio, score)) = trials.best else { return (Method::Plain.into(), 1.0) };
     let keep = choice.model.is_none() || settings.allowance >= TRAINED_BYTES / 4;
-    *inherited = keep.then(|| TextChoice { choice: choice.clone(), ratio, lz4_ratio, bytes });
+    *inherited = keep.then(|| TextChoice {
+        choice: choice.clone(),
+        ratio,
+        lz4_ratio,
+        bytes,
+        lost_bytes: 0.0,
+    });
     (choice, score)
 }
 
@@ -148,7 +163,12 @@ impl Trials<'_> {
         }
         // Text with few patterns needs few pieces, and narrow codes then win.
         let bits = if bytes < 2 << 20 || zstd_ratio < 0.33 { 12 } else { 14 };
-        let training = if bits == 12 { 512 << 10 } else { 1 << 20 };
+        // Training takes time by the piece, and the better text compresses, the fewer it has.
+        let training = if bits == 12 {
+            ((160 << 10) as f64 / zstd_ratio.max(0.3)) as usize
+        } else {
+            WIDE_TRAINING_BYTES
+        };
         if worth(Encoding::OnPair, ONPAIR_MIN_BYTES)
             && let Some((trained, table)) = onpair::Trained::new(values, bits, training)
         {

@@ -35,7 +35,7 @@ impl<T> Ordered<T> {
         scheduler: &Scheduler,
         may_stop: bool,
     ) -> Self {
-        let most = if scheduler.crew.threads == 1 { 1 } else { 2 * scheduler.crew.threads };
+        let most = if scheduler.crew.threads == 1 { 1 } else { 3 * scheduler.crew.threads };
         Self {
             jobs: Some(jobs),
             running: VecDeque::new(),

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::file::OpenLeaf;
+use super::planner::BatchLimits;
 use super::scheduler::Scheduler;
 use crate::filter::Selection;
 
@@ -113,8 +114,8 @@ impl Remaining {
 }
 
 impl Remaining {
-    /// The rows for one batch: at most `most`, and fewer if that gives each thread a worthwhile part.
-    pub fn share(&self, most: u64, leaves: &[Arc<OpenLeaf>], scheduler: &Scheduler) -> u64 {
+    /// The rows for one batch: within `most`, and so that the threads get equal, worthwhile parts.
+    pub fn share(&self, most: BatchLimits, leaves: &[Arc<OpenLeaf>], scheduler: &Scheduler) -> u64 {
         /// About the bytes that decode in the time that it takes to hand over a job, and to find a chunk.
         const JOB_BYTES: u64 = 160 << 10;
         const SEEK_BYTES: u64 = 2 << 10;
@@ -124,13 +125,17 @@ impl Remaining {
         };
         // Requests to a store merge best within one batch.
         if rows == 1 || scheduler.source().remote_tuning().is_some() {
-            return most;
+            return most.rows;
         }
         let row_bytes =
             leaves.iter().map(|leaf| leaf.meta.mean_row_weight()).fold(0, u64::saturating_add);
         let work = row_bytes
             .saturating_mul(rows)
             .saturating_add((ranges * leaves.len()) as u64 * SEEK_BYTES);
-        most.min(rows.div_ceil((work / JOB_BYTES).clamp(1, scheduler.crew.threads as u64)))
+        let threads = (work / JOB_BYTES).clamp(1, scheduler.crew.threads as u64);
+        let needed = rows
+            .div_ceil(most.rows)
+            .max(row_bytes.saturating_mul(rows).div_ceil(most.weight.max(1)));
+        rows.div_ceil(needed.clamp(1, rows.max(1)).next_multiple_of(threads))
     }
 }

@@ -23,7 +23,7 @@ use crate::filter::Selection;
 use crate::{Error, Result};
 
 /// Enough rows that the cost of a batch is lost in them, in few enough bytes to stay in cache.
-const BATCH_ROWS: u64 = 1 << 16;
+const BATCH_ROWS: u64 = 1 << 17;
 const CACHED_BATCH_BYTES: u64 = 2 << 20;
 
 pub type Stream = BoxStream<'static, Result<RecordBatch>>;
@@ -115,10 +115,12 @@ impl Scan {
     fn default_limits(&self, rows: &Remaining) -> BatchLimits {
         let leaves = &self.projection.leaves;
         // Each leaf has a cost for each batch, so with many of them batches have to be larger.
-        let weight = CACHED_BATCH_BYTES
-            .max(leaves.len() as u64 * (256 << 10))
-            .min(self.scheduler.file.options.batch_bytes());
-        BatchLimits { rows: rows.share(BATCH_ROWS, leaves, &self.scheduler), weight }
+        let most = self.scheduler.file.options.batch_bytes();
+        let usual = CACHED_BATCH_BYTES.max(leaves.len() as u64 * (256 << 10)).min(most);
+        let rows =
+            rows.share(BatchLimits { rows: BATCH_ROWS, weight: usual }, leaves, &self.scheduler);
+        // The rows that were reckoned to weigh that much may well weigh a little more.
+        BatchLimits { rows, weight: most.min(usual + usual / 2) }
     }
 
     /// Gathers matches, so that a few of them make one batch and many make large requests.
@@ -128,7 +130,7 @@ impl Scan {
         limit: u64,
     ) -> BoxStream<'static, Result<Selection>> {
         let is_remote = self.scheduler.source().remote_tuning().is_some();
-        let most_rows = BATCH_ROWS * if is_remote { 256 } else { 16 };
+        let most_rows = BATCH_ROWS * if is_remote { 128 } else { 8 };
         let next = move |(mut matches, wanted): (
             stream::Fuse<BoxStream<'static, Result<Selection>>>,
             u64,

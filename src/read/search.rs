@@ -166,10 +166,8 @@ impl Search {
         let (scheduler, leaves, rows) =
             (&self.scheduler, self.tests.leaves.clone(), Remaining::from(rows));
         let most = if self.may_stop { TASK_ROWS / 8 } else { TASK_ROWS };
-        let limits = BatchLimits {
-            rows: rows.share(most, &leaves, scheduler),
-            weight: scheduler.file.options.batch_bytes() / 2,
-        };
+        let most = BatchLimits { rows: most, weight: scheduler.file.options.batch_bytes() / 2 };
+        let limits = BatchLimits { rows: rows.share(most, &leaves, scheduler), ..most };
         let planner =
             Box::new(Planner::new(scheduler.sibling(), leaves, rows, limits, self.may_stop));
         let jobs =

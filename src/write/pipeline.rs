@@ -5,7 +5,7 @@
 //! order of pages doesn't depend on timing. Apart from that, the caller waits for threads to keep up.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
@@ -16,17 +16,17 @@ use super::ledger::Ledger;
 use super::page::{Output, PageWriter};
 use super::queue::{ColumnState, Queues};
 use super::recipe::{Recipe, recipes};
-use super::task::{self, Encoded, Turn};
+use super::task::{self, Encoded, Turns};
 use crate::column::{Bounds, Cut, Leaf, Shape};
-use crate::encoding::Heritage;
+use crate::encoding::ValueType;
 use crate::format::limits::MAX_LEAVES;
 use crate::format::{self, Directory, MAGIC, proto};
-use crate::pool::{Crew, Task};
+use crate::pool::{Crew, Job, Task};
 use crate::{Error, Result};
 
 struct LeafState {
     recipe: Recipe,
-    heritage: Option<mpsc::Receiver<Heritage>>,
+    turns: Turns,
     pages: PageWriter,
 }
 
@@ -49,6 +49,9 @@ pub struct Pipeline {
     /// Oldest first, each with its leaf and its raw size.
     in_flight: VecDeque<(usize, usize, Task<Encoded>)>,
     in_flight_bytes: usize,
+    /// Jobs in flight that would only wait for their leaf's model to be trained, while a thread
+    /// could do other work.
+    held: Vec<(usize, Job)>,
     pages: Ledger,
     output: Output,
     /// Once the input has ended, the next leaf whose page is to be flushed.
@@ -75,7 +78,7 @@ impl Pipeline {
         let share = options.memory_budget / 4;
         let leaves = recipes(&schema, &columns, &options)?.into_iter().map(|recipe| LeafState {
             pages: PageWriter::new(recipe.shape.clone()),
-            heritage: None,
+            turns: Turns::default(),
             recipe,
         });
         let mut output = Output::default();
@@ -86,6 +89,7 @@ impl Pipeline {
             waiting: VecDeque::new(),
             in_flight: VecDeque::new(),
             in_flight_bytes: 0,
+            held: Vec::new(),
             pages: Ledger::new(leaf_count, share),
             closing: None,
             output,
@@ -118,6 +122,7 @@ impl Pipeline {
                 && let Some((leaf, size, task)) = self.in_flight.pop_front()
             {
                 self.in_flight_bytes -= size;
+                self.release(|_| true);
                 self.add_to_page(leaf, task.await?);
             } else if let Some(work) = self.waiting.pop_front() {
                 self.crew.room().await;
@@ -162,18 +167,35 @@ impl Pipeline {
     }
 
     fn start(&mut self, Work { leaf, values, part, size }: Work) {
-        let LeafState { recipe, heritage, .. } = &mut self.leaves[leaf];
-        let (recipe, turn) = (recipe.clone(), Turn::after(heritage));
-        let task = self.crew.spawn(move || {
+        let LeafState { recipe, turns, .. } = &mut self.leaves[leaf];
+        let must_wait = recipe.shape.value_type == ValueType::Bytes && turns.is_undecided();
+        let (recipe, turn) = (recipe.clone(), turns.next());
+        let (job, task) = Job::new(move || {
             let Some(part) = part else { return task::encode(&recipe, &values, false, turn) };
             let mut piece = Leaf::new(&recipe.shape);
             piece.extend(&values, &part.from, &part.to);
             drop(values);
             task::encode(&recipe, &piece, part.row_end.is_some(), turn)
         });
+        if must_wait {
+            self.held.push((leaf, job));
+        } else {
+            self.release(|turns| !turns.is_undecided());
+            self.crew.start(job);
+        }
         // Even an empty task takes some memory.
         self.in_flight.push_back((leaf, size + 1024, task));
         self.in_flight_bytes += size + 1024;
+    }
+
+    /// Starts the held jobs of the leaves that are `ready`.
+    fn release(&mut self, ready: impl Fn(&Turns) -> bool) {
+        // Asked once for each leaf, so that its jobs can't overtake each other.
+        let mut answers = foldhash::HashMap::default();
+        let is_ready = |(leaf, _): &mut (usize, Job)| {
+            *answers.entry(*leaf).or_insert_with(|| ready(&self.leaves[*leaf].turns))
+        };
+        self.held.extract_if(.., is_ready).for_each(|(_, job)| self.crew.start(job));
     }
 
     fn add_to_page(&mut self, leaf: usize, encoded: Encoded) {

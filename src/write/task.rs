@@ -1,6 +1,7 @@
 //! An encode task: some rows of one leaf, to chunks.
 
-use std::sync::mpsc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, mpsc};
 
 use bytes::Bytes;
 
@@ -23,20 +24,35 @@ const MAX_CHUNK_WEIGHT: u64 = 1 << 20;
 pub struct Turn {
     from: Option<mpsc::Receiver<Heritage>>,
     to: mpsc::SyncSender<Heritage>,
+    has_decided: Arc<AtomicBool>,
+}
+
+/// The turns of one leaf's tasks.
+#[derive(Default)]
+pub struct Turns {
+    last: Option<mpsc::Receiver<Heritage>>,
+    has_decided: Arc<AtomicBool>,
+}
+
+impl Turns {
+    pub fn next(&mut self) -> Turn {
+        let (to, next) = mpsc::sync_channel(1);
+        Turn { from: self.last.replace(next), to, has_decided: self.has_decided.clone() }
+    }
+
+    /// Whether the first task is yet to make its choice, which may take long if it trains a model.
+    pub fn is_undecided(&self) -> bool {
+        self.last.is_some() && !self.has_decided.load(Ordering::Relaxed)
+    }
 }
 
 impl Turn {
-    /// The turn after the one that `last` waits for, which then waits for this one.
-    pub fn after(last: &mut Option<mpsc::Receiver<Heritage>>) -> Self {
-        let (to, next) = mpsc::sync_channel(1);
-        Self { from: last.replace(next), to }
-    }
-
-    /// Jobs start in order, so the task before this one is running and the wait ends.
+    /// A leaf's jobs start in order, so the task before this one is running and the wait ends.
     fn take<T>(self, work: impl FnOnce(&mut Heritage) -> T) -> T {
         let mut heritage = self.from.and_then(|from| from.recv().ok()).unwrap_or_default();
         let result = work(&mut heritage);
         _ = self.to.send(heritage);
+        self.has_decided.store(true, Ordering::Relaxed);
         result
     }
 }
@@ -67,7 +83,9 @@ pub fn encode(recipe: &Recipe, leaf: &Leaf, is_piece: bool, turn: Turn) -> Resul
     let survey = Survey::new(&leaf.values, *settings);
     let mut encoder = turn.take(|heritage| survey.decide(heritage)).into_encoder();
     let (mut ints, mut sizer) = (IntWriter::new(settings.entropy()), Sizer::new(recipe, &encoder));
-    let (mut out, mut chunks, mut encodings) = (Vec::new(), Vec::new(), 0);
+    // Room for the worst case saves growing, and what isn't used is never touched.
+    let (mut out, mut chunks, mut encodings) =
+        (Vec::with_capacity(leaf.size() / 32 * 33 + 512), Vec::new(), 0);
     let mut summaries = Summaries::new(shape.value_type);
 
     let mut last = if is_piece { Cut::before_piece(leaf) } else { Cut::before_rows(leaf) };
@@ -79,9 +97,6 @@ pub fn encode(recipe: &Recipe, leaf: &Leaf, is_piece: bool, turn: Turn) -> Resul
         if !sizer.accepts(size, len, cut.rows) {
             out.truncate(start);
             continue;
-        }
-        if chunks.is_empty() {
-            out.reserve((leaf.size() as f64 * 1.05 * (len as f64 / size as f64).min(1.0)) as usize);
         }
         let weight = leaf.weight_between(shape, &cut.from, &cut.to) as u32;
         let checksum = chunk_checksum(&out[start..]);
