@@ -110,7 +110,8 @@ fn rows_50_to_300_of_a_sliceable_chunk_decode_without_the_rest() {
 
 #[test]
 fn nulls_take_the_smallest_layout() {
-    let cases: [(fn(usize) -> bool, usize); 6] = [
+    type IsSet = fn(usize) -> bool;
+    let cases: [(IsSet, usize); 6] = [
         (|_| true, 1),
         (|_| false, 1),
         (|at| at % 500 != 0, 12),

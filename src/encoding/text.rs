@@ -14,8 +14,8 @@ const ONPAIR_MIN_BYTES: usize = 256 << 10;
 const ZSTD_DICTIONARY_MIN_BYTES: usize = 2 << 20;
 /// The text that OnPair's larger table is trained on.
 const WIDE_TRAINING_BYTES: usize = 700 << 10;
-/// About the most memory that a trained method holds.
-const TRAINED_BYTES: usize = 2 << 20;
+/// About the memory that a trained method holds.
+const TRAINED_BYTES: usize = 512 << 10;
 /// The bytes of a sample for pieces that are taken from one place.
 const STRETCH: usize = 256;
 /// How much better a method does on what it was trained on than on more of the same, and the same
@@ -115,7 +115,7 @@ pub fn choose(
     let mut trials = Trials { values, sample, settings, best: None };
     trials.run(lz4_ratio, to_beat);
     let Some((choice, ratio, score)) = trials.best else { return (Method::Plain.into(), 1.0) };
-    let keep = choice.model.is_none() || settings.allowance >= TRAINED_BYTES / 4;
+    let keep = choice.model.is_none() || settings.allowance >= TRAINED_BYTES;
     *inherited = keep.then(|| TextChoice {
         choice: choice.clone(),
         ratio,

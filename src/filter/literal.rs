@@ -92,17 +92,17 @@ macro_rules! literal_from {
     ($($($source:ty),+ => $value:expr;)*) => {$($(
         impl From<$source> for Literal {
             fn from(value: $source) -> Self {
-                Self($value(value))
+                Self($value(value.into()))
             }
         }
     )+)*};
 }
 literal_from! {
     bool => Value::Boolean;
-    i8, i16, i32, i64, i128, u8, u16, u32, u64 => |n| Value::Decimal(i256::from_i128(i128::from(n)), 0);
-    f32, f64 => |float| Value::Float(f64::from(float));
-    &str, String => |text| Value::Text(String::from(text));
-    &[u8], Vec<u8> => |bytes| Value::Bytes(Vec::from(bytes));
+    i8, i16, i32, i64, i128, u8, u16, u32, u64 => |n| Value::Decimal(i256::from_i128(n), 0);
+    f32, f64 => Value::Float;
+    &str, String => Value::Text;
+    &[u8], Vec<u8> => Value::Bytes;
 }
 
 impl fmt::Display for Literal {

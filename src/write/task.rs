@@ -14,7 +14,7 @@ use crate::format::{ChunkEntry, chunk_checksum};
 use crate::{Error, Result, kernel};
 
 /// A chunk that a block codec compresses holds at most this much, unless it is one value.
-pub const MAX_OPAQUE_BYTES: usize = 64 << 10;
+const MAX_OPAQUE_BYTES: usize = 64 << 10;
 /// Entropy-coded chunks hold at most this many values, which a lookup may all decode.
 const MAX_ENTROPY_VALUES: usize = 16 << 10;
 /// A reader sizes its batches by the weights of chunks, so they mustn't be coarse.

@@ -40,9 +40,10 @@ impl<T: Put<sealed::Async>> AsyncSink for T {}
 impl<W: Write + Send> Put<sealed::Blocking> for W {
     async fn put(&mut self, parts: Vec<Bytes>, is_last: bool) -> Result<()> {
         parts.iter().try_for_each(|part| self.write_all(part))?;
-        Ok(if is_last {
-            self.flush()?
-        })
+        if is_last {
+            self.flush()?;
+        }
+        Ok(())
     }
 }
 
@@ -51,9 +52,10 @@ impl<W: AsyncWrite + Unpin + Send> Put<sealed::Async> for W {
         for part in parts {
             self.write_all(&part).await?;
         }
-        Ok(if is_last {
-            self.flush().await?
-        })
+        if is_last {
+            self.flush().await?;
+        }
+        Ok(())
     }
 }
 

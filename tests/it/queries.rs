@@ -74,7 +74,7 @@ fn dots_and_twins_can_be_named() {
 #[test]
 fn strings_come_as_views_or_dictionaries_without_being_expanded() {
     let long = |row: usize| {
-        (row % 9 != 0)
+        (!row.is_multiple_of(9))
             .then(|| format!("{}{}", "a long and much repeated value ".repeat(9), row * row % 5))
     };
     let source = batch([
