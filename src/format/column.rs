@@ -68,6 +68,7 @@ fn versions(dictionary: &proto::Dictionary) -> Result<Vec<Version>> {
 pub struct LeafMeta {
     pub encodings: u64,
     pub pages: Vec<PageMeta>,
+    pub mean_row_weight: u64,
 }
 
 pub struct PageMeta {
@@ -115,12 +116,8 @@ impl LeafMeta {
             });
         }
         ensure!(row == rows, "its pages hold {row} rows of {rows}");
-        Ok(Self { encodings: leaf.encodings, pages })
-    }
-
-    /// What a row weighs, going by the first page.
-    pub fn mean_row_weight(&self) -> u64 {
-        self.pages.first().map_or(0, |page| page.weight / page.rows.end.max(1))
+        let weight = pages.iter().map(|page| page.weight).fold(0, u64::saturating_add);
+        Ok(Self { encodings: leaf.encodings, pages, mean_row_weight: weight / rows.max(1) })
     }
 
     /// The pages that hold any part of `rows`, which isn't empty.

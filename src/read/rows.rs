@@ -128,14 +128,15 @@ impl Remaining {
             return most.rows;
         }
         let row_bytes =
-            leaves.iter().map(|leaf| leaf.meta.mean_row_weight()).fold(0, u64::saturating_add);
+            leaves.iter().map(|leaf| leaf.meta.mean_row_weight).fold(0, u64::saturating_add);
         let work = row_bytes
             .saturating_mul(rows)
             .saturating_add((ranges * leaves.len()) as u64 * SEEK_BYTES);
         let threads = (work / JOB_BYTES).clamp(1, scheduler.crew.threads as u64);
-        let needed = rows
-            .div_ceil(most.rows)
-            .max(row_bytes.saturating_mul(rows).div_ceil(most.weight.max(1)));
+        // Evening out matters only for a few batches, and the mean says little of any one row.
+        let by_weight = row_bytes.saturating_mul(rows).div_ceil(most.weight.max(1));
+        let needed =
+            rows.div_ceil(most.rows).max(if by_weight <= 8 * threads { by_weight } else { 1 });
         rows.div_ceil(needed.clamp(1, rows.max(1)).next_multiple_of(threads))
     }
 }

@@ -120,7 +120,7 @@ impl Scan {
         let rows =
             rows.share(BatchLimits { rows: BATCH_ROWS, weight: usual }, leaves, &self.scheduler);
         // The rows that were reckoned to weigh that much may well weigh a little more.
-        BatchLimits { rows, weight: most.min(usual + usual / 2) }
+        BatchLimits { rows, weight: most.min(usual + usual / 4) }
     }
 
     /// Gathers matches, so that a few of them make one batch and many make large requests.

@@ -83,7 +83,7 @@ pub struct ColumnOptions {
 
 impl ColumnOptions {
     /// Uses this encoding for the leaves whose type it suits, of which there must be one. Values that
-    /// it can't hold, or would make larger, are stored plain.
+    /// it can't hold are stored plain, as is a chunk that any but a dictionary would make larger.
     pub fn encoding(self, encoding: Encoding) -> Self {
         Self { encoding: Some(encoding), ..self }
     }

@@ -119,3 +119,17 @@ fn a_limit_applies_to_the_result() {
     assert_eq!(numbers(Query::new().filter(column("n").gt(50))), [51, 52]);
     assert_eq!(numbers(Query::new().take([9, 70, 3, 60, 80]).filter(column("n").gt(50))), [70, 60]);
 }
+
+#[test]
+fn one_huge_value_does_not_make_every_batch_tiny() {
+    let values =
+        (0..30_000).map(|row| if row == 0 { "x".repeat(60 << 20) } else { row.to_string() });
+    let options =
+        WriterOptions::default().column("x", ColumnOptions::default().encoding(Encoding::Plain));
+    let bytes = write(&[batch([("x", array(StringArray::from_iter_values(values)))])], options);
+    let file = FileReader::from_bytes(bytes, ReaderOptions::default().threads(2)).unwrap();
+    for query in [Query::new(), Query::new().rows(1000..30_000)] {
+        let batches = file.read(query).unwrap().len();
+        assert!(batches <= 32, "{batches}");
+    }
+}
