@@ -1,6 +1,7 @@
 //! The crate's one error type.
 
 use std::fmt::{self, Display};
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_schema::ArrowError;
@@ -32,6 +33,9 @@ pub struct Error(Arc<Details>);
 struct Details {
     kind: ErrorKind,
     message: String,
+    /// The length of the message's end that is left without the columns and rows before it.
+    cause_len: usize,
+    rows: Option<Range<u64>>,
     source: Option<Arc<std::io::Error>>,
 }
 
@@ -48,7 +52,14 @@ impl Error {
 
     #[cold]
     fn new(kind: ErrorKind, message: impl Display) -> Self {
-        Self(Arc::new(Details { kind, message: message.to_string(), source: None }))
+        let message = message.to_string();
+        Self(Arc::new(Details {
+            kind,
+            cause_len: message.len(),
+            message,
+            rows: None,
+            source: None,
+        }))
     }
 
     pub(crate) fn invalid(message: impl Display) -> Self {
@@ -73,6 +84,23 @@ impl Error {
         let details = Arc::make_mut(&mut self.0);
         details.message = format!("{place}: {}", details.message);
         self
+    }
+
+    /// Says which rows can't be read for it.
+    #[cold]
+    pub(crate) fn in_rows(mut self, rows: Range<u64>) -> Self {
+        let details = Arc::make_mut(&mut self.0);
+        (details.cause_len, details.rows) = (details.message.len(), Some(rows.clone()));
+        self.within(format!("rows {rows:?}"))
+    }
+
+    pub(crate) fn rows(&self) -> Option<Range<u64>> {
+        self.0.rows.clone()
+    }
+
+    /// The message from after its rows on.
+    pub(crate) fn cause(&self) -> &str {
+        &self.0.message[self.0.message.len() - self.0.cause_len..]
     }
 }
 
@@ -103,8 +131,9 @@ impl std::error::Error for Error {}
 
 impl From<std::io::Error> for Error {
     fn from(source: std::io::Error) -> Self {
-        let message = source.to_string();
-        Self(Arc::new(Details { kind: ErrorKind::Io, message, source: Some(Arc::new(source)) }))
+        let mut error = Self::new(ErrorKind::Io, &source);
+        Arc::make_mut(&mut error.0).source = Some(Arc::new(source));
+        error
     }
 }
 

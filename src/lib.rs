@@ -29,27 +29,37 @@
 #[cfg(target_endian = "big")]
 compile_error!("Bifolio needs a little-endian CPU");
 
+// Only `kernel` and the memory map in `io` may allow `unsafe`.
+#[forbid(unsafe_code)]
 mod column;
+#[forbid(unsafe_code)]
 mod encoding;
+#[forbid(unsafe_code)]
 mod error;
+#[forbid(unsafe_code)]
 mod filter;
+#[forbid(unsafe_code)]
 mod format;
 mod io;
 mod kernel;
+#[forbid(unsafe_code)]
 mod pool;
+#[forbid(unsafe_code)]
 mod read;
+#[forbid(unsafe_code)]
 mod wire;
+#[forbid(unsafe_code)]
 mod write;
 
-pub use column::{ColumnPath, Step, StringLayout};
+pub use column::{ColumnPath, Step, StringLayout, logical_size};
 pub use encoding::{Encoding, Profile};
 pub use error::{Error, ErrorKind, Result};
-pub use filter::{Column, Filter, Literal, column};
+pub use filter::{Column, FileStatistics, Filter, Literal, Pruner, column};
 #[cfg(feature = "object-store")]
 pub use io::StoreOptions;
 pub use io::{Destination, IoStats, Location};
 pub use read::{
-    AsyncFileReader, BatchStream, Batches, FileReader, LeafLayout, Query, ReaderOptions,
+    AsyncFileReader, BatchStream, Batches, Damage, FileReader, LeafLayout, Query, ReaderOptions,
 };
 pub use write::{AsyncFileWriter, AsyncSink, ColumnOptions, FileWriter, Sink, WriterOptions};
 

@@ -80,7 +80,6 @@ pub fn bit_width(value: u64) -> u32 {
 pub struct Flat<'a> {
     packed: &'a [u8],
     width: u32,
-    len: usize,
 }
 
 impl<'a> Flat<'a> {
@@ -94,12 +93,7 @@ impl<'a> Flat<'a> {
     pub fn read(input: &mut Input<'a>, len: usize) -> Result<Self> {
         let width = u32::from(input.byte()?);
         ensure!(width <= 64, "a width of {width} bits");
-        Ok(Self { packed: input.take_packed(kernel::packed_len(len, width))?, width, len })
-    }
-
-    #[inline]
-    pub fn len(&self) -> usize {
-        self.len
+        Ok(Self { packed: input.take_packed(kernel::packed_len(len, width))?, width })
     }
 
     #[inline]
@@ -122,17 +116,31 @@ impl<'a> Flat<'a> {
         kernel::unpack(self.packed, self.width, range, out, map);
     }
 
-    /// How many of these ascending numbers are below `bound`.
-    pub fn rank(&self, bound: usize) -> usize {
-        let (mut low, mut high) = (0, self.len);
-        while low < high {
-            let middle = low.midpoint(high);
-            if self.get(middle) < bound as u64 {
-                low = middle + 1;
-            } else {
-                high = middle;
-            }
-        }
-        low
+    /// See [`kernel::unpack_zip`].
+    #[inline]
+    pub fn unpack_zip<S: Copy, T>(
+        &self,
+        first: usize,
+        others: &[S],
+        out: &mut Vec<T>,
+        map: impl Fn(u64, S) -> T + Copy,
+    ) {
+        kernel::unpack_zip(self.packed, self.width, first, others, out, map);
     }
+}
+
+/// Reads a count and a flat array of that many places, which have to ascend and be below `bound`.
+pub fn read_places(input: &mut Input, bound: usize) -> Result<Vec<u32>> {
+    let (count, mut places) = (input.count(bound)?, Vec::new());
+    Flat::read(input, count)?.unpack(0..count, &mut places);
+    let pairs = places.iter().zip(places.get(1..).unwrap_or_default());
+    let ascend = pairs.fold(true, |ascend, (a, b)| ascend & (a < b));
+    let fit = places.last().is_none_or(|&last| (last as usize) < bound);
+    ensure!(ascend && fit, "places that are out of order");
+    Ok(places)
+}
+
+pub fn put_places(out: &mut Vec<u8>, places: &[u32]) {
+    put_varint(out, places.len() as u64);
+    Flat::write(places, out);
 }

@@ -70,7 +70,11 @@ impl Assembler<'_> {
         let mut valid = None;
         // The first leaf's tracks stand for all, but each was weighed by its own.
         let expect_of_all = |leaves: &[Leaf], depth: usize, slots: Slots| {
-            leaves.iter().try_for_each(|leaf| slots.expect(leaf.tracks[depth].len()))
+            leaves.iter().try_for_each(|leaf| slots.expect(leaf.tracks[depth].len()))?;
+            let agree =
+                leaves[1..].iter().all(|leaf| leaf.tracks[depth] == leaves[0].tracks[depth]);
+            ensure!(agree, "its fields disagree on the nulls, lengths or variants above them");
+            Ok(())
         };
         let slots = if node.nullable {
             expect_of_all(leaves, depth, above)?;
@@ -269,6 +273,7 @@ fn leaf(
     slots.expect(leaf.value_count())?;
     let array = match (data_type, std::mem::replace(&mut leaf.values, Values::Absent(0))) {
         (DataType::Boolean, Values::I8(mut flags)) => {
+            ensure!(flags.iter().fold(0, |all, flag| all | flag) & !1 == 0, "a boolean over 1");
             spread::values(&mut flags, slots.mask);
             let words = flags.chunks(64).map(|flags| kernel::test_bits(flags, |flag| flag != 0));
             array.add_buffer(words.collect::<Vec<u64>>().into())
@@ -409,7 +414,10 @@ mod tests {
         leaves[0].tracks[1].push_slots(0..65_536, Some(&BooleanBuffer::new_unset(65_536)));
         leaves[1].tracks[0].push_numbers(&[0]);
         let error = assemble(&shape.trees[0], &mut leaves, 1, &[]).unwrap_err();
-        assert_eq!(error.to_string(), "0 items where 65536 belong");
+        assert_eq!(
+            error.to_string(),
+            "its fields disagree on the nulls, lengths or variants above them"
+        );
     }
 
     #[test]
@@ -417,6 +425,6 @@ mod tests {
         let shape =
             &Shape::new(&Arc::new(Field::new("x", DataType::Int64, true))).unwrap().leaves[0];
         let leaf = Leaf { values: Values::I64(vec![0; 1000]), ..Leaf::new(shape) };
-        assert!(leaf.check_weight(shape, 7999).is_err() && leaf.check_weight(shape, 8000).is_ok());
+        assert_eq!(leaf.footprint(shape).unwrap(), 8000);
     }
 }

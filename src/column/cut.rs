@@ -2,7 +2,6 @@
 
 use super::{Leaf, LeafShape, Track};
 use crate::encoding::ints::BLOCK;
-use crate::error::ensure;
 use crate::{Error, Result};
 
 /// Extends something by ever larger steps and then ever smaller ones, up to `limit` in all.
@@ -137,16 +136,14 @@ impl Leaf {
         }
     }
 
-    /// These rows in another order, with repeats, unless they weigh more than `limit`.
-    pub fn reordered(mut self, shape: &LeafShape, order: &[u32], limit: u64) -> Result<Self> {
+    /// These rows in another order, with repeats. Its levels must agree. `grown` can stop it.
+    pub fn reordered(
+        mut self,
+        shape: &LeafShape,
+        order: &[u32],
+        mut grown: impl FnMut(&Self) -> Result<()>,
+    ) -> Result<Self> {
         let (mut position, levels) = (self.start(), self.tracks.len() + 1);
-        let mut slots = self.rows();
-        for ((track, &level), count) in
-            self.tracks.iter().zip(&shape.levels).zip(self.counts().skip(1))
-        {
-            slots = track.slots_below(level, 0..slots);
-            ensure!(slots == count, "{count} items where {slots} belong");
-        }
         let mut starts = position.clone();
         for _ in 0..self.rows() {
             self.skip_rows(shape, &mut position, 1);
@@ -161,7 +158,7 @@ impl Leaf {
             let bounds = starts.get(row as usize * levels..(row as usize + 2) * levels);
             let (from, to) = bounds.ok_or_else(|| Error::corrupt("too few rows"))?.split_at(levels);
             out.extend(&self, from, to);
-            out.check_weight(shape, limit)?;
+            grown(&out)?;
         }
         Ok(out)
     }

@@ -7,6 +7,8 @@ use arrow_buffer::{BooleanBuffer, NullBuffer, NullBufferBuilder};
 
 use super::{LeafShape, Level};
 use crate::encoding::Values;
+use crate::error::ensure;
+use crate::format::limits::MAX_VALUE_BYTES;
 use crate::{Error, Result};
 
 /// What one [`Level`] holds for each of its slots.
@@ -110,7 +112,7 @@ impl Level {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub struct Leaf {
     pub tracks: Vec<Track>,
     pub values: Values,
@@ -145,13 +147,29 @@ impl Leaf {
         fixed.fold(self.values.string_bytes(self.values.len()) as u64, u64::saturating_add)
     }
 
+    /// The memory that it takes, or that its arrays will.
     #[inline]
-    pub fn check_weight(&self, shape: &LeafShape, limit: u64) -> Result<()> {
+    pub fn footprint(&self, shape: &LeafShape) -> Result<u64> {
         // In a sound file no level outweighs the whole, but the levels aren't known to agree yet.
         let values = self.value_count() * shape.value_type.width();
-        let heaviest_level = self.counts().fold(values, usize::max) as u64;
-        if self.weight(shape).max(heaviest_level) > limit {
-            return Err(too_heavy(limit));
+        let weight = self.weight(shape).max(self.counts().fold(values, usize::max) as u64);
+        if weight > MAX_VALUE_BYTES {
+            return Err(Error::limit(format!("it is over the limit of {MAX_VALUE_BYTES} bytes")));
+        }
+        let numbers: usize = self.tracks.iter().map(|track| size_of_val(track.numbers())).sum();
+        Ok(weight.max(numbers as u64))
+    }
+
+    /// Checks that each level has as many slots from `from` on as the one above says, and moves
+    /// `from` to the end.
+    #[inline]
+    pub fn check_levels(&self, shape: &LeafShape, from: &mut [usize]) -> Result<()> {
+        let mut expected = None;
+        for (at, (count, from)) in self.counts().zip(from).enumerate() {
+            let added = std::mem::replace(from, count)..count;
+            let (found, wanted) = (added.len(), expected.unwrap_or(added.len()));
+            ensure!(found == wanted, "{found} items where {wanted} belong");
+            expected = self.tracks.get(at).map(|track| track.slots_below(shape.levels[at], added));
         }
         Ok(())
     }
@@ -163,18 +181,9 @@ impl Leaf {
     }
 }
 
-pub fn too_heavy(limit: u64) -> Error {
-    Error::limit(format!(
-        "a value decodes to more than {limit} bytes; raise the reader's max_value_bytes"
-    ))
-}
-
-impl PartialEq for Leaf {
+impl PartialEq for Track {
     fn eq(&self, other: &Self) -> bool {
-        let bits = |track: &Track| track.bits(0..track.len()).filter(BooleanBuffer::has_false);
-        let same = |(a, b): (&Track, &Track)| a.numbers() == b.numbers() && bits(a) == bits(b);
-        self.counts().eq(other.counts())
-            && self.tracks.iter().zip(&other.tracks).all(same)
-            && self.values == other.values
+        let bits = |track: &Self| track.bits(0..track.len()).filter(BooleanBuffer::has_false);
+        self.len() == other.len() && self.numbers() == other.numbers() && bits(self) == bits(other)
     }
 }

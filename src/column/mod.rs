@@ -15,10 +15,10 @@ mod slots;
 mod spread;
 
 pub use assemble::{Dictionary, assemble};
-pub use cut::{Bounds, Cut, gallop};
-pub use leaf::{Leaf, Track, too_heavy};
+pub use cut::{Bounds, Cut, Position, gallop};
+pub use leaf::{Leaf, Track};
 pub use project::{ColumnPath, Step, StringLayout};
 pub use shape::{Kind, LeafShape, Level, Node, Shape};
-pub use shred::{dictionaries, same_rows, shred, weigh};
+pub use shred::{dictionaries, logical_size, same_rows, shred, weigh};
 pub use slots::push_range;
 pub use spread::deposit;

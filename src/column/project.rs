@@ -3,9 +3,9 @@
 use std::fmt;
 use std::sync::Arc;
 
-use arrow_schema::DataType;
+use arrow_schema::{DataType, Schema};
 
-use super::{Kind, Node};
+use super::{Kind, Node, Shape};
 use crate::{Error, Result};
 
 /// One step of a [`ColumnPath`].
@@ -41,6 +41,33 @@ impl ColumnPath {
     /// The path of exactly these steps.
     pub fn new(steps: impl IntoIterator<Item = impl Into<Step>>) -> Self {
         Self { steps: steps.into_iter().map(Into::into).collect(), dotted: false }
+    }
+
+    /// The name of the column that it leads to in `schema`, and those of the fields on the way down.
+    /// It goes into the entries of dictionaries, as a filter does.
+    pub fn names_in(&self, schema: &Schema) -> Result<Vec<String>> {
+        let (position, steps) = self.resolve_in(schema)?;
+        let shape = Shape::new(&schema.fields()[position])?;
+        let (mut node, mut names) = (&shape.trees[0], vec![schema.field(position).name().clone()]);
+        for step in &steps {
+            loop {
+                node = match node.kind {
+                    Kind::List | Kind::FixedList(_) | Kind::Runs => &node.children[0],
+                    Kind::Dictionary { tree, .. } => &shape.trees[tree],
+                    _ => break,
+                };
+            }
+            node = &node.children[node.field_at(step)?];
+            names.push(node.field.name().clone());
+        }
+        Ok(names)
+    }
+
+    pub(crate) fn resolve_in(&self, schema: &Schema) -> Result<(usize, Vec<Step>)> {
+        let count = schema.fields().len();
+        self.resolve(count, |name| {
+            (0..count).filter(|&at| schema.field(at).name() == name).collect()
+        })
     }
 
     /// Each thing that the path may mean by its column.
@@ -89,6 +116,12 @@ impl Step {
 impl From<&str> for Step {
     fn from(name: &str) -> Self {
         Self::Name(name.into())
+    }
+}
+
+impl From<String> for Step {
+    fn from(name: String) -> Self {
+        Self::Name(name)
     }
 }
 

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::slice;
 
+use arrow_array::RecordBatch;
 use arrow_buffer::{ArrowNativeType, bit_util};
 use arrow_data::{ArrayData, ByteView, MAX_INLINE_VIEW_LEN};
 use arrow_schema::DataType;
@@ -12,6 +13,23 @@ use super::slots::{self, Slots};
 use super::{Kind, Leaf, Node, Shape};
 use crate::encoding::{ByteValues, Number, Values, with_numbers};
 use crate::{Error, Result, kernel};
+
+/// About the bytes that the rows of `batch` take, whatever buffers they are a slice of. Views and runs
+/// count as the values that they stand for, and dictionaries by their keys alone.
+pub fn logical_size(batch: &RecordBatch) -> Result<u64> {
+    /// Past this, views and runs aren't followed.
+    const CAP: u64 = 1 << 32;
+    batch.schema_ref().fields().iter().zip(batch.columns()).try_fold(
+        0,
+        |sum: u64, (field, array)| {
+            let size = match field.data_type().primitive_width() {
+                Some(width) => (width * array.len()) as u64,
+                None => weigh(&Shape::new(field)?.trees[0], &array.to_data(), 0..array.len(), CAP),
+            };
+            Ok(sum.saturating_add(size))
+        },
+    )
+}
 
 /// The weight of some rows, or just something over `cap` if it is over that.
 pub fn weigh(node: &Node, data: &ArrayData, rows: Range<usize>, cap: u64) -> u64 {

@@ -12,7 +12,7 @@ use super::ints::IntWriter;
 use super::packed::{self, Packed};
 use super::{Float, min_max};
 use crate::error::ensure;
-use crate::wire::{Flat, Input, put_varint};
+use crate::wire::{Input, put_places, read_places};
 use crate::{Result, kernel};
 
 const MAX_EXPONENT: u8 = 18;
@@ -77,8 +77,7 @@ fn to_f64(digits: i64) -> f64 {
 pub fn write<T: Float>(values: &[T], scale: Scale, ints: &mut IntWriter, out: &mut Vec<u8>) {
     let (mut digits, places) = scale.encode(values);
     out.push(scale.0);
-    put_varint(out, places.len() as u64);
-    Flat::write(&places, out);
+    put_places(out, &places);
     // An exception borrows a neighbour's digits, so that it widens nothing.
     let first_good = (0..).zip(&places).take_while(|&(at, &place)| at == place).count();
     for place in places.iter().map(|&place| place as usize) {
@@ -97,9 +96,9 @@ pub fn decode<T: Float>(
 ) -> Result<()> {
     let scale = Scale(input.byte()?);
     ensure!(scale.0 & !MULTIPLY <= MAX_EXPONENT, "a decimal exponent out of range");
-    let count = input.count(len)?;
-    let places = Flat::read(&mut input, count)?;
-    let exceptions = input.take(count * size_of::<T>())?;
+    let places = read_places(&mut input, len)?;
+    let exceptions = input.take(places.len() * size_of::<T>())?;
+    let rank = |bound: usize| places.partition_point(|&place| (place as usize) < bound);
     let digits = Packed::<i64>::read(&mut input, len)?;
     let (power, inverse) = (scale.power(), 1.0 / scale.power());
     for range in ranges {
@@ -110,9 +109,8 @@ pub fn decode<T: Float>(
             digits
                 .decode(range.clone(), out, move |digits| T::from_f64(to_f64(digits) * inverse))?;
         }
-        for index in places.rank(range.start)..places.rank(range.end) {
-            let at = (places.get(index) as usize).wrapping_sub(range.start);
-            ensure!(at < range.len(), "exceptions out of order");
+        for index in rank(range.start)..rank(range.end) {
+            let at = places[index] as usize - range.start;
             out[filled + at] = T::read(&mut Input(&exceptions[index * size_of::<T>()..]))?;
         }
     }

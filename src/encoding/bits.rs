@@ -2,8 +2,7 @@
 
 use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
 
-use crate::error::ensure;
-use crate::wire::{Flat, Input, bit_width, put_varint};
+use crate::wire::{Input, bit_width, put_places, read_places};
 use crate::{Error, Result};
 
 const ALL: u8 = 0;
@@ -36,8 +35,7 @@ pub fn write(bits: Option<&BooleanBuffer>, out: &mut Vec<u8>) {
         (FEW_UNSET, (!bits).set_indices_u32().collect())
     };
     out.push(layout);
-    put_varint(out, places.len() as u64);
-    Flat::write(&places, out);
+    put_places(out, &places);
 }
 
 /// `None` stands for all set.
@@ -55,11 +53,8 @@ fn read_some(layout: u8, input: &mut Input, len: usize) -> Result<BooleanBuffer>
         NONE => bits.append_n(len, false),
         BITMAP => bits.append_packed_range(0..len, input.take(len.div_ceil(8))?),
         FEW_UNSET | FEW_SET | RUNS => {
-            let count = input.count(len)?;
-            let places = Flat::read(input, count)?;
             let mut usual = layout != FEW_SET;
-            for place in (0..count).map(|index| places.get(index)) {
-                ensure!((bits.len() as u64..len as u64).contains(&place), "nulls out of order");
+            for place in read_places(input, len)? {
                 bits.append_n(place as usize - bits.len(), usual);
                 bits.append(!usual);
                 usual ^= layout == RUNS;

@@ -168,10 +168,13 @@ impl<'a> Survey<'a> {
         // Block codecs find repeated sequences, which the others can't, but only LZ4 is quick to ask.
         if settings.score(Encoding::Lz4, 0.0) < packed {
             let run = (TRIAL_BYTES / settings.value_type.width())
-                .min(values.len().div_ceil(4).max(BLOCK));
+                .min(values.len().div_ceil(16).max(BLOCK));
             let ranges: Vec<_> = sample_ranges(values.len(), run, 2).collect();
             let lz4 = consider(Method::Lz4, values, &ranges);
-            if lz4 < (2.0 * packed).min(0.9) || settings.forced.is_some() {
+            // zstd seldom gets to less than half of what LZ4 does.
+            if (lz4 < 0.9 && settings.score(Encoding::Zstd, lz4 / 2.0) < packed)
+                || settings.forced.is_some()
+            {
                 let compressor = zstd::Compressor::new(settings.zstd_level());
                 consider(Method::Zstd(Arc::new(compressor)), values, &ranges);
             }

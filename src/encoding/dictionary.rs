@@ -120,7 +120,7 @@ fn number_by<K: Copy + Eq + std::hash::Hash>(
     // The order of the codes doesn't depend on the hashes, so the seed may be random.
     let hasher = RandomState::default();
     let first = (keys.clone().next()?, 0, 0);
-    let mut table: HashTable<(K, u32, u32)> = HashTable::new();
+    let mut table: HashTable<(K, u32, u32)> = HashTable::with_capacity(keys.len().min(1024));
     table.insert_unique(hasher.hash_one(first.0), first, |entry| hasher.hash_one(entry.0));
     // One entry for each hash, in front of the table, answers most lookups with a single load.
     let mut recent = vec![first; (keys.len() / 16).next_power_of_two().min(1 << 14)];

@@ -45,8 +45,10 @@ pub fn read_table(mut input: Input) -> Result<Pieces> {
     pieces.filter(|pieces| pieces.longest() <= 8).ok_or_else(|| Error::corrupt("a bad FSST table"))
 }
 
-/// Appends the number of each code's piece. An escaped byte becomes 256 more than itself.
-pub fn widen(codes: &[u8], out: &mut Vec<u32>) -> Result<()> {
+/// Appends the number of the piece of each code of the values that `offsets` mark out. An escaped
+/// byte becomes 256 more than itself.
+pub fn widen(codes: &[u8], offsets: &[u32], out: &mut Vec<u32>) -> Result<()> {
+    let codes = &codes[offsets[0] as usize..offsets[offsets.len() - 1] as usize];
     let Some((&first, rest)) = codes.split_first() else { return Ok(()) };
     let start = out.len();
     out.push(first.into());
@@ -61,6 +63,8 @@ pub fn widen(codes: &[u8], out: &mut Vec<u32>) -> Result<()> {
             escaped = !escaped && code == ESCAPE_CODE;
         }
     }
-    ensure!(pieces.last() != Some(&ESCAPE_CODE.into()), "an escape without its byte");
+    let last = |&end: &u32| pieces.get(((end - offsets[0]) as usize).wrapping_sub(1));
+    let dangles = offsets.iter().any(|end| last(end) == Some(&ESCAPE_CODE.into()));
+    ensure!(!dangles, "an escape without its byte");
     Ok(())
 }

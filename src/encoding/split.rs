@@ -59,13 +59,13 @@ pub fn decode<T: Float>(
     for range in ranges {
         exponents.clear();
         ints.decode_narrow(range.clone(), exponents)?;
-        let filled = out.len();
-        rest.unpack_map(range.clone(), out, T::from_bits);
-        kernel::update_zip(&mut out[filled..], exponents, move |rest, exponent| {
-            let rest = rest.shifted(zeros).low_bits();
-            let exponent = u64::from(!exponent & exponent_mask::<T>()) << T::MANTISSA_BITS;
-            let sign = rest >> T::MANTISSA_BITS << sign_bit::<T>();
-            T::from_bits(sign | exponent | rest & mantissa_mask::<T>())
+        rest.unpack_zip(range.start, exponents, out, move |rest, exponent| {
+            let rest = T::from_bits(rest).shifted(zeros);
+            let exponent = T::from_bits(u64::from(!exponent & exponent_mask::<T>()));
+            let sign = rest.shifted(sign_bit::<T>() - T::MANTISSA_BITS).low_bits();
+            let sign = T::from_bits(sign & 1 << sign_bit::<T>());
+            sign | exponent.shifted(T::MANTISSA_BITS)
+                | T::from_bits(rest.low_bits() & mantissa_mask::<T>())
         });
     }
     Ok(())

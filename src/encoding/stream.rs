@@ -284,7 +284,7 @@ fn expand(
     codes.clear();
     codes.push(out.data.len() as u32);
     match stored {
-        Codes::Fsst(stored) => fsst::widen(&stored[span.clone()], codes)?,
+        Codes::Fsst(stored) => fsst::widen(stored, offsets, codes)?,
         Codes::OnPair(stored) => stored.unpack(span.clone(), codes),
     }
     ensure!(pieces.expand(&mut codes[1..], &mut out.data), "a code outside its table");

@@ -133,7 +133,7 @@ fn nulls_take_the_smallest_layout() {
 #[test]
 fn fsst_tells_an_escaped_0xff_from_an_escape() {
     let mut pieces = Vec::new();
-    fsst::widen(&[255, 255, 7, 255, 255, 255, 9], &mut pieces).unwrap();
+    fsst::widen(&[255, 255, 7, 255, 255, 255, 9], &[0, 7], &mut pieces).unwrap();
     assert_eq!(pieces, [255, 511, 7, 255, 511, 255, 265]);
-    assert!(fsst::widen(&[7, 255], &mut Vec::new()).is_err());
+    assert!(fsst::widen(&[7, 255], &[0, 2], &mut Vec::new()).is_err());
 }

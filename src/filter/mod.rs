@@ -8,6 +8,7 @@ mod bind;
 mod literal;
 mod matcher;
 mod predicate;
+mod pruner;
 mod selection;
 mod set;
 #[cfg(feature = "sql")]
@@ -19,6 +20,7 @@ pub use bind::{Check, Condition, Test};
 pub use literal::Literal;
 pub use matcher::Matcher;
 pub use predicate::{Column, Filter, column};
+pub use pruner::{FileStatistics, Pruner};
 pub use selection::Selection;
 pub use set::{Set, ValueSet};
-pub use statistics::Summaries;
+pub use statistics::{Summaries, Tally};

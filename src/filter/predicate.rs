@@ -60,6 +60,34 @@ impl Filter {
         terms.push(other.0);
         self
     }
+
+    /// The same filter for a file with other columns. `map` gives each path's counterpart there, or
+    /// `None` for one that the file lacks, which then counts as null. Negate it before this, not after.
+    pub fn map_columns(&self, mut map: impl FnMut(&ColumnPath) -> Option<ColumnPath>) -> Self {
+        Self(self.0.map_columns(false, &mut map))
+    }
+}
+
+impl Expression {
+    fn map_columns(
+        &self,
+        negated: bool,
+        map: &mut impl FnMut(&ColumnPath) -> Option<ColumnPath>,
+    ) -> Self {
+        let mut each =
+            |terms: &[Self]| terms.iter().map(|term| term.map_columns(negated, map)).collect();
+        match self {
+            Self::All(terms) => Self::All(each(terms)),
+            Self::Any(terms) => Self::Any(each(terms)),
+            Self::Not(inner) => Self::Not(Box::new(inner.map_columns(!negated, map))),
+            Self::Leaf(path, predicate) => match map(path) {
+                Some(path) => Self::Leaf(path, predicate.clone()),
+                // A null keeps no row, whether it is negated or not.
+                None if negated || matches!(predicate, Predicate::IsNull) => Self::All(Vec::new()),
+                None => Self::Any(Vec::new()),
+            },
+        }
+    }
 }
 
 impl std::ops::Not for Filter {

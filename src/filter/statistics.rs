@@ -18,6 +18,9 @@ const MAX_PREFIX: usize = 128;
 /// How far a string's bounds go on past the start that they share.
 const TELLING_BYTES: usize = 4;
 
+/// A count of values, and of the NaNs among them.
+pub type Tally = (u64, u64);
+
 /// Statistics of some chunks, or of some pages.
 ///
 /// A minimum is no greater than any value. A maximum of numbers is no less than any, and one of
@@ -55,7 +58,7 @@ impl Summaries {
     pub fn summarize(&mut self, values: &Values, range: Range<usize>, encoder: &Encoder) {
         let (count, value_type) = (range.len() as u64, self.value_type);
         with_numbers!(values, numbers => {
-                let (min, max, nans) = number_bounds(&numbers[range], value_type, encoder);
+                let (min, max, nans) = number_bounds(&numbers[range], value_type, encoder.bounds());
                 self.push(count, nans, min.as_bytes(), max.as_bytes());
             },
             Values::Bytes(strings) if count > 0 => {
@@ -102,8 +105,8 @@ impl Summaries {
             bounded().min_by(|&a, &b| order(&self.mins, a, b, Ordering::Greater)).unwrap_or(0);
         let max = bounded().max_by(|&a, &b| order(&self.maxes, a, b, Ordering::Less)).unwrap_or(0);
         Statistics {
-            values: self.counts.iter().sum(),
-            nans: self.nans.iter().sum(),
+            values: self.counts.iter().copied().fold(0, u64::saturating_add),
+            nans: self.nans.iter().copied().fold(0, u64::saturating_add),
             min: self.mins.raw(min..min + 1).to_vec().into(),
             max: self.maxes.raw(max..max + 1).to_vec().into(),
         }
@@ -145,6 +148,29 @@ impl Summaries {
         Ok(summaries)
     }
 
+    pub fn tally(&self, at: usize) -> Tally {
+        (self.counts[at], self.nans[at])
+    }
+
+    /// The tally of `values`, if they lie within the bounds of one summary.
+    pub fn tally_within(&self, at: usize, values: &Values) -> Option<Tally> {
+        let (min, max) = (self.mins.raw(at..at + 1), self.maxes.raw(at..at + 1));
+        let count = values.len() as u64;
+        let nans = with_numbers!(values, numbers => {
+                let (least, most, nans) = number_bounds(numbers, self.value_type, None);
+                let (key, read) = (key(self.value_type), |raw| Number::read(&mut Input(raw)).ok());
+                let within = key(read(min)?) <= key(least) && key(most) <= key(read(max)?);
+                (within || nans == count).then_some(nans)
+            },
+            Values::Bytes(strings) => {
+                let within = |value: &[u8]| min <= value && value[..value.len().min(max.len())] <= *max;
+                strings.iter().all(within).then_some(0)
+            }
+            Values::Absent(_) => Some(0),
+        );
+        nans.map(|nans| (count, nans))
+    }
+
     /// For each summary, whether `test` may be true of any of its `rows`.
     pub fn may_match(&self, test: &Test, rows: impl Fn(usize) -> u64) -> Vec<bool> {
         let mut may = match (&test.check, &self.mins, &self.maxes) {
@@ -182,12 +208,16 @@ impl Summaries {
 }
 
 /// The least and the greatest that aren't NaN, and how many are.
-fn number_bounds<T: Number>(values: &[T], value_type: ValueType, encoder: &Encoder) -> (T, T, u64) {
+fn number_bounds<T: Number>(
+    values: &[T],
+    value_type: ValueType,
+    known: Option<(T, T)>,
+) -> (T, T, u64) {
     if values.is_empty() {
         return (T::ZERO, T::ZERO, 0);
     }
     if !matches!(value_type, ValueType::Float(_)) {
-        let (min, max) = encoder.bounds().unwrap_or_else(|| min_max(values, value_type.flip()));
+        let (min, max) = known.unwrap_or_else(|| min_max(values, value_type.flip()));
         return (min, max, 0);
     }
     let (key, infinity) = (key::<T>(value_type), T::from_f64(f64::INFINITY));

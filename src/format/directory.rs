@@ -33,14 +33,21 @@ impl Directory {
         entries.chain(index).flat_map(u64::to_le_bytes).chain(table.encode_to_vec()).collect()
     }
 
-    pub fn decode(mut bytes: Bytes, columns: usize) -> Result<Self> {
+    pub fn decode(mut bytes: Bytes, columns: usize, offset: u64) -> Result<Self> {
         let fit = (bytes.len() / (ENTRY_LEN + INDEX_LEN)).min(MAX_LEAVES);
         ensure!(columns <= fit, "the directory is too short for {columns} columns");
         let (entries, index) =
             (bytes.split_to(columns * ENTRY_LEN), bytes.split_to(columns * INDEX_LEN));
         let table: proto::Table = parse(bytes)?;
         ensure!(table.rows <= MAX_ROWS, "{} rows are more than a file can have", table.rows);
-        Ok(Self { entries, index, table })
+        let (directory, mut end) = (Self { entries, index, table }, 0);
+        // Columns that shared their bytes would let a small file take any amount of memory.
+        for column in 0..columns {
+            let place = directory.block(column).range();
+            ensure!(end <= place.start && place.end <= offset, "column #{column} is out of place");
+            end = place.end;
+        }
+        Ok(directory)
     }
 
     pub fn len(&self) -> usize {

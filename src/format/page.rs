@@ -84,6 +84,14 @@ impl PageHeader {
             in_order && models.last().is_none_or(|run| run.first_chunk < chunks),
             "models out of order"
         );
+        let lies_before = |block: &Block, start: u64| {
+            start <= block.offset && block.range().end <= page.header.offset
+        };
+        ensure!(
+            statistics.iter().all(|block| lies_before(block, page.extent.start))
+                && models.iter().flat_map(|run| &run.model).all(|block| lies_before(block, 0)),
+            "a page's statistics or models are out of place"
+        );
         Ok(Self {
             first_byte,
             first_row: page.rows.start,
@@ -153,13 +161,16 @@ impl PageHeader {
         Ok(())
     }
 
+    /// All chunks, in runs that have one model or none.
+    pub fn runs(&self) -> impl Iterator<Item = (Option<Block>, Range<usize>)> {
+        let starts = || self.models.iter().map(|run| run.first_chunk as usize);
+        let models = [None].into_iter().chain(self.models.iter().map(|run| run.model));
+        let ranges = [0].into_iter().chain(starts()).zip(starts().chain([self.len()]));
+        models.zip(ranges.map(|(start, end)| start..end)).filter(|run| !run.1.is_empty())
+    }
+
     /// Each model that some chunks use, and those chunks.
     pub fn models(&self) -> impl Iterator<Item = (Block, Range<usize>)> {
-        let ends =
-            self.models.iter().skip(1).map(|run| run.first_chunk as usize).chain([self.len()]);
-        self.models
-            .iter()
-            .zip(ends)
-            .filter_map(|(run, end)| Some((run.model?, run.first_chunk as usize..end)))
+        self.runs().filter_map(|(model, chunks)| Some((model?, chunks)))
     }
 }

@@ -43,6 +43,43 @@ impl Location {
         }
     }
 
+    /// What lies under this folder or prefix at `name`, a relative path with `/` between its parts.
+    #[must_use]
+    pub fn join(&self, name: &str) -> Self {
+        Self(match &self.0 {
+            Place::Local(path) => Place::Local(path.join(name)),
+            #[cfg(feature = "object-store")]
+            Place::Remote(object) => Place::Remote(object.join(name)),
+        })
+    }
+
+    /// The path, if it is a local one.
+    pub fn as_path(&self) -> Option<&Path> {
+        match &self.0 {
+            Place::Local(path) => Some(path),
+            #[cfg(feature = "object-store")]
+            Place::Remote(_) => None,
+        }
+    }
+
+    /// Makes any request of this location's object store, as this crate makes its own: on its runtime,
+    /// within the time-out, and with no secret in an error. It fails for a local path.
+    #[cfg(feature = "object-store")]
+    pub async fn request<T, F>(
+        &self,
+        make: impl FnOnce(std::sync::Arc<dyn object_store::ObjectStore>, object_store::path::Path) -> F,
+    ) -> Result<T>
+    where
+        T: Send + 'static,
+        F: Future<Output = object_store::Result<T>> + Send + 'static,
+    {
+        let result = match &self.0 {
+            Place::Local(_) => Err(Error::invalid("it is not in an object store")),
+            Place::Remote(object) => object.start(make).await,
+        };
+        result.map_err(|error| error.within(self))
+    }
+
     /// An object in any store. Its requests run on a runtime of this crate's own.
     #[cfg(feature = "object-store")]
     pub fn in_store(

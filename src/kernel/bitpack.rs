@@ -116,41 +116,56 @@ pub fn unpack<T>(
     out: &mut Vec<T>,
     map: impl Fn(u64) -> T + Copy,
 ) {
-    let count = range.len();
+    let nothing = vec![(); range.len()];
+    unpack_zip(packed, width, range.start, &nothing, out, move |value, ()| map(value));
+}
+
+/// Appends `map` of each of `others` and a value, from the `first` value on.
+#[inline]
+pub fn unpack_zip<S: Copy, T>(
+    packed: &[u8],
+    width: u32,
+    first: usize,
+    others: &[S],
+    out: &mut Vec<T>,
+    map: impl Fn(u64, S) -> T + Copy,
+) {
+    let count = others.len();
     out.reserve(count);
     let slots = &mut out.spare_capacity_mut()[..count];
     match () {
         #[cfg(target_arch = "x86_64")]
         () if count >= 16 && width <= avx2::MAX_WIDTH && super::has_avx2() => {
             // SAFETY: the CPU has AVX2.
-            unsafe { avx2::unpack(packed, width, range.start, slots, map) }
+            unsafe { avx2::unpack(packed, width, first, others, slots, map) }
         }
-        () => unpack_portable(packed, width, range.start, slots, map),
+        () => unpack_portable(packed, width, first, others, slots, map),
     }
     // SAFETY: either path wrote all `count` slots after the old length.
     unsafe { out.set_len(out.len() + count) };
 }
 
 #[inline(never)]
-fn unpack_portable<T>(
+fn unpack_portable<S: Copy, T>(
     packed: &[u8],
     width: u32,
     first: usize,
+    others: &[S],
     slots: &mut [MaybeUninit<T>],
-    map: impl Fn(u64) -> T,
+    map: impl Fn(u64, S) -> T,
 ) {
     let (mask, step) = (low_bits(width), width as usize);
     let in_reach = (first + slots.len()) * step / 8 + 8 <= packed.len();
     if width <= 57 && in_reach {
-        for (index, slot) in (first..).zip(slots) {
+        for ((index, slot), &other) in (first..).zip(slots).zip(others) {
             let bit = index * step;
             // SAFETY: `in_reach` says that 8 bytes follow the first byte of every value.
             let word = unsafe { packed.as_ptr().add(bit / 8).cast::<u64>().read_unaligned() };
-            slot.write(map(word >> (bit % 8) & mask));
+            slot.write(map(word >> (bit % 8) & mask, other));
         }
     } else {
-        for (index, slot) in (first..).zip(slots) {
-            slot.write(map(unpack_one(packed, width, index)));
+        for ((index, slot), &other) in (first..).zip(slots).zip(others) {
+            slot.write(map(unpack_one(packed, width, index), other));
         }
     }
 }
@@ -163,15 +178,28 @@ mod avx2 {
     /// The widest value that lies within four bytes at any bit offset.
     pub const MAX_WIDTH: u32 = 25;
 
+    #[inline(always)]
+    fn put<S: Copy, T>(
+        slots: &mut [MaybeUninit<T>],
+        lanes: [u32; 8],
+        others: &[S],
+        map: impl Fn(u64, S) -> T,
+    ) {
+        for at in 0..slots.len().min(others.len()).min(8) {
+            slots[at].write(map(lanes[at].into(), others[at]));
+        }
+    }
+
     /// Eight values take `width` bytes. Each half of a vector is loaded with the bytes of four of
     /// them, then a shuffle gives each lane its four bytes and a shift drops the bits before it.
     #[target_feature(enable = "avx2,bmi1,bmi2")]
-    pub fn unpack<T>(
+    pub fn unpack<S: Copy, T>(
         packed: &[u8],
         width: u32,
         first: usize,
+        others: &[S],
         slots: &mut [MaybeUninit<T>],
-        map: impl Fn(u64) -> T + Copy,
+        map: impl Fn(u64, S) -> T + Copy,
     ) {
         // Every group of eight starts at the same bit of a byte.
         let step = width as usize;
@@ -204,10 +232,10 @@ mod avx2 {
         }
         let (whole, rest) = slots.split_at_mut(groups * 8);
         let mut group = packed.as_ptr().wrapping_add(start);
-        for slots in whole.as_chunks_mut::<8>().0 {
-            for (slot, lane) in slots.iter_mut().zip(eight(group)) {
-                slot.write(map(u64::from(lane)));
-            }
+        for (slots, others) in
+            whole.as_chunks_mut::<8>().0.iter_mut().zip(others.as_chunks::<8>().0)
+        {
+            put(slots, eight(group), others, map);
             group = group.wrapping_add(step);
         }
         if rest.is_empty() {
@@ -219,14 +247,13 @@ mod avx2 {
             Some(enough) => padded[..32].copy_from_slice(enough),
             None => padded[..tail.len()].copy_from_slice(tail),
         }
-        for (group, slots) in rest.chunks_mut(8).enumerate() {
+        for (group, (slots, others)) in
+            rest.chunks_mut(8).zip(others[groups * 8..].chunks(8)).enumerate()
+        {
             let lanes = eight(padded[(group * step).min(32)..].as_ptr());
-            match slots.first_chunk_mut::<8>() {
-                Some(slots) => *slots = lanes.map(|lane| MaybeUninit::new(map(u64::from(lane)))),
-                None => slots
-                    .iter_mut()
-                    .zip(lanes)
-                    .for_each(|(slot, lane)| _ = slot.write(map(lane.into()))),
+            match (slots.first_chunk_mut::<8>(), others.first_chunk::<8>()) {
+                (Some(slots), Some(others)) => put(slots, lanes, others, map),
+                _ => put(slots, lanes, others, map),
             }
         }
     }

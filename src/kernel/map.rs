@@ -37,19 +37,6 @@ pub fn append_zip<A: Copy, B: Copy, T>(
     unsafe { out.set_len(out.len() + count) };
 }
 
-/// Replaces each value by `map` of it and its partner.
-#[inline]
-pub fn update_zip<T: Copy, S: Copy>(values: &mut [T], others: &[S], map: impl Fn(T, S) -> T) {
-    vectorized(
-        #[inline(always)]
-        move || {
-            for (value, &other) in values.iter_mut().zip(others) {
-                *value = map(*value, other);
-            }
-        },
-    );
-}
-
 /// Calls `found` with the index of each value that passes `test`, which few should.
 #[inline]
 pub fn for_each_where<T: Copy>(

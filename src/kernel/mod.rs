@@ -2,14 +2,16 @@
 #![allow(unsafe_code)]
 
 mod bitpack;
+mod lz4;
 mod map;
 mod pieces;
 mod read_at;
 mod strings;
 mod sums;
 
-pub use bitpack::{pack, packed_len, unpack, unpack_one};
-pub use map::{all_below, append_map, append_zip, for_each_where, look_up, test_bits, update_zip};
+pub use bitpack::{pack, packed_len, unpack, unpack_one, unpack_zip};
+pub use lz4::{lz4_compress, lz4_decompress};
+pub use map::{all_below, append_map, append_zip, for_each_where, look_up, test_bits};
 pub use pieces::{Pieces, fsst_compress};
 pub use read_at::read_at;
 pub use strings::{byte_array, is_utf8};

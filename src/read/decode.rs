@@ -1,174 +1,69 @@
 //! Decode tasks: a plan's chunks to leaves, and those to a batch.
 
-use std::borrow::Cow;
-use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::{RecordBatch, RecordBatchOptions, make_array};
 use arrow_data::ArrayData;
 
-use super::plan::{PagePlan, Plan, READ_BYTES, SharedChunk, chunk_runs, page_weight};
+use super::chunks::{Chunk, for_each_chunk};
+use super::plan::{Plan, page_weight};
 use super::projection::Projection;
+use super::room::Room;
 use super::rows::BatchRows;
 use crate::column::chunk::Wanted;
-use crate::column::{self, Dictionary, Leaf, Level, Track};
-use crate::encoding::{Scratch, Stream, ValueType, Values};
+use crate::column::{self, Dictionary, Leaf, LeafShape, Position};
+use crate::encoding::{Scratch, ValueType, Values};
 use crate::error::ensure;
 use crate::filter::Selection;
 use crate::kernel::{self, Pieces};
-use crate::wire::Input;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, Result};
 
-/// How much of a mapped file is loaded ahead while a chunk decodes. The CPU won't cross pages by itself.
-const PREFETCH_BYTES: usize = 4 << 10;
-
-/// A chunk whose checksum has passed, with the wanted rows of it.
-pub struct Chunk<'a> {
-    input: Input<'a>,
-    model: Option<&'a crate::encoding::Model>,
-    weight: u64,
-    value_type: ValueType,
-    shared: Option<&'a SharedChunk>,
-    wanted: &'a mut Wanted,
-}
-
-impl<'a> Chunk<'a> {
-    /// Appends the wanted slots of the leaf's first levels to `tracks`.
-    pub fn read_tracks(&mut self, levels: &[Level], tracks: &mut [Track]) -> Result<()> {
-        self.wanted.read_tracks(&mut self.input, levels, tracks)
-    }
-
-    /// After all the tracks: the values, and which of them are wanted.
-    pub fn values(&mut self) -> Result<(Stream<'a>, &[Range<usize>])> {
-        let stream = Stream::read(self.input, self.value_type, self.model, self.weight as usize)?;
-        let ranges = self.wanted.within(stream.len())?;
-        Ok((stream, ranges))
-    }
-}
-
-/// Calls `visit` with each chunk of one of the plan's leaves that holds any of `rows`, in order.
-pub fn for_each_chunk(
-    plan: &Plan,
-    index: usize,
-    rows: &Selection,
-    wanted: &mut Wanted,
-    mut visit: impl FnMut(Chunk) -> Result<()>,
-) -> Result<()> {
-    let leaf = &plan.leaves[index];
-    for PagePlan { page, header, .. } in plan.pages(index) {
-        let mut models = header.models().peekable();
-        for run in chunk_runs(header, &leaf.meta.pages[*page], rows, READ_BYTES) {
-            let extent = header.extent(run.clone());
-            let bytes = plan
-                .bytes(extent.clone())
-                .map_err(|error| leaf.blame(error, header.touched_rows(run.clone())))?;
-            for chunk in run {
-                let (own, place) = (header.rows(chunk..chunk + 1), header.extent(chunk..chunk + 1));
-                let (read, rest) = bytes.split_at((place.end - extent.start) as usize);
-                if matches!(bytes, Cow::Borrowed(_)) {
-                    kernel::prefetch(&rest[..rest.len().min(PREFETCH_BYTES)]);
-                }
-                let bytes = &read[(place.start - extent.start) as usize..];
-                let within = |range: Range<u64>| {
-                    (range.start - own.start) as usize..(range.end - own.start) as usize
-                };
-                wanted.rows = Some(within(own.clone()).end);
-                wanted.ranges.clear();
-                wanted.ranges.extend(rows.within(own.clone()).map(within));
-                wanted.all = own.is_empty() || wanted.ranges.first() == Some(&within(own.clone()));
-
-                while models.next_if(|(_, chunks)| chunks.end <= chunk).is_some() {}
-                let model = models.peek().filter(|(_, chunks)| chunks.contains(&chunk));
-                let checked = Chunk {
-                    input: Input(bytes),
-                    model: model
-                        .and_then(|(block, _)| plan.model(index, block.offset))
-                        .map(Arc::as_ref),
-                    weight: header.weight(chunk..chunk + 1),
-                    value_type: leaf.shape.value_type,
-                    shared: plan.shared(index, place.start),
-                    wanted,
-                };
-                header.verify(chunk, bytes).and_then(|()| visit(checked)).map_err(|error| {
-                    leaf.blame(
-                        error.within(format!("the chunk at byte {}", place.start)),
-                        header.touched_rows(chunk..chunk + 1),
-                    )
-                })?;
-            }
-        }
-    }
-    Ok(())
-}
-
-/// Decodes the batches of one plan.
-pub struct Decoder<'a> {
-    projection: &'a Projection,
-    plan: &'a Plan,
+/// All that it takes to decode the rows of a plan, or any part of them.
+pub struct Decoder {
+    pub projection: Arc<Projection>,
+    pub plan: Plan,
     /// For each output.
-    dictionaries: &'a [Vec<Dictionary>],
-    /// The most that a leaf may weigh for one row, and for several.
-    limits: (u64, u64),
+    pub dictionaries: Arc<Vec<Vec<Dictionary>>>,
+}
+
+/// What one leaf after another is decoded with.
+#[derive(Default)]
+struct Buffers {
     wanted: Wanted,
     scratch: Scratch,
+    /// The place in the leaf up to which its levels are known to agree.
+    checked: Position,
 }
 
-impl<'a> Decoder<'a> {
-    pub fn new(
-        projection: &'a Projection,
-        plan: &'a Plan,
-        dictionaries: &'a [Vec<Dictionary>],
-        limits: (u64, u64),
-    ) -> Self {
-        Self {
-            projection,
-            plan,
-            dictionaries,
-            limits,
-            wanted: Wanted::default(),
-            scratch: Scratch::default(),
-        }
-    }
-
-    /// Appends a batch of `rows`, or several if they turn out to be too much for one.
-    pub fn batches(&mut self, rows: &BatchRows, out: &mut Vec<RecordBatch>) -> Result<()> {
-        let arrays = match self.arrays(rows) {
-            Err(error) if error.kind() == ErrorKind::LimitExceeded && rows.count() > 1 => {
-                return rows.halves().iter().try_for_each(|half| self.batches(half, out));
-            }
-            arrays => arrays?.into_iter().map(make_array).collect(),
-        };
+impl Decoder {
+    pub fn batch(&self, rows: &BatchRows, room: &Room) -> Result<RecordBatch> {
+        let arrays = self.arrays(rows, room)?.into_iter().map(make_array).collect();
         // The types are the schema's own, so comparing their names would only cost time.
         let options = RecordBatchOptions::new()
             .with_row_count(Some(rows.count() as usize))
             .with_match_field_names(false);
-        out.push(
-            RecordBatch::try_new_with_options(self.projection.schema.clone(), arrays, &options)
-                .map_err(Error::corrupt)?,
-        );
-        Ok(())
+        RecordBatch::try_new_with_options(self.projection.schema.clone(), arrays, &options)
+            .map_err(|error| Error::corrupt(error).in_rows(rows.selection.span()))
     }
 
-    pub fn arrays(&mut self, rows: &BatchRows) -> Result<Vec<ArrayData>> {
+    pub fn arrays(&self, rows: &BatchRows, room: &Room) -> Result<Vec<ArrayData>> {
         let (count, order) = (rows.count() as usize, rows.order());
-        let limit = if count == 1 { self.limits.0 } else { self.limits.1 };
         let (mut arrays, mut leaves, mut next) =
             (Vec::with_capacity(self.projection.outputs.len()), Vec::new(), 0);
+        let mut buffers = Buffers::default();
         for (index, output) in self.projection.outputs.iter().enumerate() {
             let blame = |error: Error| {
-                error.within(format!(
-                    "column {:?}, rows {:?}",
-                    output.column.name(),
-                    rows.selection.span()
-                ))
+                let error = error.in_rows(rows.selection.span());
+                error.within(format!("column {:?}", output.column.name()))
             };
             leaves.clear();
             for at in next..next + output.node.leaf_count {
-                let leaf = self.leaf(at, &rows.selection, limit)?;
+                let (shape, mut share) = (&*self.plan.leaves[at].shape, room.share());
+                let mut grown = |leaf: &Leaf| share.grow_to(leaf.footprint(shape)?);
+                let leaf = self.leaf(at, &rows.selection, room, &mut buffers, &mut grown)?;
+                leaf.check_levels(shape, &mut buffers.checked).map_err(blame)?;
                 leaves.push(match &order {
-                    Some(order) => {
-                        leaf.reordered(&self.plan.leaves[at].shape, order, limit).map_err(blame)?
-                    }
+                    Some(order) => leaf.reordered(shape, order, grown).map_err(blame)?,
                     None => leaf,
                 });
             }
@@ -181,50 +76,32 @@ impl<'a> Decoder<'a> {
         Ok(arrays)
     }
 
-    fn leaf(&mut self, index: usize, rows: &Selection, limit: u64) -> Result<Leaf> {
+    fn leaf(
+        &self,
+        index: usize,
+        rows: &Selection,
+        room: &Room,
+        Buffers { wanted, scratch, checked }: &mut Buffers,
+        mut grown: impl FnMut(&Leaf) -> Result<()>,
+    ) -> Result<Leaf> {
         let shape = &*self.plan.leaves[index].shape;
-        let mut leaf = self.empty_leaf(index, rows, limit);
-        let (scratch, mut entries) = (&mut self.scratch, (0, 0));
-        let row_count = rows.count();
-        for_each_chunk(self.plan, index, rows, &mut self.wanted, |mut chunk| {
+        let mut leaf = self.empty_leaf(index, rows, room.left());
+        let mut entries = Entries { rows: rows.count(), address: 0, first: 0 };
+        checked.clear();
+        checked.extend(leaf.counts());
+        let mut may_go_on = false;
+        for_each_chunk((&self.plan, index), rows, room, wanted, |mut chunk| {
+            // The levels of a row's pieces agree only once all are there.
+            if may_go_on && chunk.rows > 0 {
+                leaf.check_levels(shape, checked)?;
+            }
+            may_go_on = chunk.rows <= 1;
             chunk.read_tracks(&shape.levels, &mut leaf.tracks)?;
-            let (shared, weight, is_whole) = (chunk.shared, chunk.weight, chunk.wanted.all);
-            // Strings are decoded before they can be weighed, and only in part if there are several.
-            if weight > limit.max(1 << 21) {
-                return Err(column::too_heavy(limit));
+            append_values(&mut chunk, (&mut leaf, shape), &mut entries, scratch)?;
+            if !may_go_on {
+                leaf.check_levels(shape, checked)?;
             }
-            let (stream, ranges) = chunk.values()?;
-            let filled = leaf.values.len();
-            match (&mut leaf.keys, stream.dictionary(), shared) {
-                // Copying a dictionary pays only for rows that use a good part of it.
-                (Some(keys), Some(dictionary), _)
-                    if dictionary.values.len() as u64 <= 2 * row_count =>
-                {
-                    // The address of the dictionary that was copied last, and where to.
-                    let (address, count) =
-                        (std::ptr::from_ref(dictionary).addr(), dictionary.values.len());
-                    if entries.0 != address {
-                        entries = (address, filled as u32);
-                        leaf.values.gather(&dictionary.values, std::iter::once(0..count));
-                    }
-                    let (codes, first) = (stream.codes(ranges, scratch)?, entries.1);
-                    ensure!(kernel::all_below(codes, count), "a code outside its dictionary");
-                    kernel::append_map(keys, codes, move |code| first + code);
-                    return leaf.check_weight(shape, limit);
-                }
-                (_, _, Some(shared)) if stream.is_opaque() && !is_whole => {
-                    let all = shared.get_or_init(|| {
-                        let mut all = Values::new(shape.value_type);
-                        stream.decode_all(scratch, &mut all).map(|()| all)
-                    });
-                    leaf.values.gather(all.as_ref().map_err(Error::clone)?, ranges.iter().cloned());
-                }
-                _ => stream.decode(ranges, scratch, &mut leaf.values)?,
-            }
-            if let Some(keys) = &mut leaf.keys {
-                keys.extend(filled as u32..leaf.values.len() as u32);
-            }
-            leaf.check_weight(shape, limit)
+            grown(&leaf)
         })?;
         Ok(leaf)
     }
@@ -255,4 +132,52 @@ impl<'a> Decoder<'a> {
         }
         leaf
     }
+}
+
+/// For a leaf of that many `rows` whose strings share their bytes: the dictionary that was copied to
+/// it last, and where to.
+struct Entries {
+    rows: u64,
+    address: usize,
+    first: u32,
+}
+
+#[inline]
+fn append_values(
+    chunk: &mut Chunk,
+    (leaf, shape): (&mut Leaf, &LeafShape),
+    entries: &mut Entries,
+    scratch: &mut Scratch,
+) -> Result<()> {
+    let (shared, weight) = (chunk.shared.filter(|_| !chunk.wanted.all), chunk.weight);
+    let (stream, ranges) = chunk.values()?;
+    let filled = leaf.values.len();
+    match (&mut leaf.keys, stream.dictionary(), shared) {
+        // Copying a dictionary pays only for rows that use a good part of it.
+        (Some(keys), Some(dictionary), _) if dictionary.values.len() as u64 <= 2 * entries.rows => {
+            let (address, count) = (std::ptr::from_ref(dictionary).addr(), dictionary.values.len());
+            if entries.address != address {
+                (entries.address, entries.first) = (address, filled as u32);
+                leaf.values.gather(&dictionary.values, std::iter::once(0..count));
+            }
+            let (codes, first) = (stream.codes(ranges, scratch)?, entries.first);
+            ensure!(kernel::all_below(codes, count), "a code outside its dictionary");
+            kernel::append_map(keys, codes, move |code| first + code);
+            return Ok(());
+        }
+        (_, _, Some(shared)) if stream.is_opaque() => {
+            let size = stream.len() * shape.value_type.width();
+            ensure!(size as u64 <= weight, "more values than their chunk's weight allows");
+            let all = shared.get_or_init(|| {
+                let mut all = Values::new(shape.value_type);
+                stream.decode_all(scratch, &mut all).map(|()| all)
+            });
+            leaf.values.gather(all.as_ref().map_err(Error::clone)?, ranges.iter().cloned());
+        }
+        _ => stream.decode(ranges, scratch, &mut leaf.values)?,
+    }
+    if let Some(keys) = &mut leaf.keys {
+        keys.extend(filled as u32..leaf.values.len() as u32);
+    }
+    Ok(())
 }

@@ -12,6 +12,7 @@ use super::decode::Decoder;
 use super::file::OpenColumn;
 use super::planner::{BatchLimits, Planner};
 use super::projection::{Output, Projection};
+use super::room::Room;
 use super::scheduler::Scheduler;
 use crate::column::Dictionary;
 use crate::filter::Selection;
@@ -40,9 +41,19 @@ pub async fn load_all(
     projection: &Projection,
     row: u64,
 ) -> Result<Vec<Vec<Dictionary>>> {
+    let room = Arc::new(Room::new(scheduler.file.options.max_value_bytes));
+    load_within(scheduler, projection, row, room).await
+}
+
+async fn load_within(
+    scheduler: &Scheduler,
+    projection: &Projection,
+    row: u64,
+    room: Arc<Room>,
+) -> Result<Vec<Vec<Dictionary>>> {
     let loads = projection.dictionaries.iter().map(|&(output, tree)| {
         let column = projection.outputs[output].column.clone();
-        load(scheduler.sibling(), column, tree, row)
+        load(scheduler.sibling(), column, tree, row, room.clone())
     });
     let mut by_output = vec![Vec::new(); projection.outputs.len()];
     for (dictionary, (output, _)) in
@@ -59,6 +70,7 @@ fn load(
     column: Arc<OpenColumn>,
     tree: usize,
     row: u64,
+    room: Arc<Room>,
 ) -> BoxFuture<'static, Result<Dictionary>> {
     async move {
         let (file, versions) = (scheduler.file.clone(), &column.dictionaries[tree - 1]);
@@ -72,7 +84,7 @@ fn load(
         if let [Some(cached)] = file.cache.get::<ArrayData>([key].into_iter()).as_slice() {
             return Ok((tree, start, ArrayData::clone(cached)));
         }
-        let projection = Projection::new(&file, vec![Output { column, node }], tree)?;
+        let projection = Arc::new(Projection::new(&file, vec![Output { column, node }], tree)?);
         let (limits, rows) =
             (BatchLimits { rows: u64::MAX, weight: u64::MAX }, Selection::from(entries));
         let mut planner = Planner::new(
@@ -85,12 +97,10 @@ fn load(
 
         let (plan, inner) = futures::try_join!(
             planner.next(0..u64::MAX),
-            load_all(&scheduler, &projection, start)
+            load_within(&scheduler, &projection, start, room.clone())
         )?;
-        let limit = file.options.max_leaf_bytes();
-        let decoding = scheduler.crew.spawn(move || {
-            Decoder::new(&projection, &plan, &inner, (limit, limit)).arrays(&plan.rows)
-        });
+        let decoder = Decoder { projection, plan, dictionaries: Arc::new(inner) };
+        let decoding = scheduler.crew.spawn(move || decoder.arrays(&decoder.plan.rows, &room));
         let array =
             decoding.await?.pop().ok_or_else(|| Error::corrupt("a dictionary without entries"))?;
         file.cache.insert(key, Arc::new(array.clone()), array.get_array_memory_size());

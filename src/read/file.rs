@@ -10,8 +10,13 @@ use super::projection::Projection;
 use super::scheduler::Scheduler;
 use crate::column::{ColumnPath, LeafShape, Shape, Step};
 use crate::error::ensure;
-use crate::format::{ColumnMeta, Directory, FOOTER_LEN, LeafMeta, Version, decode_footer};
+use crate::filter::Summaries;
+use crate::format::{
+    Block, ColumnMeta, Directory, FOOTER_LEN, LeafMeta, PageHeader, PageMeta, Version,
+    decode_footer,
+};
 use crate::io::Source;
+use crate::wire::Input;
 use crate::{Encoding, Error, Result};
 
 /// A second request to open a remote file gets up to this much column metadata with the directory.
@@ -59,7 +64,7 @@ impl OpenFile {
             source.in_tail(&(block.offset..source.len - FOOTER_LEN as u64)).unwrap_or_default();
         block.verify(&bytes, "column directory")?;
         Ok(Self {
-            directory: Directory::decode(bytes, columns)?,
+            directory: Directory::decode(bytes, columns, block.offset)?,
             columns: (0..columns).map(|_| OnceLock::new()).collect(),
             cache: Cache::new((options.memory_budget / 4) as usize),
             source: Arc::new(source),
@@ -157,12 +162,12 @@ impl OpenColumn {
         self.dictionaries[dictionary].last().map_or(0, |version| version.entries.end)
     }
 
-    /// The leaves of all its trees.
-    pub fn all_leaves(&self) -> Result<Vec<Arc<OpenLeaf>>> {
+    /// The tree and the number of each leaf.
+    pub fn leaf_numbers(&self) -> Vec<(usize, usize)> {
         let trees = (0..)
             .zip(&self.shape.trees)
             .flat_map(|(tree, node)| std::iter::repeat_n(tree, node.leaf_count));
-        trees.zip(0..).map(|(tree, leaf)| self.leaf(tree, leaf)).collect()
+        trees.zip(0..).collect()
     }
 
     /// One of the leaves of `tree`.
@@ -193,6 +198,33 @@ impl OpenLeaf {
     /// Says where in this leaf an error happened.
     #[cold]
     pub fn blame(&self, error: Error, rows: std::ops::Range<u64>) -> Error {
-        error.within(format!("column {:?}, rows {rows:?}", self.shape.path))
+        error.in_rows(rows).within(format!("column {:?}", self.shape.path))
+    }
+
+    /// The statistics of some of its pages, if they all have some.
+    pub fn page_summaries(&self, pages: &[PageMeta]) -> Result<Option<Summaries>> {
+        let mut summaries = Summaries::new(self.shape.value_type);
+        for page in pages {
+            let (Some(statistics), true) = (&page.statistics, self.shape.is_flat()) else {
+                return Ok(None);
+            };
+            summaries
+                .push_page(statistics)
+                .map_err(|error| self.blame(error, page.rows.clone()))?;
+        }
+        Ok(Some(summaries))
+    }
+
+    /// The statistics of a page's chunks, from the bytes of their block.
+    pub fn chunk_summaries(
+        &self,
+        header: &PageHeader,
+        block: Block,
+        bytes: &[u8],
+    ) -> Result<Summaries> {
+        block
+            .verify(bytes, "block of statistics")
+            .and_then(|()| Summaries::decode(Input(bytes), header.len(), self.shape.value_type))
+            .map_err(|error| self.blame(error, header.rows(0..header.len())))
     }
 }

@@ -3,7 +3,8 @@
 use arrow_schema::DataType;
 
 use super::scheduler::Scheduler;
-use crate::{Encoding, Result};
+use crate::format::proto;
+use crate::{Encoding, FileStatistics, Result};
 
 /// How one leaf column is stored.
 #[derive(Clone, Debug)]
@@ -33,12 +34,13 @@ pub async fn layout(scheduler: &Scheduler) -> Result<Vec<LeafLayout>> {
     let (file, mut layouts) = (&scheduler.file, Vec::new());
     file.open_columns((0..file.directory.len()).collect(), scheduler).await?;
     for column in (0..file.directory.len()).filter_map(|position| file.column(position)) {
-        for leaf in column.all_leaves()? {
+        for (tree, leaf) in column.leaf_numbers() {
+            let leaf = column.leaf(tree, leaf)?;
             let (pages, mut chunks) = (&leaf.meta.pages, 0);
             let numbered: Vec<_> = (0..pages.len()).map(|page| (&*leaf, page)).collect();
-            for some in numbered.chunks(256) {
-                chunks +=
-                    scheduler.headers(some).await?.iter().map(|header| header.len()).sum::<usize>();
+            for some in numbered.chunks(64) {
+                let headers = scheduler.headers(some, &file.options.room_for_models()).await?;
+                chunks += headers.iter().map(|header| header.len()).sum::<usize>();
             }
             let known = Encoding::ALL.iter().map(|&(encoding, _)| encoding);
             layouts.push(LeafLayout {
@@ -60,4 +62,19 @@ pub async fn layout(scheduler: &Scheduler) -> Result<Vec<LeafLayout>> {
         }
     }
     Ok(layouts)
+}
+
+pub async fn statistics(scheduler: &Scheduler) -> Result<FileStatistics> {
+    let (file, most, mut leaves) = (&scheduler.file, FileStatistics::MAX_LEAVES, Vec::new());
+    let first_columns = 0..file.directory.len().min(most);
+    file.open_columns(first_columns.clone().collect(), scheduler).await?;
+    for column in first_columns.filter_map(|position| file.column(position)) {
+        for (tree, leaf) in column.leaf_numbers().into_iter().take(most - leaves.len()) {
+            let leaf = column.leaf(tree, leaf)?;
+            let pages = leaf.page_summaries(&leaf.meta.pages)?.filter(|pages| pages.len() > 0);
+            let statistics = pages.map(|pages| pages.total());
+            leaves.push(proto::LeafStatistics { rows: column.tree_rows(tree), statistics });
+        }
+    }
+    Ok(FileStatistics(proto::FileStatistics { leaves }))
 }

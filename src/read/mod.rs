@@ -1,6 +1,7 @@
 //! A query to batches: a plan of chunks, a scheduler for their bytes, and decode tasks in parallel.
 
 mod cache;
+mod chunks;
 mod decode;
 mod dictionaries;
 mod file;
@@ -12,11 +13,15 @@ mod prefetch;
 mod projection;
 mod query;
 mod reader;
+mod room;
 mod rows;
 mod scan;
 mod scheduler;
 mod search;
+mod verify;
+mod verify_page;
 
 pub use layout::LeafLayout;
 pub use query::{Query, ReaderOptions};
 pub use reader::{AsyncFileReader, BatchStream, Batches, FileReader};
+pub use verify::Damage;

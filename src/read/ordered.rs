@@ -40,15 +40,21 @@ impl<T> Ordered<T> {
             jobs: Some(jobs),
             running: VecDeque::new(),
             failure: None,
-            budget: scheduler.file.options.memory_budget / 8,
+            budget: scheduler.file.options.memory_budget,
             _crew: scheduler.crew.clone(),
             depth: (if may_stop { 1 } else { most }, most),
         }
     }
 
+    /// Results that wait have an eighth of the budget, and more if it takes that to keep two threads busy.
+    fn has_room(&self) -> bool {
+        let held = self.running.iter().map(|job| job.1).fold(0, u64::saturating_add);
+        held <= self.budget / if self.running.len() < 3 { 3 } else { 8 }
+    }
+
     fn start_jobs(&mut self, context: &mut Context) {
         while self.running.len() < self.depth.0
-            && self.running.iter().map(|job| job.1).fold(0, u64::saturating_add) <= self.budget
+            && self.has_room()
             && let Some(Poll::Ready(job)) =
                 self.jobs.as_mut().map(|jobs| jobs.poll_next_unpin(context))
         {

@@ -9,12 +9,12 @@ use super::plan::{
     PagePlan, Plan, SharedChunk, chunk_runs, find, length, page_weight, share, touched_pages,
 };
 use super::prefetch::Prefetch;
+use super::room::Room;
 use super::rows::{BatchRows, Remaining, selection_of};
 use super::scheduler::Scheduler;
-use crate::column::too_heavy;
 use crate::filter::Selection;
 use crate::format::PageMeta;
-use crate::{Encoding, Result};
+use crate::{Encoding, ErrorKind, Result};
 
 /// What a batch may hold.
 #[derive(Clone, Copy)]
@@ -55,20 +55,48 @@ impl Planner {
 
     /// Plans the next batch, of rows within `bounds`, where the next row is.
     pub async fn next(&mut self, bounds: Range<u64>) -> Result<Plan> {
-        let outline = self.outline(bounds).await?;
-        self.complete(outline).await
+        let most = self.limits.weight;
+        let fixed = self.leaves.iter().filter(|leaf| !leaf.shape.varies());
+        let row_weight = fixed.map(|leaf| leaf.shape.weights[0]).fold(0, u64::saturating_add);
+        loop {
+            let most_rows = self.limits.rows.min(most / row_weight.max(1)).max(1);
+            let rows = self.remaining.peek(most_rows, &bounds);
+            let count = rows.count();
+            let plan = match self.outline(rows, &bounds, row_weight).await {
+                Ok(outline) => self.complete(outline).await,
+                Err(error) => Err(error),
+            };
+            match plan {
+                // Scattered rows may each have a page and a model of their own.
+                Err(error) if error.kind() == ErrorKind::LimitExceeded && self.can_split(count) => {
+                    self.limits.rows = count / 2;
+                }
+                plan => return plan,
+            }
+        }
     }
 
-    /// Picks the batch's rows, by the weights in the headers of their pages.
-    async fn outline(&mut self, bounds: Range<u64>) -> Result<Outline> {
-        let BatchLimits { rows: most_rows, weight: most } = self.limits;
-        let fixed = self
-            .leaves
-            .iter()
-            .filter(|leaf| !leaf.shape.varies())
-            .map(|leaf| leaf.shape.weights[0]);
-        let row_weight = fixed.fold(0, u64::saturating_add);
-        let mut rows = self.remaining.peek(most_rows.min(most / row_weight.max(1)).max(1), &bounds);
+    fn can_split(&self, rows: u64) -> bool {
+        rows > 1 && self.limits.weight < u64::MAX
+    }
+
+    /// For that many headers or models. It is tight only if fewer rows would need fewer.
+    fn room(&self, items: usize, rows: &BatchRows) -> Room {
+        let options = &self.scheduler.file.options;
+        if items > 2 * self.leaves.len() && self.can_split(rows.count()) {
+            Room::new(options.usual_model_bytes())
+        } else {
+            options.room_for_models()
+        }
+    }
+
+    /// Cuts `rows` down to a batch, by the weights in the headers of their pages.
+    async fn outline(
+        &mut self,
+        mut rows: BatchRows,
+        bounds: &Range<u64>,
+        row_weight: u64,
+    ) -> Result<Outline> {
         let varying = || self.leaves.iter().filter(|leaf| leaf.shape.varies());
         // First by the pages' weights, so as not to read the headers of far too many.
         let by_pages = |rows: &Selection| {
@@ -83,7 +111,7 @@ impl Planner {
                 .fold(0, u64::saturating_add)
         };
         if rows.count() > 1 {
-            self.shrink(&mut rows, &bounds, row_weight, by_pages);
+            self.shrink(&mut rows, bounds, row_weight, by_pages);
         }
         self.read_ahead(&rows).await?;
 
@@ -93,7 +121,7 @@ impl Planner {
         let touched: Vec<(usize, usize)> = touched.collect();
         let wanted: Vec<_> =
             touched.iter().map(|&(leaf, page)| (&*self.leaves[leaf], page)).collect();
-        let headers = self.scheduler.headers(&wanted).await?;
+        let headers = self.scheduler.headers(&wanted, &self.room(wanted.len(), &rows)).await?;
         let mut pages: Vec<_> = touched
             .into_iter()
             .zip(headers)
@@ -106,13 +134,12 @@ impl Planner {
                 .map(|page| page_weight(&page.header, meta(page), rows))
                 .fold(0, u64::saturating_add)
         };
-        let weight = self.shrink(&mut rows, &bounds, row_weight, by_chunks);
+        let weight = self.shrink(&mut rows, bounds, row_weight, by_chunks);
         pages.retain(|page| rows.selection.within(meta(page).touched_rows()).next().is_some());
-        let limit = self.scheduler.file.options.max_value_bytes;
-        if weight > limit && (rows.count() == 1 || most == u64::MAX) {
-            return Err(too_heavy(limit).within(format!("rows {:?}", rows.selection.span())));
+        if !self.can_split(rows.count()) {
+            let room = Room::new(self.scheduler.file.options.max_value_bytes);
+            room.take(weight).map_err(|error| error.in_rows(rows.selection.span()))?;
         }
-        self.remaining.skip(&rows);
         Ok(Outline { rows, weight, pages })
     }
 
@@ -185,8 +212,12 @@ impl Planner {
             }
         }
         ranges.sort_unstable_by_key(|range| range.start);
-        let (models, bytes) =
-            futures::try_join!(self.scheduler.models(&models), self.scheduler.fetch(&ranges))?;
+        let room = self.room(models.len(), &rows);
+        let (models, bytes) = futures::try_join!(
+            self.scheduler.models(&models, &room),
+            self.scheduler.fetch(&ranges)
+        )?;
+        self.remaining.skip(&rows);
         let mut models: Vec<_> = keys.into_iter().zip(models).collect();
         models.sort_unstable_by_key(|model| model.0);
         let fetched = ranges.iter().map(|range| range.start).zip(bytes).collect();
@@ -214,11 +245,14 @@ impl Planner {
             Encoding::Lz4.bit() | Encoding::Zstd.bit() | Encoding::Pco.bit(),
         );
         let (Some(next), None) = (self.remaining.first(), &rows.listed) else { return shared };
+        let room = Room::new(self.scheduler.file.options.usual_model_bytes());
         for PagePlan { leaf, page, header } in pages {
             let meta = &self.leaves[*leaf].meta;
             if meta.encodings & opaque != 0 && meta.pages[*page].rows.contains(&next) {
                 let chunk = header.chunks_of(&(next..next + 1)).start;
-                if header.rows(chunk..chunk).start < rows.selection.span().end {
+                if header.rows(chunk..chunk).start < rows.selection.span().end
+                    && room.take(header.weight(chunk..chunk + 1)).is_ok()
+                {
                     let key = (*leaf, header.extent(chunk..chunk).start);
                     self.shared.push((key, find(&shared, key).cloned().unwrap_or_default()));
                 }

@@ -176,7 +176,8 @@ impl Prefetch {
             header_bytes += leaves[leaf].meta.pages[page].header.len;
             pages.push((&*leaves[leaf], page));
         }
-        for (header, (leaf, page)) in scheduler.headers(&pages).await?.into_iter().zip(pages) {
+        let headers = scheduler.headers(&pages, &scheduler.file.options.room_for_models()).await?;
+        for (header, (leaf, page)) in headers.into_iter().zip(pages) {
             let (page, most) =
                 (&leaf.meta.pages[page], self.part_bytes.min(self.tuning.request_bytes));
             let most = if self.allowed < self.budget { most.min(1 << 20) } else { most };

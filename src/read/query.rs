@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::format::limits::MAX_VALUE_BYTES;
+use super::room::Room;
 use crate::{ColumnPath, DEFAULT_MEMORY_BUDGET, Filter, StringLayout};
 
 /// How to read a file.
@@ -47,15 +47,20 @@ impl ReaderOptions {
         Self { memory_budget: bytes as u64, ..self }
     }
 
-    /// The most that one row, or one dictionary, may decode to: 1 GiB. A tiny file can hold a huge
+    /// The most that one row, or its dictionaries, may decode to: 1 GiB. A tiny file can hold a huge
     /// value, so lower this for files from strangers. No single value is larger than 2 GiB.
     pub fn max_value_bytes(self, bytes: usize) -> Self {
         Self { max_value_bytes: bytes as u64, ..self }
     }
 
-    /// The most that one leaf may decode to at a time, which 32-bit offsets can span.
-    pub(super) fn max_leaf_bytes(&self) -> u64 {
-        self.max_value_bytes.min(MAX_VALUE_BYTES)
+    /// For the page headers or the models of rows that can't be read a few at a time.
+    pub(super) fn room_for_models(&self) -> Room {
+        Room::new(self.max_value_bytes.max(self.usual_model_bytes()))
+    }
+
+    /// What the page headers or the models of one batch are kept to.
+    pub(super) fn usual_model_bytes(&self) -> u64 {
+        (self.memory_budget / 4).max(8 << 20)
     }
 
     /// What batches are cut to.

@@ -11,10 +11,10 @@ use futures::{Stream, StreamExt};
 
 use super::file::OpenFile;
 use super::scheduler::Scheduler;
-use super::{LeafLayout, Query, ReaderOptions, layout, scan};
+use super::{Damage, LeafLayout, Query, ReaderOptions, layout, scan, verify};
 use crate::io::Source;
 use crate::pool::{Caller, Crew};
-use crate::{Error, IoStats, Location, Result};
+use crate::{Error, FileStatistics, IoStats, Location, Result};
 
 /// What both readers do, each in its caller's way.
 #[derive(Clone)]
@@ -31,7 +31,10 @@ impl Handle {
     }
 
     async fn from_bytes(bytes: Bytes, options: ReaderOptions, caller: Caller) -> Result<Self> {
-        Ok(Self(Arc::new(OpenFile::open(Source::from_bytes(bytes)?, options).await?), caller))
+        let source = Source::from_bytes(bytes)?;
+        let name = source.name.clone();
+        let file = OpenFile::open(source, options).await.map_err(|error| error.within(name))?;
+        Ok(Self(Arc::new(file), caller))
     }
 
     fn scheduler(&self) -> Scheduler {
@@ -62,6 +65,14 @@ impl Handle {
 
     async fn layout(&self, scheduler: Scheduler) -> Result<Vec<LeafLayout>> {
         layout::layout(&scheduler).await.map_err(|error| self.blame(error))
+    }
+
+    async fn statistics(&self, scheduler: Scheduler) -> Result<FileStatistics> {
+        layout::statistics(&scheduler).await.map_err(|error| self.blame(error))
+    }
+
+    async fn verify(&self, scheduler: Scheduler) -> Result<Vec<Damage>> {
+        verify::verify(&scheduler).await.map_err(|error| self.blame(error))
     }
 }
 
@@ -124,6 +135,17 @@ impl FileReader {
         self.run(|scheduler| self.0.layout(scheduler)).0
     }
 
+    /// A summary of the file, by which a [`Pruner`](crate::Pruner) can rule it out unopened.
+    pub fn statistics(&self) -> Result<FileStatistics> {
+        self.run(|scheduler| self.0.statistics(scheduler)).0
+    }
+
+    /// Checks every byte, value and statistic, which takes reading the file twice, and lists the damage
+    /// by column and row. An error means that the check itself couldn't go on.
+    pub fn verify(&self) -> Result<Vec<Damage>> {
+        self.run(|scheduler| self.0.verify(scheduler)).0
+    }
+
     /// What this reader and its clones have read.
     pub fn io_stats(&self) -> IoStats {
         self.0.0.source.stats()
@@ -168,6 +190,16 @@ impl AsyncFileReader {
     /// How each leaf is stored, which takes reading every page's header.
     pub async fn layout(&self) -> Result<Vec<LeafLayout>> {
         self.0.layout(self.0.scheduler()).await
+    }
+
+    /// See [`FileReader::statistics`].
+    pub async fn statistics(&self) -> Result<FileStatistics> {
+        self.0.statistics(self.0.scheduler()).await
+    }
+
+    /// See [`FileReader::verify`].
+    pub async fn verify(&self) -> Result<Vec<Damage>> {
+        self.0.verify(self.0.scheduler()).await
     }
 
     /// What this reader and its clones have read.

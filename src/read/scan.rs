@@ -5,22 +5,23 @@ use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
-use futures::future::try_join_all;
+use futures::future::join_all;
 use futures::stream::{self, BoxStream};
-use futures::{StreamExt, TryStreamExt};
+use futures::{FutureExt, StreamExt, TryFutureExt, TryStreamExt};
 
 use super::decode::Decoder;
 use super::dictionaries;
 use super::ordered::{Ordered, Started};
 use super::planner::{BatchLimits, Planner};
 use super::projection::Projection;
-use super::query::{Query, Wanted};
-use super::rows::{Remaining, selection_of};
+use super::query::{Query, ReaderOptions, Wanted};
+use super::room::Room;
+use super::rows::{BatchRows, Remaining, selection_of};
 use super::scheduler::Scheduler;
 use super::search::Search;
 use crate::column::Dictionary;
 use crate::filter::Selection;
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 /// Enough rows that the cost of a batch is lost in them, in few enough bytes to stay in cache.
 const BATCH_ROWS: u64 = 1 << 17;
@@ -108,14 +109,24 @@ impl Scan {
         let jobs = stream::try_unfold(jobs, |mut jobs| async {
             Ok(jobs.next().await?.map(|job| (job, jobs)))
         });
-        let batches = Ordered::new(jobs.boxed(), scheduler, false);
-        batches.map_ok(|batches| stream::iter(batches).map(Ok)).try_flatten().boxed()
+        let (decoded, scheduler) =
+            (Ordered::new(jobs.boxed(), scheduler, false), scheduler.sibling());
+        let batches = decoded.map_ok(move |decoded| match decoded {
+            Decoded::Batch(batch) => stream::iter([Ok(batch)]).left_stream(),
+            Decoded::TooLarge(decoder) => in_parts(decoder, scheduler.sibling()).right_stream(),
+        });
+        batches.try_flatten().boxed()
     }
 
     fn default_limits(&self, rows: &Remaining) -> BatchLimits {
         let leaves = &self.projection.leaves;
+        if leaves.is_empty() {
+            return BatchLimits { rows: u64::MAX, weight: u64::MAX };
+        }
         // Each leaf has a cost for each batch, so with many of them batches have to be larger.
-        let most = self.scheduler.file.options.batch_bytes();
+        let options = &self.scheduler.file.options;
+        let very_wide = (leaves.len() as u64 * (48 << 10)).min(options.memory_budget / 6);
+        let most = options.batch_bytes().max(very_wide);
         let usual = CACHED_BATCH_BYTES.max(leaves.len() as u64 * (256 << 10)).min(most);
         let rows =
             rows.share(BatchLimits { rows: BATCH_ROWS, weight: usual }, leaves, &self.scheduler);
@@ -169,7 +180,7 @@ impl Jobs {
         starts.into_iter().filter(|&start| start != first.start).take(MOST_VERSIONS).collect()
     }
 
-    async fn next(&mut self) -> Result<Option<Started<Vec<RecordBatch>>>> {
+    async fn next(&mut self) -> Result<Option<Started<Decoded>>> {
         let Some(row) = self.planner.remaining.first() else { return Ok(None) };
         let (projection, alike) =
             (self.projection.clone(), dictionaries::rows_alike(&self.projection, row));
@@ -182,25 +193,70 @@ impl Jobs {
             } else {
                 Vec::new()
             };
-            let warming = try_join_all(
-                later.into_iter().map(|row| dictionaries::load_all(&scheduler, &projection, row)),
-            );
-            let loading = dictionaries::load_all(&scheduler, &projection, row);
-            let (plan, loaded, _) =
-                futures::try_join!(self.planner.next(alike.clone()), loading, warming)?;
+            // What fails here fails again when its rows are reached, if they are.
+            let warming = later
+                .into_iter()
+                .map(|row| dictionaries::load_all(&scheduler, &projection, row).map(drop));
+            let loading = dictionaries::load_all(&scheduler, &projection, row)
+                .map_err(|error| error.in_rows(alike.start..alike.end.min(scheduler.file.rows())));
+            let (plan, loaded, _) = futures::try_join!(
+                self.planner.next(alike.clone()),
+                loading,
+                join_all(warming).map(Ok)
+            )?;
             self.dictionaries = (alike, Arc::new(loaded));
             plan
         };
         let Scheduler { file, crew, .. } = &self.planner.scheduler;
-        let one_row = file.options.max_leaf_bytes();
-        let limits = (one_row, one_row.min(4 * file.options.batch_bytes().max(1 << 20)));
         let (weight, dictionaries) = (plan.weight, self.dictionaries.1.clone());
-        let task = crew.spawn(move || {
-            let mut batches = Vec::with_capacity(1);
-            Decoder::new(&projection, &plan, &dictionaries, limits)
-                .batches(&plan.rows, &mut batches)?;
-            Ok(batches)
+        let room = room_for_batch(&file.options, weight);
+        let decoder = Decoder { projection, plan, dictionaries };
+        let task = crew.spawn(move || match decoder.batch(&decoder.plan.rows, &room) {
+            Err(error) if error.kind() == ErrorKind::LimitExceeded => {
+                Ok(Decoded::TooLarge(Arc::new(decoder)))
+            }
+            batch => batch.map(Decoded::Batch),
         });
         Ok(Some((task, weight)))
     }
+}
+
+enum Decoded {
+    Batch(RecordBatch),
+    /// The rows are far heavier than their plan said, or more than their type can hold.
+    TooLarge(Arc<Decoder>),
+}
+
+fn room_for_batch(options: &ReaderOptions, weight: u64) -> Room {
+    let usual = 4 * options.batch_bytes().max(1 << 20);
+    Room::new(usual.max(weight.saturating_mul(2)).min(options.max_value_bytes))
+}
+
+/// Halves the rows until they fit, and decodes each part only when it is asked for.
+fn in_parts(decoder: Arc<Decoder>, scheduler: Scheduler) -> Stream {
+    let split = |rows: BatchRows| match rows.count() {
+        1 => vec![rows],
+        _ => rows.halves().into_iter().rev().collect(),
+    };
+    let start = (split(decoder.plan.rows.clone()), decoder, scheduler);
+    let next = move |(mut pending, decoder, scheduler): (
+        Vec<BatchRows>,
+        Arc<Decoder>,
+        Scheduler,
+    )| async move {
+        while let Some(rows) = pending.pop() {
+            let weight = if rows.count() == 1 { u64::MAX } else { 0 };
+            let (room, own) = (room_for_batch(&scheduler.file.options, weight), decoder.clone());
+            match scheduler.crew.spawn(move || Ok((own.batch(&rows, &room), rows))).await? {
+                (Err(error), rows)
+                    if error.kind() == ErrorKind::LimitExceeded && rows.count() > 1 =>
+                {
+                    pending.extend(split(rows));
+                }
+                (batch, _) => return Ok(Some((batch?, (pending, decoder, scheduler)))),
+            }
+        }
+        Ok(None)
+    };
+    stream::try_unfold(start, next).boxed()
 }

@@ -15,6 +15,7 @@ use futures::future::Shared;
 
 use super::cache::Key;
 use super::file::{OpenFile, OpenLeaf};
+use super::room::Room;
 use crate::Result;
 use crate::encoding::Model;
 use crate::format::{Block, PageHeader};
@@ -138,15 +139,19 @@ impl Scheduler {
     async fn load<I, T: Any + Send + Sync>(
         &self,
         items: &[I],
+        room: &Room,
         place: impl Fn(&I) -> (Key, Range<u64>),
         parse: impl Fn(&I, Bytes) -> Result<(T, usize)>,
     ) -> Result<Vec<Arc<T>>> {
         let mut found = self.file.cache.get::<T>(items.iter().map(|item| place(item).0));
         let missing: Vec<usize> = (0..items.len()).filter(|&at| found[at].is_none()).collect();
         if !missing.is_empty() {
+            let take = |bytes| room.take(bytes).map_err(|error| error.within("headers and models"));
             let ranges: Vec<_> = missing.iter().map(|&at| place(&items[at]).1).collect();
+            ranges.iter().try_for_each(|range| take(range.end - range.start))?;
             for (at, bytes) in missing.into_iter().zip(self.fetch(&ranges).await?) {
                 let (value, size) = parse(&items[at], bytes)?;
+                take(size as u64)?;
                 let value = found[at].insert(Arc::new(value));
                 self.file.cache.insert(place(&items[at]).0, value.clone(), size);
             }
@@ -155,7 +160,11 @@ impl Scheduler {
     }
 
     /// The header of each page, given as a leaf and a number in it.
-    pub async fn headers(&self, pages: &[(&OpenLeaf, usize)]) -> Result<Vec<Arc<PageHeader>>> {
+    pub async fn headers(
+        &self,
+        pages: &[(&OpenLeaf, usize)],
+        room: &Room,
+    ) -> Result<Vec<Arc<PageHeader>>> {
         let place = |&(leaf, page): &(&OpenLeaf, usize)| {
             (Key::Header(leaf.id, page), leaf.meta.pages[page].header.range())
         };
@@ -166,7 +175,7 @@ impl Scheduler {
             let size = header.memory_size();
             Ok((header, size))
         };
-        self.load(pages, place, parse).await
+        self.load(pages, room, place, parse).await
     }
 
     pub fn has_model(&self, leaf: &OpenLeaf, model: &Block) -> bool {
@@ -177,6 +186,7 @@ impl Scheduler {
     pub async fn models(
         &self,
         models: &[(&OpenLeaf, Block, Range<u64>)],
+        room: &Room,
     ) -> Result<Vec<Arc<Model>>> {
         let place = |(leaf, block, _): &(&OpenLeaf, Block, _)| {
             (Key::Model(leaf.id, block.offset), block.range())
@@ -189,6 +199,6 @@ impl Scheduler {
             let size = model.memory_size();
             Ok((model, size))
         };
-        self.load(models, place, parse).await
+        self.load(models, room, place, parse).await
     }
 }

@@ -8,19 +8,19 @@ use futures::future::BoxFuture;
 use futures::stream::{self, BoxStream};
 use futures::{FutureExt, StreamExt, TryStreamExt};
 
-use super::decode::for_each_chunk;
+use super::chunks::for_each_chunk;
 use super::file::{OpenColumn, OpenLeaf};
 use super::ordered::Ordered;
 use super::plan::{Plan, touched_pages};
 use super::planner::{BatchLimits, Planner};
+use super::room::Room;
 use super::rows::Remaining;
 use super::scheduler::Scheduler;
 use crate::column::chunk::Wanted;
 use crate::column::{Track, deposit};
 use crate::encoding::Scratch;
 use crate::error::ensure;
-use crate::filter::{Check, Condition, Matcher, Selection, Set, Summaries, Test, ValueSet};
-use crate::wire::Input;
+use crate::filter::{Check, Condition, Matcher, Selection, Set, Test, ValueSet};
 use crate::{Filter, Result};
 
 /// The rows that one task tests.
@@ -91,8 +91,13 @@ impl Search {
     }
 
     pub async fn all_matches(self, rows: Selection) -> Result<Selection> {
-        let parts: Vec<Selection> = self.matches(rows).try_collect().await?;
-        Ok(parts.iter().flat_map(Selection::ranges).cloned().collect())
+        let room = self.scheduler.file.options.room_for_models();
+        let (mut all, mut parts) = (Selection::default(), self.matches(rows));
+        while let Some(part) = parts.try_next().await? {
+            room.take(size_of_val(part.ranges()) as u64 * 4)?;
+            all.extend(part.ranges().iter().cloned());
+        }
+        Ok(all)
     }
 
     /// Those of `rows` that pass, a part at a time and in order.
@@ -128,7 +133,8 @@ impl Search {
         let pages: Vec<_> = flat
             .flat_map(|leaf| touched_pages(leaf, &rows).map(move |page| (&**leaf, page)))
             .collect();
-        let headers = self.scheduler.headers(&pages).await?;
+        let headers =
+            self.scheduler.headers(&pages, &self.scheduler.file.options.room_for_models()).await?;
         let described = pages
             .iter()
             .zip(&headers)
@@ -139,12 +145,7 @@ impl Search {
         for (&(leaf, header, block), bytes) in
             described.iter().zip(self.scheduler.fetch(&ranges).await?)
         {
-            let summaries = block.verify(&bytes, "block of statistics");
-            let summaries = summaries.and_then(|()| {
-                Summaries::decode(Input(&bytes), header.len(), leaf.shape.value_type)
-            });
-            let summaries =
-                summaries.map_err(|error| leaf.blame(error, header.rows(0..header.len())))?;
+            let summaries = leaf.chunk_summaries(header, block, &bytes)?;
             let chunk_rows = |chunk: usize| header.rows(chunk..chunk + 1);
             for ((_, test), ruled_out) in
                 tests.iter().zip(&mut ruled_out).filter(|((at, _), _)| leaves[*at].id == leaf.id)
@@ -177,11 +178,12 @@ impl Search {
                 }
 
                 let (plan, own) = (planner.next(0..u64::MAX).await?, tests.clone());
-                let weight = plan.weight;
+                let (weight, room) =
+                    (plan.weight, Room::new(planner.scheduler.file.options.max_value_bytes));
                 let task = planner.scheduler.crew.spawn(move || {
                     let rows = &plan.rows.selection;
                     let mask = own.condition.evaluate(rows.count() as usize, &mut |test| {
-                        evaluate(&plan, &own.tests[test])
+                        evaluate(&plan, &own.tests[test], &room)
                     })?;
                     Ok(rows.filtered(&mask))
                 });
@@ -193,17 +195,13 @@ impl Search {
 
 fn pages_that_may_match(leaf: &OpenLeaf, test: &Test, rows: &Selection) -> Result<Selection> {
     let pages = &leaf.meta.pages[leaf.meta.pages_of(&rows.span())];
-    let mut summaries = Summaries::new(leaf.shape.value_type);
-    for page in pages {
-        let Some(statistics) = &page.statistics else { return Ok(rows.clone()) };
-        summaries.push_page(statistics).map_err(|error| leaf.blame(error, page.rows.clone()))?;
-    }
+    let Some(summaries) = leaf.page_summaries(pages)? else { return Ok(rows.clone()) };
     let may = summaries.may_match(test, |at| super::plan::length(&pages[at].rows));
     Ok(pages.iter().zip(may).filter(|(_, may)| *may).map(|(page, _)| page.rows.clone()).collect())
 }
 
 /// Whether a test is true, for each of the plan's rows.
-fn evaluate(plan: &Plan, (index, test): &(usize, Test)) -> Result<BooleanBuffer> {
+fn evaluate(plan: &Plan, (index, test): &(usize, Test), room: &Room) -> Result<BooleanBuffer> {
     let (leaf, rows) = (&plan.leaves[*index], &plan.rows.selection);
     let (levels, count) = (&leaf.shape.levels[..test.depth], rows.count() as usize);
     let mut tracks: Vec<Track> = levels.iter().map(|&level| Track::new(level)).collect();
@@ -212,7 +210,7 @@ fn evaluate(plan: &Plan, (index, test): &(usize, Test)) -> Result<BooleanBuffer>
         Check::Values(set) => Some(Matcher::new(set, leaf.shape.value_type)),
         _ => None,
     };
-    for_each_chunk(plan, *index, rows, &mut Wanted::default(), |mut chunk| {
+    for_each_chunk((plan, *index), rows, room, &mut Wanted::default(), |mut chunk| {
         chunk.read_tracks(levels, &mut tracks)?;
         let Some(matcher) = &mut matcher else { return Ok(()) };
         let (stream, ranges) = chunk.values()?;

@@ -130,7 +130,7 @@ impl Queues {
         let shapes: Vec<_> =
             columns.iter().flat_map(|column| column.shape.leaves.clone()).collect();
         // Each step looks at every leaf, so in a wide table it has to be longer.
-        let step_weight = (task_bytes / 4).max(shapes.len() * 512).min(limit / 4) as u64;
+        let step_weight = (task_bytes / 4).max(shapes.len() * 4096).min(limit / 4) as u64;
         Self {
             queues: shapes.iter().map(|shape| Leaf::new(shape)).collect(),
             ledger: Ledger::new(shapes.len(), limit),

@@ -50,9 +50,7 @@ pub fn recipes(
         columns.iter().flat_map(|column| &column.shape.leaves).map(recipe).collect();
 
     for (path, overrides) in &options.columns {
-        let named =
-            |name: &str| (0..columns.len()).filter(|&at| schema.field(at).name() == name).collect();
-        let (column, steps) = path.resolve(columns.len(), named)?;
+        let (column, steps) = path.resolve_in(schema)?;
         let (column, mut leaves, mut is_used) = (&columns[column], Vec::new(), false);
         let node = column.shape.trees[0].project(&[&steps], StringLayout::AsWritten)?;
         column.shape.leaves_with_dictionaries(&node, &mut leaves);

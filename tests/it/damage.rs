@@ -1,89 +1,160 @@
-//! A damaged file gives an error or the right rows.
+//! A damaged file gives an error or the right rows, and `verify` tells which.
+
+use std::ops::Range;
 
 use arrow_array::builder::{Int32Builder, ListBuilder};
 use arrow_array::types::Int8Type;
-use arrow_array::{DictionaryArray, Float64Array, Int64Array, RecordBatch};
+use arrow_array::{DictionaryArray, Float32Array, Int16Array, RecordBatch, StringArray};
 use bifolio::*;
 
+use crate::forge::Map;
 use crate::support::*;
 
-const ROWS: usize = 120;
-
-fn small_file() -> (RecordBatch, Vec<u8>) {
+/// A small file for each encoding, and one of nested types. Each has several chunks and pages.
+fn small_files() -> Vec<(RecordBatch, Vec<u8>)> {
+    let rows = |count| (0..count).map(|row: i16| (row % 11 != 0).then_some(row));
+    let floats = || array(Float32Array::from_iter(rows(300).map(|n| Some(f32::from(n?) / 4.0))));
+    let words = |n: i16| ["alder ", "birch ", "cedar "][n as usize % 3].repeat(2 + n as usize % 4);
+    let text = || array(StringArray::from_iter(rows(200).map(|n| n.map(words))));
+    let mut files = Vec::new();
+    for encoding in ENCODINGS {
+        let (values, chunk_bytes) = match encoding {
+            Encoding::Plain | Encoding::Packed => (array(Int16Array::from_iter(rows(300))), 20),
+            Encoding::Pco => {
+                let skewed =
+                    (0..2000).map(|row: i32| [9, 9, 500, 999, 30_000][row as usize * 7 % 13 % 5]);
+                (array(Int16Array::from_iter_values(skewed)), 200)
+            }
+            Encoding::Alp | Encoding::Split => (floats(), 40),
+            Encoding::Dictionary => (text(), 20),
+            _ => (text(), 100),
+        };
+        let options = WriterOptions::default().chunk_bytes(chunk_bytes).page_bytes(2 * chunk_bytes);
+        let source = batch([("x", values)]);
+        let forced = options.column("x", ColumnOptions::default().encoding(encoding));
+        let bytes = write(std::slice::from_ref(&source), forced);
+        let leaf = open(bytes.clone()).layout().unwrap().remove(0);
+        assert!(leaf.encodings.contains(&encoding) && leaf.pages > 1, "{encoding}: {leaf:?}");
+        files.push((source, bytes));
+    }
     let mut lists = ListBuilder::new(Int32Builder::new());
-    (0..ROWS as i32)
-        .for_each(|row| lists.append_option((row % 5 != 0).then(|| (0..row % 3).map(Some))));
-    let labels: DictionaryArray<Int8Type> = (0..ROWS).map(|row| ["ash", "elm"][row % 2]).collect();
-    let source = batch([
-        ("packed", array(Int64Array::from_iter_values((0..ROWS as i64).map(|row| row * row)))),
-        (
-            "alp",
-            array(Float64Array::from_iter_values((0..ROWS as u32).map(|row| f64::from(row) / 4.0))),
-        ),
-        ("dictionary", prose(0, ROWS, 0)),
-        ("zstd", prose(1, ROWS, 1)),
-        ("lists", array(lists.finish())),
-        ("labels", array(labels)),
-    ]);
-    let forced = ["packed", "alp", "dictionary", "zstd"]
-        .map(|name| (name, ColumnOptions::default().encoding(name.parse().unwrap())));
-    let options = WriterOptions::default().chunk_bytes(100).page_bytes(300);
-    let options =
-        forced.into_iter().fold(options, |options, (name, column)| options.column(name, column));
-    (source.clone(), write(&[source], options))
+    rows(60).for_each(|row| lists.append_option(row.map(|row| (0..row as i32 % 3).map(Some))));
+    let labels: DictionaryArray<Int8Type> = (0..60).map(|row| ["ash", "elm"][row % 2]).collect();
+    let source = batch([("x", array(labels)), ("lists", array(lists.finish()))]);
+    let options = WriterOptions::default().chunk_bytes(20).page_bytes(60);
+    files.push((source.clone(), write(&[source], options)));
+    files
 }
 
-/// Whether the damage was noticed. A filter makes the statistics count too.
-fn is_refused(bytes: Vec<u8>, source: &RecordBatch) -> bool {
-    let query = Query::new().filter(column("packed").ge(0)).batch_size(ROWS);
-    match FileReader::from_bytes(bytes, ReaderOptions::default().threads(1))
-        .and_then(|file| file.read(query))
-    {
-        Ok(batches) => assert_eq!(batches, std::slice::from_ref(source)),
-        Err(error) => {
-            assert!(
-                matches!(error.kind(), ErrorKind::Corrupt | ErrorKind::Unsupported),
-                "{error:?}"
-            );
-            return true;
+/// Asserts that the damage is noticed, that no query gives wrong rows, and that the rest can be read.
+fn assert_caught(bytes: Vec<u8>, source: &RecordBatch) {
+    let is_damage = |error: Error| {
+        let is_named = error.to_string().starts_with("bytes in memory: ");
+        let kind = error.kind();
+        assert!(is_named && matches!(kind, ErrorKind::Corrupt | ErrorKind::Unsupported), "{error}");
+    };
+    let file = match FileReader::from_bytes(bytes, ReaderOptions::default().threads(1)) {
+        Ok(file) => file,
+        Err(error) => return is_damage(error),
+    };
+    // This filter makes the statistics count too.
+    let always = column("x").is_null().or(column("x").is_not_null());
+    for query in [Query::new(), Query::new().filter(always)] {
+        match file.read(query) {
+            Ok(batches) => assert_eq!(batches, std::slice::from_ref(source)),
+            Err(error) => is_damage(error),
         }
     }
-    false
+    let damage = file.verify().unwrap();
+    assert!(!damage.is_empty());
+    for at in 0..source.num_columns() {
+        let own = damage.iter().filter(|damage| damage.column == Some(at));
+        let (mut start, end) = (0, source.num_rows() as u64);
+        for damaged in own.map(|damage| damage.rows.clone()).chain(std::iter::once(end..end)) {
+            if start < damaged.start {
+                let got = read(&file, Query::new().columns([at]).rows(start..damaged.start));
+                let expected = source.column(at).slice(start as usize, got.num_rows());
+                assert_eq!(got.column(0), &expected);
+            }
+            start = damaged.end;
+        }
+    }
 }
 
 #[test]
-fn cutting_at_any_length_is_noticed() {
-    let (source, bytes) = small_file();
-    assert!(!is_refused(bytes.clone(), &source));
-    assert!((0..bytes.len()).all(|len| is_refused(bytes[..len].to_vec(), &source)));
+fn cutting_at_any_length_is_caught() {
+    for (source, bytes) in small_files() {
+        assert!(open(bytes.clone()).verify().unwrap().is_empty());
+        (0..bytes.len()).for_each(|len| assert_caught(bytes[..len].to_vec(), &source));
+    }
 }
 
 #[test]
-fn a_flipped_bit_in_any_byte_is_noticed_or_harmless() {
-    let (source, bytes) = small_file();
-    let flipped = |at: usize| {
-        let mut bytes = bytes.clone();
-        bytes[at] ^= 1 << (at % 8);
-        bytes
-    };
-    let noticed = (0..bytes.len()).filter(|&at| is_refused(flipped(at), &source)).count();
-    // The rest are the magic at the start, and statistics that this query doesn't read.
-    assert!(noticed > bytes.len() * 9 / 10, "{noticed} of {}", bytes.len());
+fn a_flipped_bit_in_any_byte_is_caught() {
+    for (source, bytes) in small_files() {
+        for at in 0..bytes.len() {
+            let mut flipped = bytes.clone();
+            flipped[at] ^= 1 << (at % 8);
+            assert_caught(flipped, &source);
+        }
+    }
 }
 
 #[test]
-fn damage_is_located_and_leaves_other_columns_and_rows_readable() {
+fn swapping_any_two_chunks_or_pages_is_caught() {
+    for (source, bytes) in small_files() {
+        let Map { chunks, pages, .. } = Map::of(&bytes);
+        let chunks: Vec<Range<usize>> = chunks.into_iter().map(|chunk| chunk.bytes).collect();
+        for parts in [chunks, pages] {
+            let pairs = parts.iter().flat_map(|a| parts.iter().map(move |b| (a, b)));
+            let swapped = pairs.filter(|(a, b)| a.start < b.start).map(|(a, b)| {
+                let order = [0..a.start, b.clone(), a.end..b.start, a.clone(), b.end..bytes.len()];
+                order.map(|part| &bytes[part]).concat()
+            });
+            let changed: Vec<_> = swapped.filter(|swapped| *swapped != bytes).collect();
+            assert!(!changed.is_empty());
+            changed.into_iter().for_each(|swapped| assert_caught(swapped, &source));
+        }
+    }
+}
+
+#[test]
+fn damage_is_located_and_neighbouring_damage_is_listed_as_one() {
     let source = batch([("a", noise(0, 5000)), ("b", noise(1, 5000))]);
     let mut bytes = write(std::slice::from_ref(&source), WriterOptions::default());
-    let value = source.column(1).to_data().buffers()[0][8 * 3000..][..8].to_vec();
-    let at = bytes.windows(8).rposition(|window| window == value).unwrap();
+    let chunks = Map::of(&bytes).chunks;
+    let of_b = &chunks[chunks.len() / 2..];
+    [2, 3, 7].iter().for_each(|&at| bytes[of_b[at].bytes.start + 100] ^= 1);
+    let row = |chunk: usize| of_b[..chunk].iter().map(|chunk| chunk.rows as u64).sum::<u64>();
+
+    let (file, first) = (open(bytes), format!("rows {:?}", row(2)..row(3)));
+    let place = format!("chunk at byte {}", of_b[2].bytes.start);
+    let words = ["column \"b\"", &first, &place, "checksum"];
+    assert_fails(file.read(Query::new()), ErrorKind::Corrupt, &words);
+    let found =
+        file.verify().unwrap().into_iter().map(|damage| (damage.name.unwrap(), damage.rows));
+    let expected = [row(2)..row(4), row(7)..row(8)].map(|rows| ("b".to_owned(), rows));
+    assert_eq!(found.collect::<Vec<_>>(), expected);
+}
+
+#[test]
+fn a_damaged_dictionary_is_listed_with_the_rows_that_use_it() {
+    let with = |seed| {
+        batch([(
+            "d",
+            array(DictionaryArray::<Int8Type>::new(vec![0; 10].into(), noise(seed, 100))),
+        )])
+    };
+    let options = WriterOptions::default().chunk_bytes(100);
+    let mut bytes = write(&[with(0), with(1), with(2)], options);
+    let entry = noise(1, 100).to_data().buffers()[0][8 * 50..][..8].to_vec();
+    let at = bytes.windows(8).rposition(|window| window == entry).unwrap();
     bytes[at] ^= 1;
     let file = open(bytes);
-    assert_fails(
-        file.read(Query::new()),
-        ErrorKind::Corrupt,
-        &["column \"b\"", "rows 2", "chunk at byte", "checksum"],
+    assert_eq!(
+        file.verify().unwrap().iter().map(|damage| &damage.rows).collect::<Vec<_>>(),
+        [&(10..20)]
     );
-    assert_eq!(read(&file, Query::new().columns(["a"])).column(0), source.column(0));
-    assert_eq!(read(&file, Query::new().rows(0..2000)), source.slice(0, 2000));
+    assert_fails(file.read(Query::new()), ErrorKind::Corrupt, &["rows 10..20", "d[dictionary]"]);
+    assert_eq!(read(&file, Query::new().rows(20..30)), with(2));
 }

@@ -10,7 +10,6 @@ use arrow_buffer::i256;
 use arrow_schema::{DataType, Field, Schema, TimeUnit};
 use bifolio::*;
 use rand::RngExt;
-use rand::rngs::StdRng;
 
 use crate::generate::{self, pick};
 use crate::layout::cost;
@@ -49,7 +48,7 @@ fn plain(value: &Value, data_type: &DataType) -> Option<Plain> {
 }
 
 /// A constant at or near `value`, in both forms.
-fn constant(rng: &mut StdRng, value: Plain, data_type: &DataType) -> (Plain, Literal) {
+fn constant(rng: &mut Dice, value: Plain, data_type: &DataType) -> (Plain, Literal) {
     use DataType::*;
     let units = match value {
         // Only 76 digits make a literal.
@@ -104,7 +103,7 @@ struct Tested {
 }
 
 /// A filter, and SQL's answer to it for each row.
-fn filter(rng: &mut StdRng, columns: &[Tested], depth: usize) -> (Filter, Vec<Option<bool>>) {
+fn filter(rng: &mut Dice, columns: &[Tested], depth: usize) -> (Filter, Vec<Option<bool>>) {
     if depth == 0 || rng.random_bool(0.3) {
         let tested = &columns[rng.random_range(0..columns.len())];
         return predicate(rng, tested);
@@ -124,7 +123,7 @@ fn filter(rng: &mut StdRng, columns: &[Tested], depth: usize) -> (Filter, Vec<Op
 }
 
 fn predicate(
-    rng: &mut StdRng,
+    rng: &mut Dice,
     Tested { path, data_type, values }: &Tested,
 ) -> (Filter, Vec<Option<bool>>) {
     let (subject, known) =
@@ -181,7 +180,7 @@ fn predicate(
 fn any_filter_on_any_comparable_type() {
     let mut types = generate::flat_types();
     types.retain(|data_type| !matches!(data_type, DataType::Interval(_)));
-    let mut kept = 0;
+    let (mut kept, mut pruned) = (0, 0);
     for seed in seeds(250) {
         let rng = &mut rng(seed);
         let (mut fields, mut columns, mut options) =
@@ -239,10 +238,21 @@ fn any_filter_on_any_comparable_type() {
                 got.len(),
                 expected.len()
             );
+            // Any file with a match has to pass, and one of a single row mostly shouldn't without one.
+            let pruner = Pruner::new(&filter, &schema).unwrap();
+            let row = rng.random_range(0..300);
+            let one = stored(&sources[0].slice(row, 1), WriterOptions::default());
+            for (file, answers) in [(&file, &answers[..]), (&one, &answers[row..=row])] {
+                let statistics = FileStatistics::from_bytes(file.statistics().unwrap().to_bytes());
+                let may_match = pruner.may_match(&statistics.unwrap());
+                assert!(may_match || !answers.contains(&Some(true)), "seed {seed}: {filter:?}");
+                pruned += usize::from(!may_match);
+            }
             kept += usize::from(!got.is_empty() && got.len() < range.len());
         }
     }
     assert!(kept >= seeds(250).count(), "the filters are too often trivial");
+    assert!(pruned >= 2 * seeds(250).count(), "too few files are ruled out");
 }
 
 /// The numbers of the rows of a one-column table, named `x`, that pass.

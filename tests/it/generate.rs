@@ -6,25 +6,33 @@ use arrow_array::*;
 use arrow_buffer::{Buffer, MutableBuffer, NullBuffer, i256};
 use arrow_data::ArrayDataBuilder;
 use arrow_schema::*;
-use bifolio::{Profile, WriterOptions};
+use bifolio::{ColumnOptions, Encoding, FileWriter, Profile, WriterOptions};
 use rand::RngExt;
-use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 
-use crate::support::{array as shared, sentence};
+use crate::support::{Dice, array as shared, sentence};
 
-pub fn pick<T: Clone>(rng: &mut StdRng, choices: &[T]) -> T {
+pub fn pick<T: Clone>(rng: &mut Dice, choices: &[T]) -> T {
     choices.choose(rng).unwrap().clone()
 }
 
 /// Sizes so small that a few hundred rows cross chunks, tasks and pages.
-pub fn writer_options(rng: &mut StdRng) -> WriterOptions {
+pub fn writer_options(rng: &mut Dice) -> WriterOptions {
     WriterOptions::default()
         .profile(pick(rng, &[Profile::Balanced, Profile::Compact]))
         .chunk_bytes(pick(rng, &[1, 16, 100, 4096]))
         .page_bytes(pick(rng, &[1, 200, 5000, 1 << 20]))
         .task_bytes(pick(rng, &[64, 2000, 1 << 20, 1 << 20]))
         .memory_budget(pick(rng, &[4000, 1 << 16, 1 << 28, 1 << 28]))
+}
+
+/// Forces an encoding on each column that it suits.
+pub fn forcing(options: WriterOptions, schema: &SchemaRef, encoding: Encoding) -> WriterOptions {
+    (0..schema.fields().len()).fold(options, |options, at| {
+        let forced = options.clone().column(at, ColumnOptions::default().encoding(encoding));
+        let suits = FileWriter::try_new(Vec::new(), schema.clone(), forced.clone()).is_ok();
+        if suits { forced } else { options }
+    })
 }
 
 pub fn flat_types() -> Vec<DataType> {
@@ -63,7 +71,7 @@ pub fn flat_types() -> Vec<DataType> {
     [&integers[..], &others, &times, &intervals, &decimals, &strings].concat()
 }
 
-pub fn field(rng: &mut StdRng, name: &str, depth: usize) -> FieldRef {
+pub fn field(rng: &mut Dice, name: &str, depth: usize) -> FieldRef {
     let data_type = data_type(rng, depth);
     // Arrow's typed constructors go by logical nulls, which these have without a bitmap.
     let must_be_nullable = matches!(
@@ -78,7 +86,7 @@ pub fn field(rng: &mut StdRng, name: &str, depth: usize) -> FieldRef {
     Arc::new(if rng.random_bool(0.2) { field.with_metadata([("unit", "µm")]) } else { field })
 }
 
-fn data_type(rng: &mut StdRng, depth: usize) -> DataType {
+fn data_type(rng: &mut Dice, depth: usize) -> DataType {
     use DataType::*;
     if depth == 0 || rng.random_bool(0.25) {
         return pick(rng, &flat_types());
@@ -113,25 +121,25 @@ fn data_type(rng: &mut StdRng, depth: usize) -> DataType {
     }
 }
 
-pub fn batch(rng: &mut StdRng, schema: &SchemaRef, rows: usize) -> RecordBatch {
+pub fn batch(rng: &mut Dice, schema: &SchemaRef, rows: usize) -> RecordBatch {
     let columns = schema.fields().iter().map(|field| array(rng, field, rows)).collect();
     let options = RecordBatchOptions::new().with_row_count(Some(rows));
     RecordBatch::try_new_with_options(schema.clone(), columns, &options).unwrap()
 }
 
 /// A slice of a longer array.
-pub fn array(rng: &mut StdRng, field: &Field, len: usize) -> ArrayRef {
+pub fn array(rng: &mut Dice, field: &Field, len: usize) -> ArrayRef {
     let (before, after) = (pick(rng, &[0, 0, 1, 11]), pick(rng, &[0, 2]));
     unsliced(rng, field, before + len + after).slice(before, len)
 }
 
-fn nulls(rng: &mut StdRng, len: usize) -> Option<NullBuffer> {
+fn nulls(rng: &mut Dice, len: usize) -> Option<NullBuffer> {
     let (share, run) = (pick(rng, &[0.0, 0.0, 0.02, 0.5, 0.98, 1.0]), pick(rng, &[1, 1, 70]));
     let runs = std::iter::repeat_with(|| std::iter::repeat_n(!rng.random_bool(share), run));
     Some(runs.flatten().take(len).collect::<NullBuffer>())
 }
 
-fn offsets(rng: &mut StdRng, len: usize) -> Vec<i64> {
+fn offsets(rng: &mut Dice, len: usize) -> Vec<i64> {
     let (longest, mut end) = (pick(rng, &[0, 2, 4]), rng.random_range(0..3));
     let long_one = rng.random_range(0..len * 3 + 1);
     let mut next = |at| {
@@ -149,14 +157,14 @@ fn narrowed(numbers: impl IntoIterator<Item = i64>, width: usize) -> Buffer {
     buffer.into()
 }
 
-fn unsliced(rng: &mut StdRng, field: &Field, len: usize) -> ArrayRef {
+fn unsliced(rng: &mut Dice, field: &Field, len: usize) -> ArrayRef {
     use DataType::*;
     let data_type = field.data_type();
     let has_bitmap =
         field.is_nullable() && !matches!(data_type, Null | Union(..) | RunEndEncoded(..));
     let mut nulls = has_bitmap.then(|| nulls(rng, len)).flatten();
     let width = if matches!(data_type, LargeList(_) | LargeListView(_)) { 8 } else { 4 };
-    let child = |rng: &mut StdRng, field: &Field, len: usize| array(rng, field, len).to_data();
+    let child = |rng: &mut Dice, field: &Field, len: usize| array(rng, field, len).to_data();
     let builder = ArrayDataBuilder::new(data_type.clone()).len(len);
     let builder = match data_type {
         Null => builder,
@@ -212,8 +220,8 @@ fn unsliced(rng: &mut StdRng, field: &Field, len: usize) -> ArrayRef {
 }
 
 /// Numbers of the kinds that different encodings are for.
-fn numbers(rng: &mut StdRng, len: usize, bits: u32) -> Vec<i256> {
-    let any = |rng: &mut StdRng| i256::from_parts(rng.random(), rng.random()) >> (256 - bits) as u8;
+fn numbers(rng: &mut Dice, len: usize, bits: u32) -> Vec<i256> {
+    let any = |rng: &mut Dice| i256::from_parts(rng.random(), rng.random()) >> (256 - bits) as u8;
     let (top, small) = (i256::MAX >> (256 - bits) as u8, |n: i64| i256::from_i128(n.into()));
     let mut few: Vec<i256> = (0..3).map(|_| any(rng)).collect();
     few.extend([top, top.wrapping_neg(), top.wrapping_add(i256::ONE), i256::ZERO, i256::MINUS_ONE]);
@@ -234,7 +242,7 @@ fn numbers(rng: &mut StdRng, len: usize, bits: u32) -> Vec<i256> {
     (0..len).map(|_| next()).collect()
 }
 
-fn floats(rng: &mut StdRng, len: usize) -> Vec<f64> {
+fn floats(rng: &mut Dice, len: usize) -> Vec<f64> {
     let special =
         [0.0, -0.0, f64::NAN, -f64::NAN, f64::INFINITY, f64::NEG_INFINITY, f64::MAX, 5e-324];
     let (kind, odd) = (rng.random_range(0..4), pick(rng, &[0.0, 0.03, 1.0]));
@@ -248,7 +256,7 @@ fn floats(rng: &mut StdRng, len: usize) -> Vec<f64> {
     (0..len).map(|_| next()).collect()
 }
 
-fn strings(rng: &mut StdRng, len: usize) -> Vec<String> {
+fn strings(rng: &mut Dice, len: usize) -> Vec<String> {
     let few: Vec<String> = (0..6).map(|words| sentence(rng, words * words / 2)).collect();
     let (kind, prefix) =
         (rng.random_range(0..4), "a long prefix that is shared/".repeat(pick(rng, &[1, 6])));
@@ -264,7 +272,7 @@ fn strings(rng: &mut StdRng, len: usize) -> Vec<String> {
     (0..len).map(&mut next).collect()
 }
 
-fn flat_values(rng: &mut StdRng, data_type: &DataType, len: usize) -> ArrayRef {
+fn flat_values(rng: &mut Dice, data_type: &DataType, len: usize) -> ArrayRef {
     use DataType::*;
     let cast = |array: ArrayRef| arrow_cast::cast(&array, data_type).unwrap();
     let raw = |bytes: Vec<u8>| {

@@ -77,7 +77,7 @@ fn one_column_of_many_opens_without_the_metadata_of_the_others() {
 fn encodings_are_chosen_from_the_data() {
     const ROWS: usize = 40_000;
     let rng = &mut rng(0);
-    let mut floats = |make: fn(&mut rand::rngs::StdRng) -> f64| {
+    let mut floats = |make: fn(&mut Dice) -> f64| {
         array(Float64Array::from_iter_values((0..ROWS).map(|_| make(rng))))
     };
     let prices = floats(|rng| f64::from(rng.random_range(0..1_000_000)) / 100.0);
@@ -104,7 +104,7 @@ fn encodings_are_chosen_from_the_data() {
         numbers(|at, small| if at % 100 == 0 { at << 12 } else { small }),
         numbers(|_, small| small * 86_400_000),
     );
-    let mut text = |make: fn(&mut rand::rngs::StdRng) -> String| {
+    let mut text = |make: fn(&mut Dice) -> String| {
         array(StringArray::from_iter_values((0..ROWS).map(|_| make(rng))))
     };
     let cities = text(|rng| {

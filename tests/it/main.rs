@@ -6,11 +6,15 @@ mod determinism;
 mod errors;
 #[cfg(feature = "sql")]
 mod filters;
+mod forge;
+mod fuzzing;
 mod generate;
+mod hostile;
 mod layout;
 mod logical;
 mod queries;
 #[cfg(feature = "object-store")]
 mod remote;
+mod replay;
 mod round_trip;
 mod support;

@@ -9,89 +9,23 @@ use arrow_buffer::OffsetBuffer;
 use arrow_schema::{DataType, Field, Schema};
 use bifolio::*;
 use futures::TryStreamExt;
-use rand::RngExt;
 
-use crate::generate::{self, pick};
-use crate::logical::{rows, values};
+use crate::fuzzing::round_trip::{assert_reads, write_and_read};
+use crate::generate;
+use crate::logical::values;
 use crate::support::*;
-
-#[track_caller]
-fn assert_reads(file: &FileReader, query: Query, expected: &[RecordBatch], context: &str) {
-    let got = file.read(query).unwrap_or_else(|error| panic!("{context}: {error}"));
-    for batch in &got {
-        assert_eq!(batch.schema(), file.schema().unwrap(), "{context}");
-        for (column, field) in batch.columns().iter().zip(batch.schema().fields()) {
-            assert_eq!(column.data_type(), field.data_type(), "{context}");
-            column.to_data().validate_full().unwrap();
-        }
-    }
-    assert!(rows(&got) == rows(expected), "{context}: the rows differ");
-}
 
 #[test]
 fn any_schema_values_cuts_and_sizes() {
     for seed in seeds(300) {
-        let rng = &mut rng(seed);
-        let fields: Vec<_> = (0..rng.random_range(0..4))
-            .map(|at| generate::field(rng, &format!("c{at}"), 3))
-            .collect();
-        let schema = Arc::new(Schema::new_with_metadata(fields, [("origin", "a test")]));
-        let sizes: Vec<usize> =
-            (0..rng.random_range(1..4)).map(|_| pick(rng, &[0, 1, 7, 60, 400])).collect();
-        let sources: Vec<_> =
-            sizes.iter().map(|&rows| generate::batch(rng, &schema, rows)).collect();
-        let mut cuts = vec![RecordBatch::new_empty(schema.clone())];
-        for source in &sources {
-            let at = rng.random_range(0..=source.num_rows());
-            cuts.extend([source.slice(0, at), source.slice(at, source.num_rows() - at)]);
-        }
-        let options = ReaderOptions::default().memory_budget(pick(rng, &[1 << 12, 1 << 28]));
-        let file =
-            FileReader::from_bytes(write(&cuts, generate::writer_options(rng)), options).unwrap();
-        let context = format!("seed {seed}, {schema}");
-        assert_eq!(format!("{:?}", file.schema().unwrap()), format!("{schema:?}"), "seed {seed}");
-        let query = Query::new().batch_size(pick(rng, &[3, 50, 10_000]));
-        assert_reads(&file, query.clone(), &sources, &context);
-
-        let places: Vec<_> = sources
-            .iter()
-            .flat_map(|source| (0..source.num_rows()).map(move |row| (source, row)))
-            .collect();
-        let start = rng.random_range(0..=places.len());
-        let end = rng.random_range(start..=places.len());
-        let sliced: Vec<_> =
-            places[start..end].iter().map(|(source, row)| source.slice(*row, 1)).collect();
-        assert_reads(&file, query.clone().rows(start as u64..end as u64), &sliced, &context);
-
-        let count = if places.is_empty() { 0 } else { pick(rng, &[1, 5, 80]) };
-        let mut indices: Vec<usize> =
-            (0..count).map(|_| rng.random_range(0..places.len())).collect();
-        if rng.random() {
-            indices.sort_unstable();
-            indices.dedup();
-        }
-        let take = |&index: &usize| {
-            let (source, row) = places[index];
-            let taken =
-                arrow_select::take::take_record_batch(source, &UInt32Array::from(vec![row as u32]));
-            // The kernel can't count rows without columns.
-            if source.num_columns() == 0 { source.slice(row, 1) } else { taken.unwrap() }
-        };
-        let taken: Vec<_> = indices.iter().map(take).collect();
-        assert_reads(
-            &file,
-            query.take(indices.iter().map(|&index| index as u64)),
-            &taken,
-            &context,
-        );
+        write_and_read(&mut rng(seed), 400, &format!("seed {seed}"));
     }
 }
 
 #[test]
 fn every_encoding_holds_every_type_that_it_suits() {
-    use Encoding::*;
     let rng = &mut rng(1);
-    for encoding in [Plain, Packed, Dictionary, Alp, Split, Fsst, OnPair, Lz4, Zstd, Pco] {
+    for encoding in ENCODINGS {
         let mut was_used = false;
         for data_type in generate::flat_types()
             .into_iter()

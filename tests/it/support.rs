@@ -1,14 +1,46 @@
 //! What many tests need.
 
+use std::convert::Infallible;
 use std::sync::Arc;
 
 use arrow_array::{Array, ArrayRef, Int64Array, RecordBatch, StringArray};
-use bifolio::{Error, FileReader, FileWriter, Query, ReaderOptions, WriterOptions};
+use bifolio::{Encoding, Error, FileReader, FileWriter, Query, ReaderOptions, WriterOptions};
 use rand::rngs::StdRng;
-use rand::{RngExt, SeedableRng};
+use rand::{RngExt, SeedableRng, TryRng};
 
-pub fn rng(seed: u64) -> StdRng {
-    StdRng::seed_from_u64(seed)
+pub const ENCODINGS: [Encoding; 10] = {
+    use Encoding::*;
+    [Plain, Packed, Dictionary, Alp, Split, Fsst, OnPair, Lz4, Zstd, Pco]
+};
+
+/// Random numbers whose first high bytes a fuzzer may choose. Choices among a few go by those.
+pub struct Dice(StdRng, std::vec::IntoIter<u8>);
+
+impl Dice {
+    pub fn loaded(bytes: &[u8]) -> Self {
+        Self(StdRng::seed_from_u64(0), Vec::from(bytes).into_iter())
+    }
+}
+
+impl TryRng for Dice {
+    type Error = Infallible;
+
+    fn try_next_u32(&mut self) -> Result<u32, Infallible> {
+        self.try_next_u64().map(|bits| (bits >> 32) as u32)
+    }
+
+    fn try_next_u64(&mut self) -> Result<u64, Infallible> {
+        let bits: u64 = self.0.random();
+        Ok(self.1.next().map_or(bits, |high| u64::from(high) << 56 | bits >> 8))
+    }
+
+    fn try_fill_bytes(&mut self, bytes: &mut [u8]) -> Result<(), Infallible> {
+        self.0.try_fill_bytes(bytes)
+    }
+}
+
+pub fn rng(seed: u64) -> Dice {
+    Dice(StdRng::seed_from_u64(seed), Vec::new().into_iter())
 }
 
 /// The seeds for a property test. `BIFOLIO_SEEDS=500..501` replays one, and a wide range searches.
@@ -37,7 +69,7 @@ pub fn noise(seed: u64, rows: usize) -> ArrayRef {
     array(Int64Array::from_iter_values((0..rows).map(|_| rng.random())))
 }
 
-pub fn sentence(rng: &mut StdRng, words: usize) -> String {
+pub fn sentence(rng: &mut Dice, words: usize) -> String {
     const SYLLABLES: [&str; 12] =
         ["ka", "lo", "min", "tre", "su", "va", "né", "dor", "pi", "est", "ul", "ßa"];
     let mut word = || {

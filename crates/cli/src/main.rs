@@ -1,4 +1,5 @@
 //! The `bifolio` command.
+#![forbid(unsafe_code)]
 
 mod cat;
 mod convert;
@@ -6,6 +7,7 @@ mod csv_types;
 mod display;
 mod formats;
 mod inspect;
+mod verify;
 
 use std::io::ErrorKind;
 use std::process::ExitCode;
@@ -17,7 +19,7 @@ use clap::{Args, Parser, Subcommand};
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// Converts, shows and inspects Bifolio files. A .bfo file may be a local path or a URL.
+/// Converts, shows, inspects and verifies Bifolio files. A .bfo file may be a local path or a URL.
 #[derive(Parser)]
 #[command(name = "bifolio", version)]
 struct Cli {
@@ -32,6 +34,7 @@ enum Command {
     Convert(convert::Convert),
     Cat(cat::Cat),
     Inspect(inspect::Inspect),
+    Verify(verify::Verify),
 }
 
 #[derive(Args)]
@@ -72,6 +75,7 @@ fn main() -> ExitCode {
         Command::Convert(convert) => convert.run(&storage),
         Command::Cat(cat) => cat.run(&storage),
         Command::Inspect(inspect) => inspect.run(&storage),
+        Command::Verify(verify) => verify.run(&storage),
     };
     let Err(error) = result else { return ExitCode::SUCCESS };
     if error

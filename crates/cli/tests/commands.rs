@@ -110,6 +110,30 @@ fn failures_name_their_cause_and_lose_nothing() {
 }
 
 #[test]
+fn verify_lists_damage_and_fails() {
+    let folder = Folder::new(CSV);
+    assert_eq!(folder.prints(&["verify", "a.bfo"]), "a.bfo is sound: 3 rows\n");
+    let path = folder.0.path().join("a.bfo");
+    let mut bytes = fs::read(&path).unwrap();
+    let city = bytes.windows(8).position(|window| window == b"OsloLima").unwrap();
+    bytes[city] ^= 1;
+    fs::write(&path, &bytes).unwrap();
+    folder.fails(&["verify", "a.bfo"], "a.bfo is damaged");
+    let list = String::from_utf8(folder.run(&["verify", "a.bfo"]).stdout).unwrap();
+    assert!(
+        list.starts_with("column \"city\", rows 0..3: ") && list.lines().count() == 1,
+        "{list}"
+    );
+    assert_eq!(
+        folder.prints(&["cat", "a.bfo", "--columns", "id", "--format", "csv"]),
+        "id\n1\n2\n3\n"
+    );
+
+    fs::write(&path, &bytes[..city]).unwrap();
+    folder.fails(&["verify", "a.bfo"], "cut short");
+}
+
+#[test]
 fn csv_cells_keep_their_meaning() {
     let kept = "phone,id,exact,huge,day,mixed\n+4712345678,12345678901234567890,12345678901234567.89,2E999,0000-00-00,2020-01-01T00:00:00Z\n\
                 1,1,1.5,1.5,2020-01-01,2020-01-01T00:00:00\n";

@@ -1,6 +1,6 @@
 """A columnar file format for Apache Arrow data: small, fast to scan and fast to look up."""
 
-from bifolio._native import VERSION, File, IoStats
+from bifolio._native import VERSION, Damage, File, IoStats
 from bifolio._writer import FileWriter, write
 from bifolio.errors import (
     CorruptionError,
@@ -15,6 +15,7 @@ from bifolio.errors import (
 __version__ = VERSION
 __all__ = [
     "CorruptionError",
+    "Damage",
     "Error",
     "File",
     "FileWriter",

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use arrow_schema::SchemaRef;
 use bifolio::{Batches, FileReader, Query, ReaderOptions};
 use pyo3::prelude::*;
+use pyo3::types::PyRange;
 
 use crate::arguments;
 use crate::errors::OrRaise;
@@ -33,6 +34,39 @@ pub struct IoStats {
 impl IoStats {
     fn __repr__(&self) -> String {
         format!("IoStats(requests={}, bytes={})", self.requests, self.bytes)
+    }
+}
+
+/// A part of a file that is damaged.
+#[pyclass(frozen, module = "bifolio")]
+pub struct Damage(bifolio::Damage);
+
+#[pymethods]
+impl Damage {
+    /// The position of the column, unless the damage lies outside all of them.
+    #[getter]
+    fn column(&self) -> Option<usize> {
+        self.0.column
+    }
+
+    /// The column's name, unless that is lost too.
+    #[getter]
+    fn name(&self) -> Option<&str> {
+        self.0.name.as_deref()
+    }
+
+    /// The range of rows that need the damaged bytes.
+    #[getter]
+    fn rows<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyRange>> {
+        PyRange::new(py, self.0.rows.start as isize, self.0.rows.end as isize)
+    }
+
+    fn __repr__(&self) -> String {
+        format!("<Damage: {}>", self.0)
+    }
+
+    fn __str__(&self) -> String {
+        self.0.to_string()
     }
 }
 
@@ -185,6 +219,11 @@ impl File {
             indices.py(),
             query(columns, None, None, None, strings)?.take(arguments::indices(indices)?),
         )
+    }
+
+    /// Check every byte and value, and list the columns and rows that are damaged.
+    fn verify(&self, py: Python) -> PyResult<Vec<Damage>> {
+        Ok(py.detach(|| self.reader.verify()).or_raise()?.into_iter().map(Damage).collect())
     }
 
     /// The requests and bytes that have been read since the file was opened.

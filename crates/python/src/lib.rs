@@ -13,7 +13,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[pyo3::pymodule]
 mod _native {
     #[pymodule_export]
-    use crate::file::{File, IoStats};
+    use crate::file::{Damage, File, IoStats};
     #[pymodule_export]
     use crate::writer::Writer;
 

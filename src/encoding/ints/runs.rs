@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{Estimate, Ints, RUNS, WIDE, Word, write_blocks_or_delta};
 use crate::error::ensure;
-use crate::wire::{Flat, Input, bit_width, put_varint};
+use crate::wire::{Input, bit_width, put_places, read_places};
 use crate::{Result, kernel};
 
 /// The time to decode a run, as the bits that would be worth.
@@ -35,8 +35,7 @@ pub fn write<W: Word>(values: &[W], out: &mut Vec<u8>) {
         ends.push(ends.last().unwrap_or(&0) + run.len() as u32);
         firsts.push(run[0]);
     }
-    put_varint(out, ends.len() as u64);
-    Flat::write(&ends, out);
+    put_places(out, &ends);
     write_blocks_or_delta(&firsts, Estimate::of(&firsts), out);
 }
 
@@ -46,16 +45,16 @@ pub fn fill<T: Copy>(out: &mut Vec<T>, value: T, count: usize) {
 }
 
 pub struct Runs<'a> {
-    ends: Flat<'a>,
+    ends: Vec<u32>,
     values: Ints<'a>,
 }
 
 impl<'a> Runs<'a> {
     pub fn read(input: &mut Input<'a>, len: usize) -> Result<Self> {
-        let count = input.count(len)?;
-        let ends = Flat::read(input, count)?;
+        let ends = read_places(input, len + 1)?;
+        ensure!(ends.last() == Some(&(len as u32)), "the runs end before the values do");
         ensure!(input.0.first().is_none_or(|tag| tag & !WIDE < RUNS), "runs of runs");
-        Ok(Self { ends, values: Ints::read(input, count)? })
+        Ok(Self { values: Ints::read(input, ends.len())?, ends })
     }
 
     pub fn decode<W: Word, T: Copy>(
@@ -64,15 +63,13 @@ impl<'a> Runs<'a> {
         out: &mut Vec<T>,
         map: impl Fn(W) -> T + Copy,
     ) -> Result<()> {
-        let first = self.ends.rank(range.start + 1);
-        let last = (self.ends.rank(range.end) + 1).min(self.ends.len());
-        let mut at = range.start;
-        for (run, value) in (first..).zip(self.words(first..last.max(first))?) {
-            let end = self.ends.get(run).clamp(at as u64, range.end as u64) as usize;
+        let rank = |bound: usize| self.ends.partition_point(|&end| (end as usize) < bound);
+        let (runs, mut at) = (rank(range.start + 1)..rank(range.end) + 1, range.start);
+        for (&end, value) in self.ends[runs.clone()].iter().zip(self.words(runs)?) {
+            let end = range.end.min(end as usize);
             fill(out, map(value), end - at);
             at = end;
         }
-        ensure!(at == range.end, "the runs end before the values do");
         Ok(())
     }
 

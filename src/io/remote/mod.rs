@@ -97,6 +97,22 @@ impl Object {
         }
     }
 
+    pub fn join(&self, name: &str) -> Self {
+        let path = self.path.parts().chain(name.split('/').map(Into::into)).collect();
+        Self { path, name: format!("{}/{name}", self.name.trim_end_matches('/')), ..self.clone() }
+    }
+
+    pub fn start<
+        T: Send + 'static,
+        F: Future<Output = object_store::Result<T>> + Send + 'static,
+    >(
+        &self,
+        make: impl FnOnce(Arc<dyn ObjectStore>, Path) -> F,
+    ) -> BoxFuture<'static, Result<T>> {
+        let (object, request) = (self.clone(), make(self.store.clone(), self.path.clone()));
+        spawn(async move { object.request(request).await })
+    }
+
     /// Makes one request, within the time allowed.
     async fn request<T>(
         &self,
@@ -111,6 +127,7 @@ impl Object {
             let kind = match error {
                 Precondition { .. } => return replaced(),
                 NotFound { .. } => io::ErrorKind::NotFound,
+                AlreadyExists { .. } => io::ErrorKind::AlreadyExists,
                 PermissionDenied { .. } | Unauthenticated { .. } => io::ErrorKind::PermissionDenied,
                 NotSupported { .. } | NotImplemented { .. } => io::ErrorKind::Unsupported,
                 _ => io::ErrorKind::Other,

@@ -1,0 +1,103 @@
+//! The crate's one error type.
+
+use std::fmt::{self, Display};
+use std::io;
+
+use arrow_schema::ArrowError;
+
+/// The result of any operation of this crate.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What kind of failure an [`Error`] is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// An unknown table or column, a type that conflicts with its table's, a store that is read-only.
+    InvalidInput,
+    /// Something in the store is damaged or missing.
+    Corrupt,
+    /// The store needs a newer release, or its server can't create an object only if it is absent.
+    Unsupported,
+    /// The data is larger than a documented limit allows.
+    LimitExceeded,
+    /// The storage failed, or the deadline passed.
+    Io(io::ErrorKind),
+    /// Another process has become the store's streaming writer.
+    Fenced,
+    /// A vacuum has removed the version or the staged files that were needed.
+    Vacuumed,
+}
+
+/// A failure, with a message that names the cause.
+#[derive(Clone, Debug)]
+pub struct Error {
+    kind: ErrorKind,
+    message: String,
+}
+
+impl Error {
+    /// What kind of failure this is.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    pub(crate) fn new(kind: ErrorKind, message: impl Display) -> Self {
+        Self { kind, message: message.to_string() }
+    }
+
+    pub(crate) fn invalid(message: impl Display) -> Self {
+        Self::new(ErrorKind::InvalidInput, message)
+    }
+
+    pub(crate) fn corrupt(message: impl Display) -> Self {
+        Self::new(ErrorKind::Corrupt, message)
+    }
+
+    pub(crate) fn is_not_found(&self) -> bool {
+        self.kind == ErrorKind::Io(io::ErrorKind::NotFound)
+    }
+
+    /// Puts the place where it happened before the message.
+    pub(crate) fn within(self, place: impl Display) -> Self {
+        Self::new(self.kind, format_args!("{place}: {self}"))
+    }
+}
+
+impl Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<bifolio::Error> for Error {
+    fn from(error: bifolio::Error) -> Self {
+        let kind = match (error.kind(), error.io_kind()) {
+            (_, Some(kind)) => ErrorKind::Io(kind),
+            (bifolio::ErrorKind::Corrupt, _) => ErrorKind::Corrupt,
+            (bifolio::ErrorKind::Unsupported, _) => ErrorKind::Unsupported,
+            (bifolio::ErrorKind::LimitExceeded, _) => ErrorKind::LimitExceeded,
+            _ => ErrorKind::InvalidInput,
+        };
+        Self::new(kind, error)
+    }
+}
+
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        Self::new(ErrorKind::Io(error.kind()), error)
+    }
+}
+
+impl From<ArrowError> for Error {
+    fn from(error: ArrowError) -> Self {
+        Self::invalid(error)
+    }
+}
+
+impl From<Error> for ArrowError {
+    fn from(error: Error) -> Self {
+        Self::ExternalError(Box::new(error))
+    }
+}

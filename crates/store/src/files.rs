@@ -1,0 +1,221 @@
+//! The files of tables. Most are in immutable lists that versions share, so a commit rewrites few.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use arrow_schema::SchemaRef;
+use bifolio::{FileReader, ReaderOptions, WriterOptions};
+use bytes::Bytes;
+
+use crate::record::{self, proto};
+use crate::rows::Schemas;
+use crate::storage::{Batches, DATA, LISTS, Storage, number_of};
+use crate::versions::Versions;
+use crate::{Error, Result, lock};
+
+/// The most files of a table that are in the manifest itself, and that merging puts in one list.
+const MOST_RECENT: usize = if cfg!(test) { 2 } else { 16 };
+const MOST_LISTED: u64 = 1024;
+const MOST_CACHED: usize = 1024;
+
+#[derive(Clone, Debug)]
+pub struct DataFile {
+    /// In its stored form.
+    pub schema: Bytes,
+    pub entry: proto::File,
+}
+
+impl DataFile {
+    pub fn key(&self) -> String {
+        format!("{DATA}/{}", self.entry.name)
+    }
+
+    /// Whether a vacuum with that floor may delete it before it is committed.
+    pub fn is_staged_before(&self, floor: u64) -> bool {
+        number_of(&self.entry.name).is_none_or(|version| version < floor)
+    }
+}
+
+impl proto::List {
+    pub fn of(files: Vec<DataFile>) -> Self {
+        let (mut list, mut numbers) = (Self::default(), HashMap::new());
+        for DataFile { schema, entry } in files {
+            let number = *numbers.entry(schema).or_insert_with_key(|schema| {
+                list.schemas.push(schema.clone());
+                list.schemas.len() as u32 - 1
+            });
+            list.files.push(proto::File { schema: number, ..entry });
+        }
+        list
+    }
+
+    pub fn data_files(&self) -> Result<Vec<DataFile>> {
+        let is_plain =
+            |name: &str| name.bytes().all(|b| b.is_ascii_alphanumeric() || b"-.".contains(&b));
+        let file = |entry: &proto::File| match self.schemas.get(entry.schema as usize) {
+            Some(schema) if is_plain(&entry.name) => {
+                Ok(DataFile { schema: schema.clone(), entry: entry.clone() })
+            }
+            _ => Err(Error::corrupt(format!("a list has an impossible file {:?}", entry.name))),
+        };
+        self.files.iter().map(file).collect()
+    }
+}
+
+/// What is persisted, and ways to read and change it.
+pub struct Catalog {
+    pub storage: Arc<dyn Storage>,
+    pub versions: Versions,
+    pub schemas: Schemas,
+    lists: Mutex<HashMap<String, Arc<proto::List>>>,
+}
+
+impl Catalog {
+    pub fn new(storage: Arc<dyn Storage>) -> Self {
+        let versions = Versions::new(storage.clone());
+        Self { storage, versions, schemas: Schemas::default(), lists: Mutex::default() }
+    }
+
+    /// Writes a file that no table has yet.
+    pub fn stage(
+        &self,
+        schema: SchemaRef,
+        options: WriterOptions,
+        batches: Batches,
+    ) -> Result<DataFile> {
+        let name = self.storage.fresh_name(self.versions.known().version)? + ".bfo";
+        let (key, stored_schema) = (format!("{DATA}/{name}"), Schemas::encode(&schema)?);
+        self.storage.write_file(&key, schema, options, batches)?;
+        let file = self.storage.open_file(&key, ReaderOptions::default())?;
+        let (rows, bytes, statistics) =
+            (file.num_rows(), file.size(), file.statistics()?.to_bytes());
+        let entry = proto::File { name, rows, bytes, statistics, ..Default::default() };
+        Ok(DataFile { schema: stored_schema, entry })
+    }
+
+    /// Opens a file of that version, and checks that it is the one that was committed.
+    pub fn open(
+        &self,
+        version: u64,
+        file: &DataFile,
+        options: ReaderOptions,
+    ) -> Result<FileReader> {
+        let key = file.key();
+        let reader = self
+            .storage
+            .open_file(&key, options)
+            .map_err(|error| self.blame(error, version, &key))?;
+        if (reader.num_rows(), reader.size()) != (file.entry.rows, file.entry.bytes) {
+            return Err(Error::corrupt(format!("{key} is not the file that was committed")));
+        }
+        Ok(reader)
+    }
+
+    /// Says why a file of that version isn't there, if that is the error.
+    pub fn blame(&self, error: Error, version: u64, key: &str) -> Error {
+        if error.is_not_found() { self.versions.explain_missing(version, key) } else { error }
+    }
+
+    /// Some lists of that version.
+    pub fn lists(
+        &self,
+        version: u64,
+        wanted: &[proto::ListReference],
+    ) -> Result<Vec<Arc<proto::List>>> {
+        let cached = |list: &proto::ListReference| lock(&self.lists).get(&list.name).cloned();
+        let mut found: Vec<_> = wanted.iter().map(cached).collect();
+        let missing: Vec<usize> = (0..found.len()).filter(|&at| found[at].is_none()).collect();
+        let keys: Vec<_> =
+            missing.iter().map(|&at| format!("{LISTS}/{}", wanted[at].name)).collect();
+        if !keys.is_empty() {
+            let fetched = self.storage.retrying(|| self.storage.get_each(&keys))?;
+            for ((at, key), bytes) in missing.into_iter().zip(&keys).zip(fetched) {
+                let bytes = bytes.ok_or_else(|| self.versions.explain_missing(version, key))?;
+                found[at] = Some(self.keep(&wanted[at].name, record::decode(key, &bytes)?));
+            }
+        }
+        Ok(found.into_iter().flatten().collect())
+    }
+
+    fn keep(&self, name: &str, list: proto::List) -> Arc<proto::List> {
+        let (mut lists, list) = (lock(&self.lists), Arc::new(list));
+        if lists.len() == MOST_CACHED {
+            lists.clear();
+        }
+        lists.insert(name.to_owned(), list.clone());
+        list
+    }
+
+    /// Stores a list for the version after `base`.
+    pub fn write_list(&self, base: u64, list: proto::List) -> Result<proto::ListReference> {
+        let name = self.storage.fresh_name(base)?;
+        let key = format!("{LISTS}/{name}");
+        self.storage.retrying(|| self.storage.create(&key, record::encode(&key, &list)))?;
+        let len = (list.files.len() + list.tokens.len()) as u64;
+        self.keep(&name, list);
+        Ok(proto::ListReference { name, len })
+    }
+
+    /// The files of a table of that version, in order.
+    pub fn files(&self, version: u64, table: &proto::Table) -> Result<Vec<DataFile>> {
+        let (lists, mut files) = (self.lists(version, &table.lists)?, Vec::new());
+        for list in lists.iter().map(Arc::as_ref).chain(&table.recent) {
+            files.extend(list.data_files()?);
+        }
+        files.sort_by_key(|file| file.entry.order);
+        Ok(files)
+    }
+
+    /// Puts files at the end of a table of version `base`.
+    pub fn append(
+        &self,
+        base: u64,
+        table: &mut proto::Table,
+        mut files: Vec<DataFile>,
+    ) -> Result<()> {
+        for file in &mut files {
+            file.entry.order = table.next_order;
+            table.next_order += 1;
+        }
+        self.insert(base, table, files)
+    }
+
+    /// Adds files that have their order.
+    pub fn insert(&self, base: u64, table: &mut proto::Table, new: Vec<DataFile>) -> Result<()> {
+        let mut files = table.recent.take().unwrap_or_default().data_files()?;
+        files.extend(new);
+        if files.len() <= MOST_RECENT {
+            table.recent = Some(proto::List::of(files));
+            return Ok(());
+        }
+        // Lists merge like the digits of a binary counter, so each file is rewritten a few times at most.
+        let merges = |list: &proto::ListReference, len: u64| {
+            list.len <= len && list.len + len <= MOST_LISTED
+        };
+        while let Some(last) = table.lists.pop_if(|last| merges(last, files.len() as u64)) {
+            files.extend(self.lists(base, &[last])?[0].data_files()?);
+        }
+        table.lists.push(self.write_list(base, proto::List::of(files))?);
+        Ok(())
+    }
+
+    /// Takes files out of a table of version `base`.
+    pub fn remove(
+        &self,
+        base: u64,
+        table: &mut proto::Table,
+        goes: impl Fn(&proto::File) -> bool,
+    ) -> Result<()> {
+        let mut loose = table.recent.take().unwrap_or_default().data_files()?;
+        let lists = self.lists(base, &table.lists)?;
+        for (reference, list) in std::mem::take(&mut table.lists).into_iter().zip(lists) {
+            if list.files.iter().any(&goes) {
+                loose.extend(list.data_files()?);
+            } else {
+                table.lists.push(reference);
+            }
+        }
+        loose.retain(|file| !goes(&file.entry));
+        self.insert(base, table, loose)
+    }
+}

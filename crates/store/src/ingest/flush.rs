@@ -1,0 +1,197 @@
+//! Pending blocks to files. A commit adds each file and advances its key's watermark together.
+
+use std::collections::BTreeMap;
+use std::sync::MutexGuard;
+use std::time::Instant;
+
+use bifolio::{FileReader, Query};
+
+use super::{Core, Role, State, wait};
+use crate::files::DataFile;
+use crate::record::proto::Manifest;
+use crate::rows::chained;
+use crate::storage::{LOG, numbered};
+use crate::tail::{Piece, backoff};
+use crate::{Error, Result, lock};
+
+/// How often a flush that was asked for sees its steps fail before it gives up.
+const MOST_FAILURES: u64 = 3;
+
+/// A file that has the rows of one key in some slots, and isn't committed yet.
+pub struct Upload {
+    key: String,
+    table: String,
+    slots: std::ops::Range<u64>,
+    file: DataFile,
+}
+
+impl Core {
+    pub fn seal_due(&self, state: &mut State) {
+        if matches!(state.role, Role::Writer)
+            && state.tail.seal_due(&self.options, self.catalog.storage.now())
+        {
+            self.sealed.notify_all();
+        }
+    }
+
+    /// The key whose pending blocks are next to be written: the one with the oldest rows.
+    pub(super) fn next_upload(&self, state: &State) -> Option<String> {
+        let now = self.catalog.storage.now();
+        let ready = state.tail.blocks.iter().filter(|(_, blocks)| {
+            let is_resting = blocks
+                .retry_at
+                .duration_since(now)
+                .is_ok_and(|left| !left.is_zero() && left <= backoff(u32::MAX));
+            blocks.sealed > 0 && !blocks.is_flushing && !is_resting
+        });
+        ready.min_by_key(|(_, blocks)| blocks.pieces[0].slot).map(|(key, _)| key.clone())
+    }
+
+    /// Writes the pending blocks of one key to a file. Returns false if there were none.
+    pub fn upload_step(&self) -> bool {
+        let mut state = lock(&self.state);
+        let Some(key) = self.next_upload(&state) else { return false };
+        let Some(blocks) = state.tail.blocks.get_mut(&key) else { return false };
+        let pieces: Vec<Piece> = blocks.pieces.iter().take(blocks.sealed).cloned().collect();
+        let (table, slots) =
+            (blocks.table.clone(), pieces[0].slot..pieces[pieces.len() - 1].slot + 1);
+        blocks.is_flushing = true;
+        drop(state);
+        match self.write_pieces(pieces) {
+            Ok(file) => {
+                lock(&self.state).uploads.push(Upload { key, table, slots, file });
+                self.uploaded.notify_one();
+                self.progress.notify_all();
+            }
+            Err(error) => self.release(lock(&self.state), [&key], Some(error)),
+        }
+        true
+    }
+
+    fn write_pieces(&self, pieces: Vec<Piece>) -> Result<DataFile> {
+        let open =
+            |piece: &Piece| FileReader::from_bytes(piece.file.clone(), self.options.rereading());
+        let scans =
+            pieces.iter().map(|piece| Ok(open(piece)?.scan(Query::new())?.map(|batch| Ok(batch?))));
+        self.catalog.stage(open(&pieces[0])?.schema()?, self.options.writing(), &mut chained(scans))
+    }
+
+    /// Commits all the files that have been written, and trims the log. Returns false if there were none.
+    pub fn commit_step(&self) -> bool {
+        let uploads = std::mem::take(&mut lock(&self.state).uploads);
+        if uploads.is_empty() {
+            return false;
+        }
+        let mut trimmed = std::collections::BTreeSet::<u64>::new();
+        let committed = self.catalog.versions.commit("flush", |manifest| {
+            let is_changed = self.add_uploads(manifest, &uploads)?;
+            let state = lock(&self.state);
+            manifest.log_start = manifest.log_start.max(state.tail.oldest_unflushed(manifest));
+            manifest.log_end = manifest.log_end.max(manifest.log_start);
+            manifest.watermarks.retain(|_, slot| *slot > manifest.log_start);
+            trimmed.extend(state.tail.trimmable.range(..manifest.log_start));
+            Ok(is_changed)
+        });
+        let failure = committed.and_then(|manifest| {
+            let keys: Vec<_> =
+                trimmed.range(..manifest.log_start).map(|&slot| numbered(LOG, slot)).collect();
+            // A vacuum deletes any that stay.
+            _ = self.catalog.storage.delete(&keys);
+            let mut state = lock(&self.state);
+            if manifest.log_end > state.tail.end {
+                drop(state);
+                state = self.refresh()?;
+            }
+            state.tail.install(manifest);
+            Ok(())
+        });
+        self.release(lock(&self.state), uploads.iter().map(|upload| &upload.key), failure.err());
+        true
+    }
+
+    /// Leaves out a file if any of its rows are in the table by now, or if a vacuum may have deleted it.
+    fn add_uploads(&self, manifest: &mut Manifest, uploads: &[Upload]) -> Result<bool> {
+        let mut by_table = BTreeMap::<&String, Vec<DataFile>>::new();
+        for Upload { key, table, slots, file } in uploads {
+            if manifest.watermark(key) <= slots.start && !file.is_staged_before(manifest.floor) {
+                manifest.watermarks.insert(key.clone(), slots.end);
+                manifest.log_end = manifest.log_end.max(slots.end);
+                by_table.entry(table).or_default().push(file.clone());
+            }
+        }
+        let (base, is_changed) = (manifest.version - 1, !by_table.is_empty());
+        for (name, files) in by_table {
+            let unknown =
+                || Error::corrupt(format!("the log has rows of an unknown table {name:?}"));
+            self.catalog.append(base, manifest.tables.get_mut(name).ok_or_else(unknown)?, files)?;
+        }
+        Ok(is_changed)
+    }
+
+    /// Lets the pending blocks that these keys still have be tried again.
+    fn release<'k>(
+        &self,
+        mut state: MutexGuard<State>,
+        keys: impl IntoIterator<Item = &'k String>,
+        failure: Option<Error>,
+    ) {
+        for key in keys {
+            if let Some(blocks) = state.tail.blocks.get_mut(key) {
+                blocks.is_flushing = false;
+                blocks.failures = if failure.is_some() { blocks.failures + 1 } else { 0 };
+                if failure.is_some() {
+                    blocks.retry_at = self.catalog.storage.now() + backoff(blocks.failures - 1);
+                }
+            }
+        }
+        state.flush_failures = (state.flush_failures.0 + u64::from(failure.is_some()), failure);
+        self.sealed.notify_all();
+        self.progress.notify_all();
+    }
+
+    /// Returns when the rows that the log has now, of the keys and tables that are `wanted`, are in files.
+    pub fn flush(&self, wanted: impl Fn(&str, &str) -> bool) -> Result<()> {
+        let mut state = self.refresh()?;
+        let (end, failures) = (state.tail.end, state.flush_failures.0);
+        for (_, blocks) in
+            state.tail.blocks.iter_mut().filter(|(key, blocks)| wanted(key, &blocks.table))
+        {
+            blocks.seal();
+            blocks.retry_at = std::time::SystemTime::UNIX_EPOCH;
+        }
+        self.sealed.notify_all();
+        let mut progress = (usize::MAX, Instant::now());
+        loop {
+            let blocks = state.tail.blocks.iter();
+            let left = blocks
+                .filter(|(key, blocks)| blocks.pieces[0].slot < end && wanted(key, &blocks.table))
+                .count();
+            match &state.flush_failures {
+                _ if left == 0 => return Ok(()),
+                (count, Some(error)) if count - failures >= MOST_FAILURES => {
+                    return Err(error
+                        .clone()
+                        .within("the rows are safe in the log, but not in files"));
+                }
+                _ if left < progress.0 => progress = (left, Instant::now()),
+                _ if progress.1.elapsed() > self.options.timeout => {
+                    return Err(self.timed_out(
+                        "the rows are safe in the log, but didn't reach files",
+                        &state,
+                    ));
+                }
+                _ => {}
+            }
+            if state.has_workers {
+                state = wait(&self.progress, state, backoff(0));
+                continue;
+            }
+            drop(state);
+            let uploads = (0..64).take_while(|_| self.upload_step()).count();
+            if !self.commit_step() && uploads == 0 {
+                self.catalog.storage.sleep(backoff(0));
+            }
+            state = lock(&self.state);
+        }
+    }
+}

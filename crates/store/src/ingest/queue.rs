@@ -1,0 +1,158 @@
+//! Takes appends in: checks their schema, copies their rows, and waits for memory.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use arrow_array::{RecordBatch, RecordBatchOptions};
+use arrow_schema::{Fields, Schema, SchemaRef};
+use bifolio::logical_size;
+use twox_hash::XxHash3_128;
+
+use super::receipt::{Receipt, Ticket};
+use super::{Core, Role, wait};
+use crate::rows::{CoalesceOptions, Coalescer, Schemas, detach};
+use crate::storage::Batches;
+use crate::{Error, Result, lock};
+
+const MOST_KINDS: usize = 4096;
+
+/// A table and one schema of its rows.
+pub struct Kind {
+    pub table: String,
+    /// Without metadata, which often differs from batch to batch.
+    pub schema: SchemaRef,
+    /// The first that was seen, for a new table.
+    pub with_metadata: SchemaRef,
+    pub key: String,
+    /// Whether the table's committed schema holds this one. That never changes back.
+    pub is_admitted: AtomicBool,
+}
+
+pub type Kinds = Mutex<HashMap<(String, Fields), Arc<Kind>>>;
+
+pub struct Append {
+    pub kind: Arc<Kind>,
+    pub batches: Vec<RecordBatch>,
+    pub rows: u64,
+    pub bytes: usize,
+    pub ticket: Arc<Ticket>,
+}
+
+impl Core {
+    /// Fails for a schema that conflicts with the table's, as far as this process knows that.
+    fn kind(&self, table: &str, schema: &SchemaRef) -> Result<Arc<Kind>> {
+        let name = (table.to_owned(), schema.fields().clone());
+        let known = lock(&self.kinds).get(&name).cloned();
+        if let Some(kind) = known.as_ref().filter(|kind| kind.is_admitted.load(Ordering::Relaxed)) {
+            return Ok(kind.clone());
+        }
+        let is_admitted =
+            self.catalog.widened(&self.catalog.versions.known(), table, schema)?.is_none();
+        let bare = Arc::new(Schema::new(schema.fields().clone()));
+        let identity = [&Schemas::encode(&bare)?, table.as_bytes()].concat();
+        let kind = Arc::new(Kind {
+            table: table.into(),
+            schema: bare,
+            with_metadata: schema.clone(),
+            key: format!("{:032x}", XxHash3_128::oneshot(&identity)),
+            is_admitted: is_admitted.into(),
+        });
+        let mut kinds = lock(&self.kinds);
+        if kinds.len() >= MOST_KINDS {
+            kinds.clear();
+        }
+        kinds.insert(name, kind.clone());
+        Ok(kind)
+    }
+
+    /// Queues rows of one schema as one append. Too many for the log go straight to a file.
+    pub fn append(
+        self: &Arc<Self>,
+        table: &str,
+        schema: &SchemaRef,
+        batches: Batches,
+    ) -> Result<Receipt> {
+        let kind = self.kind(table, schema)?;
+        let mut batches = batches.map(|batch| with_schema(&batch?, &kind.schema));
+        let (mut taken, mut size) = (Vec::new(), 0);
+        while size <= self.options.block_bytes() as u64 {
+            let Some(batch) = batches.next().transpose()? else {
+                return self.enqueue(kind.clone(), copies(taken)?);
+            };
+            size += logical_size(&batch)?;
+            taken.push(batch);
+        }
+        // The empty append takes the epoch, and the flush keeps earlier rows before these.
+        let staged = self.stage(table, schema, &mut taken.into_iter().map(Ok).chain(batches))?;
+        let receipt = self.enqueue(kind.clone(), Vec::new())?;
+        receipt.wait()?;
+        self.flush(|key, _| key == kind.key)?;
+        self.commit_staged(&[staged], None).map(|_| receipt)
+    }
+
+    fn enqueue(self: &Arc<Self>, kind: Arc<Kind>, batches: Vec<RecordBatch>) -> Result<Receipt> {
+        let rows = batches.iter().map(|batch| batch.num_rows() as u64).sum();
+        let sizes = batches.iter().map(RecordBatch::get_array_memory_size);
+        let (bytes, start) = (sizes.sum::<usize>() + size_of::<Append>(), Instant::now());
+        let mut state = lock(&self.state);
+        loop {
+            if let Role::Fenced(error) = &state.role {
+                return Err(error.clone());
+            }
+            if state.is_closed {
+                return Err(Error::invalid("the store is closed"));
+            }
+            // What is too large beside the active blocks has only the queue and the pending ones to wait for.
+            let held = state.tail.memory + state.queued.bytes as usize;
+            let room =
+                self.options.row_bytes().saturating_sub(bytes).max(self.options.active_bytes());
+            if held <= room || (state.queued.bytes == 0 && !matches!(state.role, Role::Writer)) {
+                break;
+            }
+            let Some(left) = self.options.timeout.checked_sub(start.elapsed()) else {
+                return Err(self.timed_out("nothing was appended: no memory was freed", &state));
+            };
+            state = wait(&self.progress, state, left);
+        }
+        self.start_workers(&mut state)?;
+        let ticket = Arc::new(Ticket::default());
+        state.queue.push_back(Append { kind, batches, rows, bytes, ticket: ticket.clone() });
+        state.queued.rows += rows;
+        state.queued.bytes += bytes as u64;
+        state.appends.0 += 1;
+        drop(state);
+        self.queued.notify_one();
+        Ok(Receipt { ticket, timeout: self.options.timeout })
+    }
+}
+
+/// The same rows under `schema`, if they have its names and types.
+fn with_schema(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
+    let names = |schema: &SchemaRef| {
+        schema.fields().iter().map(|field| field.name().clone()).collect::<Vec<_>>()
+    };
+    let differs =
+        |problem: String| Error::invalid(format!("the batches of one append differ: {problem}"));
+    if batch.schema_ref().fields() != schema.fields() && names(batch.schema_ref()) != names(schema)
+    {
+        return Err(differs(format!("{:?} after {:?}", names(batch.schema_ref()), names(schema))));
+    }
+    let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+    RecordBatch::try_new_with_options(schema.clone(), batch.columns().to_vec(), &options)
+        .map_err(|error| differs(error.to_string()))
+}
+
+/// The rows in buffers of their own. Tiny batches are merged, as each array has a size of its own.
+fn copies(batches: Vec<RecordBatch>) -> Result<Vec<RecordBatch>> {
+    if batches.len() == 1 {
+        return batches.iter().map(detach).collect();
+    }
+    let (mut coalescer, mut copies) = (Coalescer::new(CoalesceOptions::default()), Vec::new());
+    batches.into_iter().for_each(|batch| coalescer.push(batch));
+    while let Some(batch) = coalescer.flush()? {
+        copies.push(detach(&batch)?);
+    }
+    Ok(copies)
+}

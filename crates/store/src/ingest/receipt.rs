@@ -1,0 +1,88 @@
+//! The outcome of an append that doesn't wait.
+
+use std::io;
+use std::pin::Pin;
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::task::{Context, Poll, Waker};
+use std::time::Duration;
+
+use crate::{Error, Result, lock};
+
+#[derive(Default)]
+pub struct Ticket {
+    state: Mutex<TicketState>,
+    settled: Condvar,
+}
+
+#[derive(Default)]
+struct TicketState {
+    outcome: Option<Result<()>>,
+    is_seen: bool,
+    waker: Option<Waker>,
+}
+
+impl TicketState {
+    fn see(&mut self) -> Option<Result<()>> {
+        self.is_seen = self.outcome.is_some();
+        self.outcome.clone()
+    }
+}
+
+impl Ticket {
+    pub fn settle(&self, outcome: Result<()>) {
+        let mut state = lock(&self.state);
+        state.outcome = Some(outcome);
+        let waker = state.waker.take();
+        drop(state);
+        self.settled.notify_all();
+        waker.into_iter().for_each(Waker::wake);
+    }
+
+    pub fn unseen_failure(&self) -> Option<Error> {
+        let state = lock(&self.state);
+        state.outcome.clone().filter(|_| !state.is_seen)?.err()
+    }
+}
+
+/// Tells when an append is durable and visible. Wait on it, or await it, which has no deadline.
+///
+/// Dropping it doesn't cancel the append. If that fails, the next flush or close says so.
+pub struct Receipt {
+    pub(super) ticket: Arc<Ticket>,
+    pub(super) timeout: Duration,
+}
+
+impl Receipt {
+    pub(crate) fn done() -> Self {
+        let ticket = Arc::new(Ticket::default());
+        ticket.settle(Ok(()));
+        Self { ticket, timeout: Duration::ZERO }
+    }
+
+    /// Waits for up to the store's time-out. After an error of the storage or a time-out, the rows may
+    /// yet be stored, all of them or none.
+    pub fn wait(&self) -> Result<()> {
+        self.wait_for(self.timeout).unwrap_or_else(|| {
+            let message =
+                format!("the log didn't take the rows within {:?}, but still may", self.timeout);
+            Err(io::Error::new(io::ErrorKind::TimedOut, message).into())
+        })
+    }
+
+    /// The outcome, if there is one within that time.
+    pub fn wait_for(&self, time: Duration) -> Option<Result<()>> {
+        let Ticket { state, settled } = &*self.ticket;
+        let waited = settled.wait_timeout_while(lock(state), time, |state| state.outcome.is_none());
+        waited.unwrap_or_else(PoisonError::into_inner).0.see()
+    }
+}
+
+impl Future for Receipt {
+    type Output = Result<()>;
+
+    fn poll(self: Pin<&mut Self>, context: &mut Context) -> Poll<Self::Output> {
+        let mut state = lock(&self.ticket.state);
+        state.waker = Some(context.waker().clone());
+        state.see().map_or(Poll::Pending, Poll::Ready)
+    }
+}

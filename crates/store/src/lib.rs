@@ -1,0 +1,55 @@
+//! Tables of Bifolio files in a folder or a bucket, with no server. Stream batches of any schema in,
+//! and query them at once: when an append returns, its rows survive a crash and are visible.
+//!
+//! ```
+//! use std::sync::Arc;
+//!
+//! use arrow_array::{ArrayRef, Int64Array, RecordBatch};
+//! use bifolio::column;
+//! use bifolio_store::{Store, StoreOptions, TableQuery};
+//!
+//! # fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let folder = tempfile::tempdir()?;
+//! let millis: ArrayRef = Arc::new(Int64Array::from(vec![12, 950, 31]));
+//! let store = Store::open(folder.path(), StoreOptions::default())?;
+//! store.append("requests", [RecordBatch::try_from_iter([("millis", millis)])?])?;
+//!
+//! let slow = TableQuery::new().filter(column("millis").gt(500));
+//! assert_eq!(store.table("requests")?.read(slow)?[0].num_rows(), 1);
+//! store.close()?;
+//! # Ok(())
+//! # }
+//! ```
+#![forbid(unsafe_code)]
+
+mod bulk;
+mod error;
+mod files;
+mod ingest;
+mod log;
+mod options;
+mod read;
+mod record;
+mod rows;
+#[cfg(test)]
+mod simulation;
+mod storage;
+mod store;
+mod tail;
+mod upkeep;
+mod versions;
+
+pub use bulk::StagedFiles;
+pub use error::{Error, ErrorKind, Result};
+pub use ingest::{Held, Receipt, Stats};
+pub use options::StoreOptions;
+pub use read::{Table, TableBatches, TableIoStats, TableQuery};
+pub use rows::{CoalesceOptions, Coalescer, coalesce};
+pub use store::Store;
+pub use upkeep::{Compaction, Problem, Vacuum};
+pub use versions::Commit;
+
+/// Locks what stays consistent even if a holder panics.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -1,0 +1,119 @@
+//! The log: numbered slots, each written once, that hold rows until they are in files.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use crate::files::Catalog;
+use crate::record::proto::{Entry, Manifest};
+use crate::record::{self, FRAME_LEN};
+use crate::storage::{Claim, LOG, Storage, numbered};
+use crate::{Error, ErrorKind, Result};
+
+/// A fence has only its writer's id, so a listing tells it from an entry with rows.
+pub const FENCE_LEN: u64 = FRAME_LEN as u64 + 18;
+const MOST_READS_AT_ONCE: u64 = 16;
+
+/// An entry with only the rows that aren't in files.
+pub struct Slot {
+    pub number: u64,
+    pub is_fence: bool,
+    pub entry: Entry,
+}
+
+impl Slot {
+    pub fn new(number: u64, entry: Entry) -> Self {
+        Self { number, is_fence: entry.parts.is_empty(), entry }
+    }
+}
+
+/// Reads the log from `from` on. With the slots before that, these and the manifest have each row once.
+pub fn read(catalog: &Catalog, from: u64) -> Result<(Arc<Manifest>, Vec<Slot>)> {
+    let (storage, mut manifest) = (&catalog.storage, catalog.versions.known());
+    let (mut slots, mut next, mut count) = (Vec::new(), from, 1);
+    loop {
+        next = next.max(manifest.log_start);
+        let keys: Vec<_> = (next..next + count).map(|slot| numbered(LOG, slot)).collect();
+        let end = next + count;
+        for (key, bytes) in keys.iter().zip(storage.retrying(|| storage.get_each(&keys))?) {
+            let Some(bytes) = bytes else { break };
+            let mut slot = Slot::new(next, record::decode(key, &bytes)?);
+            slot.entry.parts.retain(|part| next >= manifest.watermark(&part.key));
+            slots.push(slot);
+            next += 1;
+        }
+        if next == end {
+            count = MOST_READS_AT_ONCE.min(2 * count);
+            continue;
+        }
+        // The slot is empty either because the log ends there, or because it has been trimmed since.
+        let before = std::mem::replace(&mut manifest, catalog.versions.latest()?);
+        if manifest.log_end <= next {
+            return Ok((manifest, slots));
+        }
+        if before.log_end > next && manifest.log_start <= next {
+            return Err(Error::corrupt(format!("{} is missing", numbered(LOG, next))));
+        }
+    }
+}
+
+/// The right to write the log, from taking it until another process does.
+pub struct Epoch {
+    writer: Bytes,
+    next: u64,
+    /// Whether a write to the next slot failed, and so may have got there or may yet.
+    is_in_doubt: bool,
+}
+
+impl Epoch {
+    /// Puts a fence in the first free slot. Fences are never deleted, so the writer before runs into it.
+    /// `catch_up` reads the log to its end, and returns that.
+    pub fn take(catalog: &Catalog, mut catch_up: impl FnMut() -> Result<u64>) -> Result<Self> {
+        let writer = Bytes::from(catalog.storage.random()?.to_vec());
+        let (fence, mut slot) = (Entry { writer: writer.clone(), parts: Vec::new() }, catch_up()?);
+        loop {
+            let key = numbered(LOG, slot);
+            slot = match catalog.storage.claim(&key, &record::encode(&key, &fence))? {
+                // A slot that has been trimmed is free too, but no writer will come by it.
+                Claim::Ours if catalog.versions.latest()?.log_start <= slot => {
+                    return Ok(Self { writer, next: slot + 1, is_in_doubt: false });
+                }
+                // Reading each slot before trying the next, one might never overtake a busy writer.
+                Claim::Theirs(_) => (slot + 1).max(catalog.versions.known().log_start),
+                Claim::Ours | Claim::Gone => catch_up()?,
+            };
+        }
+    }
+
+    /// Writes the next slot. After an error other than [`ErrorKind::Fenced`], it may be there or not.
+    pub fn append(&mut self, storage: &(dyn Storage + 'static), mut entry: Entry) -> Result<Slot> {
+        entry.writer = self.writer.clone();
+        // What is in doubt may have been flushed and trimmed by now, so its slot can't take other rows.
+        if self.is_in_doubt {
+            self.write(storage, &Entry { writer: self.writer.clone(), parts: Vec::new() })?;
+        }
+        self.write(storage, &entry).map(|number| Slot::new(number, entry))
+    }
+
+    fn write(&mut self, storage: &(dyn Storage + 'static), entry: &Entry) -> Result<u64> {
+        let key = numbered(LOG, self.next);
+        let (bytes, was_in_doubt) = (record::encode(&key, entry), self.is_in_doubt);
+        self.is_in_doubt = true;
+        loop {
+            match storage.claim(&key, &bytes)? {
+                Claim::Ours => break,
+                Claim::Gone => {}
+                Claim::Theirs(found) => {
+                    let found: Entry = record::decode(&key, &found)?;
+                    if was_in_doubt && found.writer == self.writer {
+                        break;
+                    }
+                    let message = "another process has become this store's streaming writer";
+                    return Err(Error::new(ErrorKind::Fenced, message));
+                }
+            }
+        }
+        (self.next, self.is_in_doubt) = (self.next + 1, false);
+        Ok(self.next - 1)
+    }
+}

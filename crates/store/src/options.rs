@@ -1,0 +1,95 @@
+//! A store's settings, and how its memory budget is shared out.
+
+use std::time::Duration;
+
+use bifolio::{DEFAULT_MEMORY_BUDGET, Profile, ReaderOptions, WriterOptions};
+
+/// How this process uses a store. None of it is stored.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct StoreOptions {
+    pub(crate) read_only: bool,
+    pub(crate) memory_budget: usize,
+    pub(crate) flush_after: Duration,
+    pub(crate) timeout: Duration,
+    pub(crate) file_bytes: u64,
+    pub(crate) profile: Profile,
+    pub(crate) reading: ReaderOptions,
+}
+
+impl Default for StoreOptions {
+    fn default() -> Self {
+        Self {
+            read_only: false,
+            memory_budget: DEFAULT_MEMORY_BUDGET,
+            flush_after: Duration::from_secs(60),
+            timeout: Duration::from_secs(60),
+            file_bytes: 256 << 20,
+            profile: Profile::default(),
+            reading: ReaderOptions::default(),
+        }
+    }
+}
+
+impl StoreOptions {
+    /// Never writes to the storage, and fails to open a store that isn't there.
+    pub fn read_only(self, read_only: bool) -> Self {
+        Self { read_only, ..self }
+    }
+
+    /// The memory for the rows of all tables that aren't in files yet, and for encoding them: 256 MiB.
+    /// Appends wait while it is full.
+    pub fn memory_budget(self, bytes: usize) -> Self {
+        Self { memory_budget: bytes, ..self }
+    }
+
+    /// The age at which a block of rows goes to a file, however small it is: a minute.
+    pub fn flush_after(self, age: Duration) -> Self {
+        Self { flush_after: age, ..self }
+    }
+
+    /// How long an append waits for memory, and then for the log, and a flush for progress: a minute.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
+    }
+
+    /// The size of file that compaction aims for: 256 MiB.
+    pub fn file_bytes(self, bytes: u64) -> Self {
+        Self { file_bytes: bytes, ..self }
+    }
+
+    /// How to trade the size of files against speed.
+    pub fn profile(self, profile: Profile) -> Self {
+        Self { profile, ..self }
+    }
+
+    /// How to read the files of tables. They never change, so `mmap` is safe on a sound local disk.
+    pub fn reading(self, reading: ReaderOptions) -> Self {
+        Self { reading, ..self }
+    }
+
+    /// For rows that are queued, active or pending. The rest is headroom for the log's encoder and two
+    /// flushes, so that a flush never waits for memory that only a flush can free.
+    pub(crate) fn row_bytes(&self) -> usize {
+        self.memory_budget / 8 * 5
+    }
+
+    /// Active blocks are sealed, largest first, while they take more than this.
+    pub(crate) fn active_bytes(&self) -> usize {
+        self.row_bytes() / 2
+    }
+
+    /// The encoded size at which a block is sealed, and the most raw bytes that go through the log at once.
+    pub(crate) fn block_bytes(&self) -> usize {
+        (self.memory_budget / 8).min(1 << 30)
+    }
+
+    pub(crate) fn writing(&self) -> WriterOptions {
+        WriterOptions::default().profile(self.profile).memory_budget(self.memory_budget / 8)
+    }
+
+    /// For rows that are read only to be written again.
+    pub(crate) fn rereading(&self) -> ReaderOptions {
+        ReaderOptions::default().memory_budget(self.memory_budget / 16).max_value_bytes(usize::MAX)
+    }
+}

@@ -1,0 +1,224 @@
+//! Evens out a stream of batches: merges small ones and splits large ones, in order.
+
+use std::collections::VecDeque;
+use std::pin::{Pin, pin};
+use std::time::Duration;
+
+use arrow_array::{Array, RecordBatch};
+use arrow_data::ArrayData;
+use arrow_schema::DataType;
+use arrow_select::concat::concat_batches;
+use bifolio::logical_size;
+use futures::{Stream, StreamExt, stream};
+use tokio::time::{Instant, timeout_at};
+
+use super::detach;
+use crate::{Error, Result};
+
+/// The batches that [`coalesce`] and a [`Coalescer`] aim for.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct CoalesceOptions {
+    batch_size: usize,
+    max_bytes: u64,
+    timeout: Option<Duration>,
+}
+
+impl Default for CoalesceOptions {
+    fn default() -> Self {
+        Self { batch_size: 8192, max_bytes: 16 << 20, timeout: None }
+    }
+}
+
+impl CoalesceOptions {
+    /// The rows of a batch: 8,192. It has fewer where a limit, the schema or the stream ends it.
+    pub fn batch_size(self, rows: usize) -> Self {
+        Self { batch_size: rows.max(1), ..self }
+    }
+
+    /// The most bytes of a batch of more than one row: 16 MiB, and at most 1 GiB.
+    pub fn max_bytes(self, bytes: usize) -> Self {
+        Self { max_bytes: bytes.min(1 << 30) as u64, ..self }
+    }
+
+    /// The longest that a row waits for others in [`coalesce`], which then needs a tokio runtime.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout: Some(timeout), ..self }
+    }
+}
+
+/// [`coalesce`] for code that pushes batches itself.
+pub struct Coalescer {
+    options: CoalesceOptions,
+    input: VecDeque<RecordBatch>,
+    /// The next batch so far, its rows and bytes, and how full its narrowest counter is.
+    parts: Vec<RecordBatch>,
+    rows: usize,
+    bytes: u64,
+    load: f64,
+}
+
+impl Coalescer {
+    /// An empty one.
+    pub fn new(options: CoalesceOptions) -> Self {
+        Self { options, input: VecDeque::new(), parts: Vec::new(), rows: 0, bytes: 0, load: 0.0 }
+    }
+
+    /// Adds rows. Call [`pop`](Self::pop) until it has no more, and the batch isn't kept alive.
+    pub fn push(&mut self, batch: RecordBatch) {
+        self.input.extend((batch.num_rows() > 0).then_some(batch));
+    }
+
+    /// The next batch that is full.
+    pub fn pop(&mut self) -> Result<Option<RecordBatch>> {
+        while let Some(next) = self.input.front() {
+            let load =
+                next.columns().iter().map(|array| load(&array.to_data())).fold(0.0, f64::max);
+            let differs = |part: &RecordBatch| part.schema_ref() != next.schema_ref();
+            if self.parts.first().is_some_and(|part| differs(part) || self.load + load > 1.0) {
+                return self.merge();
+            }
+            let (rows, bytes) = self.fitting(next)?;
+            if rows == 0 {
+                return self.merge();
+            }
+            let (part, rest) = (next.slice(0, rows), next.slice(rows, next.num_rows() - rows));
+            let is_full = rest.num_rows() > 0 || self.rows + rows == self.options.batch_size;
+            self.parts.push(if is_full { part } else { detach(&part)? });
+            (self.rows, self.bytes, self.load) =
+                (self.rows + rows, self.bytes + bytes, self.load + load);
+            self.input.pop_front();
+            if rest.num_rows() > 0 {
+                self.input.push_front(rest);
+            }
+            if is_full {
+                return self.merge();
+            }
+        }
+        Ok(None)
+    }
+
+    /// The next batch, full or not.
+    pub fn flush(&mut self) -> Result<Option<RecordBatch>> {
+        self.pop()?.map_or_else(|| self.merge(), |batch| Ok(Some(batch)))
+    }
+
+    /// How many of the first rows of `batch` the next batch can take, and their bytes.
+    fn fitting(&self, batch: &RecordBatch) -> Result<(usize, u64)> {
+        let room = self.options.max_bytes.saturating_sub(self.bytes);
+        let most = batch.num_rows().min(self.options.batch_size - self.rows);
+        let (mut fits, mut too_many, mut tried) = ((0, 0), most + 1, most);
+        while fits.0 + 1 < too_many {
+            match logical_size(&batch.slice(0, tried))? {
+                bytes if bytes <= room || (tried == 1 && self.rows == 0) => fits = (tried, bytes),
+                _ => too_many = tried,
+            }
+            tried = fits.0.midpoint(too_many);
+        }
+        Ok(fits)
+    }
+
+    fn merge(&mut self) -> Result<Option<RecordBatch>> {
+        let merged = match self.parts.as_slice() {
+            [] => None,
+            [one] => Some(one.clone()),
+            many => Some(concat_batches(many[0].schema_ref(), many)?),
+        };
+        (self.parts, self.rows, self.bytes, self.load) = (Vec::new(), 0, 0, 0.0);
+        Ok(merged)
+    }
+}
+
+/// The largest share of their range that the keys of a dictionary or some run ends use. Arrays whose
+/// shares add up to more than 1 may not fit in one.
+fn load(data: &ArrayData) -> f64 {
+    let share = |count: usize, of: &DataType| {
+        count as f64 / (2f64.powi(8 * of.primitive_width().unwrap_or(8) as i32 - 1) - 1.0)
+    };
+    let own = match data.data_type() {
+        DataType::Dictionary(keys, _) => share(data.child_data()[0].len(), keys),
+        DataType::RunEndEncoded(ends, _) => share(data.len(), ends.data_type()),
+        _ => 0.0,
+    };
+    data.child_data().iter().map(load).fold(own, f64::max)
+}
+
+/// Merges small batches and splits large ones, keeping the order of rows. What is left comes out at the
+/// end of the stream, before an error, and when the schema changes.
+///
+/// ```
+/// # use std::sync::Arc;
+/// # use arrow_array::{ArrayRef, Int32Array, RecordBatch};
+/// use bifolio_store::{CoalesceOptions, Error, coalesce};
+/// use futures::{TryStreamExt, executor::block_on, stream};
+///
+/// let row = RecordBatch::try_from_iter([("n", Arc::new(Int32Array::from(vec![1])) as ArrayRef)])?;
+/// let trickle = stream::iter(vec![Ok::<_, Error>(row); 250]);
+/// let even = coalesce(trickle, CoalesceOptions::default().batch_size(100));
+/// let batches: Vec<RecordBatch> = block_on(even.try_collect())?;
+/// assert_eq!(batches.iter().map(RecordBatch::num_rows).collect::<Vec<_>>(), [100, 100, 50]);
+/// # Ok::<_, Error>(())
+/// ```
+pub fn coalesce<E: From<Error>>(
+    input: impl Stream<Item = Result<RecordBatch, E>>,
+    options: CoalesceOptions,
+) -> impl Stream<Item = Result<RecordBatch, E>> {
+    let state = Adapter {
+        input: Box::pin(input.fuse()),
+        coalescer: Coalescer::new(options),
+        arrival: Instant::now(),
+        deadline: None,
+        failure: None,
+    };
+    stream::unfold(Some(state), async |state| {
+        let mut state = state?;
+        match state.next().await {
+            Ok(item) => item.map(|item| (item, Some(state))),
+            // The batch that caused it is still there, so there is no going on.
+            Err(error) => Some((Err(error.into()), None)),
+        }
+    })
+}
+
+struct Adapter<S, E> {
+    input: Pin<Box<S>>,
+    coalescer: Coalescer,
+    /// When the last batch came, and when the oldest row that waits has to go.
+    arrival: Instant,
+    deadline: Option<Instant>,
+    /// An error of the input, which follows the rows before it.
+    failure: Option<E>,
+}
+
+impl<S: Stream<Item = Result<RecordBatch, E>>, E> Adapter<S, E> {
+    async fn next(&mut self) -> Result<Option<Result<RecordBatch, E>>> {
+        if let Some(error) = self.failure.take() {
+            return Ok(Some(Err(error)));
+        }
+        let batch = loop {
+            if let Some(batch) = self.coalescer.pop()? {
+                break Some(batch);
+            }
+            let timeout = self.coalescer.options.timeout.filter(|_| self.coalescer.rows > 0);
+            self.deadline =
+                self.deadline.or(timeout.and_then(|time| self.arrival.checked_add(time)));
+            let next = match self.deadline {
+                Some(deadline) if deadline <= Instant::now() => None,
+                Some(deadline) => {
+                    timeout_at(deadline, pin!(self.input.next())).await.ok().flatten()
+                }
+                None => self.input.next().await,
+            };
+            match next {
+                Some(Ok(batch)) => self.coalescer.push(batch),
+                other => {
+                    self.failure = other.and_then(Result::err);
+                    break self.coalescer.flush()?;
+                }
+            }
+            self.arrival = Instant::now();
+        };
+        self.deadline = None;
+        Ok(batch.map(Ok).or_else(|| self.failure.take().map(Err)))
+    }
+}

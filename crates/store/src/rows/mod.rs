@@ -1,0 +1,23 @@
+//! Batches and schemas in memory. Nothing here does I/O.
+
+mod coalesce;
+mod conform;
+mod detach;
+mod schemas;
+mod union;
+
+pub use coalesce::{CoalesceOptions, Coalescer, coalesce};
+pub use conform::conform;
+pub use detach::detach;
+pub use schemas::Schemas;
+pub use union::{check_schema, union};
+
+/// The items of each part in turn, with an error in place of a part that has one.
+pub fn chained<T, I: Iterator<Item = crate::Result<T>>>(
+    parts: impl Iterator<Item = crate::Result<I>>,
+) -> impl Iterator<Item = crate::Result<T>> {
+    parts.flat_map(|part| {
+        let failure = part.as_ref().err().cloned();
+        part.into_iter().flatten().chain(failure.map(Err))
+    })
+}

@@ -1,0 +1,175 @@
+//! What the simulated processes do, and what may come of it.
+
+use std::collections::BTreeSet;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use arrow_array::RecordBatchIterator;
+use rand::RngExt;
+use rand::seq::{IndexedRandom, IteratorRandom};
+
+use super::model::{self, Seen, TABLES};
+use super::world::Task;
+use super::{Member, Running, Simulation, open};
+use crate::{Error, ErrorKind, Result, lock};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Action {
+    Open,
+    Append,
+    Upload,
+    Commit,
+    Flush,
+    Bulk,
+    Compact,
+    Vacuum,
+    Read,
+}
+
+pub enum Done {
+    Nothing,
+    Compacted,
+    Committed(usize),
+    /// A table's rows, and the appends that had settled before its snapshot.
+    Read(&'static str, Seen, BTreeSet<usize>),
+}
+
+pub type Outcome = Result<Done>;
+
+impl Simulation {
+    pub fn start_action(&mut self) {
+        use Action::*;
+        let weights = [
+            (Open, 1),
+            (Append, 16),
+            (Upload, 5),
+            (Commit, 8),
+            (Flush, 3),
+            (Bulk, 3),
+            (Compact, 4),
+            (Vacuum, 4),
+            (Read, 3),
+        ];
+        let action = weights.choose_weighted(&mut self.rng, |each| each.1).unwrap().0;
+        let is_alive = |at: &usize| !self.members[*at].process.is_dead.load(Ordering::SeqCst);
+        let alive = (0..self.members.len()).filter(is_alive);
+        // Mostly one process streams, and takeovers are the exception.
+        let member = match action {
+            Open => None,
+            Append | Upload | Commit if self.rng.random_bool(0.85) => alive.max(),
+            _ => alive.choose(&mut self.rng),
+        };
+        let Some(member) = member else {
+            let (process, store) =
+                open(&self.world, Duration::from_secs(self.rng.random_range(0..30)), false);
+            return self.members.push(Member {
+                process,
+                store: store.into(),
+                receipts: Vec::new(),
+            });
+        };
+        let (store, table) =
+            (self.members[member].store.clone(), *TABLES.choose(&mut self.rng).unwrap());
+        let (rows, schema) =
+            (self.rng.random_range(1..4), [0, 0, 0, 1, 1, 2, 3][self.rng.random_range(0..7)]);
+        let is_busy =
+            self.running.iter().any(|each| (each.member, each.action) == (member, action));
+        self.trace.push(format!(
+            "{member} starts {action:?}, after {} appends",
+            self.model.appends.len()
+        ));
+        let nothing = |_| Ok(Done::Nothing);
+        let task = match action {
+            Open => return,
+            Append => {
+                let (number, batch) = self.model.add(table, rows, schema, Some(member));
+                match store.submit(table, [batch]) {
+                    Ok(receipt) => self.members[member].receipts.push((number, receipt)),
+                    Err(error) => self.note_failure(number, &error),
+                }
+                if is_busy {
+                    return;
+                }
+                Task::start(move || {
+                    while store.core.log_step() {}
+                    Ok(Done::Nothing)
+                })
+            }
+            Upload => Task::start(move || {
+                store.core.seal_due(&mut lock(&store.core.state));
+                nothing(store.core.upload_step())
+            }),
+            Commit => Task::start(move || nothing(store.core.commit_step())),
+            Flush if is_busy => return,
+            Flush => Task::start(move || store.core.flush(|_, _| true).map(|()| Done::Nothing)),
+            Bulk => {
+                let (number, batch) = self.model.add(table, rows, schema, None);
+                let token = self.rng.random_bool(0.5).then(|| number.to_string());
+                Task::start(move || {
+                    let stage = || {
+                        store.stage(
+                            table,
+                            RecordBatchIterator::new([Ok(batch.clone())], batch.schema()),
+                        )
+                    };
+                    let staged = [stage()?];
+                    // As a job would that can't tell whether its first try got through.
+                    let first = store.commit(&staged, token.as_deref());
+                    store
+                        .commit(&staged, token.as_deref())
+                        .or(first)
+                        .map(|_| Done::Committed(number))
+                })
+            }
+            Compact => Task::start(move || {
+                Ok(if store.compact(table)?.written > 0 { Done::Compacted } else { Done::Nothing })
+            }),
+            Vacuum => {
+                let retain = Duration::from_secs([0, 0, 5, 30][self.rng.random_range(0..4)]);
+                Task::start(move || store.vacuum(retain).map(|_| Done::Nothing))
+            }
+            Read => {
+                let required = self.model.settled.clone();
+                Task::start(move || match store.table(table) {
+                    Err(error) if error.kind() == ErrorKind::InvalidInput => {
+                        Ok(Done::Read(table, Vec::new(), required))
+                    }
+                    snapshot => Ok(Done::Read(table, model::read(&snapshot?)?, required)),
+                })
+            }
+        };
+        self.running.push(Running { member, action, task, stalled_until: 0 });
+    }
+
+    fn note_failure(&mut self, append: usize, error: &Error) {
+        assert_ne!(error.kind(), ErrorKind::Corrupt, "{error}");
+        self.model.appends[append].is_refused = error.kind() == ErrorKind::InvalidInput;
+        self.events.insert(format!("Append: {:?}", error.kind()));
+    }
+
+    pub fn collect_outcomes(&mut self) {
+        let ended: Vec<_> =
+            self.running.extract_if(.., |each| each.task.next_call.is_none()).collect();
+        for Running { action, task, .. } in ended {
+            match task.result() {
+                Ok(Done::Nothing) => {}
+                Ok(Done::Compacted) => _ = self.events.insert("a compaction".into()),
+                Ok(Done::Committed(append)) => _ = self.model.settled.insert(append),
+                Ok(Done::Read(table, seen, required)) => self.model.check(table, &seen, &required),
+                Err(error) => {
+                    assert_ne!(error.kind(), ErrorKind::Corrupt, "{error}");
+                    self.events.insert(format!("{action:?}: {:?}", error.kind()));
+                }
+            }
+        }
+        for member in 0..self.members.len() {
+            for (append, receipt) in std::mem::take(&mut self.members[member].receipts) {
+                match receipt.wait_for(Duration::ZERO) {
+                    None => self.members[member].receipts.push((append, receipt)),
+                    Some(Ok(())) => _ = self.model.settled.insert(append),
+                    Some(Err(error)) => self.note_failure(append, &error),
+                }
+            }
+        }
+    }
+}

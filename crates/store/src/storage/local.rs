@@ -1,0 +1,107 @@
+//! A store in a local folder.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use arrow_schema::SchemaRef;
+use bifolio::{FileReader, ReaderOptions, WriterOptions};
+use bytes::Bytes;
+
+use super::{Batches, DATA, FLOORS, LISTS, LOG, MANIFESTS, Object, Storage};
+use crate::{Error, Result};
+
+pub struct Local(PathBuf);
+
+/// Makes the names in a folder last, which Windows has no call for.
+fn sync_folder(folder: &Path) -> io::Result<()> {
+    if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
+}
+
+fn unless_absent<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        result => result.map(Some),
+    }
+}
+
+impl Local {
+    pub fn open(path: &Path, read_only: bool) -> Result<Self> {
+        let local = Self(std::path::absolute(path)?);
+        if !read_only {
+            local.at("", |root| {
+                let missing = root.ancestors().take_while(|folder| !folder.exists()).count();
+                for folder in [MANIFESTS, FLOORS, LOG, DATA, LISTS] {
+                    fs::create_dir_all(root.join(folder))?;
+                }
+                root.ancestors().take(missing + 1).try_for_each(sync_folder)
+            })?;
+        }
+        Ok(local)
+    }
+
+    /// Runs `work` on the path of a key, which its error then names.
+    fn at<T>(&self, key: &str, work: impl FnOnce(&Path) -> io::Result<T>) -> Result<T> {
+        let path = if key.is_empty() { self.0.clone() } else { self.0.join(key) };
+        work(&path).map_err(|error| Error::from(error).within(path.display()))
+    }
+}
+
+impl Storage for Local {
+    fn create(&self, key: &str, bytes: Bytes) -> Result<bool> {
+        self.at(key, |path| {
+            let folder = path.parent().unwrap_or(path);
+            let mut name = tempfile::Builder::new();
+            name.prefix(".bifolio-").suffix(".tmp");
+            let mut file = name.make_in(folder, |path| File::create_new(path))?;
+            file.write_all(&bytes)?;
+            file.as_file().sync_all()?;
+            let is_new = match file.persist_noclobber(path) {
+                Err(failure) if failure.error.kind() == ErrorKind::AlreadyExists => false,
+                result => result.map(|_| true)?,
+            };
+            // Also if it was there, as that may be from a try of ours that failed at this step.
+            sync_folder(folder).map(|()| is_new)
+        })
+    }
+
+    fn get_each(&self, keys: &[String]) -> Result<Vec<Option<Bytes>>> {
+        let read = |path: &Path| Ok(unless_absent(fs::read(path))?.map(Bytes::from));
+        keys.iter().map(|key| self.at(key, read)).collect()
+    }
+
+    fn list(&self, folder: &str, after: &str) -> Result<Vec<Object>> {
+        self.at(folder, |folder| {
+            let mut objects = Vec::new();
+            for entry in unless_absent(folder.read_dir())?.into_iter().flatten() {
+                let entry = entry?;
+                if let Some(name) = entry.file_name().to_str().filter(|&name| name > after)
+                    && let Some(metadata) = unless_absent(entry.metadata())?
+                {
+                    let (size, modified) = (metadata.len(), metadata.modified()?);
+                    objects.push(Object { name: name.into(), size, modified });
+                }
+            }
+            Ok(objects)
+        })
+    }
+
+    fn delete(&self, keys: &[String]) -> Result<()> {
+        let remove = |path: &Path| unless_absent(fs::remove_file(path)).map(drop);
+        keys.iter().try_for_each(|key| self.at(key, remove))
+    }
+
+    fn write_file(
+        &self,
+        key: &str,
+        schema: SchemaRef,
+        options: WriterOptions,
+        batches: Batches,
+    ) -> Result<()> {
+        super::write_at(self.0.join(key).into(), schema, options, batches)
+    }
+
+    fn open_file(&self, key: &str, options: ReaderOptions) -> Result<FileReader> {
+        Ok(FileReader::open(self.0.join(key), options)?)
+    }
+}

@@ -1,0 +1,206 @@
+//! An open store.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use arrow_array::{RecordBatch, RecordBatchReader};
+use arrow_schema::ArrowError;
+use bifolio::Location;
+
+use crate::ingest::Core;
+use crate::storage::{self, Storage};
+use crate::tail::Piece;
+use crate::versions::vacuumed;
+use crate::{
+    Commit, Compaction, Error, ErrorKind, Problem, Receipt, Result, StagedFiles, Stats,
+    StoreOptions, Table, Vacuum, upkeep,
+};
+
+/// Named tables in one folder or under one prefix of a bucket. Any number of threads may use it.
+///
+/// Its calls block, and need no async runtime. Many processes may have one store open, but only the last
+/// to start appending is its *streaming writer*: the appends of the one before then fail.
+pub struct Store {
+    pub(crate) core: Arc<Core>,
+    /// The child of a fork has none of the threads, and may have been given a lock that is held.
+    process: u32,
+}
+
+impl Store {
+    /// Opens a store, and creates it if there is none, unless the options say read-only.
+    pub fn open(location: impl Into<Location>, options: StoreOptions) -> Result<Self> {
+        let location = location.into();
+        let storage = storage::connect(location.clone(), options.read_only)?;
+        Self::open_in(storage.into(), options).map_err(|error| error.within(location))
+    }
+
+    pub(crate) fn open_in(storage: Arc<dyn Storage>, options: StoreOptions) -> Result<Self> {
+        let core = Core::new(storage, options);
+        let is_read_only = core.options.read_only;
+        let create = |manifest: &mut crate::record::proto::Manifest| {
+            Ok(manifest.version == 1 && !is_read_only)
+        };
+        if core.catalog.versions.commit("create", create)?.version == 0 {
+            return Err(Error::new(
+                ErrorKind::Io(std::io::ErrorKind::NotFound),
+                "there is no store",
+            ));
+        }
+        Ok(Self { core: Arc::new(core), process: std::process::id() })
+    }
+
+    fn core(&self) -> Result<&Arc<Core>> {
+        if self.process != std::process::id() {
+            return Err(Error::invalid("open the store again in the child of a fork"));
+        }
+        Ok(&self.core)
+    }
+
+    fn writable(&self) -> Result<&Arc<Core>> {
+        if self.core.options.read_only {
+            return Err(Error::invalid("the store was opened read-only"));
+        }
+        self.core()
+    }
+
+    /// Adds batches of one schema to a table, which is created or widened as need be. When this returns,
+    /// they survive a crash and every new snapshot has them. An append is stored whole or not at all.
+    pub fn append(
+        &self,
+        table: &str,
+        batches: impl IntoIterator<Item = RecordBatch>,
+    ) -> Result<()> {
+        self.submit(table, batches)?.wait()
+    }
+
+    /// [`append`](Self::append) without the wait for the log, so that many appends share one write.
+    /// It still waits for memory, and an append of over an eighth of the budget is completed at once.
+    pub fn submit(
+        &self,
+        table: &str,
+        batches: impl IntoIterator<Item = RecordBatch>,
+    ) -> Result<Receipt> {
+        let mut batches = batches.into_iter().peekable();
+        let Some(schema) = batches.peek().map(RecordBatch::schema) else {
+            return self.writable().map(|_| Receipt::done());
+        };
+        self.writable()?.append(table, &schema, &mut batches.map(Ok))
+    }
+
+    /// [`submit`](Self::submit) for a source that may fail, which then leaves nothing of it.
+    pub fn submit_reader(&self, table: &str, batches: impl RecordBatchReader) -> Result<Receipt> {
+        self.writable()?.append(table, &batches.schema(), &mut batches.map(from_reader))
+    }
+
+    /// Writes rows to files of their own, for [`commit`](Self::commit) to add in this process or another.
+    /// Neither disturbs the streaming writer.
+    pub fn stage(&self, table: &str, batches: impl RecordBatchReader) -> Result<StagedFiles> {
+        self.writable()?.stage(table, &batches.schema(), &mut batches.map(from_reader))
+    }
+
+    /// Adds staged files to their tables, all or none, and returns a version that has them.
+    ///
+    /// It is safe to call again after an error: nothing is added twice. With a `token`, nothing is added
+    /// either if other files were committed under it, in any version that is still retained.
+    pub fn commit(&self, staged: &[StagedFiles], token: Option<&str>) -> Result<u64> {
+        self.writable()?.commit_staged(staged, token)
+    }
+
+    /// Writes all the rows of the log to files, and trims it. Any process may.
+    pub fn flush(&self) -> Result<()> {
+        let core = self.writable()?;
+        let appended = core.drain();
+        appended.and(core.flush(|_, _| true))
+    }
+
+    /// Waits for the appends that are under way, and flushes if this is the streaming writer. Dropping
+    /// the store does neither, and loses no append that has returned.
+    pub fn close(self) -> Result<()> {
+        let core = self.core()?;
+        let appended = core.drain();
+        if core.is_writer() { appended.and(core.flush(|_, _| true)) } else { appended }
+    }
+
+    /// The names of the tables, in order.
+    pub fn tables(&self) -> Result<Vec<String>> {
+        Ok(self.core()?.catalog.versions.latest()?.tables.keys().cloned().collect())
+    }
+
+    /// A snapshot with every append that has returned, in any process.
+    pub fn table(&self, name: &str) -> Result<Table> {
+        loop {
+            let state = self.core()?.refresh()?;
+            let blocks = state.tail.blocks.values().filter(|blocks| blocks.table == name);
+            let mut pieces: Vec<Piece> =
+                blocks.flat_map(|blocks| &blocks.pieces).cloned().collect();
+            let manifest = state.tail.manifest.clone();
+            drop(state);
+            pieces.sort_by_key(|piece| piece.slot);
+            match Table::new(self.core.clone(), name, &manifest, pieces) {
+                Err(error) if error.kind() == ErrorKind::Vacuumed => {}
+                table => return table,
+            }
+        }
+    }
+
+    /// The files that a table had in a retained version, without the rows that were in the log then.
+    pub fn table_at(&self, name: &str, version: u64) -> Result<Table> {
+        let (versions, mut found) = (&self.core()?.catalog.versions, Default::default());
+        let latest = versions.latest()?;
+        if version == 0 || version > latest.version {
+            let message =
+                format!("there is no version {version}: the latest is {}", latest.version);
+            return Err(Error::invalid(message));
+        }
+        if version < latest.floor {
+            return Err(vacuumed(version));
+        }
+        versions.for_each(version..=version, |manifest| {
+            found = manifest;
+            Ok(())
+        })?;
+        Table::new(self.core.clone(), name, &found, Vec::new())
+    }
+
+    /// The versions that are retained, oldest first.
+    pub fn history(&self) -> Result<Vec<Commit>> {
+        let (versions, mut commits) = (&self.core()?.catalog.versions, Vec::new());
+        let latest = versions.latest()?;
+        versions.for_each(latest.floor.max(1)..=latest.version, |manifest| {
+            commits.push(manifest.commit());
+            Ok(())
+        })?;
+        Ok(commits)
+    }
+
+    /// The rows that this process holds in each state.
+    pub fn stats(&self) -> Stats {
+        self.core().map(|core| core.stats()).unwrap_or_default()
+    }
+
+    /// Merges a table's small files of each schema.
+    pub fn compact(&self, table: &str) -> Result<Compaction> {
+        upkeep::compact(self.writable()?, table)
+    }
+
+    /// Deletes all that only versions need which were replaced longer than `retain` ago. Snapshots of those
+    /// then fail, as do commits of files that were staged that long ago.
+    pub fn vacuum(&self, retain: Duration) -> Result<Vacuum> {
+        upkeep::vacuum(&self.writable()?.catalog, retain)
+    }
+
+    /// Checks the manifests, the log and every byte of the tables' files, and lists what is wrong.
+    pub fn verify(&self) -> Result<Vec<Problem>> {
+        upkeep::verify(self.core()?)
+    }
+}
+
+fn from_reader(batch: Result<RecordBatch, ArrowError>) -> Result<RecordBatch> {
+    batch.map_err(|error| Error::from(error).within("the source of the rows failed"))
+}
+
+impl Drop for Store {
+    fn drop(&mut self) {
+        _ = self.core().map(|core| core.stop());
+    }
+}
