@@ -18,14 +18,16 @@ pub type Dictionary = (usize, u64, ArrayData);
 
 /// The array of the `rows` rows in the leaves under `node`, which are used up.
 ///
-/// A [`crate::ErrorKind::LimitExceeded`] error means that fewer rows at a time would do.
+/// `charge` is asked for the memory that the leaves' weight doesn't stand for. A
+/// [`crate::ErrorKind::LimitExceeded`] error means that fewer rows at a time would do.
 pub fn assemble(
     node: &Node,
     leaves: &mut [Leaf],
     rows: usize,
     dictionaries: &[Dictionary],
+    charge: &dyn Fn(u64) -> Result<()>,
 ) -> Result<ArrayData> {
-    Assembler { dictionaries }.node(node, leaves, 0, Slots { stored: rows, mask: None })
+    Assembler { dictionaries, charge }.node(node, leaves, 0, Slots { stored: rows, mask: None })
 }
 
 /// The slots of an array: those that are stored, and where they go among those under a null.
@@ -56,6 +58,7 @@ fn invalid_array(error: ArrowError) -> Error {
 
 struct Assembler<'a> {
     dictionaries: &'a [Dictionary],
+    charge: &'a dyn Fn(u64) -> Result<()>,
 }
 
 impl Assembler<'_> {
@@ -107,9 +110,11 @@ impl Assembler<'_> {
                 )
             }
             (Kind::Union, DataType::Union(fields, mode)) => {
+                (self.charge)(len as u64 * 10)?;
                 self.union(node, (fields, *mode), leaves, depth, slots, array)?
             }
             (Kind::Runs, DataType::RunEndEncoded(ends, _)) => {
+                (self.charge)(len as u64 * 12)?;
                 let values = self.node(&node.children[0], leaves, depth, slots)?;
                 array.child_data(runs(values, &node.children[0], ends.data_type())?)
             }
@@ -366,7 +371,10 @@ fn runs(rows: ArrayData, node: &Node, end_type: &DataType) -> Result<Vec<ArrayDa
     let rows = make_array(rows);
     // Arrow takes keys with equal entries for equal, and the nulls of all variants. Those stay apart.
     fn compares_exactly(node: &Node) -> bool {
+        // Its `take` also panics on such nulls in a field that claims to have none.
+        let hides_nulls = node.kind == Kind::Runs || node.field.data_type().is_null();
         !matches!(node.kind, Kind::Dictionary { .. } | Kind::Union)
+            && (node.field.is_nullable() || !hides_nulls)
             && node.children.iter().all(compares_exactly)
     }
     let compare = compares_exactly(node)
@@ -413,7 +421,7 @@ mod tests {
         leaves[0].tracks[0].push_numbers(&[65_536]);
         leaves[0].tracks[1].push_slots(0..65_536, Some(&BooleanBuffer::new_unset(65_536)));
         leaves[1].tracks[0].push_numbers(&[0]);
-        let error = assemble(&shape.trees[0], &mut leaves, 1, &[]).unwrap_err();
+        let error = assemble(&shape.trees[0], &mut leaves, 1, &[], &|_| Ok(())).unwrap_err();
         assert_eq!(
             error.to_string(),
             "its fields disagree on the nulls, lengths or variants above them"

@@ -5,13 +5,14 @@ use std::sync::{Arc, Mutex};
 
 use foldhash::HashMap;
 
+use crate::format::Block;
 use crate::pool::lock;
 
 /// A leaf's number in the file, and a place in the file or in that leaf.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Key {
     Header(u64, usize),
-    Model(u64, u64),
+    Model(u64, Block),
     Dictionary(u64, usize),
 }
 

@@ -10,6 +10,7 @@ use super::room::Room;
 use crate::column::chunk::Wanted;
 use crate::column::{Level, Track};
 use crate::encoding::{Model, Stream, ValueType};
+use crate::error::ensure;
 use crate::filter::Selection;
 use crate::format::PageHeader;
 use crate::wire::Input;
@@ -24,9 +25,9 @@ const LIGHT_CHUNK: u64 = 2 << 20;
 pub struct Chunk<'a> {
     /// The rows that start in it.
     pub rows: usize,
-    pub weight: u64,
     pub wanted: &'a mut Wanted,
     pub shared: Option<&'a SharedChunk>,
+    weight: u64,
     input: Input<'a>,
     model: Option<&'a Model>,
     value_type: ValueType,
@@ -41,6 +42,12 @@ impl<'a> Chunk<'a> {
     /// After all the tracks: the values, and which of them are wanted.
     pub fn values(&mut self) -> Result<(Stream<'a>, &[Range<usize>])> {
         let stream = Stream::read(self.input, self.value_type, self.model, self.weight as usize)?;
+        // Batches that share an opaque chunk keep it decoded, and count it by its weight.
+        let fits = (stream.len() * self.value_type.width()) as u64 <= self.weight;
+        ensure!(
+            fits || self.rows <= 1 || !stream.is_opaque(),
+            "more values than its weight allows"
+        );
         let ranges = self.wanted.within(stream.len())?;
         Ok((stream, ranges))
     }
@@ -115,7 +122,7 @@ pub fn for_each_chunk(
                 }
                 while models.next_if(|(_, chunks)| chunks.end <= chunk).is_some() {}
                 let model = models.peek().filter(|(_, chunks)| chunks.contains(&chunk));
-                let model = model.and_then(|(block, _)| plan.model(index, block.offset));
+                let model = model.and_then(|(block, _)| plan.model(index, block));
                 chunks.visit(
                     (chunk, &read[(place.start - extent.start) as usize..]),
                     (model.map(Arc::as_ref), plan.shared(index, place.start)),

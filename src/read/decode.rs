@@ -59,8 +59,10 @@ impl Decoder {
             leaves.clear();
             for at in next..next + output.node.leaf_count {
                 let (shape, mut share) = (&*self.plan.leaves[at].shape, room.share());
-                let mut grown = |leaf: &Leaf| share.grow_to(leaf.footprint(shape)?);
-                let leaf = self.leaf(at, &rows.selection, room, &mut buffers, &mut grown)?;
+                let (empty, reserved) = self.empty_leaf(at, &rows.selection, room.left());
+                let mut grown = |leaf: &Leaf| share.grow_to(leaf.footprint(shape)?.max(reserved));
+                let leaf =
+                    self.fill((at, empty), &rows.selection, room, &mut buffers, &mut grown)?;
                 leaf.check_levels(shape, &mut buffers.checked).map_err(blame)?;
                 leaves.push(match &order {
                     Some(order) => leaf.reordered(shape, order, grown).map_err(blame)?,
@@ -70,22 +72,24 @@ impl Decoder {
             next += output.node.leaf_count;
             let dictionaries = self.dictionaries.get(index).map_or(&[][..], Vec::as_slice);
             arrays.push(
-                column::assemble(&output.node, &mut leaves, count, dictionaries).map_err(blame)?,
+                column::assemble(&output.node, &mut leaves, count, dictionaries, &|bytes| {
+                    room.take(bytes)
+                })
+                .map_err(blame)?,
             );
         }
         Ok(arrays)
     }
 
-    fn leaf(
+    fn fill(
         &self,
-        index: usize,
+        (index, mut leaf): (usize, Leaf),
         rows: &Selection,
         room: &Room,
         Buffers { wanted, scratch, checked }: &mut Buffers,
         mut grown: impl FnMut(&Leaf) -> Result<()>,
     ) -> Result<Leaf> {
         let shape = &*self.plan.leaves[index].shape;
-        let mut leaf = self.empty_leaf(index, rows, room.left());
         let mut entries = Entries { rows: rows.count(), address: 0, first: 0 };
         checked.clear();
         checked.extend(leaf.counts());
@@ -93,7 +97,8 @@ impl Decoder {
         for_each_chunk((&self.plan, index), rows, room, wanted, |mut chunk| {
             // The levels of a row's pieces agree only once all are there.
             if may_go_on && chunk.rows > 0 {
-                leaf.check_levels(shape, checked)?;
+                leaf.check_levels(shape, checked)
+                    .map_err(|error| error.within("the row before"))?;
             }
             may_go_on = chunk.rows <= 1;
             chunk.read_tracks(&shape.levels, &mut leaf.tracks)?;
@@ -106,13 +111,14 @@ impl Decoder {
         Ok(leaf)
     }
 
-    /// A leaf with room for `rows`, so that values are decoded straight into their final buffer.
-    fn empty_leaf(&self, index: usize, rows: &Selection, limit: u64) -> Leaf {
+    /// A leaf with room for `rows`, so that values are decoded straight into their final buffer, and
+    /// about the size of that.
+    fn empty_leaf(&self, index: usize, rows: &Selection, limit: u64) -> (Leaf, u64) {
         let open = &self.plan.leaves[index];
         let (shape, count) = (&*open.shape, rows.count());
         let mut leaf = Leaf::new(shape);
         let fixed = shape.weights[0].saturating_mul(count).min(limit);
-        let width = shape.value_type.width().max(1) as u64;
+        let (width, mut rest) = (shape.value_type.width().max(1) as u64, 0);
         if self.projection.shares_strings[index] {
             leaf.keys = Some(Vec::new());
         } else if !shape.varies() {
@@ -123,14 +129,14 @@ impl Decoder {
                 .map(|page| page_weight(&page.header, &open.meta.pages[page.page], rows))
                 .sum();
             // The estimate is exact but for the chunks at the ends.
-            let rest = weight.min(limit).saturating_sub(fixed);
-            let rest = (rest + rest / 32 + rest.min(Pieces::SLACK as u64)) as usize;
+            rest = weight.min(limit).saturating_sub(fixed);
+            let bytes = (rest + rest / 32 + rest.min(Pieces::SLACK as u64)) as usize;
             match shape.value_type {
-                ValueType::Bytes => leaf.values.reserve(count as usize, rest),
-                _ => leaf.values.reserve(rest / width as usize, 0),
+                ValueType::Bytes => leaf.values.reserve(count.min(fixed / width) as usize, bytes),
+                _ => leaf.values.reserve(bytes / width as usize, 0),
             }
         }
-        leaf
+        (leaf, fixed + rest)
     }
 }
 
@@ -149,7 +155,7 @@ fn append_values(
     entries: &mut Entries,
     scratch: &mut Scratch,
 ) -> Result<()> {
-    let (shared, weight) = (chunk.shared.filter(|_| !chunk.wanted.all), chunk.weight);
+    let shared = chunk.shared.filter(|_| !chunk.wanted.all);
     let (stream, ranges) = chunk.values()?;
     let filled = leaf.values.len();
     match (&mut leaf.keys, stream.dictionary(), shared) {
@@ -166,8 +172,6 @@ fn append_values(
             return Ok(());
         }
         (_, _, Some(shared)) if stream.is_opaque() => {
-            let size = stream.len() * shape.value_type.width();
-            ensure!(size as u64 <= weight, "more values than their chunk's weight allows");
             let all = shared.get_or_init(|| {
                 let mut all = Values::new(shape.value_type);
                 stream.decode_all(scratch, &mut all).map(|()| all)

@@ -35,31 +35,49 @@ pub fn rows_alike(projection: &Projection, row: u64) -> Range<u64> {
     })
 }
 
-/// The dictionaries that `row` uses, for each output.
+/// The dictionaries that `row` uses, for each output, and the bytes of those that aren't `known`.
 pub async fn load_all(
     scheduler: &Scheduler,
     projection: &Projection,
     row: u64,
-) -> Result<Vec<Vec<Dictionary>>> {
-    let room = Arc::new(Room::new(scheduler.file.options.max_value_bytes));
-    load_within(scheduler, projection, row, room).await
+    known: &[Vec<Dictionary>],
+) -> Result<(Vec<Vec<Dictionary>>, u64)> {
+    let (mut scheduler, options) = (scheduler.sibling(), &scheduler.file.options);
+    let room = Arc::new(Room::new(options.max_value_bytes));
+    scheduler.common_room = Some(Arc::new(options.room_for_models()));
+    let mut kept = vec![Vec::new(); projection.outputs.len()];
+    for (output, dictionaries) in known.iter().enumerate() {
+        for dictionary @ (tree, start, array) in dictionaries {
+            let versions = &projection.outputs[output].column.dictionaries[tree - 1];
+            let wanted = versions.get(version_at(versions, row)).map(|version| &version.entries);
+            if wanted == Some(&(*start..start + array.len() as u64)) {
+                // Its buffers may have twice the room that it was first charged for.
+                room.take((array.get_buffer_memory_size() as u64 / 2).min(room.left()))?;
+                kept[output].push(dictionary.clone());
+            }
+        }
+    }
+    let before = room.used();
+    let all = load_within(&scheduler, projection, row, room.clone(), kept).await?;
+    Ok((all, room.used() - before))
 }
 
+/// Adds those that it lacks to `by_output`.
 async fn load_within(
     scheduler: &Scheduler,
     projection: &Projection,
     row: u64,
     room: Arc<Room>,
+    mut by_output: Vec<Vec<Dictionary>>,
 ) -> Result<Vec<Vec<Dictionary>>> {
-    let loads = projection.dictionaries.iter().map(|&(output, tree)| {
+    let mut missing = projection.dictionaries.clone();
+    missing.retain(|&(output, tree)| by_output[output].iter().all(|known| known.0 != tree));
+    let loads = missing.iter().map(|&(output, tree)| {
         let column = projection.outputs[output].column.clone();
         load(scheduler.sibling(), column, tree, row, room.clone())
     });
-    let mut by_output = vec![Vec::new(); projection.outputs.len()];
-    for (dictionary, (output, _)) in
-        try_join_all(loads).await?.into_iter().zip(&projection.dictionaries)
-    {
-        by_output[*output].push(dictionary);
+    for (dictionary, (output, _)) in try_join_all(loads).await?.into_iter().zip(missing) {
+        by_output[output].push(dictionary);
     }
     Ok(by_output)
 }
@@ -97,7 +115,7 @@ fn load(
 
         let (plan, inner) = futures::try_join!(
             planner.next(0..u64::MAX),
-            load_within(&scheduler, &projection, start, room.clone())
+            load_within(&scheduler, &projection, start, room.clone(), vec![Vec::new()])
         )?;
         let decoder = Decoder { projection, plan, dictionaries: Arc::new(inner) };
         let decoding = scheduler.crew.spawn(move || decoder.arrays(&decoder.plan.rows, &room));

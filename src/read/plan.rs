@@ -12,7 +12,7 @@ use crate::Result;
 use crate::column::push_range;
 use crate::encoding::{Model, Values};
 use crate::filter::Selection;
-use crate::format::{PageHeader, PageMeta};
+use crate::format::{Block, PageHeader, PageMeta};
 use crate::io::Source;
 
 /// A task reads at most about this much at a time, so that it is still in cache when it is decoded.
@@ -36,8 +36,10 @@ pub struct Plan {
     pub leaves: Arc<[Arc<OpenLeaf>]>,
     /// By leaf, then in order.
     pub pages: Vec<PagePlan>,
-    /// Each by its leaf and its first byte, in that order.
-    pub models: Vec<((usize, u64), Arc<Model>)>,
+    /// What was read for it that no earlier plan holds, in bytes of models.
+    pub loaded: u64,
+    /// Each by its leaf and its place, in that order.
+    pub models: Vec<((usize, u64, u64), Arc<Model>)>,
     pub shared: Vec<((usize, u64), SharedChunk)>,
     /// The chunks of a remote file, by their first byte.
     pub fetched: Vec<(u64, Bytes)>,
@@ -48,7 +50,7 @@ pub fn length(range: &Range<u64>) -> u64 {
     range.end - range.start
 }
 
-pub fn find<T>(sorted: &[((usize, u64), T)], key: (usize, u64)) -> Option<&T> {
+pub fn find<K: Ord + Copy, T>(sorted: &[(K, T)], key: K) -> Option<&T> {
     sorted.binary_search_by_key(&key, |entry| entry.0).ok().map(|at| &sorted[at].1)
 }
 
@@ -59,8 +61,8 @@ impl Plan {
             [first..first + self.pages[first..].iter().take_while(|page| page.leaf == leaf).count()]
     }
 
-    pub fn model(&self, leaf: usize, offset: u64) -> Option<&Arc<Model>> {
-        find(&self.models, (leaf, offset))
+    pub fn model(&self, leaf: usize, block: &Block) -> Option<&Arc<Model>> {
+        find(&self.models, (leaf, block.offset, block.len))
     }
 
     pub fn shared(&self, leaf: usize, offset: u64) -> Option<&SharedChunk> {

@@ -61,7 +61,7 @@ impl Planner {
         loop {
             let most_rows = self.limits.rows.min(most / row_weight.max(1)).max(1);
             let rows = self.remaining.peek(most_rows, &bounds);
-            let count = rows.count();
+            let (count, span) = (rows.count(), rows.selection.span());
             let plan = match self.outline(rows, &bounds, row_weight).await {
                 Ok(outline) => self.complete(outline).await,
                 Err(error) => Err(error),
@@ -70,6 +70,11 @@ impl Planner {
                 // Scattered rows may each have a page and a model of their own.
                 Err(error) if error.kind() == ErrorKind::LimitExceeded && self.can_split(count) => {
                     self.limits.rows = count / 2;
+                }
+                Err(error)
+                    if error.kind() == ErrorKind::LimitExceeded && error.rows().is_none() =>
+                {
+                    return Err(error.in_rows(span));
                 }
                 plan => return plan,
             }
@@ -138,7 +143,14 @@ impl Planner {
         pages.retain(|page| rows.selection.within(meta(page).touched_rows()).next().is_some());
         if !self.can_split(rows.count()) {
             let room = Room::new(self.scheduler.file.options.max_value_bytes);
-            room.take(weight).map_err(|error| error.in_rows(rows.selection.span()))?;
+            room.take(weight).map_err(|error| {
+                let own = |page: &&PagePlan| {
+                    let fixed = self.leaves[page.leaf].shape.weights[0];
+                    fixed.max(page_weight(&page.header, meta(page), &rows.selection))
+                };
+                let heaviest = pages.iter().max_by_key(own).map_or(0, |page| page.leaf);
+                self.leaves[heaviest].blame(error, rows.selection.span())
+            })?;
         }
         Ok(Outline { rows, weight, pages })
     }
@@ -200,10 +212,10 @@ impl Planner {
             for (model, chunks) in header.models() {
                 let needing = header.touched_rows(chunks);
                 if rows.selection.within(needing.clone()).next().is_some()
-                    && keys.last() != Some(&(*at, model.offset))
+                    && keys.last() != Some(&(*at, model))
                 {
                     models.push((leaf, model, needing));
-                    keys.push((*at, model.offset));
+                    keys.push((*at, model));
                 }
             }
             if is_remote {
@@ -218,13 +230,15 @@ impl Planner {
             self.scheduler.fetch(&ranges)
         )?;
         self.remaining.skip(&rows);
-        let mut models: Vec<_> = keys.into_iter().zip(models).collect();
+        let keys = keys.into_iter().map(|(at, block)| (at, block.offset, block.len));
+        let mut models: Vec<_> = keys.zip(models).collect();
         models.sort_unstable_by_key(|model| model.0);
         let fetched = ranges.iter().map(|range| range.start).zip(bytes).collect();
         let shared = self.share_chunks(&rows, &pages);
         Ok(Plan {
             rows,
             weight,
+            loaded: room.used(),
             leaves: self.leaves.clone(),
             pages,
             models,

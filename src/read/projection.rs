@@ -86,8 +86,8 @@ impl Projection {
             node.shares_strings(&mut shares_strings);
         }
         let fields: Vec<_> = outputs.iter().map(|output| output.node.field.clone()).collect();
-        let schema =
-            Arc::new(Schema::new_with_metadata(fields, file.directory.table.metadata.clone()));
+        let metadata = (tree == 0).then(|| file.directory.table.metadata.clone());
+        let schema = Arc::new(Schema::new_with_metadata(fields, metadata.unwrap_or_default()));
         Ok(Self { schema, outputs, leaves: leaves.into(), shares_strings, dictionaries })
     }
 }

@@ -14,8 +14,12 @@ impl Room {
         Self { limit, used: AtomicU64::new(0) }
     }
 
+    pub fn used(&self) -> u64 {
+        self.used.load(Ordering::Relaxed)
+    }
+
     pub fn left(&self) -> u64 {
-        self.limit.saturating_sub(self.used.load(Ordering::Relaxed))
+        self.limit.saturating_sub(self.used())
     }
 
     /// Fails with [`crate::ErrorKind::LimitExceeded`], after which fewer rows at a time may do.

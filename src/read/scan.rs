@@ -184,8 +184,10 @@ impl Jobs {
         let Some(row) = self.planner.remaining.first() else { return Ok(None) };
         let (projection, alike) =
             (self.projection.clone(), dictionaries::rows_alike(&self.projection, row));
-        let plan = if projection.dictionaries.is_empty() || self.dictionaries.0 == alike {
-            self.planner.next(alike).await?
+        let (plan, new_bytes) = if projection.dictionaries.is_empty()
+            || self.dictionaries.0 == alike
+        {
+            (self.planner.next(alike).await?, 0)
         } else {
             let scheduler = self.planner.scheduler.sibling();
             let later = if self.dictionaries.0.is_empty() {
@@ -196,20 +198,22 @@ impl Jobs {
             // What fails here fails again when its rows are reached, if they are.
             let warming = later
                 .into_iter()
-                .map(|row| dictionaries::load_all(&scheduler, &projection, row).map(drop));
-            let loading = dictionaries::load_all(&scheduler, &projection, row)
+                .map(|row| dictionaries::load_all(&scheduler, &projection, row, &[]).map(drop));
+            let known = self.dictionaries.1.clone();
+            let loading = dictionaries::load_all(&scheduler, &projection, row, &known)
                 .map_err(|error| error.in_rows(alike.start..alike.end.min(scheduler.file.rows())));
-            let (plan, loaded, _) = futures::try_join!(
+            let (plan, (loaded, new_bytes), _) = futures::try_join!(
                 self.planner.next(alike.clone()),
                 loading,
                 join_all(warming).map(Ok)
             )?;
             self.dictionaries = (alike, Arc::new(loaded));
-            plan
+            (plan, new_bytes)
         };
         let Scheduler { file, crew, .. } = &self.planner.scheduler;
-        let (weight, dictionaries) = (plan.weight, self.dictionaries.1.clone());
-        let room = room_for_batch(&file.options, weight);
+        let (room, dictionaries) =
+            (room_for_batch(&file.options, plan.weight), self.dictionaries.1.clone());
+        let weight = plan.weight + plan.loaded + new_bytes;
         let decoder = Decoder { projection, plan, dictionaries };
         let task = crew.spawn(move || match decoder.batch(&decoder.plan.rows, &room) {
             Err(error) if error.kind() == ErrorKind::LimitExceeded => {

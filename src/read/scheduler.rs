@@ -39,6 +39,8 @@ pub struct Scheduler {
     pub ahead: BTreeMap<u64, Extent>,
     /// The budget for that.
     pub read_ahead_bytes: u64,
+    /// For the headers and models of several plans that are held at once, beside the room of each.
+    pub common_room: Option<Arc<Room>>,
 }
 
 /// Sorts ranges, and joins those that `tuning` allows.
@@ -77,6 +79,7 @@ impl Scheduler {
             file,
             crew,
             ahead: BTreeMap::new(),
+            common_room: None,
         }
     }
 
@@ -84,6 +87,7 @@ impl Scheduler {
     pub fn sibling(&self) -> Self {
         Self {
             read_ahead_bytes: self.read_ahead_bytes,
+            common_room: self.common_room.clone(),
             ..Self::new(self.file.clone(), self.crew.clone())
         }
     }
@@ -146,7 +150,12 @@ impl Scheduler {
         let mut found = self.file.cache.get::<T>(items.iter().map(|item| place(item).0));
         let missing: Vec<usize> = (0..items.len()).filter(|&at| found[at].is_none()).collect();
         if !missing.is_empty() {
-            let take = |bytes| room.take(bytes).map_err(|error| error.within("headers and models"));
+            let take = |bytes| {
+                let mut rooms = self.common_room.as_deref().into_iter().chain([room]);
+                rooms
+                    .try_for_each(|room| room.take(bytes))
+                    .map_err(|error| error.within("the headers and models"))
+            };
             let ranges: Vec<_> = missing.iter().map(|&at| place(&items[at]).1).collect();
             ranges.iter().try_for_each(|range| take(range.end - range.start))?;
             for (at, bytes) in missing.into_iter().zip(self.fetch(&ranges).await?) {
@@ -179,7 +188,7 @@ impl Scheduler {
     }
 
     pub fn has_model(&self, leaf: &OpenLeaf, model: &Block) -> bool {
-        self.file.cache.get::<Model>([Key::Model(leaf.id, model.offset)].into_iter())[0].is_some()
+        self.file.cache.get::<Model>([Key::Model(leaf.id, *model)].into_iter())[0].is_some()
     }
 
     /// Each model, given with its leaf and some rows that need it.
@@ -188,9 +197,8 @@ impl Scheduler {
         models: &[(&OpenLeaf, Block, Range<u64>)],
         room: &Room,
     ) -> Result<Vec<Arc<Model>>> {
-        let place = |(leaf, block, _): &(&OpenLeaf, Block, _)| {
-            (Key::Model(leaf.id, block.offset), block.range())
-        };
+        let place =
+            |(leaf, block, _): &(&OpenLeaf, Block, _)| (Key::Model(leaf.id, *block), block.range());
         let parse = |(leaf, block, rows): &(&OpenLeaf, Block, Range<u64>), bytes: Bytes| {
             let model = block
                 .verify(&bytes, "model")

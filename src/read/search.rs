@@ -94,7 +94,8 @@ impl Search {
         let room = self.scheduler.file.options.room_for_models();
         let (mut all, mut parts) = (Selection::default(), self.matches(rows));
         while let Some(part) = parts.try_next().await? {
-            room.take(size_of_val(part.ranges()) as u64 * 4)?;
+            let taken = room.take(size_of_val(part.ranges()) as u64 * 4);
+            taken.map_err(|error| error.within("the list of matches").in_rows(part.span()))?;
             all.extend(part.ranges().iter().cloned());
         }
         Ok(all)
@@ -178,8 +179,10 @@ impl Search {
                 }
 
                 let (plan, own) = (planner.next(0..u64::MAX).await?, tests.clone());
-                let (weight, room) =
-                    (plan.weight, Room::new(planner.scheduler.file.options.max_value_bytes));
+                let (weight, room) = (
+                    plan.weight + plan.loaded,
+                    Room::new(planner.scheduler.file.options.max_value_bytes),
+                );
                 let task = planner.scheduler.crew.spawn(move || {
                     let rows = &plan.rows.selection;
                     let mask = own.condition.evaluate(rows.count() as usize, &mut |test| {
@@ -212,9 +215,13 @@ fn evaluate(plan: &Plan, (index, test): &(usize, Test), room: &Room) -> Result<B
     };
     for_each_chunk((plan, *index), rows, room, &mut Wanted::default(), |mut chunk| {
         chunk.read_tracks(levels, &mut tracks)?;
-        let Some(matcher) = &mut matcher else { return Ok(()) };
-        let (stream, ranges) = chunk.values()?;
-        matcher.test(&stream, ranges, &mut scratch, &mut passed)
+        if let Some(matcher) = &mut matcher {
+            let (stream, ranges) = chunk.values()?;
+            matcher.test(&stream, ranges, &mut scratch, &mut passed)?;
+        }
+        let most = tracks.iter().map(Track::len).fold(passed.len(), usize::max);
+        ensure!(most <= count, "more items than rows");
+        Ok(())
     })?;
 
     let (mut present, mut slots) = (None, count);

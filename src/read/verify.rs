@@ -16,6 +16,9 @@ use crate::filter::Selection;
 use crate::format::MAGIC;
 use crate::{Error, ErrorKind, Result};
 
+/// How often the rows of one column are halved to find the invalid ones. It bounds the time.
+const MOST_SPLITS: usize = 100;
+
 /// A part of a file that is damaged. Columns and rows that no `Damage` names can be read.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -155,6 +158,7 @@ fn table_rows(column: &OpenColumn, tree: usize, rows: Range<u64>) -> Range<u64> 
 async fn check_arrays(scheduler: &Scheduler, position: usize, faults: &mut Faults) -> Result<()> {
     let damaged: Selection = faults.0.iter().map(|(rows, _)| rows.clone()).collect();
     let mut pending = Selection::from(0..scheduler.file.rows()).without(&damaged).ranges().to_vec();
+    let (mut splits, mut first, known) = (0, Faults::default(), faults.0.len());
     while let Some(mut rows) = pending.pop() {
         let query = Query::new().columns([position]).rows(rows.clone());
         let reading = async {
@@ -168,10 +172,24 @@ async fn check_arrays(scheduler: &Scheduler, position: usize, faults: &mut Fault
         let blamed = result.as_ref().err().and_then(Error::rows).unwrap_or(0..0);
         let bad = blamed.start.max(rows.start)..blamed.end.min(rows.end);
         let bad = if bad.is_empty() { rows.clone() } else { bad };
-        if faults.note(result, bad.clone())?.is_none() {
-            let rest = [bad.end..rows.end, rows.start..bad.start];
-            pending.extend(rest.into_iter().filter(|rows| !rows.is_empty()));
+        let mut found = Faults::default();
+        if found.note(result, bad.clone())?.is_some() {
+            continue;
         }
+        // An error names all the rows that were read together, so they are tried again in parts.
+        let middle = bad.start.midpoint(bad.end);
+        let mut parts = vec![bad.end..rows.end, rows.start..bad.start];
+        if splits < MOST_SPLITS && rows.end - rows.start > 1 {
+            parts.extend([middle..bad.end, bad.start..middle]);
+            first = if splits == 0 { found } else { first };
+            splits += 1;
+        } else {
+            faults.0.extend(found.0);
+        }
+        pending.extend(parts.into_iter().filter(|rows| !rows.is_empty()));
+    }
+    if faults.0.len() == known {
+        faults.extend(first);
     }
     faults.sort();
     Ok(())

@@ -73,7 +73,8 @@ fn assert_caught(bytes: Vec<u8>, source: &RecordBatch) {
         for damaged in own.map(|damage| damage.rows.clone()).chain(std::iter::once(end..end)) {
             if start < damaged.start {
                 let got = read(&file, Query::new().columns([at]).rows(start..damaged.start));
-                let expected = source.column(at).slice(start as usize, got.num_rows());
+                let expected =
+                    source.column(at).slice(start as usize, (damaged.start - start) as usize);
                 assert_eq!(got.column(0), &expected);
             }
             start = damaged.end;

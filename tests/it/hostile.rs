@@ -63,7 +63,7 @@ fn a_huge_value_is_refused_whatever_its_page_says() {
         let one = chunk(1, weight, &[&[1, 0x88, 0], &varint(i32::MAX as u64), &[0; 100]]);
         open(forge::file(1, &[column_of(DataType::Binary, false, &[&[one]])])).read(Query::new())
     };
-    assert_fails(string(u32::MAX), LimitExceeded, &["rows 0..1", "max_value_bytes"]);
+    assert_fails(string(u32::MAX), LimitExceeded, &["\"x\"", "rows 0..1", "max_value_bytes"]);
     assert_fails(string(10), Corrupt, &["\"x\"", "longer than their chunk says"]);
 
     let null = open(forge::file(1, &[hidden_weight(1, 2_000_000_000)])).read(Query::new());
@@ -83,6 +83,52 @@ fn the_limit_of_a_row_is_for_all_its_columns_and_dictionaries_together() {
     dictionary.head.extend(nested(3, &[integer(1, 0), integer(2, 1)].concat()));
     assert!(tight(1, &vec![dictionary.clone(); 6]).read(Query::new()).is_ok());
     assert_fails(tight(1, &vec![dictionary; 7]).read(Query::new()), LimitExceeded, &["max_value"]);
+}
+
+#[test]
+fn dictionaries_share_the_limit_on_models_too() {
+    let model = [&[2], &zeros(1 << 16)[..]].concat();
+    let entries = vec![Chunk { model, ..chunk(1, 8, &[&[1, 0], &[1, 2, 0, 0]]) }; 100];
+    let data_type = DataType::Dictionary(DataType::Int8.into(), DataType::Int64.into());
+    let mut dictionary = column_of(data_type, false, &[&[chunk(1, 8, &[&zeros(1)])], &entries]);
+    dictionary.head.extend(nested(3, &[integer(1, 0), integer(2, 100)].concat()));
+    assert!(tight(1, &[dictionary.clone()]).read(Query::new()).is_ok());
+    assert_fails(tight(1, &vec![dictionary; 2]).read(Query::new()), LimitExceeded, &["models"]);
+}
+
+fn runs_of(values: Field) -> DataType {
+    DataType::RunEndEncoded(Field::new("ends", DataType::Int64, false).into(), values.into())
+}
+
+#[test]
+fn run_ends_count_toward_the_limit_of_a_row() {
+    let runs = runs_of(Field::new("v", DataType::Null, true));
+    let data_type = DataType::new_fixed_size_list(runs, 60 * MIB as i32, true);
+    let null = column_of(data_type, true, &[&[chunk(1, 1, &[&[1, 1, 0, 0, 0]])]]);
+    assert_fails(tight(1, &[null]).read(Query::new()), LimitExceeded, &["max_value_bytes"]);
+}
+
+#[test]
+fn runs_of_nulls_that_claim_to_be_none_are_read() {
+    let values = Field::new_struct("v", vec![Field::new("a", DataType::Null, false)], false);
+    let column = column_of(runs_of(values), false, &[&[chunk(2, 2, &[&[2, 0]])]]);
+    assert_eq!(first_batch(&tight(2, &[column]), Query::new()).unwrap().num_rows(), 2);
+}
+
+#[test]
+fn verify_finds_the_one_invalid_row_among_many() {
+    let text = |byte: u8| chunk(1, 5, &[&[1, 0, 0, 1, byte]]);
+    let list = |items: u8| chunk(1, 20, &[&[1, 0, 2], &zeros(items.into())]);
+    let cases = [
+        (DataType::Utf8, text(b'a'), text(0xFF)),
+        (DataType::new_list(DataType::Int8, false), list(2), list(1)),
+    ];
+    for (data_type, good, bad) in cases {
+        let mut chunks = vec![good; 100];
+        chunks[70] = bad;
+        let damage = tight(100, &[column_of(data_type, false, &[&chunks])]).verify().unwrap();
+        assert!(damage.len() == 1 && damage[0].rows == (70..71), "{damage:?}");
+    }
 }
 
 #[test]

@@ -18,7 +18,7 @@ use crate::support::*;
 #[test]
 fn any_schema_values_cuts_and_sizes() {
     for seed in seeds(300) {
-        write_and_read(&mut rng(seed), 400, &format!("seed {seed}"));
+        write_and_read(&mut rng(seed), (400, 3), &format!("seed {seed}"));
     }
 }
 

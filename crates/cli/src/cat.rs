@@ -5,29 +5,36 @@ use std::io::{IsTerminal, Write};
 use anyhow::Context;
 use arrow_array::RecordBatch;
 use arrow_cast::display::{ArrayFormatter, FormatOptions};
+use arrow_schema::SchemaRef;
 use bifolio::{Filter, Query};
 
 use crate::{Storage, display};
 
 /// Rows that are laid out together, which is what keeps a table of any length in bounded memory.
-const TABLE_ROWS: usize = 1000;
+pub const TABLE_ROWS: usize = 1000;
 
 /// Print the rows of a file
 #[derive(clap::Args)]
 pub struct Cat {
     file: String,
-    /// The columns or nested fields to print, such as id,user.city
-    #[arg(long, value_delimiter = ',')]
-    columns: Option<Vec<String>>,
-    /// A SQL condition, such as "price > 3 AND city IN ('Oslo', 'Lima')"
-    #[arg(long = "where", value_name = "SQL")]
-    filter: Option<String>,
     /// A range of rows, counted from 0 and without its end: 10..20, ..20 or 10..
     #[arg(long, value_name = "RANGE", value_parser = parse_range)]
     rows: Option<(u64, Option<u64>)>,
+    #[command(flatten)]
+    printing: Printing,
+}
+
+#[derive(clap::Args)]
+pub struct Printing {
+    /// The columns or nested fields to print, such as id,user.city
+    #[arg(long, value_delimiter = ',')]
+    pub columns: Option<Vec<String>>,
+    /// A SQL condition, such as "price > 3 AND city IN ('Oslo', 'Lima')"
+    #[arg(long = "where", value_name = "SQL")]
+    pub filter: Option<String>,
     /// Stop after this many rows
     #[arg(long, value_name = "ROWS")]
-    limit: Option<u64>,
+    pub limit: Option<u64>,
     #[arg(long, value_enum, default_value_t = Format::Table)]
     format: Format,
 }
@@ -48,10 +55,14 @@ fn parse_range(text: &str) -> anyhow::Result<(u64, Option<u64>)> {
 impl Cat {
     pub fn run(self, storage: &Storage) -> anyhow::Result<()> {
         let file = storage.open(&self.file)?;
-        let mut query =
-            self.columns.into_iter().fold(Query::new().batch_size(TABLE_ROWS), Query::columns);
-        query = self.limit.into_iter().fold(query, Query::limit);
-        if let Some(sql) = &self.filter {
+        let mut query = self
+            .printing
+            .columns
+            .clone()
+            .into_iter()
+            .fold(Query::new().batch_size(TABLE_ROWS), Query::columns);
+        query = self.printing.limit.into_iter().fold(query, Query::limit);
+        if let Some(sql) = &self.printing.filter {
             query = query.filter(sql.parse::<Filter>()?);
         }
         if let Some((start, end)) = self.rows {
@@ -59,8 +70,18 @@ impl Cat {
             query = query
                 .rows(start.min(file.num_rows())..end.unwrap_or(u64::MAX).min(file.num_rows()));
         }
-        let mut batches = file.scan(query)?;
-        let first = batches.next().unwrap_or_else(|| Ok(RecordBatch::new_empty(batches.schema())));
+        let batches = file.scan(query)?;
+        self.printing.print(batches.schema(), batches)
+    }
+}
+
+impl Printing {
+    pub fn print<E: std::error::Error + Send + Sync + 'static>(
+        &self,
+        schema: SchemaRef,
+        mut batches: impl Iterator<Item = Result<RecordBatch, E>>,
+    ) -> anyhow::Result<()> {
+        let first = batches.next().unwrap_or_else(|| Ok(RecordBatch::new_empty(schema)));
         let mut out = std::io::stdout().lock();
         for (index, batch) in [first].into_iter().chain(batches).enumerate() {
             let text = render(&batch?, self.format, index == 0)?;

@@ -26,23 +26,12 @@ pub struct Convert {
 
 impl Convert {
     pub fn run(self, storage: &Storage) -> Result<()> {
-        let (from, to) = (Foreign::of(&self.input)?, Foreign::of(&self.output)?);
+        let to = Foreign::of(&self.output)?;
         let (input, output) = (storage.locate(&self.input)?, storage.locate(&self.output)?);
         if !self.force && self.output_exists(storage)? {
             bail!("{output} exists; pass --force to replace it");
         }
-        let (before, schema, batches) = match from {
-            None => {
-                let file = storage.open(&self.input)?;
-                let batches = file.scan(Query::new())?;
-                (
-                    file.size(),
-                    batches.schema(),
-                    Box::new(batches.map(|batch| Ok(batch?))) as Batches,
-                )
-            }
-            Some(format) => read_foreign(format, self.input.clone()).context(input.to_string())?,
-        };
+        let (before, schema, batches) = read_input(storage, &self.input)?;
         let after = match to {
             None => {
                 let mut writer = FileWriter::create(
@@ -78,6 +67,16 @@ impl Convert {
             _ => Ok(true),
         }
     }
+}
+
+/// The size, the schema and the rows of a file of any format.
+pub fn read_input(storage: &Storage, name: &str) -> Result<(u64, SchemaRef, Batches)> {
+    if let Some(format) = Foreign::of(name)? {
+        return read_foreign(format, name.into()).context(name.to_owned());
+    }
+    let file = storage.open(name)?;
+    let batches = file.scan(Query::new())?;
+    Ok((file.size(), batches.schema(), Box::new(batches.map(|batch| Ok(batch?)))))
 }
 
 fn read_foreign(format: Foreign, path: String) -> Result<(u64, SchemaRef, Batches)> {

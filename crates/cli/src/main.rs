@@ -7,6 +7,7 @@ mod csv_types;
 mod display;
 mod formats;
 mod inspect;
+mod store;
 mod verify;
 
 use std::io::ErrorKind;
@@ -35,6 +36,8 @@ enum Command {
     Cat(cat::Cat),
     Inspect(inspect::Inspect),
     Verify(verify::Verify),
+    #[command(subcommand)]
+    Store(store::StoreCommand),
 }
 
 #[derive(Args)]
@@ -57,11 +60,12 @@ impl Storage {
         Location::parse(file, if is_url(file) { &self.options } else { &[] })
     }
 
+    fn reading(&self) -> ReaderOptions {
+        ReaderOptions::default().max_value_bytes(self.max_value_bytes)
+    }
+
     fn open(&self, file: &str) -> bifolio::Result<FileReader> {
-        FileReader::open(
-            self.locate(file)?,
-            ReaderOptions::default().max_value_bytes(self.max_value_bytes),
-        )
+        FileReader::open(self.locate(file)?, self.reading())
     }
 }
 
@@ -76,6 +80,7 @@ fn main() -> ExitCode {
         Command::Cat(cat) => cat.run(&storage),
         Command::Inspect(inspect) => inspect.run(&storage),
         Command::Verify(verify) => verify.run(&storage),
+        Command::Store(store) => store.run(&storage),
     };
     let Err(error) = result else { return ExitCode::SUCCESS };
     if error

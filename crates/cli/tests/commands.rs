@@ -19,12 +19,14 @@ impl Folder {
         folder
     }
 
+    fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_bifolio"));
+        command.args(arguments).current_dir(&self.0);
+        command
+    }
+
     fn run(&self, arguments: &[&str]) -> Output {
-        Command::new(env!("CARGO_BIN_EXE_bifolio"))
-            .args(arguments)
-            .current_dir(&self.0)
-            .output()
-            .unwrap()
+        self.command(arguments).output().unwrap()
     }
 
     fn prints(&self, arguments: &[&str]) -> String {
@@ -131,6 +133,59 @@ fn verify_lists_damage_and_fails() {
 
     fs::write(&path, &bytes[..city]).unwrap();
     folder.fails(&["verify", "a.bfo"], "cut short");
+}
+
+#[test]
+fn a_store_takes_files_and_is_looked_after() {
+    let folder = Folder::new(CSV);
+    let store = |arguments: &[&str]| folder.prints(&[&["store"], arguments].concat());
+    store(&["ingest", "s", "t", "a.csv", "a.bfo"]);
+    (0..2).for_each(|_| _ = store(&["ingest", "s", "t", "a.bfo", "--token", "monday"]));
+    let listed = || {
+        store(&["ls", "s"])
+            .lines()
+            .last()
+            .unwrap()
+            .split_whitespace()
+            .take(5)
+            .collect::<Vec<_>>()
+            .join(" ")
+    };
+    assert_eq!(listed(), "t 4 9 0 3");
+    assert_eq!(store(&["compact", "s"]), "t: merged 3 files into 1\n");
+    assert!(store(&["ls", "s", "--history"]).contains("compact 3 files"));
+    let cat = ["cat", "s", "t", "--columns", "id", "--where", "price > 0", "--format", "csv"];
+    assert_eq!(store(&cat), "id\n1\n1\n1\n");
+    assert_eq!(store(&[&cat[..], &["--at", "2"]].concat()), "id\n1\n1\n");
+    store(&["vacuum", "s", "--retain", "0s"]);
+    folder.fails(&["store", "cat", "s", "t", "--at", "2"], "removed by a vacuum");
+
+    fs::write(folder.0.path().join("other.csv"), "id\nx\n").unwrap();
+    folder.fails(&["store", "ingest", "s", "t", "a.csv", "other.csv"], "column \"id\" is Int64");
+    folder.fails(&["store", "compact", "typo"], "there is no store");
+    assert_eq!(
+        (listed().as_str(), store(&["verify", "s"]).as_str()),
+        ("t 4 9 0 1", "s is sound\n")
+    );
+    fs::remove_dir_all(folder.0.path().join("s/data")).unwrap();
+    folder.fails(&["store", "verify", "s"], "s is damaged");
+}
+
+#[test]
+fn a_store_takes_each_format_from_standard_input() {
+    let (folder, mut expected) = (Folder::new(CSV), "id\n".to_owned());
+    for name in ["b.csv", "b.parquet", "b.arrow", "b.bfo", "b.arrows"] {
+        folder.prints(&["convert", "a.bfo", name]);
+        let mut ingest = folder.command(&["store", "ingest", "s", "t"]);
+        let output =
+            ingest.stdin(fs::File::open(folder.0.path().join(name)).unwrap()).output().unwrap();
+        assert!(output.stderr.starts_with(b"added 3 rows to t"), "{output:?}");
+        expected += "1\n2\n3\n";
+    }
+    assert_eq!(
+        folder.prints(&["store", "cat", "s", "t", "--columns", "id", "--format", "csv"]),
+        expected
+    );
 }
 
 #[test]

@@ -1,15 +1,19 @@
 """A columnar file format for Apache Arrow data: small, fast to scan and fast to look up."""
 
-from bifolio._native import VERSION, Damage, File, IoStats
+from bifolio._native import VERSION, Damage, File, IoStats, Receipt, Table
+from bifolio._store import Store
 from bifolio._writer import FileWriter, write
 from bifolio.errors import (
     CorruptionError,
     Error,
+    FencedError,
     InvalidInputError,
     LimitError,
     NotFoundError,
     StorageError,
+    TimedOutError,
     UnsupportedError,
+    VacuumedError,
 )
 
 __version__ = VERSION
@@ -17,14 +21,20 @@ __all__ = [
     "CorruptionError",
     "Damage",
     "Error",
+    "FencedError",
     "File",
     "FileWriter",
     "InvalidInputError",
     "IoStats",
     "LimitError",
     "NotFoundError",
+    "Receipt",
     "StorageError",
+    "Store",
+    "Table",
+    "TimedOutError",
     "UnsupportedError",
+    "VacuumedError",
     "open",
     "write",
 ]

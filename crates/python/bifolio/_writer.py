@@ -1,13 +1,13 @@
 """Writing files."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, Self
 
 import pyarrow as pa
 
 from bifolio._native import Writer
-from bifolio.errors import InvalidInputError
+from bifolio._sources import as_reader, feed
 
 Column = str | int | tuple[str | int, ...]
 
@@ -44,22 +44,8 @@ class FileWriter:
 
     def write(self, data: Any) -> None:
         """Add the rows of a batch, a table or anything else with `__arrow_c_stream__`."""
-        reader = _as_reader(data)
-        failures: list[BaseException] = []
-
-        def batches() -> Iterator[pa.RecordBatch]:
-            # An exception that crossed Arrow's C interface would lose its type.
-            try:
-                yield from reader
-            except GeneratorExit:
-                raise
-            except BaseException as error:
-                failures.append(error)
-
-        self._writer.write(pa.RecordBatchReader.from_batches(reader.schema, batches()))
-        if failures:
-            self._writer.abort()  # some of its rows are in the file
-            raise failures.pop()
+        # If the source fails, some of its rows are in the file.
+        feed(data, self._writer.write, if_source_fails=self._writer.abort)
 
     def close(self) -> None:
         """Complete the file. Closing it again does nothing."""
@@ -100,21 +86,9 @@ def write(
         encodings: An encoding for some columns, in place of the one chosen from the data.
         chunk_bytes: A chunk size for some columns. A lookup reads one chunk of each.
     """
-    reader = _as_reader(data)
+    reader = as_reader(data)
     settings = (profile, memory_budget, threads, storage_options)
     with FileWriter(
         path, reader.schema, *settings, encodings=encodings, chunk_bytes=chunk_bytes
     ) as writer:
         writer.write(reader)
-
-
-def _as_reader(data: Any) -> pa.RecordBatchReader:
-    if isinstance(data, pa.RecordBatchReader):
-        return data
-    if isinstance(data, pa.RecordBatch):
-        return pa.RecordBatchReader.from_batches(data.schema, [data])
-    if isinstance(data, pa.Table):
-        return data.to_reader()
-    if hasattr(data, "__arrow_c_stream__"):
-        return pa.RecordBatchReader.from_stream(data)
-    raise InvalidInputError(f"can't write a {type(data).__name__}: it has no __arrow_c_stream__")

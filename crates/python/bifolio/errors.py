@@ -27,3 +27,15 @@ class StorageError(Error, OSError):
 
 class NotFoundError(StorageError, FileNotFoundError):
     """There is no such file or folder."""
+
+
+class TimedOutError(StorageError, TimeoutError):
+    """The storage didn't answer or didn't keep up."""
+
+
+class FencedError(Error):
+    """Another process has become the store's streaming writer."""
+
+
+class VacuumedError(Error):
+    """A vacuum has removed the version or the staged files that were needed."""

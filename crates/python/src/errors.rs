@@ -2,33 +2,44 @@
 
 use std::io;
 
-use bifolio::{Error, ErrorKind};
+use bifolio_store::{Error, ErrorKind};
 use pyo3::{PyErr, PyResult, import_exception};
 
 import_exception!(bifolio.errors, CorruptionError);
+import_exception!(bifolio.errors, FencedError);
 import_exception!(bifolio.errors, InvalidInputError);
 import_exception!(bifolio.errors, LimitError);
 import_exception!(bifolio.errors, NotFoundError);
 import_exception!(bifolio.errors, StorageError);
+import_exception!(bifolio.errors, TimedOutError);
 import_exception!(bifolio.errors, UnsupportedError);
+import_exception!(bifolio.errors, VacuumedError);
 
 pub fn invalid(message: impl ToString) -> PyErr {
     InvalidInputError::new_err(message.to_string())
+}
+
+pub fn timed_out(message: String) -> PyErr {
+    TimedOutError::new_err(message)
 }
 
 pub trait OrRaise<T> {
     fn or_raise(self) -> PyResult<T>;
 }
 
-impl<T> OrRaise<T> for Result<T, Error> {
+/// A file's error converts to a store's, which has more kinds.
+impl<T, E: Into<Error>> OrRaise<T> for Result<T, E> {
     fn or_raise(self) -> PyResult<T> {
-        self.map_err(|error| {
-            let raise = match (error.kind(), error.io_kind()) {
-                (ErrorKind::Corrupt, _) => CorruptionError::new_err,
-                (ErrorKind::Unsupported, _) => UnsupportedError::new_err,
-                (ErrorKind::LimitExceeded, _) => LimitError::new_err,
-                (_, Some(io::ErrorKind::NotFound)) => NotFoundError::new_err,
-                (_, Some(_)) => StorageError::new_err,
+        self.map_err(E::into).map_err(|error| {
+            let raise = match error.kind() {
+                ErrorKind::Corrupt => CorruptionError::new_err,
+                ErrorKind::Unsupported => UnsupportedError::new_err,
+                ErrorKind::LimitExceeded => LimitError::new_err,
+                ErrorKind::Io(io::ErrorKind::NotFound) => NotFoundError::new_err,
+                ErrorKind::Io(io::ErrorKind::TimedOut) => timed_out,
+                ErrorKind::Io(_) => StorageError::new_err,
+                ErrorKind::Fenced => FencedError::new_err,
+                ErrorKind::Vacuumed => VacuumedError::new_err,
                 _ => InvalidInputError::new_err::<String>,
             };
             raise(error.to_string())

@@ -26,8 +26,8 @@ pub struct File {
 /// What has been read from a file since it was opened.
 #[pyclass(frozen, get_all, module = "bifolio")]
 pub struct IoStats {
-    requests: u64,
-    bytes: u64,
+    pub requests: u64,
+    pub bytes: u64,
 }
 
 #[pymethods]
@@ -203,8 +203,7 @@ impl File {
             .fold(query(columns, filter, rows, limit, strings)?, Query::batch_size);
         let batches = py.detach(|| self.reader.scan(query)).or_raise()?;
         let schema = self.export_schema(py, batches.schema())?;
-        let scan = Scan { batches: Mutex::new(batches), schema: schema.clone().unbind() };
-        pyarrow::reader(Bound::new(py, scan)?.into_any(), &schema)
+        pyarrow::reader(batches.map(OrRaise::or_raise), &schema)
     }
 
     /// Fetch rows by number, in any order and with repeats, as a `pyarrow.Table`.
@@ -230,26 +229,5 @@ impl File {
     fn io_stats(&self) -> IoStats {
         let stats = self.reader.io_stats();
         IoStats { requests: stats.requests, bytes: stats.bytes }
-    }
-}
-
-/// Feeds a `pyarrow.RecordBatchReader`. An iterator keeps the types of our exceptions; a C stream wouldn't.
-#[pyclass(frozen)]
-struct Scan {
-    batches: Mutex<Batches>,
-    schema: Py<PyAny>,
-}
-
-#[pymethods]
-impl Scan {
-    fn __iter__(this: Bound<Self>) -> Bound<Self> {
-        this
-    }
-
-    fn __next__<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
-        let next =
-            || self.batches.lock().unwrap_or_else(PoisonError::into_inner).next().transpose();
-        let batch = py.detach(|| next().map(|batch| batch.map(Exported::from))).or_raise()?;
-        batch.map(|batch| batch.into_batch(self.schema.bind(py))).transpose()
     }
 }

@@ -4,6 +4,8 @@ mod arguments;
 mod errors;
 mod file;
 mod pyarrow;
+mod store;
+mod table;
 mod writer;
 
 /// Decoding is quick next to the first touch of fresh memory, so freed memory has to be reused.
@@ -14,6 +16,10 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 mod _native {
     #[pymodule_export]
     use crate::file::{Damage, File, IoStats};
+    #[pymodule_export]
+    use crate::store::{Receipt, Store};
+    #[pymodule_export]
+    use crate::table::Table;
     #[pymodule_export]
     use crate::writer::Writer;
 

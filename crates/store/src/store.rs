@@ -113,12 +113,14 @@ impl Store {
         appended.and(core.flush(|_, _| true))
     }
 
-    /// Waits for the appends that are under way, and flushes if this is the streaming writer. Dropping
-    /// the store does neither, and loses no append that has returned.
-    pub fn close(self) -> Result<()> {
+    /// Waits for the appends that are under way, flushes if this is the streaming writer, and refuses
+    /// more appends. Dropping the store doesn't wait, and loses no append that has returned.
+    pub fn close(&self) -> Result<()> {
         let core = self.core()?;
         let appended = core.drain();
-        if core.is_writer() { appended.and(core.flush(|_, _| true)) } else { appended }
+        let flushed = if core.is_writer() { core.flush(|_, _| true) } else { Ok(()) };
+        core.stop();
+        appended.and(flushed)
     }
 
     /// The names of the tables, in order.

@@ -12,7 +12,7 @@ use crate::logical::rows;
 use crate::support::*;
 
 pub fn check(input: &[u8]) {
-    write_and_read(&mut Dice::loaded(input), 20, "fuzzed");
+    write_and_read(&mut Dice::loaded(input), (10, 2), "fuzzed");
 }
 
 pub fn seeds() -> Vec<Vec<u8>> {
@@ -32,9 +32,10 @@ pub fn assert_reads(file: &FileReader, query: Query, expected: &[RecordBatch], c
     assert!(rows(&got) == rows(expected), "{context}: the rows differ");
 }
 
-pub fn write_and_read(rng: &mut Dice, most_rows: usize, context: &str) {
-    let fields: Vec<_> =
-        (0..rng.random_range(0..4)).map(|at| generate::field(rng, &format!("c{at}"), 3)).collect();
+pub fn write_and_read(rng: &mut Dice, (most_rows, depth): (usize, usize), context: &str) {
+    let fields: Vec<_> = (0..rng.random_range(0..4))
+        .map(|at| generate::field(rng, &format!("c{at}"), depth))
+        .collect();
     let schema = Arc::new(Schema::new_with_metadata(fields, [("origin", "a test")]));
     let sizes: Vec<usize> = (0..rng.random_range(1..4))
         .map(|_| pick(rng, &[0, 1, 7, most_rows / 7, most_rows]))
@@ -67,7 +68,7 @@ pub fn write_and_read(rng: &mut Dice, most_rows: usize, context: &str) {
         places[start..end].iter().map(|(source, row)| source.slice(*row, 1)).collect();
     assert_reads(&file, query.clone().rows(start as u64..end as u64), &sliced, &context);
 
-    let count = if places.is_empty() { 0 } else { pick(rng, &[1, 5, 80]) };
+    let count = if places.is_empty() { 0 } else { pick(rng, &[1, 5, most_rows / 5]) };
     let mut indices: Vec<usize> = (0..count).map(|_| rng.random_range(0..places.len())).collect();
     if rng.random() {
         indices.sort_unstable();

@@ -88,7 +88,8 @@ impl Core {
 
     /// Refuses more appends. The threads end when those that are queued are in the log.
     pub fn stop(&self) {
-        lock(&self.state).is_closed = true;
+        let mut state = lock(&self.state);
+        (state.is_closed, state.has_workers) = (true, false);
         [&self.queued, &self.sealed, &self.uploaded, &self.progress]
             .into_iter()
             .for_each(Condvar::notify_all);

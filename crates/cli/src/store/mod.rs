@@ -1,0 +1,148 @@
+//! `bifolio store`.
+
+mod ingest;
+
+use std::io::Write;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use bifolio::Filter;
+use bifolio_store::{Store, StoreOptions, TableQuery};
+
+use crate::Storage;
+use crate::cat::Printing;
+use crate::display::{printable, size, table};
+
+/// Add to, read and look after the tables of a store, which is a folder or a URL
+#[derive(clap::Subcommand)]
+pub enum StoreCommand {
+    Ingest(ingest::Ingest),
+    /// List the tables
+    Ls {
+        store: String,
+        /// List the versions that are retained instead
+        #[arg(long)]
+        history: bool,
+    },
+    /// Print the rows of a table
+    Cat {
+        store: String,
+        table: String,
+        /// Read the files of this version, and not the latest rows
+        #[arg(long = "at", value_name = "VERSION")]
+        version: Option<u64>,
+        #[command(flatten)]
+        printing: Printing,
+    },
+    /// Move the rows of the log to files, and merge small files
+    Compact {
+        store: String,
+        /// The default is all of them
+        tables: Vec<String>,
+    },
+    /// Delete what no retained version needs
+    Vacuum {
+        store: String,
+        /// How long a version is kept once it has been replaced, such as 12h or 0s
+        #[arg(long, default_value = "7d", value_parser = humantime::parse_duration)]
+        retain: Duration,
+    },
+    /// Check the manifests, the log and every byte of the files
+    Verify {
+        store: String,
+    },
+}
+
+impl Storage {
+    fn store(&self, store: &str, options: StoreOptions) -> Result<Store> {
+        Ok(Store::open(self.locate(store)?, options.reading(self.reading()))?)
+    }
+
+    fn store_to_read(&self, store: &str) -> Result<Store> {
+        self.store(store, StoreOptions::default().read_only(true))
+    }
+
+    /// A mistyped path shouldn't become a new store.
+    fn existing_store(&self, store: &str) -> Result<Store> {
+        self.store_to_read(store).and_then(|_| self.store(store, StoreOptions::default()))
+    }
+}
+
+fn say(line: &str) -> Result<()> {
+    Ok(writeln!(std::io::stdout(), "{}", printable(line))?)
+}
+
+impl StoreCommand {
+    pub fn run(self, storage: &Storage) -> Result<()> {
+        match self {
+            Self::Ingest(ingest) => ingest.run(storage),
+            Self::Ls { store, history } => {
+                let store = storage.store_to_read(&store)?;
+                let text = if history { list_versions(&store) } else { list_tables(&store) };
+                Ok(writeln!(std::io::stdout(), "{}", text?)?)
+            }
+            Self::Cat { store, table, version, printing } => {
+                let store = storage.store_to_read(&store)?;
+                let table = match version {
+                    Some(version) => store.table_at(&table, version)?,
+                    None => store.table(&table)?,
+                };
+                let filter = printing.filter.as_deref().map(str::parse::<Filter>).transpose()?;
+                let query = TableQuery::new().batch_size(crate::cat::TABLE_ROWS);
+                let query = printing.columns.clone().into_iter().fold(query, TableQuery::columns);
+                let query = filter.into_iter().fold(query, TableQuery::filter);
+                let batches =
+                    table.scan(printing.limit.into_iter().fold(query, TableQuery::limit))?;
+                printing.print(batches.schema(), batches)
+            }
+            Self::Compact { store, tables } => {
+                let store = storage.existing_store(&store)?;
+                store.flush()?;
+                for name in if tables.is_empty() { store.tables()? } else { tables } {
+                    let done = store.compact(&name)?;
+                    say(&format!("{name}: merged {} files into {}", done.merged, done.written))?;
+                }
+                Ok(())
+            }
+            Self::Vacuum { store, retain } => {
+                let done = storage.existing_store(&store)?.vacuum(retain)?;
+                let (objects, bytes, oldest) =
+                    (done.objects, size(done.bytes), done.oldest_version);
+                say(&format!("deleted {objects} objects, {bytes}; the oldest version is {oldest}"))
+            }
+            Self::Verify { store } => {
+                let (name, problems) =
+                    (storage.locate(&store)?, storage.store_to_read(&store)?.verify()?);
+                if problems.is_empty() {
+                    return say(&format!("{name} is sound"));
+                }
+                _ = problems.iter().try_for_each(|problem| say(&problem.to_string()));
+                bail!("{name} is damaged")
+            }
+        }
+    }
+}
+
+fn list_tables(store: &Store) -> Result<String> {
+    let row = |name: String| {
+        let table = store.table(&name)?;
+        let (columns, files) = (table.schema().fields().len() as u64, table.num_files() as u64);
+        let counts =
+            [columns, table.num_rows(), table.num_logged_rows(), files].map(|n| n.to_string());
+        Ok([name].into_iter().chain(counts).chain([size(table.size())]).collect())
+    };
+    let headings = ["table", "columns", "rows", "in the log", "files", "size"];
+    let rows = store.tables()?.into_iter().map(row).collect::<Result<Vec<_>>>()?;
+    Ok(table(&headings.map(|name| (name, name != "table")), &rows))
+}
+
+fn list_versions(store: &Store) -> Result<String> {
+    let rows = store.history()?.into_iter().map(|commit| {
+        let time = humantime::format_rfc3339_seconds(commit.time).to_string();
+        vec![commit.version.to_string(), time, commit.operation]
+    });
+    Ok(table(
+        &[("version", true), ("time", false), ("operation", false)],
+        &rows.collect::<Vec<_>>(),
+    ))
+}

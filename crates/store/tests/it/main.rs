@@ -1,0 +1,16 @@
+//! The tests of the store's public API, with its real threads, in one binary to keep linking quick.
+#![allow(clippy::unwrap_used, clippy::panic, reason = "the helpers of tests may fail as tests do")]
+
+mod coalescing;
+mod damage;
+mod memory;
+mod scenarios;
+mod schemas;
+mod support;
+
+// The file format's own generators, for arrays of every type.
+#[allow(dead_code)]
+#[path = "../../../../tests/it/generate.rs"]
+mod generate;
+#[path = "../../../../tests/it/logical.rs"]
+mod logical;

@@ -1,0 +1,62 @@
+//! What many tests need.
+
+#[allow(dead_code)]
+#[path = "../../../../tests/it/support.rs"]
+mod shared;
+
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::Int64Type;
+use arrow_array::{Int64Array, RecordBatch, RecordBatchIterator, RecordBatchReader};
+use bifolio_store::{Error, ErrorKind, Store, StoreOptions, Table, TableQuery};
+pub use shared::{Dice, array, batch, noise, prose, rng, seeds, sentence};
+use tempfile::TempDir;
+
+pub fn in_folder(options: StoreOptions) -> (TempDir, Store) {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Store::open(folder.path(), options).unwrap();
+    (folder, store)
+}
+
+pub fn ids(range: Range<i64>) -> RecordBatch {
+    batch([("id", array(Int64Array::from_iter_values(range)))])
+}
+
+pub fn reader(batch: RecordBatch) -> impl RecordBatchReader {
+    RecordBatchIterator::new([Ok(batch.clone())], batch.schema())
+}
+
+/// The result of a query as one batch.
+pub fn read(table: &Table, query: TableQuery) -> RecordBatch {
+    let batches = table.scan(query).unwrap();
+    let (schema, batches) = (batches.schema(), Vec::from_iter(batches.map(Result::unwrap)));
+    arrow_select::concat::concat_batches(&schema, &batches).unwrap()
+}
+
+pub fn ids_in(table: &Table, query: TableQuery) -> Vec<i64> {
+    read(table, query.columns(["id"])).column(0).as_primitive::<Int64Type>().values().to_vec()
+}
+
+#[track_caller]
+pub fn assert_has(store: &Store, table: &str, expected: Range<i64>) {
+    assert_eq!(ids_in(&store.table(table).unwrap(), TableQuery::new()), Vec::from_iter(expected));
+}
+
+/// Waits for the store's threads. The deadline only keeps a failure from hanging.
+#[track_caller]
+pub fn eventually(mut holds: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !holds() {
+        assert!(start.elapsed() < Duration::from_secs(60), "it never came to pass");
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}
+
+#[track_caller]
+pub fn assert_fails<T>(result: Result<T, Error>, kind: ErrorKind, words: &[&str]) {
+    let Err(error) = result else { panic!("it didn't fail") };
+    let has_words = words.iter().all(|word| error.to_string().contains(word));
+    assert!(error.kind() == kind && has_words, "{kind:?} and {words:?} are not in: {error:?}");
+}
