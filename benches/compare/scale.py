@@ -3,10 +3,7 @@
 Each check prints ratios beside their targets. The exit status is 1 if any is missed.
 """
 
-import argparse
-import multiprocessing
 import sys
-import tempfile
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -15,16 +12,13 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from checks import MIB, Result, in_fresh_process, resident, run
 from compare import milliseconds
 
 import bifolio
 
-MIB = 1 << 20
 BUDGET = 256 * MIB
 BATCH_BYTES = 16 * MIB
-
-# What was measured, its figure, and the least and the most that it should be.
-Result = tuple[str, float, float, float]
 
 
 def noise(count: int, seed: int = 0) -> np.ndarray:
@@ -49,11 +43,6 @@ SHAPES: dict[str, Callable[[int], pa.RecordBatch]] = {
 }
 
 
-def resident(field: str) -> int:
-    lines = Path("/proc/self/status").read_text().splitlines()
-    return next(int(line.split()[1]) << 10 for line in lines if line.startswith(field))
-
-
 def peak_of_write(shape: str, path: Path) -> int:
     schema, idle = SHAPES[shape](0).schema, resident("VmRSS")
     batches = map(SHAPES[shape], range(5 * 10**9 // BATCH_BYTES + 1))
@@ -72,8 +61,7 @@ def memory(_: Path, path: Path) -> Iterator[Result]:
     """5 GB that don't compress, each step in a fresh process, with a consumer of 400 MB/s."""
     for shape in SHAPES:
         for step, peak in [("write", peak_of_write), ("scan", peak_of_scan)]:
-            with multiprocessing.get_context("spawn").Pool(1) as pool:
-                used = pool.apply(peak, (shape, path))
+            used = in_fresh_process(peak, shape, path)
             yield f"{step}, {shape}: peak over the budget", used / BUDGET, 0, 1.5
         path.unlink()
 
@@ -135,23 +123,5 @@ def huge(_: Path, path: Path) -> Iterator[Result]:
         yield f"{what} comes back the same", float(bifolio.open(path).read() == table), 1, 1
 
 
-CHECKS = {check.__name__: check for check in (memory, growth, threads, huge)}
-
-
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("corpus", type=Path, help="the folder that corpus.py filled")
-    parser.add_argument("checks", nargs="*", help=f"of {', '.join(CHECKS)}; default: all")
-    parser.add_argument("--scratch", default="/dev/shm", help="where the files go; needs 6 GB")
-    args, missed = parser.parse_args(), False
-    for name in args.checks or CHECKS:
-        with tempfile.TemporaryDirectory(dir=args.scratch) as scratch:
-            for what, figure, least, most in CHECKS[name](args.corpus, Path(scratch) / "a.bfo"):
-                met = least <= figure <= most
-                missed |= not met
-                print(f"{what}: {figure:.2f} ({'within' if met else 'MISSES'} {least}..{most})")
-    return int(missed)
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(run(__doc__, [memory, growth, threads, huge], scratch="/dev/shm"))

@@ -29,6 +29,8 @@ def feed(
 ) -> _Result:
     """Call `consume` with the rows. If their source raises, so does this, with that exception."""
     reader = as_reader(data)
+    if isinstance(data, pa.RecordBatch | pa.Table):
+        return consume(reader)
     failures: list[BaseException] = []
 
     def batches() -> Iterator[pa.RecordBatch]:

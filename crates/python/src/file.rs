@@ -113,7 +113,7 @@ impl File {
     }
 
     fn table<'py>(&self, py: Python<'py>, query: Query) -> PyResult<Bound<'py, PyAny>> {
-        let start = || {
+        let start = || -> bifolio::Result<_> {
             let mut batches = self.reader.scan(query)?;
             Ok((next_two(&mut batches)?, batches))
         };

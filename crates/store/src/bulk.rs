@@ -60,25 +60,38 @@ impl Catalog {
         widen().map_err(|error| error.within(format!("table {table:?}")))
     }
 
-    fn has_token(&self, manifest: &proto::Manifest, token: &Bytes) -> Result<bool> {
+    /// Those of `wanted` that no commit of the version before `manifest` has used.
+    fn unused_tokens(
+        &self,
+        manifest: &proto::Manifest,
+        mut wanted: BTreeSet<Bytes>,
+    ) -> Result<BTreeSet<Bytes>> {
         let lists = self.lists(manifest.version - 1, &manifest.token_lists)?;
-        Ok(manifest.tokens.contains(token) || lists.iter().any(|list| list.tokens.contains(token)))
+        for used in lists.iter().flat_map(|list| &list.tokens).chain(&manifest.tokens) {
+            wanted.remove(used);
+        }
+        Ok(wanted)
     }
 
-    fn add_token(&self, manifest: &mut proto::Manifest, token: Bytes) -> Result<()> {
+    fn add_tokens(&self, manifest: &mut proto::Manifest, tokens: BTreeSet<Bytes>) -> Result<()> {
         if manifest.tokens.len() >= MOST_RECENT_TOKENS {
             let list =
                 proto::List { tokens: std::mem::take(&mut manifest.tokens), ..Default::default() };
             manifest.token_lists.push(self.write_list(manifest.version - 1, list)?);
         }
-        manifest.tokens.push(token);
+        manifest.tokens.extend(tokens);
         Ok(())
     }
 }
 
+fn token_of(kind: &str, name: &str) -> Bytes {
+    XxHash3_128::oneshot(format!("{kind} {name}").as_bytes()).to_le_bytes().to_vec().into()
+}
+
 impl Core {
     pub fn stage(&self, table: &str, schema: &SchemaRef, batches: Batches) -> Result<StagedFiles> {
-        self.catalog.widened(&*self.catalog.versions.latest()?, table, schema)?;
+        let manifest = self.catalog.versions.latest()?;
+        self.catalog.widened(&manifest, table, schema)?;
         let (bare, mut batches) =
             (Arc::new(Schema::new(schema.fields().clone())), batches.peekable());
         let mut files = Vec::new();
@@ -88,48 +101,61 @@ impl Core {
         }
         files.retain(|file| file.entry.rows > 0);
         let (schema, list) = (Schemas::encode(schema)?, Some(proto::List::of(files)));
-        Ok(StagedFiles(proto::Staged { table: table.into(), schema, list }))
+        Ok(StagedFiles(proto::Staged {
+            table: table.into(),
+            schema,
+            list,
+            store_id: manifest.store_id.clone(),
+        }))
     }
 
     /// Returns a version that has the rows.
     pub fn commit_staged(&self, staged: &[StagedFiles], token: Option<&str>) -> Result<u64> {
-        let (mut by_table, mut names) =
-            (BTreeMap::<&String, Vec<DataFile>>::new(), BTreeSet::new());
-        for StagedFiles(proto::Staged { table, list, .. }) in staged {
-            let files = list.as_ref().map_or(Ok(Vec::new()), proto::List::data_files)?;
-            let new = files.into_iter().filter(|file| names.insert(file.entry.name.clone()));
-            by_table.entry(table).or_default().extend(new);
+        let (catalog, mut files) = (&self.catalog, Vec::new());
+        for StagedFiles(proto::Staged { table, list, store_id, .. }) in staged {
+            if *store_id != catalog.versions.known().store_id {
+                return Err(Error::invalid("the files were staged in another store"));
+            }
+            let own = list.as_ref().map_or(Ok(Vec::new()), proto::List::data_files)?;
+            files.extend(
+                own.into_iter().map(|file| (token_of("file", &file.entry.name), table, file)),
+            );
         }
-        let identity = match token {
-            Some(token) => format!("token {token}"),
-            None if names.is_empty() => self.catalog.storage.fresh_name(0)?,
-            None => Vec::from_iter(names).join(" "),
-        };
-        let token = Bytes::from(XxHash3_128::oneshot(identity.as_bytes()).to_le_bytes().to_vec());
-        let (catalog, count) = (&self.catalog, by_table.values().flatten().count());
-        let committed = catalog.versions.commit(&format!("add {count} staged files"), |manifest| {
-            if catalog.has_token(manifest, &token)? {
+        let job = token.map(|token| token_of("token", token));
+        let tokens: BTreeSet<Bytes> =
+            files.iter().map(|file| file.0.clone()).chain(job.clone()).collect();
+        let committed = catalog.versions.commit(&format!("add {} staged files", files.len()), |manifest| {
+            let unused = catalog.unused_tokens(manifest, tokens.clone())?;
+            if job.as_ref().is_some_and(|job| !unused.contains(job)) {
                 return Ok(false);
             }
-            if by_table.values().flatten().any(|file| file.is_staged_before(manifest.floor)) {
-                let message = "the files were staged before what a vacuum has retained; unless an \
-                               earlier try committed them, stage them again";
-                return Err(Error::new(ErrorKind::Vacuumed, message));
-            }
+            let mut is_changed = !unused.is_empty();
             for StagedFiles(proto::Staged { table, schema, .. }) in staged {
-                if let Some(wide) =
-                    catalog.widened(manifest, table, &catalog.schemas.decode(schema)?)?
-                {
-                    manifest.tables.entry(table.clone()).or_default().schema =
-                        Schemas::encode(&wide)?;
+                if let Some(wide) = catalog.widened(manifest, table, &catalog.schemas.decode(schema)?)? {
+                    manifest.tables.entry(table.clone()).or_default().schema = Schemas::encode(&wide)?;
+                    is_changed = true;
                 }
             }
-            for (&name, files) in &by_table {
-                let table = manifest.tables.entry(name.clone()).or_default();
-                catalog.append(manifest.version - 1, table, files.clone())?;
+            let (mut by_table, mut new) = (BTreeMap::<&String, Vec<DataFile>>::new(), unused.clone());
+            for (_, table, file) in files.iter().filter(|file| new.remove(&file.0)) {
+                if file.is_staged_before(manifest.floor) {
+                    let message = "the files were staged before what a vacuum has retained; unless an \
+                                   earlier try committed them, stage them again";
+                    return Err(Error::new(ErrorKind::Vacuumed, message));
+                }
+                by_table.entry(table).or_default().push(file.clone());
             }
-            catalog.add_token(manifest, token.clone()).map(|()| true)
+            for (name, files) in by_table {
+                let table = manifest.tables.entry(name.clone()).or_default();
+                catalog.append(manifest.version - 1, table, files)?;
+            }
+            // A writer with only large appends would otherwise leave ever more fences to read through.
+            self.advance_log(manifest);
+            catalog.add_tokens(manifest, unused).map(|()| is_changed)
         });
-        committed.map(|manifest| manifest.version)
+        committed.map(|manifest| manifest.version).map_err(|error| match error.kind() {
+            ErrorKind::Io(_) => error.within("the rows may or may not be stored"),
+            _ => error,
+        })
     }
 }

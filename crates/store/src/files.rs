@@ -16,7 +16,8 @@ use crate::{Error, Result, lock};
 /// The most files of a table that are in the manifest itself, and that merging puts in one list.
 const MOST_RECENT: usize = if cfg!(test) { 2 } else { 16 };
 const MOST_LISTED: u64 = 1024;
-const MOST_CACHED: usize = 1024;
+/// The most files and tokens in the lists that are cached.
+const MOST_CACHED: usize = 1 << 17;
 
 #[derive(Clone, Debug)]
 pub struct DataFile {
@@ -47,6 +48,10 @@ impl proto::List {
             list.files.push(proto::File { schema: number, ..entry });
         }
         list
+    }
+
+    fn len(&self) -> usize {
+        self.files.len() + self.tokens.len()
     }
 
     pub fn data_files(&self) -> Result<Vec<DataFile>> {
@@ -139,7 +144,7 @@ impl Catalog {
 
     fn keep(&self, name: &str, list: proto::List) -> Arc<proto::List> {
         let (mut lists, list) = (lock(&self.lists), Arc::new(list));
-        if lists.len() == MOST_CACHED {
+        if lists.values().map(|list| list.len()).sum::<usize>() > MOST_CACHED {
             lists.clear();
         }
         lists.insert(name.to_owned(), list.clone());
@@ -150,8 +155,8 @@ impl Catalog {
     pub fn write_list(&self, base: u64, list: proto::List) -> Result<proto::ListReference> {
         let name = self.storage.fresh_name(base)?;
         let key = format!("{LISTS}/{name}");
-        self.storage.retrying(|| self.storage.create(&key, record::encode(&key, &list)))?;
-        let len = (list.files.len() + list.tokens.len()) as u64;
+        self.storage.ensure(&key, &record::encode(&key, &list))?;
+        let len = list.len() as u64;
         self.keep(&name, list);
         Ok(proto::ListReference { name, len })
     }
@@ -193,7 +198,8 @@ impl Catalog {
             list.len <= len && list.len + len <= MOST_LISTED
         };
         while let Some(last) = table.lists.pop_if(|last| merges(last, files.len() as u64)) {
-            files.extend(self.lists(base, &[last])?[0].data_files()?);
+            files.extend(self.lists(base, std::slice::from_ref(&last))?[0].data_files()?);
+            lock(&self.lists).remove(&last.name);
         }
         table.lists.push(self.write_list(base, proto::List::of(files))?);
         Ok(())

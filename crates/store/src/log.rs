@@ -31,6 +31,8 @@ impl Slot {
 pub fn read(catalog: &Catalog, from: u64) -> Result<(Arc<Manifest>, Vec<Slot>)> {
     let (storage, mut manifest) = (&catalog.storage, catalog.versions.known());
     let (mut slots, mut next, mut count) = (Vec::new(), from, 1);
+    // Without this, a slot that has been lost would pass for the end.
+    let listed = if from == 0 { storage.numbers(LOG, manifest.log_start)?.pop() } else { None };
     loop {
         next = next.max(manifest.log_start);
         let keys: Vec<_> = (next..next + count).map(|slot| numbered(LOG, slot)).collect();
@@ -48,11 +50,12 @@ pub fn read(catalog: &Catalog, from: u64) -> Result<(Arc<Manifest>, Vec<Slot>)> 
         }
         // The slot is empty either because the log ends there, or because it has been trimmed since.
         let before = std::mem::replace(&mut manifest, catalog.versions.latest()?);
+        let had_more = before.log_end > next || listed >= Some(next);
+        if had_more && manifest.log_start <= next {
+            return Err(Error::corrupt(format!("{} is missing", numbered(LOG, next))));
+        }
         if manifest.log_end <= next {
             return Ok((manifest, slots));
-        }
-        if before.log_end > next && manifest.log_start <= next {
-            return Err(Error::corrupt(format!("{} is missing", numbered(LOG, next))));
         }
     }
 }

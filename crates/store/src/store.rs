@@ -36,11 +36,14 @@ impl Store {
 
     pub(crate) fn open_in(storage: Arc<dyn Storage>, options: StoreOptions) -> Result<Self> {
         let core = Core::new(storage, options);
-        let is_read_only = core.options.read_only;
-        let create = |manifest: &mut crate::record::proto::Manifest| {
-            Ok(manifest.version == 1 && !is_read_only)
-        };
-        if core.catalog.versions.commit("create", create)?.version == 0 {
+        let versions = &core.catalog.versions;
+        if versions.latest()?.version == 0 && !core.options.read_only {
+            versions.commit("create", |manifest| {
+                manifest.store_id = manifest.commit_id.clone();
+                Ok(manifest.version == 1)
+            })?;
+        }
+        if versions.known().version == 0 {
             return Err(Error::new(
                 ErrorKind::Io(std::io::ErrorKind::NotFound),
                 "there is no store",
@@ -100,7 +103,7 @@ impl Store {
 
     /// Adds staged files to their tables, all or none, and returns a version that has them.
     ///
-    /// It is safe to call again after an error: nothing is added twice. With a `token`, nothing is added
+    /// It is safe to call again after an error: no file is added twice. With a `token`, nothing is added
     /// either if other files were committed under it, in any version that is still retained.
     pub fn commit(&self, staged: &[StagedFiles], token: Option<&str>) -> Result<u64> {
         self.writable()?.commit_staged(staged, token)

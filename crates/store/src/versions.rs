@@ -152,7 +152,8 @@ impl Versions {
             };
             match change(&mut next) {
                 Ok(true) => {}
-                Ok(false) => return Ok(base),
+                // Its writer may not have got as far as making it last.
+                Ok(false) => return self.storage.sync(MANIFESTS).map(|()| base),
                 // Its lists are gone, so it is no longer the latest.
                 Err(error)
                     if error.kind() == ErrorKind::Vacuumed && self.floor()? > base.version =>

@@ -1,6 +1,6 @@
 //! Pending blocks to files. A commit adds each file and advances its key's watermark together.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::MutexGuard;
 use std::time::Instant;
 
@@ -82,31 +82,42 @@ impl Core {
         if uploads.is_empty() {
             return false;
         }
-        let mut trimmed = std::collections::BTreeSet::<u64>::new();
-        let committed = self.catalog.versions.commit("flush", |manifest| {
-            let is_changed = self.add_uploads(manifest, &uploads)?;
-            let state = lock(&self.state);
-            manifest.log_start = manifest.log_start.max(state.tail.oldest_unflushed(manifest));
-            manifest.log_end = manifest.log_end.max(manifest.log_start);
-            manifest.watermarks.retain(|_, slot| *slot > manifest.log_start);
-            trimmed.extend(state.tail.trimmable.range(..manifest.log_start));
-            Ok(is_changed)
-        });
-        let failure = committed.and_then(|manifest| {
-            let keys: Vec<_> =
-                trimmed.range(..manifest.log_start).map(|&slot| numbered(LOG, slot)).collect();
+        let (storage, mut trimmed) = (&self.catalog.storage, BTreeSet::<u64>::new());
+        let mut commit = || {
+            // A slot can be read before its writer has made it last.
+            storage.sync(LOG)?;
+            let manifest = self.catalog.versions.commit("flush", |manifest| {
+                let is_changed = self.add_uploads(manifest, &uploads)?;
+                trimmed.extend(self.advance_log(manifest));
+                Ok(is_changed)
+            })?;
+            let is_behind = manifest.log_end > lock(&self.state).tail.end;
+            let mut state = if is_behind { self.refresh()? } else { lock(&self.state) };
+            state.tail.install(manifest.clone());
+            state.trims += 1;
+            Ok(manifest.log_start)
+        };
+        let committed: Result<u64> = commit();
+        let keys = uploads.iter().map(|upload| &upload.key);
+        self.release(lock(&self.state), keys, committed.as_ref().err().cloned());
+        if let Ok(log_start) = committed {
             // A vacuum deletes any that stay.
-            _ = self.catalog.storage.delete(&keys);
-            let mut state = lock(&self.state);
-            if manifest.log_end > state.tail.end {
-                drop(state);
-                state = self.refresh()?;
-            }
-            state.tail.install(manifest);
-            Ok(())
-        });
-        self.release(lock(&self.state), uploads.iter().map(|upload| &upload.key), failure.err());
+            _ = storage.delete(&Vec::from_iter(
+                trimmed.range(..log_start).map(|&slot| numbered(LOG, slot)),
+            ));
+            lock(&self.state).trims -= 1;
+            self.progress.notify_all();
+        }
         true
+    }
+
+    /// Moves the start of the log to its oldest row that isn't in a file. Returns the slots to trim.
+    pub fn advance_log(&self, manifest: &mut Manifest) -> Vec<u64> {
+        let tail = &lock(&self.state).tail;
+        manifest.log_start = manifest.log_start.max(tail.oldest_unflushed(manifest));
+        manifest.log_end = manifest.log_end.max(manifest.log_start);
+        manifest.watermarks.retain(|_, slot| *slot > manifest.log_start);
+        tail.trimmable.range(..manifest.log_start).copied().collect()
     }
 
     /// Leaves out a file if any of its rows are in the table by now, or if a vacuum may have deleted it.
@@ -167,8 +178,12 @@ impl Core {
                 .filter(|(key, blocks)| blocks.pieces[0].slot < end && wanted(key, &blocks.table))
                 .count();
             match &state.flush_failures {
-                _ if left == 0 => return Ok(()),
-                (count, Some(error)) if count - failures >= MOST_FAILURES => {
+                _ if left == 0
+                    && (state.trims == 0 || progress.1.elapsed() > self.options.timeout) =>
+                {
+                    return Ok(());
+                }
+                (count, Some(error)) if left > 0 && count - failures >= MOST_FAILURES => {
                     return Err(error
                         .clone()
                         .within("the rows are safe in the log, but not in files"));

@@ -1,6 +1,6 @@
 //! Group commit: all the appends that are waiting go to the log as one entry.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -13,6 +13,9 @@ use crate::log::Epoch;
 use crate::record::proto::{Entry, Part};
 use crate::rows::{Schemas, union};
 use crate::{Error, ErrorKind, Result, lock};
+
+/// The failures that are kept until a caller has seen them, or a flush reports the first.
+const MOST_UNSEEN: usize = 1024;
 
 /// An append, and why it is refused if it is.
 type Member = (Append, Option<Error>);
@@ -43,18 +46,17 @@ impl Core {
         self.seal_due(&mut state);
         state.queued.bytes -= bytes as u64;
         state.queued.rows -= group.iter().map(|(append, _)| append.rows).sum::<u64>();
-        state.unseen.retain(|ticket| ticket.unseen_failure().is_some());
-        let outcomes: Vec<_> = group
-            .into_iter()
-            .map(|(append, refusal)| (append.ticket, refusal.map_or(outcome.clone(), Err)))
-            .collect();
-        let failed = outcomes.iter().filter(|(_, outcome)| outcome.is_err());
-        let room = 1024usize.saturating_sub(state.unseen.len());
-        state.unseen.extend(failed.map(|(ticket, _)| ticket.clone()).take(room));
         drop(state);
-        let count = outcomes.len() as u64;
-        outcomes.into_iter().for_each(|(ticket, outcome)| ticket.settle(outcome));
-        lock(&self.state).appends.1 += count;
+        let (count, mut failed) = (group.len() as u64, Vec::new());
+        for (Append { ticket, .. }, refusal) in group {
+            ticket.settle(refusal.map_or(outcome.clone(), Err));
+            failed.extend(ticket.unseen_failure().map(|_| ticket));
+        }
+        let mut state = lock(&self.state);
+        state.unseen.retain(|ticket| ticket.unseen_failure().is_some());
+        state.unseen.extend(failed);
+        state.unseen.truncate(MOST_UNSEEN);
+        state.appends.1 += count;
         self.progress.notify_all();
         true
     }
@@ -65,15 +67,15 @@ impl Core {
         }
         let mut parts = self.encode(group);
         self.admit(group)?;
-        let kept: HashMap<_, _> = group
+        let kept: HashSet<_> = group
             .iter()
             .filter(|member| member.1.is_none())
-            .map(|(append, _)| (&append.kind.key, ()))
+            .map(|(append, _)| &append.kind.key)
             .collect();
         if kept.is_empty() {
             return Ok(());
         }
-        parts.retain(|part| kept.contains_key(&part.key) && part.rows > 0);
+        parts.retain(|part| kept.contains(&part.key) && part.rows > 0);
 
         let (storage, held) = (&*self.catalog.storage, lock(&self.epoch).take());
         let mut epoch = match held {

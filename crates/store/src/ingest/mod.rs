@@ -51,6 +51,8 @@ pub struct State {
     uploads: Vec<flush::Upload>,
     /// How many steps of flushes have failed, and the last error unless one has succeeded since.
     flush_failures: (u64, Option<Error>),
+    /// How many commits are deleting slots of the log.
+    trims: usize,
     has_workers: bool,
     is_closed: bool,
 }

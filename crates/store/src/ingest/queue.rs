@@ -12,7 +12,7 @@ use twox_hash::XxHash3_128;
 
 use super::receipt::{Receipt, Ticket};
 use super::{Core, Role, wait};
-use crate::rows::{CoalesceOptions, Coalescer, Schemas, detach};
+use crate::rows::{CoalesceOptions, Coalescer, Dictionaries, Schemas, detach};
 use crate::storage::Batches;
 use crate::{Error, Result, lock};
 
@@ -75,21 +75,25 @@ impl Core {
         batches: Batches,
     ) -> Result<Receipt> {
         let kind = self.kind(table, schema)?;
-        let mut batches = batches.map(|batch| with_schema(&batch?, &kind.schema));
-        let (mut taken, mut size) = (Vec::new(), 0);
-        while size <= self.options.block_bytes() as u64 {
+        let batches = batches.map(|batch| with_schema(&batch?, &kind.schema)).fuse();
+        let mut batches = Coalescer::new(CoalesceOptions::only_tiny()).over(batches);
+        let (mut taken, mut room) = (Vec::new(), Some(self.options.block_bytes() as u64));
+        while let Some(left) = room {
             let Some(batch) = batches.next().transpose()? else {
-                return self.enqueue(kind.clone(), copies(taken)?);
+                return self.enqueue(kind.clone(), taken);
             };
-            size += logical_size(&batch)?;
+            let fits = logical_size(&batch)? <= left;
+            let batch = if fits { detach(&batch, Dictionaries::Copied)? } else { batch };
+            room = left.checked_sub(batch.get_array_memory_size() as u64).filter(|_| fits);
             taken.push(batch);
         }
-        // The empty append takes the epoch, and the flush keeps earlier rows before these.
         let staged = self.stage(table, schema, &mut taken.into_iter().map(Ok).chain(batches))?;
-        let receipt = self.enqueue(kind.clone(), Vec::new())?;
-        receipt.wait()?;
-        self.flush(|key, _| key == kind.key)?;
-        self.commit_staged(&[staged], None).map(|_| receipt)
+        // The empty append takes the epoch, and the flush keeps earlier rows before these.
+        let earlier = self.enqueue(kind.clone(), Vec::new()).and_then(|receipt| receipt.wait());
+        earlier.and_then(|()| self.flush(|key, _| key == kind.key)).map_err(|error| {
+            error.within("nothing was appended, as what has to come first failed")
+        })?;
+        self.commit_staged(&[staged], None).map(|_| Receipt::done())
     }
 
     fn enqueue(self: &Arc<Self>, kind: Arc<Kind>, batches: Vec<RecordBatch>) -> Result<Receipt> {
@@ -142,17 +146,4 @@ fn with_schema(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
     let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
     RecordBatch::try_new_with_options(schema.clone(), batch.columns().to_vec(), &options)
         .map_err(|error| differs(error.to_string()))
-}
-
-/// The rows in buffers of their own. Tiny batches are merged, as each array has a size of its own.
-fn copies(batches: Vec<RecordBatch>) -> Result<Vec<RecordBatch>> {
-    if batches.len() == 1 {
-        return batches.iter().map(detach).collect();
-    }
-    let (mut coalescer, mut copies) = (Coalescer::new(CoalesceOptions::default()), Vec::new());
-    batches.into_iter().for_each(|batch| coalescer.push(batch));
-    while let Some(batch) = coalescer.flush()? {
-        copies.push(detach(&batch)?);
-    }
-    Ok(copies)
 }

@@ -12,7 +12,7 @@ use bytes::Bytes;
 
 use super::table::Snapshot;
 use crate::files::DataFile;
-use crate::rows::{CoalesceOptions, Coalescer, conform};
+use crate::rows::{CoalesceOptions, Coalescer, conform, rows_to_conform};
 use crate::{Error, Result, lock};
 
 /// Which columns and rows of a table to read. A new one reads everything.
@@ -46,7 +46,7 @@ impl TableQuery {
         Self { limit: Some(rows), ..self }
     }
 
-    /// The rows in a batch, but for the last and those that would pass 16 MiB.
+    /// The rows in a batch, unless it is the last, would pass 16 MiB or ends where a dictionary changes.
     pub fn batch_size(self, rows: usize) -> Self {
         Self { batch_size: Some(rows), ..self }
     }
@@ -76,9 +76,6 @@ impl TableQuery {
     }
 }
 
-/// Batches with fewer rows than this are merged, unless a size was asked for.
-const SMALL_BATCH: usize = 1024;
-
 /// The result of a query on a table. It ends after an error.
 pub struct TableBatches {
     snapshot: Arc<Snapshot>,
@@ -91,8 +88,9 @@ pub struct TableBatches {
     pruners: HashMap<Bytes, Pruner>,
     translations: HashMap<SchemaRef, TableQuery>,
     coalescer: Coalescer,
-    /// A batch that is large enough as it is, and waits for the smaller ones before it.
-    large: Option<RecordBatch>,
+    /// Rows that are yet to get the table's schema, and how many do at a time.
+    unconformed: Option<RecordBatch>,
+    conformed_rows: usize,
 }
 
 /// A file or a piece that is being read.
@@ -124,10 +122,8 @@ impl TableBatches {
                 let (error, name) = (Error::from(error), format!("table {:?}", snapshot.name));
                 Error::new(error.kind(), error.to_string().replacen("bytes in memory", &name, 1))
             })?;
-        let options = query
-            .batch_size
-            .into_iter()
-            .fold(CoalesceOptions::default(), CoalesceOptions::batch_size);
+        let sized = |rows| CoalesceOptions::default().batch_size(rows);
+        let options = query.batch_size.map_or_else(CoalesceOptions::only_tiny, sized);
         Ok(Self {
             wanted: query.limit.unwrap_or(u64::MAX),
             coalescer: Coalescer::new(options),
@@ -135,7 +131,8 @@ impl TableBatches {
             current: None,
             pruners: HashMap::new(),
             translations: HashMap::new(),
-            large: None,
+            unconformed: None,
+            conformed_rows: rows_to_conform(&schema)?,
             snapshot,
             query,
             schema,
@@ -199,7 +196,7 @@ impl TableBatches {
         Ok(Some(Part { batches, file, snapshot }))
     }
 
-    /// The next batch of any file or piece, in the table's schema.
+    /// The next batch of any file or piece.
     fn next_raw(&mut self) -> Result<Option<RecordBatch>> {
         while self.wanted > 0 {
             if let Some(Part { batches, file, snapshot }) = &mut self.current
@@ -207,7 +204,7 @@ impl TableBatches {
             {
                 let batch = batch.map_err(|error| blame(snapshot, file.as_ref(), error))?;
                 self.wanted -= batch.num_rows() as u64;
-                return conform(&batch, &self.schema).map(Some);
+                return Ok(Some(batch));
             }
             self.current = None;
             self.current = self.open_next()?;
@@ -218,21 +215,21 @@ impl TableBatches {
     }
 
     fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
-        while self.large.is_none() {
+        loop {
             if let Some(batch) = self.coalescer.pop()? {
                 return Ok(Some(batch));
             }
-            match self.next_raw()? {
-                None => break,
-                Some(batch)
-                    if self.query.batch_size.is_none() && batch.num_rows() >= SMALL_BATCH =>
-                {
-                    self.large = Some(batch);
-                }
-                Some(batch) => self.coalescer.push(batch),
-            }
+            let Some(batch) =
+                self.unconformed.take().map_or_else(|| self.next_raw(), |rest| Ok(Some(rest)))?
+            else {
+                return self.coalescer.flush();
+            };
+            let (all, is_alike) =
+                (batch.num_rows(), batch.schema_ref().fields() == self.schema.fields());
+            let rows = if is_alike { all } else { all.min(self.conformed_rows) };
+            self.unconformed = (rows < all).then(|| batch.slice(rows, all - rows));
+            self.coalescer.push(conform(&batch.slice(0, rows), &self.schema)?);
         }
-        Ok(self.coalescer.flush()?.or_else(|| self.large.take()))
     }
 }
 
@@ -249,7 +246,7 @@ impl Iterator for TableBatches {
     fn next(&mut self) -> Option<Self::Item> {
         let next = self.next_batch();
         if next.is_err() {
-            (self.wanted, self.large) = (0, None);
+            (self.wanted, self.unconformed) = (0, None);
             self.coalescer = Coalescer::new(CoalesceOptions::default());
         }
         next.transpose()

@@ -7,12 +7,11 @@ use std::time::Duration;
 use arrow_array::{Array, RecordBatch};
 use arrow_data::ArrayData;
 use arrow_schema::DataType;
-use arrow_select::concat::concat_batches;
 use bifolio::logical_size;
 use futures::{Stream, StreamExt, stream};
 use tokio::time::{Instant, timeout_at};
 
-use super::detach;
+use super::copy::{Dictionaries, concat, detach, with_dictionaries_of};
 use crate::{Error, Result};
 
 /// The batches that [`coalesce`] and a [`Coalescer`] aim for.
@@ -22,21 +21,28 @@ pub struct CoalesceOptions {
     batch_size: usize,
     max_bytes: u64,
     timeout: Option<Duration>,
+    /// A batch with this many rows passes as it is.
+    large: usize,
 }
 
 impl Default for CoalesceOptions {
     fn default() -> Self {
-        Self { batch_size: 8192, max_bytes: 16 << 20, timeout: None }
+        Self { batch_size: 8192, max_bytes: 16 << 20, timeout: None, large: usize::MAX }
     }
 }
 
 impl CoalesceOptions {
-    /// The rows of a batch: 8,192. It has fewer where a limit, the schema or the stream ends it.
+    /// Merges only the batches whose own cost is large beside their rows, and so copies little.
+    pub(crate) fn only_tiny() -> Self {
+        Self { large: 256, ..Self::default() }
+    }
+
+    /// The rows of a batch: 8,192. It has fewer if the bytes, the schema, a dictionary or the stream end it.
     pub fn batch_size(self, rows: usize) -> Self {
         Self { batch_size: rows.max(1), ..self }
     }
 
-    /// The most bytes of a batch of more than one row: 16 MiB, and at most 1 GiB.
+    /// The most bytes of a batch of more than one row, without its dictionaries: 16 MiB, and at most 1 GiB.
     pub fn max_bytes(self, bytes: usize) -> Self {
         Self { max_bytes: bytes.min(1 << 30) as u64, ..self }
     }
@@ -51,7 +57,7 @@ impl CoalesceOptions {
 pub struct Coalescer {
     options: CoalesceOptions,
     input: VecDeque<RecordBatch>,
-    /// The next batch so far, its rows and bytes, and how full its narrowest counter is.
+    /// The next batch so far, its rows and bytes, and how full its narrowest run ends are.
     parts: Vec<RecordBatch>,
     rows: usize,
     bytes: u64,
@@ -72,19 +78,31 @@ impl Coalescer {
     /// The next batch that is full.
     pub fn pop(&mut self) -> Result<Option<RecordBatch>> {
         while let Some(next) = self.input.front() {
-            let load =
-                next.columns().iter().map(|array| load(&array.to_data())).fold(0.0, f64::max);
-            let differs = |part: &RecordBatch| part.schema_ref() != next.schema_ref();
-            if self.parts.first().is_some_and(|part| differs(part) || self.load + load > 1.0) {
-                return self.merge();
+            if next.num_rows() >= self.options.large {
+                return if self.parts.is_empty() {
+                    Ok(self.input.pop_front())
+                } else {
+                    self.merge()
+                };
             }
             let (rows, bytes) = self.fitting(next)?;
-            if rows == 0 {
-                return self.merge();
-            }
             let (part, rest) = (next.slice(0, rows), next.slice(rows, next.num_rows() - rows));
+            let load =
+                part.columns().iter().map(|array| load(&array.to_data())).fold(0.0, f64::max);
+            let part = match self.parts.first() {
+                None => Some(part),
+                Some(first)
+                    if rows == 0
+                        || first.schema_ref() != part.schema_ref()
+                        || self.load + load > 1.0 =>
+                {
+                    None
+                }
+                Some(first) => with_dictionaries_of(first, &part),
+            };
+            let Some(part) = part else { return self.merge() };
             let is_full = rest.num_rows() > 0 || self.rows + rows == self.options.batch_size;
-            self.parts.push(if is_full { part } else { detach(&part)? });
+            self.parts.push(if is_full { part } else { detach(&part, Dictionaries::Shared)? });
             (self.rows, self.bytes, self.load) =
                 (self.rows + rows, self.bytes + bytes, self.load + load);
             self.input.pop_front();
@@ -101,6 +119,23 @@ impl Coalescer {
     /// The next batch, full or not.
     pub fn flush(&mut self) -> Result<Option<RecordBatch>> {
         self.pop()?.map_or_else(|| self.merge(), |batch| Ok(Some(batch)))
+    }
+
+    /// All of `batches`, coalesced.
+    pub(crate) fn over(
+        mut self,
+        mut batches: impl Iterator<Item = Result<RecordBatch>>,
+    ) -> impl Iterator<Item = Result<RecordBatch>> {
+        let mut next = move || {
+            loop {
+                if let Some(full) = self.pop()? {
+                    return Ok(Some(full));
+                }
+                let Some(more) = batches.next() else { return self.flush() };
+                self.push(more?);
+            }
+        };
+        std::iter::from_fn(move || next().transpose())
     }
 
     /// How many of the first rows of `batch` the next batch can take, and their bytes.
@@ -122,22 +157,20 @@ impl Coalescer {
         let merged = match self.parts.as_slice() {
             [] => None,
             [one] => Some(one.clone()),
-            many => Some(concat_batches(many[0].schema_ref(), many)?),
+            many => Some(concat(many)?),
         };
         (self.parts, self.rows, self.bytes, self.load) = (Vec::new(), 0, 0, 0.0);
         Ok(merged)
     }
 }
 
-/// The largest share of their range that the keys of a dictionary or some run ends use. Arrays whose
-/// shares add up to more than 1 may not fit in one.
+/// The largest share of their range that any run ends use. Arrays whose shares add up to more than 1 may
+/// not fit in one.
 fn load(data: &ArrayData) -> f64 {
-    let share = |count: usize, of: &DataType| {
-        count as f64 / (2f64.powi(8 * of.primitive_width().unwrap_or(8) as i32 - 1) - 1.0)
-    };
     let own = match data.data_type() {
-        DataType::Dictionary(keys, _) => share(data.child_data()[0].len(), keys),
-        DataType::RunEndEncoded(ends, _) => share(data.len(), ends.data_type()),
+        DataType::RunEndEncoded(ends, _) if *ends.data_type() == DataType::Int16 => {
+            data.len() as f64 / f64::from(i16::MAX)
+        }
         _ => 0.0,
     };
     data.child_data().iter().map(load).fold(own, f64::max)

@@ -9,9 +9,46 @@ use arrow_array::{
     RecordBatchOptions, StructArray, new_null_array,
 };
 use arrow_cast::{CastOptions, cast_with_options};
-use arrow_schema::{DataType, FieldRef, Fields, SchemaRef};
+use arrow_schema::{DataType, FieldRef, Fields, Schema, SchemaRef};
+use bifolio::logical_size;
 
-use crate::Result;
+use crate::{Error, ErrorKind, Result};
+
+/// How many rows to [`conform`] at a time, as nulls take memory too.
+pub fn rows_to_conform(schema: &SchemaRef) -> Result<usize> {
+    let nothing = RecordBatchOptions::new().with_row_count(Some(1));
+    let nothing = RecordBatch::try_new_with_options(Schema::empty().into(), Vec::new(), &nothing)?;
+    let nullable = schema.fields().iter().map(|field| field.as_ref().clone().with_nullable(true));
+    let nulls = conform(&nothing, &Schema::new(nullable.collect::<Fields>()).into());
+    let bytes = nulls.map_or(Ok(0), |row| logical_size(&row))?;
+    Ok(((16 << 20) / bytes.max(1)).clamp(1, i16::MAX as u64) as usize)
+}
+
+fn nulls(data_type: &DataType, len: usize) -> Result<ArrayRef> {
+    fn can_be_null(data_type: &DataType, len: usize) -> bool {
+        use DataType::*;
+        match data_type {
+            RunEndEncoded(ends, values) => {
+                (*ends.data_type() != Int16 || len <= i16::MAX as usize)
+                    && can_be_null(values.data_type(), 1)
+            }
+            FixedSizeList(item, size) => can_be_null(item.data_type(), len * *size as usize),
+            Struct(fields) => fields.iter().all(|field| can_be_null(field.data_type(), len)),
+            Union(fields, _) => {
+                !fields.is_empty()
+                    && fields.iter().all(|(_, field)| can_be_null(field.data_type(), len))
+            }
+            _ => true,
+        }
+    }
+    if !can_be_null(data_type, len) {
+        return Err(Error::new(
+            ErrorKind::LimitExceeded,
+            format!("{data_type} can't hold {len} nulls"),
+        ));
+    }
+    Ok(new_null_array(data_type, len))
+}
 
 /// `schema` is a [`super::union`] of the batch's, or a part of one. What the batch lacks is null.
 pub fn conform(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
@@ -30,7 +67,7 @@ fn by_name(
     let named: HashMap<_, _> = fields.iter().map(|field| field.name()).zip(arrays).collect();
     let array = |field: &FieldRef| match named.get(field.name()) {
         Some(array) => conform_array(array, field.data_type()),
-        None => Ok(new_null_array(field.data_type(), len)),
+        None => nulls(field.data_type(), len),
     };
     wanted.iter().map(array).collect()
 }
@@ -43,7 +80,7 @@ fn conform_array(array: &ArrayRef, wanted: &DataType) -> Result<ArrayRef> {
     let (len, nulls) = (array.len(), array.nulls().cloned());
     Ok(match (array.data_type(), wanted) {
         (own, _) if own == wanted => array.clone(),
-        (Null, _) => new_null_array(wanted, len),
+        (Null, _) => self::nulls(wanted, len)?,
         (Struct(own), Struct(fields)) => {
             let children = by_name(own, array.as_struct().columns(), fields, len)?;
             Arc::new(StructArray::try_new_with_length(fields.clone(), children, nulls, len)?)

@@ -2,13 +2,13 @@
 
 mod coalesce;
 mod conform;
-mod detach;
+mod copy;
 mod schemas;
 mod union;
 
 pub use coalesce::{CoalesceOptions, Coalescer, coalesce};
-pub use conform::conform;
-pub use detach::detach;
+pub use conform::{conform, rows_to_conform};
+pub use copy::{Dictionaries, detach};
 pub use schemas::Schemas;
 pub use union::{check_schema, union};
 

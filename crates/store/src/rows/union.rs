@@ -11,14 +11,33 @@ use crate::{Error, Result};
 pub fn check_schema(schema: &Schema) -> Result<()> {
     match twin(schema.fields()) {
         _ if schema.fields().is_empty() => Err(Error::invalid("a table needs at least one column")),
-        Some(name) => Err(Error::invalid(format!("there is more than one column {name:?}"))),
+        Some(name) => {
+            Err(Error::invalid(format!("there is more than one column or field {name:?}")))
+        }
         None => Ok(()),
     }
 }
 
+/// A name that occurs twice among these fields, or in a struct below them.
 fn twin(fields: &Fields) -> Option<&String> {
+    fn within(data_type: &DataType) -> Option<&String> {
+        use DataType::*;
+        match data_type {
+            Struct(fields) => twin(fields),
+            List(item)
+            | LargeList(item)
+            | ListView(item)
+            | LargeListView(item)
+            | FixedSizeList(item, _)
+            | Map(item, _)
+            | RunEndEncoded(_, item) => within(item.data_type()),
+            Dictionary(_, entries) => within(entries),
+            _ => None,
+        }
+    }
     let mut seen = HashSet::new();
-    fields.iter().map(|field| field.name()).find(|name| !seen.insert(*name))
+    let repeated = fields.iter().map(|field| field.name()).find(|name| !seen.insert(*name));
+    repeated.or_else(|| fields.iter().find_map(|field| within(field.data_type())))
 }
 
 /// The table's columns come first. Its metadata stays, as does that of its columns.
@@ -68,9 +87,7 @@ fn union_field(old: &FieldRef, new: &FieldRef, path: &str) -> Result<FieldRef> {
         (a, b) if a == b => a.clone(),
         // An extension type is defined by its storage type.
         _ if extension(old)[0].is_some() => return Err(conflict()),
-        (Struct(a), Struct(b)) if twin(a).or(twin(b)).is_none() => {
-            Struct(union_fields(a, b, &format!("{path}."))?)
-        }
+        (Struct(a), Struct(b)) => Struct(union_fields(a, b, &format!("{path}."))?),
         (List(a), List(b)) => List(union_field(a, b, path)?),
         (List(a) | LargeList(a), List(b) | LargeList(b)) => LargeList(union_field(a, b, path)?),
         (FixedSizeList(a, size), FixedSizeList(b, same)) if size == same => {

@@ -141,6 +141,7 @@ impl Simulation {
             None if crashes => {
                 [Fate::Fails, Fate::SucceedsButReportsFailure, Fate::IsLate][self.step % 3]
             }
+            None if rng.random_bool(5.0 * self.fault_rate) => Fate::Conflicts,
             None => Fate::Succeeds,
         };
         self.trace.push(format!("{member} {action:?}: {call} {fate:?}, crashes: {crashes}"));
@@ -205,7 +206,8 @@ impl Drop for Simulation {
 }
 
 fn seeds() -> std::ops::Range<u64> {
-    let Ok(range) = std::env::var("BIFOLIO_SEEDS") else { return 0..100 };
+    let count = std::env::var("BIFOLIO_SIMULATIONS").map_or(100, |count| count.parse().unwrap());
+    let Ok(range) = std::env::var("BIFOLIO_SEEDS") else { return 0..count };
     let (start, end) = range.split_once("..").unwrap();
     start.parse().unwrap()..end.parse().unwrap()
 }

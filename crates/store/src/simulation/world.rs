@@ -24,6 +24,8 @@ pub enum Fate {
     SucceedsButReportsFailure,
     /// It reports failure, and what it creates arrives some time later.
     IsLate,
+    /// It says that there is an object and creates none, as S3 does while another request is under way.
+    Conflicts,
 }
 
 #[derive(Default)]
@@ -108,7 +110,7 @@ impl Process {
         let fate = fate.filter(|_| !is_dead()).ok_or_else(killed)?;
         let result = (fate != Fate::Fails).then(|| effect(&mut lock(&self.world), fate));
         Ok(result
-            .filter(|_| fate == Fate::Succeeds)
+            .filter(|_| matches!(fate, Fate::Succeeds | Fate::Conflicts))
             .ok_or(io::Error::other("an injected failure"))?)
     }
 }
@@ -116,10 +118,11 @@ impl Process {
 impl Storage for Process {
     fn create(&self, key: &str, bytes: Bytes) -> Result<bool> {
         self.call(format!("create {key}"), |world, fate| {
-            if fate != Fate::IsLate {
-                return world.create(key, bytes);
+            match fate {
+                Fate::IsLate => world.late.push((key.into(), bytes)),
+                Fate::Conflicts => {}
+                _ => return world.create(key, bytes),
             }
-            world.late.push((key.into(), bytes));
             false
         })
     }
@@ -162,7 +165,8 @@ impl Storage for Process {
         for batch in batches {
             writer.write(&batch?)?;
         }
-        self.create(key, writer.finish()?.into()).map(drop)
+        let is_stored = self.create(key, writer.finish()?.into())?;
+        Ok(is_stored.then_some(()).ok_or(io::Error::other("an injected conflict"))?)
     }
 
     fn open_file(&self, key: &str, options: ReaderOptions) -> Result<FileReader> {

@@ -65,6 +65,10 @@ impl Storage for Local {
         })
     }
 
+    fn sync(&self, folder: &str) -> Result<()> {
+        self.at(folder, sync_folder)
+    }
+
     fn get_each(&self, keys: &[String]) -> Result<Vec<Option<Bytes>>> {
         let read = |path: &Path| Ok(unless_absent(fs::read(path))?.map(Bytes::from));
         keys.iter().map(|key| self.at(key, read)).collect()

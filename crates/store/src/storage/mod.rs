@@ -31,7 +31,7 @@ pub struct Object {
 
 /// Objects that never change, by keys of the form `folder/name`. A call that fails may have taken effect.
 pub trait Storage: Send + Sync {
-    /// Stores an object durably, unless there is one. Returns whether there was none.
+    /// Stores an object durably, unless there is one or another is on its way. Returns whether it did.
     fn create(&self, key: &str, bytes: Bytes) -> Result<bool>;
     fn get_each(&self, keys: &[String]) -> Result<Vec<Option<Bytes>>>;
     /// In no order. It may leave out the names up to `after`.
@@ -47,6 +47,11 @@ pub trait Storage: Send + Sync {
         batches: Batches,
     ) -> Result<()>;
     fn open_file(&self, key: &str, options: ReaderOptions) -> Result<FileReader>;
+
+    /// Makes sure that the objects that can be seen in a folder last, where that isn't a given.
+    fn sync(&self, _folder: &str) -> Result<()> {
+        Ok(())
+    }
 
     /// A simulation runs the writer's steps itself, in place of threads.
     fn is_simulated(&self) -> bool {
@@ -103,7 +108,7 @@ pub fn number_of(name: &str) -> Option<u64> {
 pub enum Claim {
     Ours,
     Theirs(Bytes),
-    /// There was an object, but it has been deleted since.
+    /// There was an object that has been deleted since, or one was on its way.
     Gone,
 }
 
@@ -131,7 +136,18 @@ impl dyn Storage {
         Ok(match self.get(key)? {
             Some(found) if found == bytes => Claim::Ours,
             Some(found) => Claim::Theirs(found),
-            None => Claim::Gone,
+            None => {
+                self.sleep(Duration::from_millis(10));
+                Claim::Gone
+            }
+        })
+    }
+
+    /// Makes sure that there is an object, where anyone would write the same bytes.
+    pub fn ensure(&self, key: &str, bytes: &Bytes) -> Result<()> {
+        self.retrying(|| match self.claim(key, bytes)? {
+            Claim::Gone => Err(std::io::Error::other(format!("{key} can't be created")).into()),
+            _ => Ok(()),
         })
     }
 

@@ -63,14 +63,7 @@ pub fn verify(core: &Core) -> Result<Vec<Problem>> {
     problems.note(None, catalog.versions.for_each(latest.floor.max(1)..=version, |_| Ok(())))?;
     problems.note(None, catalog.lists(version, &latest.token_lists))?;
 
-    // Listed first, so that any slot in it was there before the end was found.
-    let last = catalog.storage.numbers(LOG, latest.log_start)?.pop();
-    if let Some((manifest, slots)) = problems.note(None, log::read(catalog, 0))? {
-        let end = slots.last().map_or(0, |slot| slot.number + 1).max(manifest.log_start);
-        if last >= Some(end) {
-            problems
-                .add(None, format!("{} is missing, and later slots aren't", numbered(LOG, end)));
-        }
+    if let Some((_, slots)) = problems.note(None, log::read(catalog, 0))? {
         for (slot, part) in
             slots.iter().flat_map(|slot| slot.entry.parts.iter().map(|part| (slot.number, part)))
         {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use arrow_array::RecordBatch;
+use arrow_array::{Array, DictionaryArray, Int8Array, RecordBatch, StringArray};
 use arrow_schema::Schema;
 use bifolio::logical_size;
 use bifolio_store::*;
@@ -51,6 +51,25 @@ fn any_rows_keep_their_order_within_both_limits() {
             );
         }
     }
+}
+
+#[test]
+fn equal_dictionaries_stay_as_they_are_and_another_starts_a_batch() {
+    let with = |entries: [&str; 2], keys: &[i8]| {
+        let entries = array(StringArray::from(entries.to_vec()));
+        batch([("d", array(DictionaryArray::new(Int8Array::from(keys.to_vec()), entries)))])
+    };
+    let (levels, others) = (["low", "high"], ["high", "low"]);
+    let input = [with(levels, &[1]), with(levels, &[0]), with(others, &[0])];
+    let output = coalesced(&input, CoalesceOptions::default());
+    let parts = |batch: &RecordBatch| {
+        let data = batch.column(0).to_data();
+        (data.buffers().to_vec(), data.child_data().to_vec())
+    };
+    assert_eq!(
+        Vec::from_iter(output.iter().map(parts)),
+        [&with(levels, &[1, 0]), &input[2]].map(parts)
+    );
 }
 
 #[test]

@@ -89,7 +89,7 @@ fn a_small_slice_does_not_keep_its_parent_alive() {
     let bytes = text.to_data().buffers()[1].clone();
 
     let mut coalescer = Coalescer::new(CoalesceOptions::default());
-    coalescer.push(parent.slice(5, 2));
+    coalescer.push(parent.project(&[0, 1]).unwrap().slice(5, 2));
     assert!(coalescer.pop().unwrap().is_none());
     let (_folder, store) = in_folder(StoreOptions::default());
     let receipt = store.submit("t", [parent.slice(5, 2)]).unwrap();

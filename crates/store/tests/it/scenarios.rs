@@ -137,10 +137,17 @@ fn bulk_writers_commit_once_beside_the_streaming_one(open: Open) {
         StagedFiles::from_bytes(&sent).unwrap()
     };
     let (parts, again, other) = ([stage(0..5), stage(5..10)], [stage(0..10)], [stage(10..20)]);
+    let all = [&parts[..], &other].concat();
     assert_has(&writer, "t", 20..21);
-    for (staged, token) in
-        [(&parts[..], Some("job")), (&again, Some("job")), (&other, None), (&other, None)]
-    {
+    let (_folder, elsewhere) = in_folder(usual());
+    let elsewhere = elsewhere.commit(&parts, None);
+    assert_fails(elsewhere, ErrorKind::InvalidInput, &["another store"]);
+    for (staged, token) in [
+        (&parts[..], Some("job")),
+        (&again, Some("job")),
+        (&other, None),
+        (&all, Some("another job")),
+    ] {
         driver.commit(staged, token).unwrap();
     }
     writer.append("t", [ids(21..22)]).unwrap();

@@ -2,7 +2,11 @@
 
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, RecordBatch, StringArray, StructArray, new_null_array};
+use arrow_array::types::Int16Type;
+use arrow_array::{
+    ArrayRef, DictionaryArray, Int8Array, RecordBatch, RunArray, StringArray, StructArray,
+    new_null_array,
+};
 use arrow_cast::cast;
 use arrow_schema::{DataType, Field, Schema, TimeUnit};
 use bifolio::Filter;
@@ -115,13 +119,37 @@ fn queries_go_by_name_and_take_what_is_missing_for_null() {
 }
 
 #[test]
+fn the_nulls_of_missing_columns_come_a_batch_at_a_time() {
+    let runs = RunArray::<Int16Type>::try_new(&vec![1].into(), &noise(0, 1)).unwrap();
+    let vectors = new_null_array(&DataType::new_fixed_size_list(DataType::Float32, 256, true), 1);
+    let unreachable_entries = DictionaryArray::new(Int8Array::from(vec![0]), noise(0, 200));
+    let (_folder, store) = in_folder(StoreOptions::default());
+    store.append("t", [ids(0..100_000)]).unwrap();
+    store
+        .append(
+            "t",
+            [batch([
+                ("runs", array(runs)),
+                ("vectors", vectors),
+                ("keys", array(unreachable_entries)),
+            ])],
+        )
+        .unwrap();
+    for name in ["runs", "vectors", "keys"] {
+        let batches = store.table("t").unwrap().read(TableQuery::new().columns([name])).unwrap();
+        assert_eq!(batches.iter().map(RecordBatch::num_rows).sum::<usize>(), 100_001);
+        assert!(batches.iter().all(|batch| batch.get_array_memory_size() < 20 << 20));
+    }
+}
+
+#[test]
 fn a_refused_append_leaves_nothing_and_harms_no_other() {
     let (folder, store) = in_folder(StoreOptions::default());
     let twins = batch([("a", noise(0, 1)), ("a", noise(0, 1))]);
     assert_fails(
         store.append("t", [twins]),
         ErrorKind::InvalidInput,
-        &["more than one column \"a\""],
+        &["more than one column or field \"a\""],
     );
     assert_fails(store.append("", [ids(0..1)]), ErrorKind::InvalidInput, &["name"]);
     let mixed = store.append("t", [ids(0..1), batch([("a", noise(0, 1))])]);
