@@ -61,7 +61,9 @@ pub use io::{Destination, IoStats, Location};
 pub use read::{
     AsyncFileReader, BatchStream, Batches, Damage, FileReader, LeafLayout, Query, ReaderOptions,
 };
-pub use write::{AsyncFileWriter, AsyncSink, ColumnOptions, FileWriter, Sink, WriterOptions};
+pub use write::{
+    AsyncFileWriter, AsyncSink, ColumnOptions, FileWriter, Sink, WriterOptions, concat_files,
+};
 
 /// The memory that a writer or a scan keeps to, unless told otherwise: 256 MiB.
 pub const DEFAULT_MEMORY_BUDGET: usize = 256 << 20;

@@ -49,6 +49,6 @@ impl Block {
     }
 }
 
-fn parse<M: prost::Message + Default>(bytes: impl bytes::Buf) -> Result<M> {
+pub fn parse<M: prost::Message + Default>(bytes: impl bytes::Buf) -> Result<M> {
     M::decode(bytes).map_err(Error::corrupt)
 }

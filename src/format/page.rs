@@ -42,11 +42,16 @@ pub struct PageHeader {
 }
 
 impl PageHeader {
+    /// For a header that will start at `offset`.
     pub fn encode(
+        offset: u64,
         chunks: &[ChunkEntry],
-        models: Vec<proto::ModelRun>,
-        statistics: Option<Block>,
+        mut models: Vec<proto::ModelRun>,
+        mut statistics: Option<Block>,
     ) -> Vec<u8> {
+        for block in models.iter_mut().flat_map(|run| &mut run.model).chain(&mut statistics) {
+            block.offset = offset - block.offset;
+        }
         let mut table: Vec<u8> =
             chunks.iter().flat_map(|chunk| chunk.checksum.to_le_bytes()).collect();
         for get in [|c: &ChunkEntry| c.len, |c: &ChunkEntry| c.rows, |c: &ChunkEntry| c.weight] {
@@ -58,7 +63,7 @@ impl PageHeader {
 
     pub fn decode(bytes: Bytes, page: &PageMeta) -> Result<Self> {
         page.header.verify(&bytes, "page header")?;
-        let proto::PageHeader { chunks, table, models, statistics } = parse(bytes)?;
+        let proto::PageHeader { chunks, table, mut models, mut statistics } = parse(bytes)?;
         ensure!((1..=MAX_PAGE_CHUNKS).contains(&(chunks as usize)), "a page of {chunks} chunks");
         let (mut input, count) = (Input(&table), chunks as usize);
         let checksums = Bytes::copy_from_slice(input.take(4 * count)?);
@@ -84,14 +89,14 @@ impl PageHeader {
             in_order && models.last().is_none_or(|run| run.first_chunk < chunks),
             "models out of order"
         );
-        let lies_before = |block: &Block, start: u64| {
-            start <= block.offset && block.range().end <= page.header.offset
-        };
-        ensure!(
-            statistics.iter().all(|block| lies_before(block, page.extent.start))
-                && models.iter().flat_map(|run| &run.model).all(|block| lies_before(block, 0)),
-            "a page's statistics or models are out of place"
-        );
+        let blocks = models.iter_mut().flat_map(|run| &mut run.model).map(|model| (model, 0));
+        for (block, least) in
+            blocks.chain(statistics.as_mut().map(|block| (block, page.extent.start)))
+        {
+            let fits = (block.len..=page.header.offset - least).contains(&block.offset);
+            ensure!(fits, "a page's statistics or models are out of place");
+            block.offset = page.header.offset - block.offset;
+        }
         Ok(Self {
             first_byte,
             first_row: page.rows.start,

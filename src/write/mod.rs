@@ -1,5 +1,6 @@
 //! Batches to a file: accumulation queues, encode tasks in parallel, then pages in order.
 
+mod concat;
 mod ledger;
 mod options;
 mod page;
@@ -9,5 +10,6 @@ mod recipe;
 mod task;
 mod writer;
 
+pub use concat::concat_files;
 pub use options::{ColumnOptions, WriterOptions};
 pub use writer::{AsyncFileWriter, AsyncSink, FileWriter, Sink};

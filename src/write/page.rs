@@ -116,7 +116,8 @@ impl PageWriter {
         let models = page.runs.iter().map(run).collect();
         let statistics =
             (is_flat && page.chunks.len() > 1).then(|| out.push_block(page.summaries.encode()));
-        let header = out.push_block(PageHeader::encode(&page.chunks, models, statistics));
+        let header =
+            out.push_block(PageHeader::encode(out.offset, &page.chunks, models, statistics));
         let described = proto::Page {
             offset,
             header_start: header.offset - offset,

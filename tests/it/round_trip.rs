@@ -54,6 +54,30 @@ fn every_encoding_holds_every_type_that_it_suits() {
 }
 
 #[test]
+fn files_are_joined_as_they_are_unless_they_have_dictionary_types() {
+    let mut joined = 0;
+    for seed in seeds(60) {
+        let rng = &mut rng(seed);
+        let schema = Arc::new(Schema::new(vec![generate::field(rng, "x", 2)]));
+        let sources = [300, 0, 50].map(|rows| generate::batch(rng, &schema, rows));
+        let files =
+            sources.clone().map(|source| write(&[source], generate::writer_options(rng)).into());
+        let Some(bytes) = concat_files(&files).unwrap() else {
+            assert!(schema.to_string().contains("Dictionary"), "seed {seed}");
+            continue;
+        };
+        let file = open(bytes.concat());
+        assert_reads(&file, Query::new(), &sources, &format!("seed {seed}"));
+        assert!(file.verify().unwrap().is_empty(), "seed {seed}");
+        joined += 1;
+    }
+    assert!(joined > seeds(60).count() / 2);
+    let files = ["a", "b"]
+        .map(|name| write(&[batch([(name, counting(1))])], WriterOptions::default()).into());
+    assert_fails(concat_files(&files), ErrorKind::InvalidInput, &["different schemas"]);
+}
+
+#[test]
 fn a_row_crosses_chunks_tasks_and_pages() {
     let mut lists = ListBuilder::new(ListBuilder::new(StringBuilder::new()));
     for items in [1, 0, 90_000, 2] {

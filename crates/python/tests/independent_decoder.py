@@ -318,9 +318,9 @@ class File:
         assert checksum(data) == expected
         return data
 
-    def block(self, data):
+    def block(self, data, header):
         message = Message(data)
-        return self.checked(message.one(1), message.one(2), message.one(3))
+        return self.checked(header - message.one(1), message.one(2), message.one(3))
 
     def column(self, message):
         root, stored, dictionaries = Field(iter(message[1])), iter(message[2]), iter(message[3])
@@ -360,13 +360,13 @@ class File:
         lengths, rows, weights = (table.flat(count) for _ in range(3))
         assert (sum(rows), rows[0] == 0, sum(weights)) == (page.one(6), page.one(7), page.one(8))
         met.update(["row across chunks"] * (0 in rows) + ["row across pages"] * page.one(7))
-        start += page.one(3)
+        header_start, start = start, start + page.one(3)
         runs = {run.one(1): run.one(2, None) for run in map(Message, header[3])}
         model, chunks = None, []
         for at, data in enumerate(cut(self.data[start : start + page.one(5)], lengths)):
             assert checksum(data) % 2**32 == sums[at]
             if at in runs:
-                model = runs[at] and self.block(runs[at])
+                model = runs[at] and self.block(runs[at], header_start)
             stream, counts = Stream(data, met), []
             for (kind, size), track in zip(levels, field.tracks, strict=True):
                 counts.append(stream.varint())
@@ -386,7 +386,7 @@ class File:
             field.check_statistics(values, whole.one(1), whole.one(2), *bounds)
         if header[4]:
             met.add("chunk statistics")
-            stream = Stream(self.block(header.one(4)))
+            stream = Stream(self.block(header.one(4), header_start))
             parts = [stream.flat(count), stream.flat(count)]
             for _ in range(2):
                 parts.append(Stream(stream.take(stream.varint()), set()).values(field.width))

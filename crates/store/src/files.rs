@@ -88,9 +88,20 @@ impl Catalog {
         options: WriterOptions,
         batches: Batches,
     ) -> Result<DataFile> {
+        self.stage_with(&schema, |key| {
+            self.storage.write_file(key, schema.clone(), options, batches)
+        })
+    }
+
+    /// The same for one that `write` puts at a key.
+    pub fn stage_with(
+        &self,
+        schema: &SchemaRef,
+        write: impl FnOnce(&str) -> Result<()>,
+    ) -> Result<DataFile> {
         let name = self.storage.fresh_name(self.versions.known().version)? + ".bfo";
-        let (key, stored_schema) = (format!("{DATA}/{name}"), Schemas::encode(&schema)?);
-        self.storage.write_file(&key, schema, options, batches)?;
+        let (key, stored_schema) = (format!("{DATA}/{name}"), Schemas::encode(schema)?);
+        write(&key)?;
         let file = self.storage.open_file(&key, ReaderOptions::default())?;
         let (rows, bytes, statistics) =
             (file.num_rows(), file.size(), file.statistics()?.to_bytes());
@@ -151,14 +162,12 @@ impl Catalog {
         list
     }
 
-    /// Stores a list for the version after `base`.
+    /// Stores a list for the version after `base`. It isn't cached, so a writer's memory doesn't grow.
     pub fn write_list(&self, base: u64, list: proto::List) -> Result<proto::ListReference> {
         let name = self.storage.fresh_name(base)?;
         let key = format!("{LISTS}/{name}");
-        self.storage.ensure(&key, &record::encode(&key, &list))?;
-        let len = list.len() as u64;
-        self.keep(&name, list);
-        Ok(proto::ListReference { name, len })
+        self.storage.ensure(&key, &[record::encode(&key, &list)])?;
+        Ok(proto::ListReference { name, len: list.len() as u64 })
     }
 
     /// The files of a table of that version, in order.

@@ -76,7 +76,7 @@ impl Epoch {
         let (fence, mut slot) = (Entry { writer: writer.clone(), parts: Vec::new() }, catch_up()?);
         loop {
             let key = numbered(LOG, slot);
-            slot = match catalog.storage.claim(&key, &record::encode(&key, &fence))? {
+            slot = match catalog.storage.claim(&key, &[record::encode(&key, &fence)])? {
                 // A slot that has been trimmed is free too, but no writer will come by it.
                 Claim::Ours if catalog.versions.latest()?.log_start <= slot => {
                     return Ok(Self { writer, next: slot + 1, is_in_doubt: false });
@@ -100,7 +100,7 @@ impl Epoch {
 
     fn write(&mut self, storage: &(dyn Storage + 'static), entry: &Entry) -> Result<u64> {
         let key = numbered(LOG, self.next);
-        let (bytes, was_in_doubt) = (record::encode(&key, entry), self.is_in_doubt);
+        let (bytes, was_in_doubt) = ([record::encode(&key, entry)], self.is_in_doubt);
         self.is_in_doubt = true;
         loop {
             match storage.claim(&key, &bytes)? {

@@ -163,7 +163,7 @@ impl Versions {
                 Err(error) => return Err(error),
             }
             let key = numbered(MANIFESTS, next.version);
-            if let Claim::Ours = self.storage.claim(&key, &record::encode(&key, &next))?
+            if let Claim::Ours = self.storage.claim(&key, &[record::encode(&key, &next)])?
                 && self.floor()? <= next.version
             {
                 let next = Arc::new(next);

@@ -96,10 +96,13 @@ impl Map {
     fn add_header(&mut self, file: &[u8], place: Range<usize>) -> Option<()> {
         let (header, mut models) = (Fields::of(file, place.clone()), Vec::new());
         for run in header.all(3).map(|run| Fields::of(file, run)) {
-            models.push((run.value(1), run.place(2).map(|block| self.add_block(file, block))));
+            models.push((
+                run.value(1),
+                run.place(2).map(|block| self.add_block(file, block, place.start)),
+            ));
         }
         if let Some(block) = header.place(4) {
-            let statistics = self.add_block(file, block);
+            let statistics = self.add_block(file, block, place.start);
             self.statistics.push(statistics);
         }
         let table = header.place(2)?;
@@ -115,9 +118,9 @@ impl Map {
         Some(())
     }
 
-    fn add_block(&mut self, file: &[u8], block: Range<usize>) -> Range<usize> {
+    fn add_block(&mut self, file: &[u8], block: Range<usize>, header: usize) -> Range<usize> {
         let block = Fields::of(file, block);
-        let bytes = span(block.value(1), block.value(2));
+        let bytes = span(header.saturating_sub(block.value(1)), block.value(2));
         self.checksums.extend(block.place(3).map(|place| (bytes.clone(), place)));
         bytes
     }

@@ -65,9 +65,14 @@ pub fn file(rows: u64, columns: &[Column]) -> Vec<u8> {
 /// Appends a page unless there are no chunks, and returns its leaf's message.
 fn page(file: &mut Vec<u8>, chunks: &[Chunk]) -> Vec<u8> {
     let (offset, mut header) = (file.len() as u64, integer(1, chunks.len() as u64));
+    let start: u64 = chunks.iter().map(|chunk| chunk.model.len() as u64).sum();
     for (at, Chunk { model, .. }) in (0..).zip(chunks).filter(|(_, chunk)| !chunk.model.is_empty())
     {
-        let block = [integer(1, file.len() as u64), integer(2, model.len() as u64), checksum(3)];
+        let block = [
+            integer(1, offset + start - file.len() as u64),
+            integer(2, model.len() as u64),
+            checksum(3),
+        ];
         header.extend(nested(3, &[integer(1, at), nested(2, &block.concat())].concat()));
         file.extend(model);
     }
@@ -78,7 +83,6 @@ fn page(file: &mut Vec<u8>, chunks: &[Chunk]) -> Vec<u8> {
         chunks.iter().map(|chunk| u64::from(get(chunk))).sum::<u64>()
     });
     header.extend(nested(2, &table));
-    let start = file.len() as u64 - offset;
     let numbers = [(1, offset), (2, start), (3, header.len() as u64), (5, len), (6, rows)];
     let page = numbers.into_iter().chain([(8, weight)]).flat_map(|(at, value)| integer(at, value));
     let page: Vec<u8> = page.chain(checksum(4)).collect();

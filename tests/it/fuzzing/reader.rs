@@ -19,6 +19,9 @@ const MOST_COST: usize = 300_000;
 pub fn check(input: &[u8]) {
     let mut bytes = input.to_vec();
     forge::seal(&mut bytes);
+    if input.len() % 16 == 0 {
+        _ = concat_files(&vec![bytes.clone().into(); 2]);
+    }
     let options = ReaderOptions::default().threads(1).memory_budget(1 << 20);
     let Ok(file) = FileReader::from_bytes(bytes, options.max_value_bytes(MOST_VALUE_BYTES)) else {
         return;

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::MutexGuard;
 use std::time::Instant;
 
-use bifolio::{FileReader, Query};
+use bifolio::{FileReader, Query, concat_files};
+use bytes::Bytes;
 
 use super::{Core, Role, State, wait};
 use crate::files::DataFile;
@@ -16,6 +17,9 @@ use crate::{Error, Result, lock};
 
 /// How often a flush that was asked for sees its steps fail before it gives up.
 const MOST_FAILURES: u64 = 3;
+
+/// Pieces of this size gain little from being encoded again together.
+const WELL_ENCODED_BYTES: usize = 512 << 10;
 
 /// A file that has the rows of one key in some slots, and isn't committed yet.
 pub struct Upload {
@@ -52,7 +56,13 @@ impl Core {
         let mut state = lock(&self.state);
         let Some(key) = self.next_upload(&state) else { return false };
         let Some(blocks) = state.tail.blocks.get_mut(&key) else { return false };
-        let pieces: Vec<Piece> = blocks.pieces.iter().take(blocks.sealed).cloned().collect();
+        let mut bytes = 0;
+        let fits = |piece: &&Piece| {
+            bytes += piece.memory();
+            bytes - piece.memory() <= self.options.block_bytes()
+        };
+        let pieces: Vec<Piece> =
+            blocks.pieces.iter().take(blocks.sealed).take_while(fits).cloned().collect();
         let (table, slots) =
             (blocks.table.clone(), pieces[0].slot..pieces[pieces.len() - 1].slot + 1);
         blocks.is_flushing = true;
@@ -71,9 +81,21 @@ impl Core {
     fn write_pieces(&self, pieces: Vec<Piece>) -> Result<DataFile> {
         let open =
             |piece: &Piece| FileReader::from_bytes(piece.file.clone(), self.options.rereading());
+        let (schema, files) = (
+            open(&pieces[0])?.schema()?,
+            Vec::from_iter(pieces.iter().map(|piece| piece.file.clone())),
+        );
+        let mean_bytes = files.iter().map(Bytes::len).sum::<usize>() / files.len();
+        if (files.len() == 1 || mean_bytes >= WELL_ENCODED_BYTES)
+            && let Some(joined) = concat_files(&files)?
+        {
+            return self
+                .catalog
+                .stage_with(&schema, |key| self.catalog.storage.ensure(key, &joined));
+        }
         let scans =
             pieces.iter().map(|piece| Ok(open(piece)?.scan(Query::new())?.map(|batch| Ok(batch?))));
-        self.catalog.stage(open(&pieces[0])?.schema()?, self.options.writing(), &mut chained(scans))
+        self.catalog.stage(schema, self.options.writing(), &mut chained(scans))
     }
 
     /// Commits all the files that have been written, and trims the log. Returns false if there were none.
@@ -174,9 +196,10 @@ impl Core {
         let mut progress = (usize::MAX, Instant::now());
         loop {
             let blocks = state.tail.blocks.iter();
-            let left = blocks
-                .filter(|(key, blocks)| blocks.pieces[0].slot < end && wanted(key, &blocks.table))
-                .count();
+            let left: usize = blocks
+                .filter(|(key, blocks)| wanted(key, &blocks.table))
+                .map(|(_, blocks)| blocks.pieces.partition_point(|piece| piece.slot < end))
+                .sum();
             match &state.flush_failures {
                 _ if left == 0
                     && (state.trims == 0 || progress.1.elapsed() > self.options.timeout) =>

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering;
 
 use arrow_schema::SchemaRef;
 use bifolio::FileWriter;
+use bytes::Bytes;
 
 use super::queue::{Append, Kind};
 use super::{Core, Role};
@@ -24,7 +25,7 @@ impl Core {
     /// Returns false if nothing was queued. Only one call may be under way.
     pub fn log_step(&self) -> bool {
         let (mut state, mut group, mut bytes) = (lock(&self.state), Vec::<Member>::new(), 0);
-        let most = self.options.block_bytes() / 2;
+        let most = self.options.block_bytes() / 4;
         while let Some(append) =
             state.queue.pop_front_if(|next| bytes == 0 || bytes + next.bytes <= most)
         {
@@ -123,13 +124,18 @@ impl Core {
 
     fn encode_part(&self, members: &[&mut Member]) -> Result<Part> {
         let Kind { table, schema, key, .. } = &*members[0].0.kind;
-        let mut writer = FileWriter::try_new(Vec::new(), schema.clone(), self.options.writing())?;
+        let raw: usize = members.iter().map(|member| member.0.bytes).sum();
+        // The rows of a group bound what the writer holds, and a tight budget would only cut its tasks short.
+        let options = self.options.writing().memory_budget(self.options.memory_budget);
+        let mut writer =
+            FileWriter::try_new(Vec::with_capacity(raw + raw / 16), schema.clone(), options)?;
         let mut rows = 0;
         for (append, _) in members.iter().filter(|member| member.1.is_none()) {
             append.batches.iter().try_for_each(|batch| writer.write(batch))?;
             rows += append.rows;
         }
-        let file = writer.finish()?.into_boxed_slice().into();
+        // A copy, since an allocator may keep all of a block that is shrunk.
+        let file = Bytes::copy_from_slice(&writer.finish()?);
         Ok(Part { table: table.clone(), key: key.clone(), rows, file })
     }
 

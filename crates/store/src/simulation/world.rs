@@ -116,7 +116,8 @@ impl Process {
 }
 
 impl Storage for Process {
-    fn create(&self, key: &str, bytes: Bytes) -> Result<bool> {
+    fn create(&self, key: &str, parts: &[Bytes]) -> Result<bool> {
+        let bytes = parts.concat().into();
         self.call(format!("create {key}"), |world, fate| {
             match fate {
                 Fate::IsLate => world.late.push((key.into(), bytes)),
@@ -165,7 +166,7 @@ impl Storage for Process {
         for batch in batches {
             writer.write(&batch?)?;
         }
-        let is_stored = self.create(key, writer.finish()?.into())?;
+        let is_stored = self.create(key, &[writer.finish()?.into()])?;
         Ok(is_stored.then_some(()).ok_or(io::Error::other("an injected conflict"))?)
     }
 

@@ -48,13 +48,13 @@ impl Local {
 }
 
 impl Storage for Local {
-    fn create(&self, key: &str, bytes: Bytes) -> Result<bool> {
+    fn create(&self, key: &str, parts: &[Bytes]) -> Result<bool> {
         self.at(key, |path| {
             let folder = path.parent().unwrap_or(path);
             let mut name = tempfile::Builder::new();
             name.prefix(".bifolio-").suffix(".tmp");
             let mut file = name.make_in(folder, |path| File::create_new(path))?;
-            file.write_all(&bytes)?;
+            parts.iter().try_for_each(|part| file.write_all(part))?;
             file.as_file().sync_all()?;
             let is_new = match file.persist_noclobber(path) {
                 Err(failure) if failure.error.kind() == ErrorKind::AlreadyExists => false,

@@ -32,7 +32,7 @@ pub struct Object {
 /// Objects that never change, by keys of the form `folder/name`. A call that fails may have taken effect.
 pub trait Storage: Send + Sync {
     /// Stores an object durably, unless there is one or another is on its way. Returns whether it did.
-    fn create(&self, key: &str, bytes: Bytes) -> Result<bool>;
+    fn create(&self, key: &str, parts: &[Bytes]) -> Result<bool>;
     fn get_each(&self, keys: &[String]) -> Result<Vec<Option<Bytes>>>;
     /// In no order. It may leave out the names up to `after`.
     fn list(&self, folder: &str, after: &str) -> Result<Vec<Object>>;
@@ -129,12 +129,12 @@ impl dyn Storage {
 
     /// Creates an object whose bytes nobody else would write. A retry can meet its own first try, so what
     /// is there is read back. After an error, the object may be there or may yet arrive.
-    pub fn claim(&self, key: &str, bytes: &Bytes) -> Result<Claim> {
-        if self.retrying(|| self.create(key, bytes.clone()))? {
+    pub fn claim(&self, key: &str, parts: &[Bytes]) -> Result<Claim> {
+        if self.retrying(|| self.create(key, parts))? {
             return Ok(Claim::Ours);
         }
         Ok(match self.get(key)? {
-            Some(found) if found == bytes => Claim::Ours,
+            Some(found) if found.iter().eq(parts.iter().flatten()) => Claim::Ours,
             Some(found) => Claim::Theirs(found),
             None => {
                 self.sleep(Duration::from_millis(10));
@@ -144,8 +144,8 @@ impl dyn Storage {
     }
 
     /// Makes sure that there is an object, where anyone would write the same bytes.
-    pub fn ensure(&self, key: &str, bytes: &Bytes) -> Result<()> {
-        self.retrying(|| match self.claim(key, bytes)? {
+    pub fn ensure(&self, key: &str, parts: &[Bytes]) -> Result<()> {
+        self.retrying(|| match self.claim(key, parts)? {
             Claim::Gone => Err(std::io::Error::other(format!("{key} can't be created")).into()),
             _ => Ok(()),
         })

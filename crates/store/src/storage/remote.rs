@@ -18,7 +18,7 @@ pub struct Remote(Location);
 impl Remote {
     pub fn open(location: Location, read_only: bool) -> Result<Self> {
         let remote = Self(location);
-        let is_new = || remote.create(PROBE, Bytes::from_static(PROBE.as_bytes()));
+        let is_new = || remote.create(PROBE, &[Bytes::from_static(PROBE.as_bytes())]);
         if !read_only && is_new()? && is_new()? {
             let message = "its server replaces an object when told not to, so commits aren't safe";
             return Err(Error::new(ErrorKind::Unsupported, message).within(&remote.0));
@@ -47,9 +47,10 @@ impl Remote {
 }
 
 impl Storage for Remote {
-    fn create(&self, key: &str, bytes: Bytes) -> Result<bool> {
+    fn create(&self, key: &str, parts: &[Bytes]) -> Result<bool> {
+        let payload = parts.iter().cloned().collect();
         let put = async |store: std::sync::Arc<dyn object_store::ObjectStore>, path| {
-            store.put_opts(&path, bytes.into(), PutMode::Create.into()).await
+            store.put_opts(&path, payload, PutMode::Create.into()).await
         };
         match block_on(self.0.join(key).request(put)) {
             Err(error) if error.io_kind() == Some(std::io::ErrorKind::AlreadyExists) => Ok(false),

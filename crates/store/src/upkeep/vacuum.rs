@@ -50,7 +50,7 @@ fn try_vacuum(catalog: &Catalog, retain: Duration) -> Result<Vacuum> {
         Ok(std::mem::replace(&mut manifest.floor, floor) < floor)
     })?;
     let floor = manifest.floor;
-    storage.ensure(&numbered(FLOORS, floor), &Bytes::from_static(b"floor"))?;
+    storage.ensure(&numbered(FLOORS, floor), &[Bytes::from_static(b"floor")])?;
     let needed = needed_names(catalog, &manifest)?;
     let floors = storage.numbers(FLOORS, 0)?;
     let oldest_floor =

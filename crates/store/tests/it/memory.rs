@@ -79,6 +79,24 @@ fn an_append_too_large_for_the_log_keeps_its_place_and_is_whole_or_absent() {
 }
 
 #[test]
+fn large_pieces_are_joined_and_small_ones_encoded_again() {
+    for (rows, is_joined) in [(70_000, true), (500, false)] {
+        let (folder, store) = in_folder(StoreOptions::default());
+        let sources = [0, 1, 2].map(|seed| batch([("n", noise(seed, rows))]));
+        sources.iter().for_each(|source| store.append("t", [source.clone()]).unwrap());
+        store.close().unwrap();
+        let path =
+            fs::read_dir(folder.path().join("data")).unwrap().next().unwrap().unwrap().path();
+        let pages =
+            bifolio::FileReader::open(path, Default::default()).unwrap().layout().unwrap()[0].pages;
+        assert_eq!(pages, if is_joined { 3 } else { 1 });
+        let expected =
+            arrow_select::concat::concat_batches(&sources[0].schema(), &sources).unwrap();
+        assert_eq!(read(&store.table("t").unwrap(), TableQuery::new()), expected);
+    }
+}
+
+#[test]
 fn a_small_slice_does_not_keep_its_parent_alive() {
     let text = prose(0, 10_000, 8);
     let views = arrow_cast::cast(&text, &DataType::Utf8View).unwrap();
