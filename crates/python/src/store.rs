@@ -20,6 +20,15 @@ fn duration(name: &str, seconds: f64) -> PyResult<Duration> {
     Err(invalid(format!("{name} must be a number of seconds from 0 up, not {seconds}")))
 }
 
+/// The allocator keeps freed memory for a second, which suits scans. A streaming writer frees blocks of
+/// all sizes on several threads, and what it kept would come to half of a small budget.
+fn return_memory_soon() {
+    const MILLISECONDS: std::ffi::c_long = 10;
+    if mimalloc::option_get(mimalloc::sys::mi_option_purge_delay) > MILLISECONDS {
+        mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, MILLISECONDS);
+    }
+}
+
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
 struct Settings {
@@ -62,6 +71,7 @@ impl Store {
     }
 
     fn submit(&self, table: &str, reader: &Bound<PyAny>) -> PyResult<Receipt> {
+        return_memory_soon();
         let batches = pyarrow::import_stream(reader)?;
         let receipt = reader.py().detach(|| self.store.submit_reader(table, batches)).or_raise()?;
         Ok(Receipt { receipt, timeout: self.timeout })
