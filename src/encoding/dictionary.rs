@@ -174,14 +174,17 @@ impl Entries {
             (Values::Bytes(entries), Values::Bytes(out)) => {
                 if self.pieces.as_ref().is_some_and(|pieces| pieces.longest() == 1) && entries.data.len() == entries.len() {
                     // Flags of one letter are common, and need no copying piece by piece.
-                    let start = out.data.len() as u32;
+                    let mut end = out.data.len() as u32;
                     kernel::look_up(&entries.data, codes, &mut out.data).then_some(()).ok_or_else(unknown)?;
-                    out.offsets.extend((0..codes.len() as u32).map(|at| start.wrapping_add(at + 1)));
+                    kernel::append_map(&mut out.offsets, codes, move |_| {
+                        end = end.wrapping_add(1);
+                        end
+                    });
                     return Ok(());
                 }
                 if let Some(pieces) = &self.pieces {
                     pieces.expand(codes, &mut out.data).then_some(()).ok_or_else(unknown)?;
-                    out.offsets.extend_from_slice(codes);
+                    kernel::append_map(&mut out.offsets, codes, |end| end);
                     return Ok(());
                 }
                 let end = out.data.len() + limit;

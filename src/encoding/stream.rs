@@ -288,6 +288,7 @@ fn expand(
         Codes::OnPair(stored) => stored.unpack(span.clone(), codes),
     }
     ensure!(pieces.expand(&mut codes[1..], &mut out.data), "a code outside its table");
-    out.offsets.extend(offsets[1..].iter().map(|&end| codes[end as usize - span.start]));
+    let (ends, start) = (codes.as_slice(), span.start);
+    kernel::append_map(&mut out.offsets, &offsets[1..], move |end| ends[end as usize - start]);
     Ok(())
 }

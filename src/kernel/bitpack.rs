@@ -226,6 +226,7 @@ mod avx2 {
             // SAFETY: both types are 32 bytes of plain integers.
             unsafe { transmute::<__m256i, [u32; 8]>(_mm256_and_si256(lanes, mask)) }
         };
+
         let mut groups = slots.len() / 8;
         while groups > 0 && start + (groups - 1) * step + half + 16 > packed.len() {
             groups -= 1;
@@ -235,6 +236,7 @@ mod avx2 {
         for (slots, others) in
             whole.as_chunks_mut::<8>().0.iter_mut().zip(others.as_chunks::<8>().0)
         {
+            crate::kernel::prefetch_after(slots);
             put(slots, eight(group), others, map);
             group = group.wrapping_add(step);
         }

@@ -28,12 +28,22 @@ pub fn append_zip<A: Copy, B: Copy, T>(
     vectorized(
         #[inline(always)]
         move || {
-            for ((slot, &a), &b) in slots.iter_mut().zip(left).zip(right) {
+            let (groups, rest) = slots.as_chunks_mut::<32>();
+            let done = 32 * groups.len();
+            for ((slots, left), right) in
+                groups.iter_mut().zip(left.as_chunks::<32>().0).zip(right.as_chunks::<32>().0)
+            {
+                super::prefetch_after(slots);
+                for ((slot, &a), &b) in slots.iter_mut().zip(left).zip(right) {
+                    slot.write(map(a, b));
+                }
+            }
+            for ((slot, &a), &b) in rest.iter_mut().zip(&left[done..]).zip(&right[done..]) {
                 slot.write(map(a, b));
             }
         },
     );
-    // SAFETY: the loop wrote the `count` slots after the old length.
+    // SAFETY: the loops wrote the `count` slots after the old length.
     unsafe { out.set_len(out.len() + count) };
 }
 

@@ -46,6 +46,20 @@ pub fn prefetch(bytes: &[u8]) {
     let _ = bytes;
 }
 
+/// Asks for the memory that a loop will reach soon after `part`. Output is mostly cold, and a store
+/// that misses holds up all those behind it; the CPU's own prefetching stops at each page.
+#[inline(always)]
+fn prefetch_after<T>(part: *const [T]) {
+    #[cfg(target_arch = "x86_64")]
+    for line in 0..(part.len() * size_of::<T>()).div_ceil(64) {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        const AHEAD: usize = 2048;
+        // SAFETY: every x86-64 CPU has the instruction, which can't fault at any address.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(part.cast::<i8>().wrapping_add(AHEAD + 64 * line)) };
+    }
+    let _ = part;
+}
+
 #[cfg(target_arch = "x86_64")]
 #[inline]
 fn has_avx2() -> bool {

@@ -106,16 +106,23 @@ impl Pieces {
         for codes in codes.chunks_mut(STRIDE) {
             out.reserve(codes.len() * N);
             let (target, mut len) = (out.as_mut_ptr(), out.len());
-            for code in codes {
+
+            let copy = |code: &mut u32, len: &mut usize| {
                 let index = *code as usize;
                 // SAFETY: there is a slot of `N` bytes and a length for every code, and `N` bytes
                 // are reserved for each, which uses at most those.
                 unsafe {
-                    slots.add(index * N).copy_to_nonoverlapping(target.add(len), N);
-                    len += usize::from(*lens.add(index));
+                    slots.add(index * N).copy_to_nonoverlapping(target.add(*len), N);
+                    *len += usize::from(*lens.add(index));
                 }
-                *code = len as u32;
+                *code = *len as u32;
+            };
+            let (groups, rest) = codes.as_chunks_mut::<8>();
+            for group in groups {
+                super::prefetch_after(std::ptr::slice_from_raw_parts(target.wrapping_add(len), 64));
+                group.iter_mut().for_each(|code| copy(code, &mut len));
             }
+            rest.iter_mut().for_each(|code| copy(code, &mut len));
             // SAFETY: the copies wrote every byte up to `len`.
             unsafe { out.set_len(len) };
         }

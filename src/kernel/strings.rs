@@ -42,10 +42,13 @@ pub fn is_utf8<O: ArrowNativeType>(offsets: &[O], data: &[u8]) -> bool {
     let is_ascii = |block: &[u8]| {
         vectorized(
             #[inline(always)]
-            || block.iter().fold(0, |all, byte| all | byte) < 0x80,
+            || {
+                super::prefetch_after(block);
+                block.iter().fold(0, |all, byte| all | byte) < 0x80
+            },
         )
     };
-    if data.chunks(4096).all(is_ascii) {
+    if data.chunks(1024).all(is_ascii) {
         return true;
     }
     let starts_a_character = |at: &O| data.get(at.as_usize()).is_none_or(|&byte| byte as i8 >= -64);

@@ -112,7 +112,11 @@ impl Core {
             let held = state.tail.memory + state.queued.bytes as usize;
             let room =
                 self.options.row_bytes().saturating_sub(bytes).max(self.options.active_bytes());
-            if held <= room || (state.queued.bytes == 0 && !matches!(state.role, Role::Writer)) {
+            // A longer queue would save no writes.
+            let is_short = state.queued.bytes as usize <= self.options.block_bytes();
+            if (held <= room && is_short)
+                || (state.queued.bytes == 0 && !matches!(state.role, Role::Writer))
+            {
                 break;
             }
             let Some(left) = self.options.timeout.checked_sub(start.elapsed()) else {
