@@ -19,7 +19,7 @@ const MOST_COST: usize = 300_000;
 pub fn check(input: &[u8]) {
     let mut bytes = input.to_vec();
     forge::seal(&mut bytes);
-    if input.len() % 16 == 0 {
+    if input.len().is_multiple_of(16) {
         _ = concat_files(&vec![bytes.clone().into(); 2]);
     }
     let options = ReaderOptions::default().threads(1).memory_budget(1 << 20);
