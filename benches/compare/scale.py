@@ -38,6 +38,7 @@ def blobs(count: int, size: int, seed: int = 0) -> pa.RecordBatch:
 
 SHAPES: dict[str, Callable[[int], pa.RecordBatch]] = {
     "16 columns": lambda seed: numbers(16, BATCH_BYTES // 8 // 16, seed),
+    "1,000 columns": lambda seed: numbers(1000, BATCH_BYTES // 8 // 1000, seed),
     "10,000 columns": lambda seed: numbers(10_000, BATCH_BYTES // 8 // 10_000, seed),
     "rows of 1 MiB": lambda seed: blobs(16, MIB, seed),
 }

@@ -125,9 +125,13 @@ impl Scan {
         }
         // Each leaf has a cost for each batch, so with many of them batches have to be larger.
         let options = &self.scheduler.file.options;
-        let very_wide = (leaves.len() as u64 * (48 << 10)).min(options.memory_budget / 6);
+        let (count, budget) = (leaves.len() as u64, options.memory_budget);
+        // The leaves' own metadata takes from the budget, as does reading ahead.
+        let is_remote = self.scheduler.source().remote_tuning().is_some();
+        let spare = if is_remote { 0 } else { (budget / 3).saturating_sub(count * (12 << 10)) };
+        let very_wide = (count * (96 << 10)).min(spare.max(budget / 6));
         let most = options.batch_bytes().max(very_wide);
-        let usual = CACHED_BATCH_BYTES.max(leaves.len() as u64 * (256 << 10)).min(most);
+        let usual = CACHED_BATCH_BYTES.max(count * (256 << 10)).min(most);
         let rows =
             rows.share(BatchLimits { rows: BATCH_ROWS, weight: usual }, leaves, &self.scheduler);
         // The rows that were reckoned to weigh that much may well weigh a little more.

@@ -71,7 +71,7 @@ impl StoreOptions {
     /// For rows that are queued, active or pending. The rest is headroom for the log's encoder and two
     /// flushes, so that a flush never waits for memory that only a flush can free.
     pub(crate) fn row_bytes(&self) -> usize {
-        self.memory_budget / 2
+        self.memory_budget / 8 * 3
     }
 
     /// Active blocks are sealed, largest first, while they take more than this.

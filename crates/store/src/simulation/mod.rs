@@ -128,7 +128,8 @@ impl Simulation {
             return;
         }
         let mut chance = || rng.random_bool(self.fault_rate);
-        let crashes = self.crash_at == Some(self.calls) || (chance() && self.calls.is_multiple_of(2));
+        let crashes =
+            self.crash_at == Some(self.calls) || (chance() && self.calls.is_multiple_of(2));
         if chance() {
             self.outage = self.step % 12;
         }
