@@ -1,11 +1,14 @@
 //! The other formats that `convert` reads and writes.
 
+use std::cell::RefCell;
 use std::fs::File;
-use std::io::{BufReader, BufWriter, Read, Seek, Write};
+use std::io::{BufRead, BufReader, BufWriter, Read, Seek, Write};
 use std::path::Path;
+use std::rc::Rc;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use arrow_array::{RecordBatch, RecordBatchReader, RecordBatchWriter};
+use arrow_ipc::reader::StreamReader;
 use arrow_schema::{DataType, SchemaRef};
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
@@ -66,10 +69,7 @@ impl Foreign {
                         BufReader::new(file),
                         None,
                     )?),
-                    _ => Box::new(arrow_ipc::reader::StreamReader::try_new(
-                        BufReader::new(file),
-                        None,
-                    )?),
+                    _ => return read_streams(BufReader::new(file)),
                 }
             }
         };
@@ -117,6 +117,43 @@ impl Foreign {
         }
         Ok(out.flush()?)
     }
+}
+
+/// The batches of Arrow IPC streams that lie end to end, as a loop over a producer writes them. Each
+/// stream starts with an empty batch of its schema.
+pub fn arrow_streams(input: impl BufRead) -> impl Iterator<Item = Result<RecordBatch>> {
+    let (input, mut stream) = (Rc::new(RefCell::new(input)), None::<StreamReader<_>>);
+    let mut next = move || {
+        if let Some(batch) = stream.as_mut().and_then(Iterator::next) {
+            return Ok(Some(batch?));
+        }
+        if stream.is_some() && input.borrow_mut().fill_buf()?.is_empty() {
+            return Ok(None);
+        }
+        let schema = stream.insert(StreamReader::try_new(Shared(input.clone()), None)?).schema();
+        Ok(Some(RecordBatch::new_empty(schema)))
+    };
+    std::iter::from_fn(move || next().transpose())
+}
+
+/// A stream's reader doesn't give its input back.
+struct Shared<R>(Rc<RefCell<R>>);
+
+impl<R: Read> Read for Shared<R> {
+    fn read(&mut self, bytes: &mut [u8]) -> std::io::Result<usize> {
+        self.0.borrow_mut().read(bytes)
+    }
+}
+
+fn read_streams(input: BufReader<File>) -> Result<(SchemaRef, Batches)> {
+    let mut batches = arrow_streams(input);
+    let schema = batches.next().context("it is empty")??.schema();
+    let fields = schema.fields().clone();
+    let same = move |batch: Result<RecordBatch>| match batch? {
+        batch if *batch.schema_ref().fields() == fields => Ok(batch),
+        _ => bail!("it holds a second stream, of another schema"),
+    };
+    Ok((schema, Box::new(batches.map(same))))
 }
 
 fn has_union(data_type: &DataType) -> bool {

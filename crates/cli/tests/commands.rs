@@ -182,6 +182,20 @@ fn a_store_takes_each_format_from_standard_input() {
         assert!(output.stderr.starts_with(b"added 3 rows to t"), "{output:?}");
         expected += "1\n2\n3\n";
     }
+    // As a loop over a producer writes them.
+    let (path, one) =
+        (folder.0.path().join("two.arrows"), fs::read(folder.0.path().join("b.arrows")).unwrap());
+    fs::write(&path, one.repeat(2)).unwrap();
+    let output = folder
+        .command(&["store", "ingest", "s", "u"])
+        .stdin(fs::File::open(&path).unwrap())
+        .output()
+        .unwrap();
+    assert!(output.stderr.starts_with(b"added 6 rows to u"), "{output:?}");
+    folder.prints(&["convert", "two.arrows", "two.bfo"]);
+    assert!(folder.prints(&["inspect", "two.bfo"]).starts_with("6 rows"));
+    fs::write(&path, [&one[..], b"junk at the end"].concat()).unwrap();
+    folder.fails(&["convert", "two.arrows", "junk.bfo"], "two.arrows");
     assert_eq!(
         folder.prints(&["store", "cat", "s", "t", "--columns", "id", "--format", "csv"]),
         expected

@@ -111,7 +111,7 @@ class Store:
     def commit(self, staged: Iterable[bytes], token: str | None = None) -> int:
         """Add what `stage` returned, all or none and only once, and return a version that has it.
 
-        With a `token`, nothing is added if other files were committed under it.
+        With a `token`, nothing is added to a table that got other files under it.
         """
         return self._store.commit(list(staged), token)
 

@@ -39,6 +39,14 @@ def test_a_table_reads_as_the_union_of_what_was_appended(tmp_path, table):
     assert [len(batch) for batch in snapshot.scan(batch_size=2000)] == [2000, 2000, 1001]
 
 
+def test_the_values_of_maps_widen(tmp_path):
+    with bifolio.Store(tmp_path) as store:
+        for value, kind in [(None, pa.null()), (1, pa.int8()), (2**40, pa.int64())]:
+            maps = pa.array([[("a", value)]], pa.map_(pa.string(), kind))
+            store.append("t", pa.table({"m": maps}))
+        assert store.table("t").read()["m"].to_pylist() == [[("a", n)] for n in (None, 1, 2**40)]
+
+
 def test_a_source_that_raises_adds_nothing_and_its_exception_comes_through(tmp_path):
     def batches():
         yield from ids(0, 5).to_batches()

@@ -121,16 +121,17 @@ impl Core {
                 own.into_iter().map(|file| (token_of("file", &file.entry.name), table, file)),
             );
         }
-        let job = token.map(|token| token_of("token", token));
-        let tokens: BTreeSet<Bytes> =
-            files.iter().map(|file| file.0.clone()).chain(job.clone()).collect();
+        let job =
+            |table: &str| Some(token_of("token", &format!("{} {table} {}", table.len(), token?)));
+        let jobs = staged.iter().filter_map(|staged| job(&staged.0.table));
+        let tokens: BTreeSet<Bytes> = files.iter().map(|file| file.0.clone()).chain(jobs).collect();
         let committed = catalog.versions.commit(&format!("add {} staged files", files.len()), |manifest| {
-            let unused = catalog.unused_tokens(manifest, tokens.clone())?;
-            if job.as_ref().is_some_and(|job| !unused.contains(job)) {
-                return Ok(false);
-            }
+            let mut unused = catalog.unused_tokens(manifest, tokens.clone())?;
+            let is_done = |table: &&String| job(table).is_some_and(|job| !unused.contains(&job));
+            let done: BTreeSet<&String> = staged.iter().map(|staged| &staged.0.table).filter(is_done).collect();
+            files.iter().filter(|file| done.contains(file.1)).for_each(|file| _ = unused.remove(&file.0));
             let mut is_changed = !unused.is_empty();
-            for StagedFiles(proto::Staged { table, schema, .. }) in staged {
+            for StagedFiles(proto::Staged { table, schema, .. }) in staged.iter().filter(|staged| !done.contains(&staged.0.table)) {
                 if let Some(wide) = catalog.widened(manifest, table, &catalog.schemas.decode(schema)?)? {
                     manifest.tables.entry(table.clone()).or_default().schema = Schemas::encode(&wide)?;
                     is_changed = true;

@@ -104,7 +104,7 @@ impl Store {
     /// Adds staged files to their tables, all or none, and returns a version that has them.
     ///
     /// It is safe to call again after an error: no file is added twice. With a `token`, nothing is added
-    /// either if other files were committed under it, in any version that is still retained.
+    /// either to a table that got other files under it, in any version that is still retained.
     pub fn commit(&self, staged: &[StagedFiles], token: Option<&str>) -> Result<u64> {
         self.writable()?.commit_staged(staged, token)
     }

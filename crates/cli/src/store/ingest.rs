@@ -1,12 +1,11 @@
 //! `bifolio store ingest`.
 
 use std::collections::VecDeque;
-use std::io::{Cursor, Read};
+use std::io::{BufRead, Cursor, Read};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use arrow_array::RecordBatchIterator;
-use arrow_ipc::reader::StreamReader;
 use arrow_schema::ArrowError;
 use bifolio::Profile;
 use bifolio_store::{Receipt, StagedFiles, Store, StoreOptions};
@@ -14,6 +13,7 @@ use bifolio_store::{Receipt, StagedFiles, Store, StoreOptions};
 use crate::Storage;
 use crate::convert::read_input;
 use crate::display::printable;
+use crate::formats::arrow_streams;
 
 /// Add files or standard input to a table, and create the store and the table if need be
 ///
@@ -25,7 +25,7 @@ pub struct Ingest {
     table: String,
     /// Any that `convert` reads. The default is standard input
     files: Vec<String>,
-    /// Add nothing if files were added under this name before, so that a job can safely run again
+    /// Add nothing if files were added to this table under this name before, so that a job can safely run again
     #[arg(long)]
     token: Option<String>,
     /// Balanced, or compact for smaller files that are slower to read
@@ -70,6 +70,7 @@ impl Ingest {
         let (mut input, mut start) = (std::io::stdin().lock(), Vec::new());
         (&mut input).take(6).read_to_end(&mut start)?;
         let extension = match start.as_slice() {
+            [] => anyhow::bail!("standard input is empty"),
             [0xFF, 0xFF, 0xFF, 0xFF, ..] => ".arrows",
             [b'B', b'F', b'O', 0x89, ..] => ".bfo",
             [b'P', b'A', b'R', b'1', ..] => ".parquet",
@@ -90,7 +91,7 @@ impl Ingest {
         self.add_files(store, storage, &[copy.path().display().to_string()])
     }
 
-    fn stream(&self, store: &Store, input: impl Read) -> Result<String> {
+    fn stream(&self, store: &Store, input: impl BufRead) -> Result<String> {
         let (mut receipts, mut rows) = (VecDeque::<(usize, Receipt)>::new(), 0);
         let mut settle = |receipts: &mut VecDeque<(usize, Receipt)>, waits: bool| {
             while let Some((count, receipt)) = receipts.front()
@@ -102,7 +103,7 @@ impl Ingest {
             }
             anyhow::Ok(())
         };
-        let read = StreamReader::try_new(input, None)?.try_for_each(|batch| {
+        let read = arrow_streams(input).try_for_each(|batch| {
             let batch = batch.context("standard input")?;
             receipts.push_back((batch.num_rows(), store.submit(&self.table, [batch])?));
             settle(&mut receipts, false)

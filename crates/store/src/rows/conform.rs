@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{
-    Array, ArrayRef, FixedSizeListArray, GenericListArray, OffsetSizeTrait, RecordBatch,
+    Array, ArrayRef, FixedSizeListArray, GenericListArray, MapArray, OffsetSizeTrait, RecordBatch,
     RecordBatchOptions, StructArray, new_null_array,
 };
 use arrow_cast::{CastOptions, cast_with_options};
@@ -97,6 +97,17 @@ fn conform_array(array: &ArrayRef, wanted: &DataType) -> Result<ArrayRef> {
                 items,
                 nulls,
                 len,
+            )?)
+        }
+        (Map(..), Map(entries, sorted)) => {
+            let (_, offsets, pairs, ..) = array.as_map().clone().into_parts();
+            let pairs = conform_array(&(Arc::new(pairs) as ArrayRef), entries.data_type())?;
+            Arc::new(MapArray::try_new(
+                entries.clone(),
+                offsets,
+                pairs.as_struct().clone(),
+                nulls,
+                *sorted,
             )?)
         }
         _ => cast(wanted)?,

@@ -93,6 +93,12 @@ fn union_field(old: &FieldRef, new: &FieldRef, path: &str) -> Result<FieldRef> {
         (FixedSizeList(a, size), FixedSizeList(b, same)) if size == same => {
             FixedSizeList(union_field(a, b, path)?, *size)
         }
+        (Map(a, sorted), Map(b, same)) if sorted == same => {
+            let entries = union_field(a, b, path)?;
+            // Not so if their keys or values have different names.
+            let is_map = matches!(entries.data_type(), Struct(pair) if pair.len() == 2 && !pair[0].is_nullable());
+            Map(is_map.then_some(entries).ok_or_else(conflict)?, *sorted)
+        }
         (a, b) => {
             // An entry of a dictionary can be null whatever its field says.
             let has_entries = [a, b].iter().any(|each| matches!(each, Dictionary(..)));

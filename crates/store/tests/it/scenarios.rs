@@ -153,6 +153,9 @@ fn bulk_writers_commit_once_beside_the_streaming_one(open: Open) {
     writer.append("t", [ids(21..22)]).unwrap();
     assert_has(&writer, "t", 0..22);
 
+    driver.commit(&[worker.stage("u", reader(ids(0..1))).unwrap()], Some("job")).unwrap();
+    assert_has(&writer, "u", 0..1);
+
     let too_slow = [stage(50..60)];
     driver.vacuum(Duration::ZERO).unwrap();
     assert_fails(driver.commit(&too_slow, None), ErrorKind::Vacuumed, &["stage them again"]);
