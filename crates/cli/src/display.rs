@@ -1,5 +1,7 @@
 //! Text for people at a terminal.
 
+use std::io::Write;
+
 use comfy_table::{CellAlignment, Table, presets};
 
 /// Escapes what a terminal would obey rather than show.
@@ -9,6 +11,11 @@ pub fn printable(text: &str) -> String {
     text.chars()
         .map(|c| if is_obeyed(c) { c.escape_default().to_string() } else { c.to_string() })
         .collect()
+}
+
+/// Prints a line that may hold users' text.
+pub fn say(line: &str) -> anyhow::Result<()> {
+    Ok(writeln!(std::io::stdout(), "{}", printable(line))?)
 }
 
 pub fn size(bytes: u64) -> String {

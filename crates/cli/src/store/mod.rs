@@ -11,7 +11,7 @@ use bifolio_store::{Store, StoreOptions, TableQuery};
 
 use crate::Storage;
 use crate::cat::Printing;
-use crate::display::{printable, size, table};
+use crate::display::{say, size, table};
 
 /// Add to, read and look after the tables of a store, which is a folder or a URL
 #[derive(clap::Subcommand)]
@@ -66,10 +66,6 @@ impl Storage {
     fn existing_store(&self, store: &str) -> Result<Store> {
         self.store_to_read(store).and_then(|_| self.store(store, StoreOptions::default()))
     }
-}
-
-fn say(line: &str) -> Result<()> {
-    Ok(writeln!(std::io::stdout(), "{}", printable(line))?)
 }
 
 impl StoreCommand {
