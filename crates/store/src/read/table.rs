@@ -102,7 +102,7 @@ impl Table {
         self.0.files.iter().map(|file| file.entry.bytes).fold(0, u64::saturating_add)
     }
 
-    /// Starts a query. The rows of one schema come in the order in which they were appended.
+    /// Starts a query. Appends of one schema keep their order; bulk commits have none.
     pub fn scan(&self, query: TableQuery) -> Result<TableBatches> {
         TableBatches::new(self.0.clone(), query)
     }
