@@ -96,7 +96,7 @@ impl Core {
             (Arc::new(Schema::new(schema.fields().clone())), batches.peekable());
         let mut files = Vec::new();
         if batches.peek().is_some() {
-            let options = self.options.writing().memory_budget(self.options.memory_budget / 2);
+            let options = self.options.bulk_writing();
             files.push(self.catalog.stage(bare, options, &mut batches)?);
         }
         files.retain(|file| file.entry.rows > 0);

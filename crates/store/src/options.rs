@@ -88,6 +88,11 @@ impl StoreOptions {
         WriterOptions::default().profile(self.profile).memory_budget(self.memory_budget / 8)
     }
 
+    /// For the large files of bulk commits and compactions.
+    pub(crate) fn bulk_writing(&self) -> WriterOptions {
+        self.writing().memory_budget(self.memory_budget / 2)
+    }
+
     /// For rows that are read only to be written again.
     pub(crate) fn rereading(&self) -> ReaderOptions {
         ReaderOptions::default().memory_budget(self.memory_budget / 16).max_value_bytes(usize::MAX)

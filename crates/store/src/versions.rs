@@ -29,6 +29,10 @@ impl Manifest {
         Commit { version: self.version, time, operation: self.operation.clone() }
     }
 
+    pub fn table(&self, name: &str) -> Result<&record::proto::Table> {
+        self.tables.get(name).ok_or_else(|| Error::invalid(format!("there is no table {name:?}")))
+    }
+
     /// The slot of the log before which all rows of a block's key are in files.
     pub fn watermark(&self, key: &str) -> u64 {
         self.watermarks.get(key).map_or(self.log_start, |&slot| slot.max(self.log_start))

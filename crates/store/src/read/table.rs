@@ -11,7 +11,7 @@ use crate::files::DataFile;
 use crate::ingest::Core;
 use crate::record::proto::Manifest;
 use crate::tail::Piece;
-use crate::{Error, Result, lock};
+use crate::{Result, lock};
 
 /// A snapshot of a table: each row once, whether it is in a file or still in the log. Clones are cheap.
 ///
@@ -49,8 +49,7 @@ impl Table {
         manifest: &Manifest,
         pieces: Vec<Piece>,
     ) -> Result<Self> {
-        let unknown = || Error::invalid(format!("there is no table {name:?}"));
-        let table = manifest.tables.get(name).ok_or_else(unknown)?;
+        let table = manifest.table(name)?;
         Ok(Self(Arc::new(Snapshot {
             name: name.into(),
             version: manifest.version,

@@ -21,10 +21,7 @@ pub struct Compaction {
 
 pub fn compact(core: &Core, name: &str) -> Result<Compaction> {
     let manifest = core.catalog.versions.latest()?;
-    let table = manifest
-        .tables
-        .get(name)
-        .ok_or_else(|| Error::invalid(format!("there is no table {name:?}")))?;
+    let table = manifest.table(name)?;
     let mut done = Compaction::default();
     for group in groups(core.catalog.files(manifest.version, table)?, core.options.file_bytes) {
         let merged = merge(core, manifest.version, &group)?;
@@ -61,7 +58,7 @@ fn merge(core: &Core, version: u64, group: &[DataFile]) -> Result<DataFile> {
         let batches = catalog.open(version, file, core.options.rereading())?.scan(Query::new());
         Ok(batches.map_err(blame)?.map(move |batch| batch.map_err(blame)))
     });
-    let options = core.options.writing().memory_budget(core.options.memory_budget / 2);
+    let options = core.options.bulk_writing();
     let schema = catalog.schemas.decode(&group[0].schema)?;
     let mut merged = catalog.stage(schema, options, &mut crate::rows::chained(scans))?;
     merged.entry.order = group[0].entry.order;
