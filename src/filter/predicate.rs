@@ -66,9 +66,57 @@ impl Filter {
     pub fn map_columns(&self, mut map: impl FnMut(&ColumnPath) -> Option<ColumnPath>) -> Self {
         Self(self.0.map_columns(false, &mut map))
     }
+
+    /// A filter on a table of bounds, such as one with a row for each partition, that keeps every row
+    /// whose range may hold a match. `None` if it would keep them all.
+    ///
+    /// `bounds` gives the columns with the least and the greatest value of a path, which may be the same,
+    /// or `None` if it has none. A range has only nulls or none.
+    pub fn for_bounds(
+        &self,
+        mut bounds: impl FnMut(&ColumnPath) -> Option<[ColumnPath; 2]>,
+    ) -> Option<Self> {
+        self.0.for_bounds(false, &mut bounds)
+    }
 }
 
 impl Expression {
+    fn for_bounds(
+        &self,
+        negated: bool,
+        bounds: &mut impl FnMut(&ColumnPath) -> Option<[ColumnPath; 2]>,
+    ) -> Option<Filter> {
+        use Predicate::*;
+        let (path, predicate) = match self {
+            Self::Leaf(path, predicate) => (path, predicate),
+            Self::Not(inner) => return inner.for_bounds(!negated, bounds),
+            Self::All(terms) | Self::Any(terms) => {
+                let terms = terms.iter().map(|term| term.for_bounds(negated, bounds));
+                if matches!(self, Self::All(_)) == negated {
+                    return terms.collect::<Option<Vec<_>>>().map(Filter::any);
+                }
+                let known: Vec<_> = terms.flatten().collect();
+                return (!known.is_empty()).then(|| Filter::all(known));
+            }
+        };
+        let [least, greatest] = bounds(path)?.map(Column);
+        let deciding = match (predicate, negated) {
+            _ if least.0 == greatest.0 => least,
+            (IsNull, _) | (Less(_) | LessOrEqual(_), false) => least,
+            (Greater(_) | GreaterOrEqual(_), true) => least,
+            (Less(_) | LessOrEqual(_), true) | (Greater(_) | GreaterOrEqual(_), false) => greatest,
+            (In(values), false) => {
+                let holds = |value: &Literal| {
+                    least.clone().le(value.clone()).and(greatest.clone().ge(value.clone()))
+                };
+                return Some(Filter::any(values.iter().map(holds)));
+            }
+            (In(_), true) | (StartsWith(_), _) => return None,
+        };
+        let test = deciding.test(predicate.clone());
+        Some(if negated { !test } else { test })
+    }
+
     fn map_columns(
         &self,
         negated: bool,

@@ -26,6 +26,8 @@ pub enum ErrorKind {
     Fenced,
     /// A vacuum has removed the version or the staged files that were needed.
     Vacuumed,
+    /// A run lost to another, or its query is no longer its table's.
+    Superseded,
 }
 
 /// A failure, with a message that names the cause.
@@ -53,6 +55,14 @@ impl Error {
         Self::new(ErrorKind::Corrupt, message)
     }
 
+    pub(crate) fn limit(message: impl Display) -> Self {
+        Self::new(ErrorKind::LimitExceeded, message)
+    }
+
+    pub(crate) fn unsupported(message: impl Display) -> Self {
+        Self::new(ErrorKind::Unsupported, message)
+    }
+
     pub(crate) fn is_not_found(&self) -> bool {
         self.kind == ErrorKind::Io(io::ErrorKind::NotFound)
     }
@@ -60,6 +70,10 @@ impl Error {
     /// Puts the place where it happened before the message.
     pub(crate) fn within(self, place: impl Display) -> Self {
         Self::new(self.kind, format_args!("{place}: {self}"))
+    }
+
+    pub(crate) fn in_table(self, table: &str) -> Self {
+        self.within(format_args!("table {table:?}"))
     }
 }
 

@@ -7,6 +7,7 @@ use arrow_schema::SchemaRef;
 use bifolio::{FileReader, ReaderOptions, WriterOptions};
 use bytes::Bytes;
 
+use crate::partition::Key;
 use crate::record::{self, proto};
 use crate::rows::Schemas;
 use crate::storage::{Batches, DATA, LISTS, Storage, number_of};
@@ -16,7 +17,7 @@ use crate::{Error, Result, lock};
 /// The most files of a table that are in the manifest itself, and that merging puts in one list.
 const MOST_RECENT: usize = if cfg!(test) { 2 } else { 16 };
 const MOST_LISTED: u64 = 1024;
-/// The most files and tokens in the lists that are cached.
+/// The most entries in the lists that are cached.
 const MOST_CACHED: usize = 1 << 17;
 
 #[derive(Clone, Debug)]
@@ -29,6 +30,11 @@ pub struct DataFile {
 impl DataFile {
     pub fn key(&self) -> String {
         format!("{DATA}/{}", self.entry.name)
+    }
+
+    pub fn in_partition(mut self, partition: Key) -> Self {
+        self.entry.partition = partition;
+        self
     }
 
     /// Whether a vacuum with that floor may delete it before it is committed.
@@ -51,7 +57,7 @@ impl proto::List {
     }
 
     fn len(&self) -> usize {
-        self.files.len() + self.tokens.len()
+        self.files.len() + self.tokens.len() + self.covers.len()
     }
 
     pub fn data_files(&self) -> Result<Vec<DataFile>> {
@@ -180,6 +186,12 @@ impl Catalog {
         Ok(files)
     }
 
+    /// What replaces and runs have covered of a table of that version, oldest first.
+    pub fn covers(&self, version: u64, table: &proto::Table) -> Result<Vec<proto::Cover>> {
+        let lists = self.lists(version, table.covers.as_slice())?;
+        Ok(lists.iter().flat_map(|list| &list.covers).cloned().collect())
+    }
+
     /// Puts files at the end of a table of version `base`.
     pub fn append(
         &self,
@@ -214,13 +226,13 @@ impl Catalog {
         Ok(())
     }
 
-    /// Takes files out of a table of version `base`.
+    /// Takes files out of a table of version `base`, and returns them.
     pub fn remove(
         &self,
         base: u64,
         table: &mut proto::Table,
         goes: impl Fn(&proto::File) -> bool,
-    ) -> Result<()> {
+    ) -> Result<Vec<DataFile>> {
         let mut loose = table.recent.take().unwrap_or_default().data_files()?;
         let lists = self.lists(base, &table.lists)?;
         for (reference, list) in std::mem::take(&mut table.lists).into_iter().zip(lists) {
@@ -230,7 +242,7 @@ impl Catalog {
                 table.lists.push(reference);
             }
         }
-        loose.retain(|file| !goes(&file.entry));
-        self.insert(base, table, loose)
+        let (gone, kept) = loose.into_iter().partition(|file| goes(&file.entry));
+        self.insert(base, table, kept).map(|()| gone)
     }
 }

@@ -22,12 +22,14 @@
 //! ```
 #![forbid(unsafe_code)]
 
-mod bulk;
+mod commit;
 mod error;
 mod files;
 mod ingest;
 mod log;
+mod materialize;
 mod options;
+mod partition;
 mod read;
 mod record;
 mod rows;
@@ -39,15 +41,19 @@ mod tail;
 mod upkeep;
 mod versions;
 
-pub use bulk::StagedFiles;
+pub use commit::{Defaults, ReplaceOptions, StagedFiles, TableOptions};
 pub use error::{Error, ErrorKind, Result};
 pub use ingest::{Held, Receipt, Stats};
+pub use materialize::{
+    Config, Definition, Evaluate, Job, JobStatus, Materialization, Rollout, Run, Term, shadow_of,
+};
 pub use options::StoreOptions;
-pub use read::{Table, TableBatches, TableIoStats, TableQuery};
+pub use partition::{Choice, PartitionColumn, PartitionKind, PartitionValue, Partitions};
+pub use read::{Availability, Hole, Partition, Table, TableBatches, TableIoStats, TableQuery};
 pub use rows::{CoalesceOptions, Coalescer, coalesce};
 pub use store::Store;
 pub use upkeep::{Compaction, Problem, Vacuum};
-pub use versions::Commit;
+pub use versions::{Commit, Trigger};
 
 /// Locks what stays consistent even if a holder panics.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

@@ -4,7 +4,7 @@ use bytes::Bytes;
 use prost::Message;
 use twox_hash::XxHash3_64;
 
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, Result};
 
 pub mod proto {
     include!(concat!(env!("OUT_DIR"), "/bifolio.store.rs"));
@@ -37,7 +37,7 @@ pub fn decode<M: Message + Default>(key: &str, bytes: &[u8]) -> Result<M> {
         Some((version, _)) if *version != VERSION.to_le_bytes() => {
             let version = u32::from_le_bytes(*version);
             let message = format!("store format {version} is unknown: this release has {VERSION}");
-            Err(Error::new(ErrorKind::Unsupported, message))
+            Err(Error::unsupported(message))
         }
         Some((_, (body, stored))) if *stored != checksum(key, body) => {
             Err(Error::corrupt("it fails its checksum"))
@@ -45,4 +45,24 @@ pub fn decode<M: Message + Default>(key: &str, bytes: &[u8]) -> Result<M> {
         Some((_, (body, _))) => M::decode(body).map_err(Error::corrupt),
     };
     message.map_err(|error| error.within(key))
+}
+
+// A message within another is optional in protobuf, and one that is missing counts as empty.
+static NO_REGION: proto::Region = proto::Region { sets: Vec::new() };
+static NO_SET: proto::Set = proto::Set { bounds: Vec::new() };
+
+impl proto::Cover {
+    pub fn region(&self) -> &proto::Region {
+        self.region.as_ref().unwrap_or(&NO_REGION)
+    }
+
+    pub fn present(&self) -> &proto::Set {
+        self.present.as_ref().unwrap_or(&NO_SET)
+    }
+}
+
+impl proto::Validity {
+    pub fn region(&self) -> &proto::Region {
+        self.region.as_ref().unwrap_or(&NO_REGION)
+    }
 }

@@ -12,8 +12,8 @@ use crate::storage::{self, Storage};
 use crate::tail::Piece;
 use crate::versions::vacuumed;
 use crate::{
-    Commit, Compaction, Error, ErrorKind, Problem, Receipt, Result, StagedFiles, Stats,
-    StoreOptions, Table, Vacuum, upkeep,
+    Availability, Commit, Compaction, Error, ErrorKind, Problem, Receipt, Result, StagedFiles,
+    Stats, StoreOptions, Table, Vacuum, upkeep,
 };
 
 /// Named tables in one folder or under one prefix of a bucket. Any number of threads may use it.
@@ -52,14 +52,14 @@ impl Store {
         Ok(Self { core: Arc::new(core), process: std::process::id() })
     }
 
-    fn core(&self) -> Result<&Arc<Core>> {
+    pub(crate) fn core(&self) -> Result<&Arc<Core>> {
         if self.process != std::process::id() {
             return Err(Error::invalid("open the store again in the child of a fork"));
         }
         Ok(&self.core)
     }
 
-    fn writable(&self) -> Result<&Arc<Core>> {
+    pub(crate) fn writable(&self) -> Result<&Arc<Core>> {
         if self.core.options.read_only {
             return Err(Error::invalid("the store was opened read-only"));
         }
@@ -113,7 +113,7 @@ impl Store {
     pub fn flush(&self) -> Result<()> {
         let core = self.writable()?;
         let appended = core.drain();
-        appended.and(core.flush(|_, _| true))
+        appended.and(core.flush(""))
     }
 
     /// Waits for the appends that are under way, flushes if this is the streaming writer, and refuses
@@ -121,7 +121,7 @@ impl Store {
     pub fn close(&self) -> Result<()> {
         let core = self.core()?;
         let appended = core.drain();
-        let flushed = if core.is_writer() { core.flush(|_, _| true) } else { Ok(()) };
+        let flushed = if core.is_writer() { core.flush("") } else { Ok(()) };
         core.stop();
         appended.and(flushed)
     }
@@ -167,6 +167,11 @@ impl Store {
         Table::new(self.core.clone(), name, &found, Vec::new())
     }
 
+    /// Which partitions a table has now: [`Table::availability`] of a new snapshot.
+    pub fn availability(&self, table: &str) -> Result<Availability> {
+        self.table(table)?.availability()
+    }
+
     /// The versions that are retained, oldest first.
     pub fn history(&self) -> Result<Vec<Commit>> {
         let (versions, mut commits) = (&self.core()?.catalog.versions, Vec::new());
@@ -183,7 +188,7 @@ impl Store {
         self.core().map(|core| core.stats()).unwrap_or_default()
     }
 
-    /// Merges a table's small files of each schema.
+    /// Merges a table's small files of each schema and partition.
     pub fn compact(&self, table: &str) -> Result<Compaction> {
         upkeep::compact(self.writable()?, table)
     }
@@ -200,7 +205,7 @@ impl Store {
     }
 }
 
-fn from_reader(batch: Result<RecordBatch, ArrowError>) -> Result<RecordBatch> {
+pub fn from_reader(batch: Result<RecordBatch, ArrowError>) -> Result<RecordBatch> {
     batch.map_err(|error| Error::from(error).within("the source of the rows failed"))
 }
 

@@ -8,6 +8,7 @@ use bytes::Bytes;
 
 use crate::StoreOptions;
 use crate::log::Slot;
+use crate::partition::Point;
 use crate::record::proto::Manifest;
 
 /// A query opens each piece, and an outside reader reads each slot. These keep both quick.
@@ -21,6 +22,7 @@ const MOST_LOG_BUDGETS: usize = 4;
 pub struct Piece {
     pub slot: u64,
     pub rows: u64,
+    pub partition: Arc<[Point]>,
     pub file: Bytes,
 }
 
@@ -30,9 +32,11 @@ impl Piece {
     }
 }
 
-/// The pieces of one key, which stands for a table and a schema: first pending ones, then the active block.
+/// The pieces of one key, which stands for a table, a schema and a partition: first pending ones, then
+/// the active block.
 pub struct Blocks {
     pub table: String,
+    pub partition: Arc<[Point]>,
     pub pieces: VecDeque<Piece>,
     /// How many are pending.
     pub sealed: usize,
@@ -80,9 +84,9 @@ impl Tail {
         self.trimmable.extend((!is_fence).then_some(number));
         self.log_bytes.0.insert(number, self.log_bytes.1);
         for part in entry.parts {
-            let piece = Piece { slot: number, rows: part.rows, file: part.file };
             let blocks = self.blocks.entry(part.key).or_insert_with(|| Blocks {
                 table: part.table,
+                partition: part.partition.into(),
                 pieces: VecDeque::new(),
                 sealed: 0,
                 is_flushing: false,
@@ -91,6 +95,8 @@ impl Tail {
                 active_bytes: 0,
                 active_since: now,
             });
+            let partition = blocks.partition.clone();
+            let piece = Piece { slot: number, rows: part.rows, partition, file: part.file };
             if blocks.active_bytes == 0 {
                 blocks.active_since = now;
             }

@@ -1,9 +1,11 @@
 //! The chain of manifests, which is the only commit point.
 
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
-use crate::record::{self, proto::Manifest};
+use crate::partition::{from_micros, to_micros};
+use crate::record::proto::Manifest;
+use crate::record::{self, proto};
 use crate::storage::{Claim, FLOORS, MANIFESTS, Storage, numbered};
 use crate::{Error, ErrorKind, Result, lock};
 
@@ -20,17 +22,47 @@ pub struct Commit {
     pub time: SystemTime,
     /// What made it, for people to read.
     pub operation: String,
+    /// Who asked, for a replace or a run.
+    pub trigger: Option<Trigger>,
+}
+
+/// Who asked for a replace or a run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Trigger {
+    /// Somebody, by hand.
+    #[default]
+    Person,
+    /// A schedule.
+    Schedule,
+}
+
+impl From<Trigger> for proto::Trigger {
+    fn from(trigger: Trigger) -> Self {
+        match trigger {
+            Trigger::Person => Self::Person,
+            Trigger::Schedule => Self::Schedule,
+        }
+    }
 }
 
 impl Manifest {
     pub fn commit(&self) -> Commit {
-        let time = SystemTime::UNIX_EPOCH.checked_add(Duration::from_micros(self.time));
-        let time = time.unwrap_or(SystemTime::UNIX_EPOCH);
-        Commit { version: self.version, time, operation: self.operation.clone() }
+        let trigger = match self.trigger() {
+            proto::Trigger::None => None,
+            proto::Trigger::Person => Some(Trigger::Person),
+            proto::Trigger::Schedule => Some(Trigger::Schedule),
+        };
+        let (time, operation) = (from_micros(self.time), self.operation.clone());
+        Commit { version: self.version, time, operation, trigger }
     }
 
-    pub fn table(&self, name: &str) -> Result<&record::proto::Table> {
-        self.tables.get(name).ok_or_else(|| Error::invalid(format!("there is no table {name:?}")))
+    pub fn table(&self, name: &str) -> Result<&proto::Table> {
+        self.tables.get(name).ok_or_else(|| no_table(name))
+    }
+
+    pub fn table_mut(&mut self, name: &str) -> Result<&mut proto::Table> {
+        self.tables.get_mut(name).ok_or_else(|| no_table(name))
     }
 
     /// The slot of the log before which all rows of a block's key are in files.
@@ -43,6 +75,10 @@ pub struct Versions {
     storage: Arc<dyn Storage>,
     /// Version 0 has nothing, and isn't stored.
     newest: Mutex<Arc<Manifest>>,
+}
+
+fn no_table(name: &str) -> Error {
+    Error::invalid(format!("there is no table {name:?}"))
 }
 
 pub fn vacuumed(version: u64) -> Error {
@@ -146,11 +182,11 @@ impl Versions {
     ) -> Result<Arc<Manifest>> {
         loop {
             let base = self.latest()?;
-            let time = self.storage.now().duration_since(SystemTime::UNIX_EPOCH);
             let mut next = Manifest {
                 version: base.version + 1,
                 commit_id: self.storage.random()?.to_vec().into(),
-                time: time.map_or(0, |time| time.as_micros() as u64),
+                time: to_micros(self.storage.now()),
+                trigger: proto::Trigger::None.into(),
                 operation: operation.into(),
                 ..Manifest::clone(&base)
             };

@@ -67,7 +67,8 @@ impl Core {
             (blocks.table.clone(), pieces[0].slot..pieces[pieces.len() - 1].slot + 1);
         blocks.is_flushing = true;
         drop(state);
-        match self.write_pieces(pieces) {
+        let partition = pieces[0].partition.to_vec();
+        match self.write_pieces(pieces).map(|file| file.in_partition(partition)) {
             Ok(file) => {
                 lock(&self.state).uploads.push(Upload { key, table, slots, file });
                 self.uploaded.notify_one();
@@ -182,13 +183,11 @@ impl Core {
         self.progress.notify_all();
     }
 
-    /// Returns when the rows that the log has now, of the keys and tables that are `wanted`, are in files.
-    pub fn flush(&self, wanted: impl Fn(&str, &str) -> bool) -> Result<()> {
+    /// Returns when the rows that the log has now, under the keys that start with `prefix`, are in files.
+    pub fn flush(&self, prefix: &str) -> Result<()> {
         let mut state = self.refresh()?;
         let (end, failures) = (state.tail.end, state.flush_failures.0);
-        for (_, blocks) in
-            state.tail.blocks.iter_mut().filter(|(key, blocks)| wanted(key, &blocks.table))
-        {
+        for (_, blocks) in state.tail.blocks.iter_mut().filter(|(key, _)| key.starts_with(prefix)) {
             blocks.seal();
             blocks.retry_at = std::time::SystemTime::UNIX_EPOCH;
         }
@@ -197,7 +196,7 @@ impl Core {
         loop {
             let blocks = state.tail.blocks.iter();
             let left: usize = blocks
-                .filter(|(key, blocks)| wanted(key, &blocks.table))
+                .filter(|(key, _)| key.starts_with(prefix))
                 .map(|(_, blocks)| blocks.pieces.partition_point(|piece| piece.slot < end))
                 .sum();
             match &state.flush_failures {

@@ -1,18 +1,19 @@
 //! Group commit: all the appends that are waiting go to the log as one entry.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use bifolio::FileWriter;
 use bytes::Bytes;
 
 use super::queue::{Append, Kind};
 use super::{Core, Role};
+use crate::commit::widen;
 use crate::log::Epoch;
-use crate::record::proto::{Entry, Part};
-use crate::rows::{Schemas, union};
+use crate::partition::{Key, Layout, check_same};
+use crate::record::proto::{Entry, Manifest, Part};
 use crate::{Error, ErrorKind, Result, lock};
 
 /// The failures that are kept until a caller has seen them, or a flush reports the first.
@@ -66,8 +67,13 @@ impl Core {
         if let Role::Fenced(error) = &lock(&self.state).role {
             return Err(error.clone());
         }
-        let mut parts = self.encode(group);
-        self.admit(group)?;
+        // A table's partition columns never change, so any version that has the table will do.
+        let mut manifest = self.catalog.versions.known();
+        if group.iter().any(|(append, _)| !manifest.tables.contains_key(&append.kind.table)) {
+            manifest = self.catalog.versions.latest()?;
+        }
+        let encoded = self.encode(&manifest, group);
+        self.admit(&manifest, group)?;
         let kept: HashSet<_> = group
             .iter()
             .filter(|member| member.1.is_none())
@@ -76,7 +82,8 @@ impl Core {
         if kept.is_empty() {
             return Ok(());
         }
-        parts.retain(|part| kept.contains(&part.key) && part.rows > 0);
+        let kept = encoded.into_iter().filter(|(key, _)| kept.contains(key));
+        let parts = kept.flat_map(|(_, parts)| parts).collect();
 
         let (storage, held) = (&*self.catalog.storage, lock(&self.epoch).take());
         let mut epoch = match held {
@@ -100,48 +107,62 @@ impl Core {
         Ok(())
     }
 
-    /// A part for each key. An append with rows that no file can hold is refused, and the others go on.
-    fn encode(&self, group: &mut [Member]) -> Vec<Part> {
+    /// The parts of each kind, by its key. An append with rows that no file or no partition can hold is
+    /// refused, and the others go on.
+    fn encode(&self, manifest: &Manifest, group: &mut [Member]) -> Vec<(String, Vec<Part>)> {
         let mut by_key = BTreeMap::<String, Vec<&mut Member>>::new();
         for member in group {
             by_key.entry(member.0.kind.key.clone()).or_default().push(member);
         }
-        let encode_all = |mut members: Vec<&mut Member>| {
-            let part = self.encode_part(&members).or_else(|_| {
+        let encode_all = |(key, mut members): (String, Vec<&mut Member>)| {
+            let parts = self.encode_kind(manifest, &members).or_else(|_| {
                 for member in &mut members {
-                    member.1 = self.encode_part(std::slice::from_ref(member)).err();
+                    member.1 = self.encode_kind(manifest, std::slice::from_ref(member)).err();
                 }
-                self.encode_part(&members)
+                self.encode_kind(manifest, &members)
             });
             for (append, refusal) in members {
                 append.batches = Vec::new();
-                *refusal = refusal.take().or(part.as_ref().err().cloned());
+                *refusal = refusal.take().or(parts.as_ref().err().cloned());
             }
-            part.ok()
+            Some((key, parts.ok()?))
         };
-        by_key.into_values().filter_map(encode_all).collect()
+        by_key.into_iter().filter_map(encode_all).collect()
     }
 
-    fn encode_part(&self, members: &[&mut Member]) -> Result<Part> {
-        let Kind { table, schema, key, .. } = &*members[0].0.kind;
-        let raw: usize = members.iter().map(|member| member.0.bytes).sum();
+    /// A part for each partition.
+    fn encode_kind(&self, manifest: &Manifest, members: &[&mut Member]) -> Result<Vec<Part>> {
+        let kind = &*members[0].0.kind;
+        let layout = Layout::new(manifest.partition_by(&kind.table), &kind.schema)?;
+        let mut by_partition = BTreeMap::<Key, Vec<RecordBatch>>::new();
+        for batch in members.iter().filter(|it| it.1.is_none()).flat_map(|it| &it.0.batches) {
+            for (partition, rows) in layout.split(batch).map_err(|it| it.in_table(&kind.table))? {
+                by_partition.entry(partition).or_default().push(rows);
+            }
+        }
+        let raw =
+            members.iter().map(|member| member.0.bytes).sum::<usize>() / by_partition.len().max(1);
         // The rows of a group bound what the writer holds, and a tight budget would only cut its tasks short.
         let options = self.options.writing().memory_budget(self.options.memory_budget);
-        let mut writer =
-            FileWriter::try_new(Vec::with_capacity(raw + raw / 16), schema.clone(), options)?;
-        let mut rows = 0;
-        for (append, _) in members.iter().filter(|member| member.1.is_none()) {
-            append.batches.iter().try_for_each(|batch| writer.write(batch))?;
-            rows += append.rows;
-        }
-        // A copy, since an allocator may keep all of a block that is shrunk.
-        let file = Bytes::copy_from_slice(&writer.finish()?);
-        Ok(Part { table: table.clone(), key: key.clone(), rows, file })
+        let encode = |(partition, batches): (Key, Vec<RecordBatch>)| {
+            let sink = Vec::with_capacity(raw + raw / 16);
+            let mut writer = FileWriter::try_new(sink, kind.schema.clone(), options.clone())?;
+            batches.iter().try_for_each(|batch| writer.write(batch))?;
+            Ok(Part {
+                table: kind.table.clone(),
+                key: kind.key_in(&partition),
+                rows: batches.iter().map(|batch| batch.num_rows() as u64).sum(),
+                // A copy, since an allocator may keep all of a block that is shrunk.
+                file: Bytes::copy_from_slice(&writer.finish()?),
+                partition,
+            })
+        };
+        by_partition.into_iter().map(encode).collect()
     }
 
     /// Commits the tables and columns that are new, before any of their rows are in the log. So the
-    /// manifest alone decides what conflicts, whichever process writes.
-    fn admit(&self, group: &mut [Member]) -> Result<()> {
+    /// manifest alone decides what conflicts, whichever process writes. The rows were split as `split_by` has it.
+    fn admit(&self, split_by: &Manifest, group: &mut [Member]) -> Result<()> {
         let is_new = |(append, refusal): &&mut Member| {
             refusal.is_none() && !append.kind.is_admitted.load(Ordering::Relaxed)
         };
@@ -153,16 +174,16 @@ impl Core {
             let mut changed = HashMap::<String, SchemaRef>::new();
             for (append, refusal) in &mut new {
                 let Kind { table, with_metadata: schema, .. } = &*append.kind;
+                let partition_by = split_by.partition_by(table);
                 let widened = match changed.get(table) {
-                    Some(so_far) => union(so_far, schema).map(|wide| Some(Arc::new(wide))),
-                    None => self.catalog.widened(manifest, table, schema),
+                    Some(so_far) => widen(Some(so_far), schema, partition_by),
+                    None => check_same(manifest.partition_by(table), partition_by)
+                        .and_then(|()| self.catalog.widened(manifest, table, schema)),
                 };
                 *refusal = widened.as_ref().err().cloned();
                 changed.extend(widened.ok().flatten().map(|schema| (table.clone(), schema)));
             }
-            for (table, schema) in &changed {
-                manifest.tables.entry(table.clone()).or_default().schema = Schemas::encode(schema)?;
-            }
+            changed.iter().try_for_each(|(table, schema)| manifest.set_schema(table, schema))?;
             Ok(!changed.is_empty())
         })?;
         for (append, refusal) in new {

@@ -5,14 +5,15 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use arrow_array::{RecordBatch, RecordBatchOptions};
+use arrow_array::RecordBatch;
 use arrow_schema::{Fields, Schema, SchemaRef};
 use bifolio::logical_size;
 use twox_hash::XxHash3_128;
 
 use super::receipt::{Receipt, Ticket};
 use super::{Core, Role, wait};
-use crate::rows::{CoalesceOptions, Coalescer, Dictionaries, Schemas, detach};
+use crate::partition::{Point, encode_key};
+use crate::rows::{CoalesceOptions, Coalescer, Dictionaries, Schemas, detach, with_schema};
 use crate::storage::Batches;
 use crate::{Error, Result, lock};
 
@@ -25,9 +26,20 @@ pub struct Kind {
     pub schema: SchemaRef,
     /// The first that was seen, for a new table.
     pub with_metadata: SchemaRef,
+    /// The keys of its partitions start with this.
     pub key: String,
     /// Whether the table's committed schema holds this one. That never changes back.
     pub is_admitted: AtomicBool,
+}
+
+impl Kind {
+    /// The key of the blocks of one partition.
+    pub fn key_in(&self, partition: &[Point]) -> String {
+        match partition {
+            [] => self.key.clone(),
+            _ => format!("{}{:032x}", self.key, XxHash3_128::oneshot(&encode_key(partition))),
+        }
+    }
 }
 
 pub type Kinds = Mutex<HashMap<(String, Fields), Arc<Kind>>>;
@@ -48,8 +60,15 @@ impl Core {
         if let Some(kind) = known.as_ref().filter(|kind| kind.is_admitted.load(Ordering::Relaxed)) {
             return Ok(kind.clone());
         }
-        let is_admitted =
-            self.catalog.widened(&self.catalog.versions.known(), table, schema)?.is_none();
+        let (catalog, known) = (&self.catalog, self.catalog.versions.known());
+        let widened = match catalog.widened(&known, table, schema) {
+            // Another process may have created it with partitions of its own.
+            Err(_) if !known.tables.contains_key(table) => {
+                catalog.widened(&*catalog.versions.latest()?, table, schema)
+            }
+            widened => widened,
+        };
+        let is_admitted = widened?.is_none();
         let bare = Arc::new(Schema::new(schema.fields().clone()));
         let identity = [&Schemas::encode(&bare)?, table.as_bytes()].concat();
         let kind = Arc::new(Kind {
@@ -90,7 +109,7 @@ impl Core {
         let staged = self.stage(table, schema, &mut taken.into_iter().map(Ok).chain(batches))?;
         // The empty append takes the epoch, and the flush keeps earlier rows before these.
         let earlier = self.enqueue(kind.clone(), Vec::new()).and_then(|receipt| receipt.wait());
-        earlier.and_then(|()| self.flush(|key, _| key == kind.key)).map_err(|error| {
+        earlier.and_then(|()| self.flush(&kind.key)).map_err(|error| {
             error.within("nothing was appended, as what has to come first failed")
         })?;
         self.commit_staged(&[staged], None).map(|_| Receipt::done())
@@ -134,20 +153,4 @@ impl Core {
         self.queued.notify_one();
         Ok(Receipt { ticket, timeout: self.options.timeout })
     }
-}
-
-/// The same rows under `schema`, if they have its names and types.
-fn with_schema(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
-    let names = |schema: &SchemaRef| {
-        schema.fields().iter().map(|field| field.name().clone()).collect::<Vec<_>>()
-    };
-    let differs =
-        |problem: String| Error::invalid(format!("the batches of one append differ: {problem}"));
-    if batch.schema_ref().fields() != schema.fields() && names(batch.schema_ref()) != names(schema)
-    {
-        return Err(differs(format!("{:?} after {:?}", names(batch.schema_ref()), names(schema))));
-    }
-    let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
-    RecordBatch::try_new_with_options(schema.clone(), batch.columns().to_vec(), &options)
-        .map_err(|error| differs(error.to_string()))
 }

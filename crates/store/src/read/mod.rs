@@ -1,7 +1,15 @@
-//! Snapshots of tables, and scans over their files and blocks.
+//! Snapshots of tables: what they have, and scans over their files and their rows in the log.
 
+mod availability;
+mod plan;
+mod query;
 mod scan;
+mod snapshot;
+mod splits;
 mod table;
 
-pub use scan::{TableBatches, TableQuery};
-pub use table::{Table, TableIoStats};
+pub use availability::{Availability, Hole};
+pub use query::TableQuery;
+pub use scan::TableBatches;
+pub use snapshot::Snapshot;
+pub use table::{Partition, Table, TableIoStats};

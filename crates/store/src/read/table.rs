@@ -1,33 +1,33 @@
 //! A table as it was at one moment.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
-use bytes::Bytes;
+use twox_hash::XxHash3_64;
 
+use super::snapshot::{Part, Snapshot};
 use super::{TableBatches, TableQuery};
-use crate::files::DataFile;
 use crate::ingest::Core;
+use crate::partition::encode_key;
 use crate::record::proto::Manifest;
 use crate::tail::Piece;
-use crate::{Result, lock};
+use crate::{PartitionColumn, PartitionValue, Result, lock};
 
 /// A snapshot of a table: each row once, whether it is in a file or still in the log. Clones are cheap.
 ///
 /// It can be read until a vacuum removes its version. It keeps its rows from the log in memory.
 #[derive(Clone)]
-pub struct Table(pub(super) Arc<Snapshot>);
+pub struct Table(pub(crate) Arc<Snapshot>);
 
-pub struct Snapshot {
-    pub core: Arc<Core>,
-    pub name: String,
-    pub version: u64,
-    pub schema: SchemaRef,
-    pub stored_schema: Bytes,
-    pub files: Vec<DataFile>,
-    pub pieces: Vec<Piece>,
-    pub io_stats: Mutex<TableIoStats>,
+/// A partition that has rows.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Partition {
+    /// One for each partition column.
+    pub values: Vec<PartitionValue>,
+    /// How many rows it has.
+    pub rows: u64,
 }
 
 /// What the scans of a snapshot have read of its files.
@@ -50,16 +50,9 @@ impl Table {
         pieces: Vec<Piece>,
     ) -> Result<Self> {
         let table = manifest.table(name)?;
-        Ok(Self(Arc::new(Snapshot {
-            name: name.into(),
-            version: manifest.version,
-            schema: core.catalog.schemas.decode(&table.schema)?,
-            stored_schema: table.schema.clone(),
-            files: core.catalog.files(manifest.version, table)?,
-            io_stats: Mutex::default(),
-            pieces,
-            core,
-        })))
+        let files = core.catalog.files(manifest.version, table)?.into_iter().map(Part::from);
+        let parts = files.chain(pieces.into_iter().map(Part::from)).collect();
+        Snapshot::new(core, name, manifest.version, table, parts).map(|it| Self(Arc::new(it)))
     }
 
     /// The table's name.
@@ -77,31 +70,55 @@ impl Table {
         self.0.schema.clone()
     }
 
+    /// The columns that it is partitioned by.
+    pub fn partition_by(&self) -> Vec<PartitionColumn> {
+        self.0.layout.columns.iter().map(|column| column.declared.clone()).collect()
+    }
+
+    /// The partitions that have rows, in order.
+    pub fn partitions(&self) -> Vec<Partition> {
+        let partitions = self.0.partitions().iter();
+        partitions
+            .map(|(key, rows)| Partition { values: self.0.layout.values(key), rows: *rows })
+            .collect()
+    }
+
     /// The number of rows.
     pub fn num_rows(&self) -> u64 {
-        self.0
-            .files
-            .iter()
-            .map(|file| file.entry.rows)
-            .fold(self.num_logged_rows(), u64::saturating_add)
+        self.0.parts.iter().map(Part::len).fold(0, u64::saturating_add)
     }
 
     /// How many of those are only in the log so far.
     pub fn num_logged_rows(&self) -> u64 {
-        self.0.pieces.iter().map(|piece| piece.rows).fold(0, u64::saturating_add)
+        let logged = self.0.parts.iter().filter(|part| part.file().is_none());
+        logged.map(Part::len).fold(0, u64::saturating_add)
     }
 
     /// The number of files.
     pub fn num_files(&self) -> usize {
-        self.0.files.len()
+        self.0.parts.iter().filter_map(Part::file).count()
     }
 
     /// The size of those in bytes.
     pub fn size(&self) -> u64 {
-        self.0.files.iter().map(|file| file.entry.bytes).fold(0, u64::saturating_add)
+        let files = self.0.parts.iter().filter_map(Part::file);
+        files.map(|file| file.entry.bytes).fold(0, u64::saturating_add)
     }
 
-    /// Starts a query. Appends of one schema keep their order; bulk commits have none.
+    /// A number that changes when the rows do in any partition that a query would read. Flushes and
+    /// compactions leave it alone.
+    pub fn fingerprint(&self, query: &TableQuery) -> Result<u64> {
+        // Between replaces a partition only grows, so its number of rows tells its states apart.
+        let (replaced, mut bytes) = (self.0.replaced()?, Vec::new());
+        for at in self.0.chosen(query)? {
+            let (key, rows) = &self.0.partitions()[at];
+            bytes.extend(encode_key(key));
+            bytes.extend([rows.to_le_bytes(), replaced[at].to_le_bytes()].as_flattened());
+        }
+        Ok(XxHash3_64::oneshot(&bytes))
+    }
+
+    /// Starts a query. Appends of one schema and partition keep their order; bulk commits have none.
     pub fn scan(&self, query: TableQuery) -> Result<TableBatches> {
         TableBatches::new(self.0.clone(), query)
     }
@@ -111,7 +128,7 @@ impl Table {
         self.scan(query)?.collect()
     }
 
-    /// What this snapshot and its clones have read.
+    /// What this snapshot, its clones and its splits have read.
     pub fn io_stats(&self) -> TableIoStats {
         *lock(&self.0.io_stats)
     }

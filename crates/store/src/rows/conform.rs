@@ -12,7 +12,7 @@ use arrow_cast::{CastOptions, cast_with_options};
 use arrow_schema::{DataType, FieldRef, Fields, Schema, SchemaRef};
 use bifolio::logical_size;
 
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, Result};
 
 /// How many rows to [`conform`] at a time, as nulls take memory too.
 pub fn rows_to_conform(schema: &SchemaRef) -> Result<usize> {
@@ -42,10 +42,7 @@ fn nulls(data_type: &DataType, len: usize) -> Result<ArrayRef> {
         }
     }
     if !can_be_null(data_type, len) {
-        return Err(Error::new(
-            ErrorKind::LimitExceeded,
-            format!("{data_type} can't hold {len} nulls"),
-        ));
+        return Err(Error::limit(format!("{data_type} can't hold {len} nulls")));
     }
     Ok(new_null_array(data_type, len))
 }
@@ -118,4 +115,20 @@ fn conform_list<O: OffsetSizeTrait>(array: &ArrayRef, item: &FieldRef) -> Result
     let (_, offsets, items, nulls) = array.as_list::<O>().clone().into_parts();
     let items = conform_array(&items, item.data_type())?;
     Ok(Arc::new(GenericListArray::try_new(item.clone(), offsets, items, nulls)?))
+}
+
+/// The same rows under `schema`, if they have its names and types.
+pub fn with_schema(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
+    let names = |schema: &SchemaRef| {
+        schema.fields().iter().map(|field| field.name().clone()).collect::<Vec<_>>()
+    };
+    let differs =
+        |problem: String| Error::invalid(format!("the batches of one append differ: {problem}"));
+    if batch.schema_ref().fields() != schema.fields() && names(batch.schema_ref()) != names(schema)
+    {
+        return Err(differs(format!("{:?} after {:?}", names(batch.schema_ref()), names(schema))));
+    }
+    let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+    RecordBatch::try_new_with_options(schema.clone(), batch.columns().to_vec(), &options)
+        .map_err(|error| differs(error.to_string()))
 }

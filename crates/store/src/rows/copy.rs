@@ -2,12 +2,15 @@
 //!
 //! Whether a batch is a slice can't be told: one from another language shows only its own bytes.
 
+use std::ops::Range;
+
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, RecordBatch, RecordBatchOptions, make_array};
+use arrow_array::{Array, RecordBatch, RecordBatchOptions, UInt64Array, make_array};
 use arrow_data::ArrayData;
 use arrow_data::transform::MutableArrayData;
 use arrow_schema::DataType;
 use arrow_select::dictionary::garbage_collect_any_dictionary;
+use arrow_select::take::take;
 
 use crate::Result;
 
@@ -29,6 +32,25 @@ pub fn detach(batch: &RecordBatch, dictionaries: Dictionaries) -> Result<RecordB
 pub fn concat(batches: &[RecordBatch]) -> Result<RecordBatch> {
     rebuilt(&batches[0], batches.iter().map(RecordBatch::num_rows).sum(), |at| {
         joined(&Vec::from_iter(batches.iter().map(|batch| batch.column(at).to_data())))
+    })
+}
+
+/// Some runs of rows. One alone is a slice, and views and dictionaries are shared.
+pub fn gather(batch: &RecordBatch, runs: &[Range<usize>]) -> Result<RecordBatch> {
+    if let [run] = runs {
+        return Ok(batch.slice(run.start, run.len()));
+    }
+    let rows = UInt64Array::from_iter_values(runs.iter().cloned().flatten().map(|row| row as u64));
+    rebuilt(batch, rows.len(), |at| {
+        let data = batch.column(at).to_data();
+        match MutableArrayData::try_new(vec![&data], false, rows.len()) {
+            // `take` is much quicker for short runs, but doesn't keep every nested type as it is.
+            Ok(mut all) if data.data_type().is_nested() || !data.child_data().is_empty() => {
+                runs.iter().try_for_each(|run| all.try_extend(0, run.start, run.end))?;
+                Ok(all.freeze())
+            }
+            _ => Ok(take(batch.column(at), &rows, None)?.to_data()),
+        }
     })
 }
 

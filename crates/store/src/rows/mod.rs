@@ -7,8 +7,8 @@ mod schemas;
 mod union;
 
 pub use coalesce::{CoalesceOptions, Coalescer, coalesce};
-pub use conform::{conform, rows_to_conform};
-pub use copy::{Dictionaries, detach};
+pub use conform::{conform, rows_to_conform, with_schema};
+pub use copy::{Dictionaries, detach, gather};
 pub use schemas::Schemas;
 pub use union::{check_schema, union};
 

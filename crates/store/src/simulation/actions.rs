@@ -101,7 +101,7 @@ impl Simulation {
             }),
             Commit => Task::start(move || nothing(store.core.commit_step())),
             Flush if is_busy => return,
-            Flush => Task::start(move || store.core.flush(|_, _| true).map(|()| Done::Nothing)),
+            Flush => Task::start(move || store.core.flush("").map(|()| Done::Nothing)),
             Bulk => {
                 let (number, batch) = self.model.add(table, rows, schema, None);
                 let token = self.rng.random_bool(0.5).then(|| number.to_string());

@@ -8,7 +8,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use object_store::{ObjectStoreExt, PutMode};
 
 use super::{Batches, Object, Storage};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, Result};
 
 const REQUESTS_AT_ONCE: usize = 16;
 const PROBE: &str = "probe";
@@ -21,7 +21,7 @@ impl Remote {
         let is_new = || remote.create(PROBE, &[Bytes::from_static(PROBE.as_bytes())]);
         if !read_only && is_new()? && is_new()? {
             let message = "its server replaces an object when told not to, so commits aren't safe";
-            return Err(Error::new(ErrorKind::Unsupported, message).within(&remote.0));
+            return Err(Error::unsupported(message).within(&remote.0));
         }
         Ok(remote)
     }

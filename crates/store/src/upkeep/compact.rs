@@ -1,4 +1,4 @@
-//! Merges small files of one schema, and keeps their rows in order.
+//! Merges small files of one schema and partition, and keeps their rows in order.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -32,11 +32,12 @@ pub fn compact(core: &Core, name: &str) -> Result<Compaction> {
     Ok(done)
 }
 
-/// Runs of two or more files that have no other of their schema between them, and fit in one.
+/// Runs of two or more files that have no other of their schema and partition between them, and fit in one.
 fn groups(files: Vec<DataFile>, file_bytes: u64) -> Vec<Vec<DataFile>> {
-    let mut by_schema = BTreeMap::<_, (Vec<Vec<DataFile>>, u64)>::new();
+    let mut alike = BTreeMap::<_, (Vec<Vec<DataFile>>, u64)>::new();
     for file in files {
-        let (groups, room) = by_schema.entry(file.schema.clone()).or_default();
+        let (groups, room) =
+            alike.entry((file.schema.clone(), file.entry.partition.clone())).or_default();
         // Merging a file that is half full would rewrite much to gain little.
         let size = if file.entry.bytes < file_bytes / 2 { file.entry.bytes } else { u64::MAX };
         match groups.last_mut() {
@@ -48,7 +49,7 @@ fn groups(files: Vec<DataFile>, file_bytes: u64) -> Vec<Vec<DataFile>> {
         }
         *room = room.saturating_sub(size);
     }
-    by_schema.into_values().flat_map(|(groups, _)| groups).filter(|group| group.len() > 1).collect()
+    alike.into_values().flat_map(|(groups, _)| groups).filter(|group| group.len() > 1).collect()
 }
 
 fn merge(core: &Core, version: u64, group: &[DataFile]) -> Result<DataFile> {
@@ -62,7 +63,7 @@ fn merge(core: &Core, version: u64, group: &[DataFile]) -> Result<DataFile> {
     let schema = catalog.schemas.decode(&group[0].schema)?;
     let mut merged = catalog.stage(schema, options, &mut crate::rows::chained(scans))?;
     merged.entry.order = group[0].entry.order;
-    Ok(merged)
+    Ok(merged.in_partition(group[0].entry.partition.clone()))
 }
 
 /// Returns false if another compaction has taken some of the files.

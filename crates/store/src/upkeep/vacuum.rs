@@ -96,6 +96,7 @@ fn needed_names(catalog: &Catalog, latest: &Manifest) -> Result<HashSet<String>>
     catalog.versions.for_each(latest.floor.max(1)..=latest.version, |manifest| {
         names.extend(manifest.token_lists.into_iter().map(|list| list.name));
         for mut table in manifest.tables.into_values() {
+            names.extend(table.covers.map(|list| list.name));
             table.lists.retain(|list| names.insert(list.name.clone()));
             let lists = catalog.lists(manifest.version, &table.lists)?;
             let files =

@@ -72,6 +72,7 @@ pub fn verify(core: &Core) -> Result<Vec<Problem>> {
         }
     }
     for (name, table) in &latest.tables {
+        problems.note(Some(name), catalog.covers(version, table))?;
         for file in problems.note(Some(name), catalog.files(version, table))?.unwrap_or_default() {
             problems.check_file(name, &file.key(), catalog.open(version, &file, options()))?;
         }

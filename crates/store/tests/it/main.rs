@@ -1,9 +1,11 @@
 //! The tests of the store's public API, with its real threads, in one binary to keep linking quick.
 #![allow(clippy::unwrap_used, clippy::panic, reason = "the helpers of tests may fail as tests do")]
 
+mod availability;
 mod coalescing;
 mod damage;
 mod memory;
+mod partitions;
 mod scenarios;
 mod schemas;
 mod support;

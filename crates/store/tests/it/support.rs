@@ -10,7 +10,9 @@ use std::time::{Duration, Instant};
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use arrow_array::{Int64Array, RecordBatch, RecordBatchIterator, RecordBatchReader};
-use bifolio_store::{Error, ErrorKind, Store, StoreOptions, Table, TableQuery};
+use bifolio_store::{
+    Error, ErrorKind, PartitionColumn, Store, StoreOptions, Table, TableOptions, TableQuery,
+};
 pub use shared::{Dice, array, batch, noise, prose, rng, seeds, sentence};
 use tempfile::TempDir;
 
@@ -59,4 +61,25 @@ pub fn assert_fails<T>(result: Result<T, Error>, kind: ErrorKind, words: &[&str]
     let Err(error) = result else { panic!("it didn't fail") };
     let has_words = words.iter().all(|word| error.to_string().contains(word));
     assert!(error.kind() == kind && has_words, "{kind:?} and {words:?} are not in: {error:?}");
+}
+
+/// Rows with these days, and ids that count up from `first_id`.
+pub fn days(first_id: i64, days: &[i64]) -> RecordBatch {
+    let ids = Int64Array::from_iter_values(first_id..first_id + days.len() as i64);
+    batch([("day", array(Int64Array::from(days.to_vec()))), ("id", array(ids))])
+}
+
+/// A store with the table "t".
+pub fn partitioned(
+    columns: impl IntoIterator<Item = impl Into<PartitionColumn>>,
+) -> (TempDir, Store) {
+    let (folder, store) = in_folder(StoreOptions::default());
+    store.create_table("t", TableOptions::default().partition_by(columns)).unwrap();
+    (folder, store)
+}
+
+pub fn sorted_ids(store: &Store, query: TableQuery) -> Vec<i64> {
+    let mut ids = ids_in(&store.table("t").unwrap(), query);
+    ids.sort_unstable();
+    ids
 }

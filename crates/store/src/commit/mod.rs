@@ -1,0 +1,11 @@
+//! The commits that any process can make beside the streaming writer.
+
+mod bulk;
+mod replace;
+mod stage;
+mod tables;
+mod tokens;
+
+pub use bulk::StagedFiles;
+pub use replace::{ReplaceOptions, Swap};
+pub use tables::{Defaults, TableOptions, check_name, widen};

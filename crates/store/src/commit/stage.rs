@@ -1,0 +1,95 @@
+//! Writes a stream of rows to files of one partition each, in bounded memory.
+//!
+//! One partition's rows go straight to its file while the others' are set aside. When those fill their
+//! share of the budget, the file ends, and the partition with the most rows set aside is next.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+
+use arrow_array::RecordBatch;
+use arrow_schema::{Schema, SchemaRef};
+
+use crate::Result;
+use crate::files::DataFile;
+use crate::ingest::Core;
+use crate::partition::{Key, Layout, Point};
+use crate::record::proto::PartitionColumn;
+use crate::rows::{Dictionaries, detach, with_schema};
+use crate::storage::Batches;
+
+struct Sorter<'a, C> {
+    source: Batches<'a>,
+    schema: SchemaRef,
+    layout: Layout,
+    check: C,
+    /// The rows of each partition, and the memory that they take.
+    aside: BTreeMap<Key, (VecDeque<RecordBatch>, usize)>,
+    bytes: usize,
+    most_bytes: usize,
+}
+
+impl<C: Fn(&[Point]) -> Result<()>> Sorter<'_, C> {
+    /// Sets the rows of the next batch aside, and returns false at the end. Those that are about to be
+    /// written, as `is_next` tells, needn't be copied out of it.
+    fn pull(&mut self, is_next: impl Fn(&Key, usize) -> bool) -> Result<bool> {
+        let Some(batch) = self.source.next().transpose()? else { return Ok(false) };
+        let parts = self.layout.split(&with_schema(&batch, &self.schema)?)?;
+        let count = parts.len();
+        for (key, rows) in parts {
+            (self.check)(&key)?;
+            let (is_next, (queue, bytes)) =
+                (is_next(&key, count), self.aside.entry(key).or_default());
+            let rows = if is_next { rows } else { detach(&rows, Dictionaries::Copied)? };
+            let size = if is_next { 0 } else { rows.get_array_memory_size() };
+            (*bytes, self.bytes) = (*bytes + size, self.bytes + size);
+            queue.push_back(rows);
+        }
+        Ok(true)
+    }
+
+    fn next_partition(&mut self) -> Result<Option<Key>> {
+        while self.aside.is_empty() && self.pull(|_, partitions| partitions == 1)? {}
+        Ok(self.aside.iter().max_by_key(|(_, (_, bytes))| *bytes).map(|(key, _)| key.clone()))
+    }
+
+    fn next_rows(&mut self, key: &Key) -> Result<Option<RecordBatch>> {
+        loop {
+            if let Some(rows) = self.aside.get_mut(key).and_then(|(queue, _)| queue.pop_front()) {
+                return Ok(Some(rows));
+            }
+            self.bytes -= self.aside.remove(key).map_or(0, |(_, bytes)| bytes);
+            if self.bytes > self.most_bytes || !self.pull(|own, _| own == key)? {
+                return Ok(None);
+            }
+        }
+    }
+}
+
+impl Core {
+    /// `check` can refuse a partition.
+    pub fn stage_partitions(
+        &self,
+        partition_by: &[PartitionColumn],
+        schema: &SchemaRef,
+        batches: Batches,
+        check: impl Fn(&[Point]) -> Result<()>,
+    ) -> Result<Vec<DataFile>> {
+        let bare = Arc::new(Schema::new(schema.fields().clone()));
+        let mut sorter = Sorter {
+            source: &mut batches.fuse(),
+            schema: bare.clone(),
+            layout: Layout::new(partition_by, schema)?,
+            check,
+            aside: BTreeMap::new(),
+            bytes: 0,
+            most_bytes: self.options.memory_budget / 2,
+        };
+        let mut files = Vec::new();
+        while let Some(key) = sorter.next_partition()? {
+            let mut rows = std::iter::from_fn(|| sorter.next_rows(&key).transpose());
+            let file = self.catalog.stage(bare.clone(), self.options.bulk_writing(), &mut rows)?;
+            files.push(file.in_partition(key));
+        }
+        Ok(files)
+    }
+}

@@ -1,0 +1,222 @@
+//! When a materialized table is built, and which of its partitions.
+
+use std::collections::HashSet;
+use std::fmt;
+use std::ops::Bound;
+use std::time::SystemTime;
+
+use chrono::{DateTime, Utc};
+use croner::Cron;
+
+use crate::partition::{Layout, Region, from_micros, to_micros};
+use crate::record::proto::{self, Pick, term::Value};
+use crate::{Error, PartitionValue, Partitions, Result};
+
+/// Gives the value of a SQL expression, or the values of a query with one column.
+pub type Evaluate<'a> =
+    &'a dyn Fn(&str) -> Result<Vec<PartitionValue>, Box<dyn std::error::Error + Send + Sync>>;
+
+/// Names partitions in a [`Config`]. What converts to a [`PartitionValue`] converts to a literal.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Term {
+    /// One value.
+    Literal(PartitionValue),
+    /// Evaluated at each run: an expression such as `current_date`, or a query with one column.
+    Sql(String),
+}
+
+impl<T: Into<PartitionValue>> From<T> for Term {
+    fn from(value: T) -> Self {
+        Self::Literal(value.into())
+    }
+}
+
+impl Term {
+    fn stored(self) -> proto::Term {
+        let value = match self {
+            Self::Sql(sql) => Some(Value::Sql(sql)),
+            Self::Literal(PartitionValue::Null) => None,
+            Self::Literal(PartitionValue::Boolean(value)) => Some(Value::Boolean(value)),
+            Self::Literal(PartitionValue::Integer(value)) => Some(Value::Integer(value)),
+            Self::Literal(PartitionValue::Text(value)) => Some(Value::Text(value)),
+            Self::Literal(PartitionValue::Date(value)) => Some(Value::Date(value)),
+            Self::Literal(PartitionValue::Timestamp(value)) => Some(Value::Timestamp(value)),
+        };
+        proto::Term { value }
+    }
+
+    fn from_stored(stored: &proto::Term) -> Self {
+        Self::Literal(match stored.value.clone() {
+            Some(Value::Sql(sql)) => return Self::Sql(sql),
+            None => PartitionValue::Null,
+            Some(Value::Boolean(value)) => PartitionValue::Boolean(value),
+            Some(Value::Integer(value)) => PartitionValue::Integer(value),
+            Some(Value::Text(value)) => PartitionValue::Text(value),
+            Some(Value::Date(value)) => PartitionValue::Date(value),
+            Some(Value::Timestamp(value)) => PartitionValue::Timestamp(value),
+        })
+    }
+
+    fn values(self, evaluate: Evaluate) -> Result<Vec<PartitionValue>> {
+        match self {
+            Self::Literal(value) => Ok(vec![value]),
+            Self::Sql(sql) => evaluate(&sql).map_err(|it| Error::invalid(format!("{sql:?}: {it}"))),
+        }
+    }
+}
+
+impl fmt::Display for Term {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Literal(value) => value.fmt(f),
+            Self::Sql(sql) => write!(f, "({sql})"),
+        }
+    }
+}
+
+/// A schedule, and the partitions that it keeps up to date: all of them, unless some are picked.
+///
+/// ```
+/// use bifolio_store::{Config, Term};
+///
+/// let today = Term::Sql("current_date".into());
+/// let config = Config::new("@hourly")?.range("day", Some("2024-01-01".into()), Some(today));
+/// assert_eq!(config.name(), "hourly");
+/// # Ok::<(), bifolio_store::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+#[must_use]
+pub struct Config(pub(crate) proto::Config);
+
+impl Config {
+    /// An incremental config with a schedule in UTC: `@hourly`, `@daily`, or a cron expression. Its name
+    /// is that, without the `@`.
+    pub fn new(schedule: &str) -> Result<Self> {
+        let (name, schedule) = (schedule.trim_start_matches('@').into(), schedule.into());
+        let config = Self(proto::Config { name, schedule, ..Default::default() });
+        config.next_after(SystemTime::now()).map(|_| config)
+    }
+
+    /// Gives it another name. A config takes the place of the one with its name.
+    pub fn named(self, name: impl Into<String>) -> Self {
+        Self(proto::Config { name: name.into(), ..self.0 })
+    }
+
+    /// Whether each run rebuilds all of its partitions, and not only those that are missing or whose
+    /// sources have changed.
+    pub fn full(self, is_full: bool) -> Self {
+        Self(proto::Config { is_full, ..self.0 })
+    }
+
+    /// Picks values of a partition column. Picks add up as in [`Partitions`].
+    pub fn values(self, column: &str, terms: impl IntoIterator<Item = impl Into<Term>>) -> Self {
+        self.pick(column, false, terms.into_iter().map(Into::into))
+    }
+
+    /// Picks a range with both of its ends. It is empty while the SQL of an end gives null.
+    pub fn range(self, column: &str, first: Option<Term>, last: Option<Term>) -> Self {
+        self.pick(column, true, [first, last].map(|end| end.unwrap_or(PartitionValue::Null.into())))
+    }
+
+    fn pick(mut self, column: &str, is_range: bool, terms: impl IntoIterator<Item = Term>) -> Self {
+        let terms = terms.into_iter().map(Term::stored).collect();
+        self.0.picks.push(Pick { column: column.into(), is_range, terms });
+        self
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    /// Its schedule.
+    pub fn schedule(&self) -> &str {
+        &self.0.schedule
+    }
+
+    /// See [`full`](Self::full).
+    pub fn is_full(&self) -> bool {
+        self.0.is_full
+    }
+
+    pub(super) fn next_after(&self, time: SystemTime) -> Result<SystemTime> {
+        let time = DateTime::<Utc>::from_timestamp_micros(to_micros(time)).unwrap_or_default();
+        let next =
+            self.0.schedule.parse().and_then(|cron: Cron| cron.find_next_occurrence(&time, false));
+        next.map(|next| from_micros(next.timestamp() * 1_000_000)).map_err(|error| {
+            let schedule = &self.0.schedule;
+            Error::invalid(format!(
+                "{schedule:?} is not @hourly, @daily or a cron schedule: {error}"
+            ))
+        })
+    }
+
+    pub(crate) fn stored(configs: &[Self]) -> Result<Vec<proto::Config>> {
+        let mut seen = HashSet::new();
+        match configs.iter().map(Self::name).find(|name| name.is_empty() || !seen.insert(*name)) {
+            Some(name) => {
+                Err(Error::invalid(format!("each config needs a name of its own, not {name:?}")))
+            }
+            None => Ok(configs.iter().map(|config| config.0.clone()).collect()),
+        }
+    }
+}
+
+impl fmt::Display for Config {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}, {}", self.schedule(), if self.is_full() { "full" } else { "incremental" })?;
+        self.0.picks.iter().try_for_each(|Pick { column, is_range, terms }| {
+            let is_open = |term: &proto::Term| *is_range && term.value.is_none();
+            let show = |term| {
+                if is_open(term) { String::new() } else { Term::from_stored(term).to_string() }
+            };
+            let terms = Vec::from_iter(terms.iter().map(show));
+            write!(f, ", {column} [{}]", terms.join(if *is_range { ".." } else { ", " }))
+        })
+    }
+}
+
+fn add_pick(partitions: Partitions, pick: &Pick, evaluate: Evaluate) -> Result<Partitions> {
+    let values = pick.terms.iter().map(|term| Term::from_stored(term).values(evaluate));
+    let values = values.collect::<Result<Vec<_>>>()?;
+    if !pick.is_range {
+        return Ok(partitions.values(&pick.column, values.into_iter().flatten()));
+    }
+    let end = |(term, values): (&proto::Term, Vec<PartitionValue>)| match values.as_slice() {
+        _ if term.value.is_none() => Ok(Some(Bound::Unbounded)),
+        [] | [PartitionValue::Null] => Ok(None),
+        [value] => Ok(Some(Bound::Included(value.clone()))),
+        _ => Err(Error::invalid(format!("the end {} has many values", Term::from_stored(term)))),
+    };
+    Ok(match pick.terms.iter().zip(values).map(end).collect::<Result<Vec<_>>>()?.as_slice() {
+        [Some(first), Some(last)] => partitions.range(&pick.column, (first.clone(), last.clone())),
+        _ => partitions.values(&pick.column, None::<PartitionValue>),
+    })
+}
+
+/// What each config picks now. Fails if two of them overlap.
+pub fn regions(
+    configs: &[proto::Config],
+    layout: &Layout,
+    evaluate: Evaluate,
+) -> Result<Vec<Region>> {
+    let mut regions: Vec<Region> = Vec::new();
+    for proto::Config { name, picks, .. } in configs {
+        let picked =
+            picks.iter().try_fold(Partitions::all(), |all, it| add_pick(all, it, evaluate));
+        let region = picked.and_then(|partitions| layout.chosen(&partitions));
+        let region = region.map_err(|error| error.within(format!("config {name:?}")))?;
+        if let Some(at) = regions.iter().position(|other| other.meets(&region)) {
+            let sets =
+                region.sets.iter().zip(&regions[at].sets).map(|(own, other)| own.within(other));
+            let (other, both) =
+                (&configs[at].name, layout.partitions(&Region { sets: sets.collect() }));
+            return Err(Error::invalid(format!(
+                "the configs {other:?} and {name:?} overlap in {both}"
+            )));
+        }
+        regions.push(region);
+    }
+    Ok(regions)
+}

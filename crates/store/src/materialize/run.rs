@@ -1,0 +1,194 @@
+//! One run of a materialized table's query, from choosing its partitions to its commit.
+
+use std::time::SystemTime;
+
+use arrow_array::RecordBatchReader;
+use arrow_schema::SchemaRef;
+
+use super::config::regions;
+use super::slices::slices;
+use super::{Evaluate, Job, SHADOW, revision_of, shadow_of};
+use crate::commit::{Swap, widen};
+use crate::partition::{Layout, Region, to_micros};
+use crate::record::proto::{self, Cover, Manifest, Status};
+use crate::rows::Schemas;
+use crate::store::from_reader;
+use crate::{Error, ErrorKind, Partitions, Result, Store, Table, Trigger};
+
+/// Builds partitions of a materialized table, for a query engine such as the crate `bifolio-datafusion`.
+///
+/// Start it, take snapshots of the sources, [`write`](Self::write) the [`slices`](Self::slices) that need
+/// it, and [`commit`](Self::commit). Until then nothing changes.
+#[must_use = "nothing changes until it is committed"]
+pub struct Run {
+    table: Table,
+    region: Region,
+    /// With the time that it counts as run at. A backfill has none.
+    job: Option<(Job, SystemTime)>,
+    started: SystemTime,
+    schemas: Vec<SchemaRef>,
+    swap: Swap,
+}
+
+impl Store {
+    /// Starts a run of one job of a snapshot, which counts for its schedule as run at `now`. Fails if what
+    /// the table's configs pick overlaps by now.
+    pub fn start_job(
+        &self,
+        table: &Table,
+        job: &Job,
+        now: SystemTime,
+        evaluate: Evaluate,
+    ) -> Result<Run> {
+        let configs = &revision_of(table.name(), &table.0.stored)?.configs;
+        let mut regions = configs.iter().zip(regions(configs, &table.0.layout, evaluate)?);
+        let (_, region) =
+            regions.find(|(config, _)| **config == job.config.0).ok_or_else(|| {
+                Error::invalid(format!("the job {} is not one of its own", job.id))
+                    .in_table(table.name())
+            })?;
+        self.start(table, region, Some((job.clone(), now)))
+    }
+
+    /// Starts a run of some partitions of a snapshot, whatever its configs pick.
+    pub fn start_backfill(&self, table: &Table, partitions: &Partitions) -> Result<Run> {
+        revision_of(table.name(), &table.0.stored)?;
+        let region = table.0.layout.chosen(partitions).map_err(|it| it.in_table(table.name()))?;
+        self.start(table, region, None)
+    }
+
+    fn start(&self, table: &Table, region: Region, job: Option<(Job, SystemTime)>) -> Result<Run> {
+        let (started, layout) = (self.writable()?.catalog.storage.now(), table.0.layout.clone());
+        let (covers, files, since) = (Vec::new(), Vec::new(), table.version());
+        let swap = Swap { layout, covers, files, since, keeps_holes: true };
+        Ok(Run { table: table.clone(), region, job, started, schemas: Vec::new(), swap })
+    }
+
+    /// Sets the status of a job of a snapshot to failed, unless another run of it has succeeded since.
+    pub fn fail_job(&self, table: &Table, job: &Job, reason: &str) -> Result<()> {
+        let fail = |manifest: &mut Manifest| {
+            let Some(status) = find(manifest, table).ok().and_then(|it| status_of(it, job)) else {
+                return Ok(false);
+            };
+            Ok(status.failure.replace(reason.into()).as_deref() != Some(reason))
+        };
+        let operation = format!("note that job {} of {:?} failed", job.id, table.name());
+        self.writable()?.catalog.versions.commit(&operation, fail).map(drop)
+    }
+}
+
+/// A snapshot's revision, which may have been flipped since.
+fn find<'a>(manifest: &'a mut Manifest, snapshot: &Table) -> Result<&'a mut proto::Table> {
+    let (name, id) = (snapshot.name(), revision_of(snapshot.name(), &snapshot.0.stored)?.id);
+    let live = name.strip_suffix(SHADOW).unwrap_or(name);
+    let mut tables =
+        manifest.tables.iter_mut().filter(|(own, _)| *own == live || **own == shadow_of(live));
+    let found = tables.find(|(_, table)| table.revision.as_ref().is_some_and(|it| it.id == id));
+    let gone = || Error::new(ErrorKind::Superseded, "it has a new query").in_table(name);
+    found.map(|(_, table)| table).ok_or_else(gone)
+}
+
+/// `None` if the job's config has been edited, or the job has succeeded, since `job` was read.
+fn status_of<'a>(table: &'a mut proto::Table, job: &Job) -> Option<&'a mut Status> {
+    let revision = table.revision.as_mut().filter(|it| it.configs.contains(&job.config.0))?;
+    let status = revision.statuses.entry(job.config.name().into()).or_default();
+    (status.succeeded == job.last_success.map(to_micros)).then_some(status)
+}
+
+impl Run {
+    fn layout(&self) -> &Layout {
+        &self.swap.layout
+    }
+
+    /// The run's partitions in slices that don't overlap. In each, the partition columns that are
+    /// `parameters` of the query have one value, or one period as a range.
+    ///
+    /// Where the axis has an open end, `sources` tell which values of it to expect.
+    pub fn slices(&self, parameters: &[String], sources: &[Table]) -> Result<Vec<Partitions>> {
+        let parameters = parameters.iter().map(|name| self.layout().position(name));
+        let slices =
+            slices(&self.table.0, &self.region, &parameters.collect::<Result<Vec<_>>>()?, sources)?;
+        Ok(slices.iter().map(|slice| self.layout().partitions(slice)).collect())
+    }
+
+    /// Whether a slice was last built from sources with this [`fingerprint`](Table::fingerprint).
+    pub fn is_current(&self, slice: &Partitions, sources: u64) -> Result<bool> {
+        let region = self.layout().region(slice)?;
+        let last = self.table.0.covers()?.iter().rfind(|cover| cover.region().meets(&region));
+        Ok(last.is_some_and(|cover| *cover.region() == region && cover.sources == sources))
+    }
+
+    /// Stages the rows of some slices, each with the fingerprint of its sources. Other rows are refused.
+    pub fn write(
+        &mut self,
+        slices: &[(Partitions, u64)],
+        batches: impl RecordBatchReader,
+    ) -> Result<()> {
+        let cover = |(slice, sources): &(Partitions, u64)| {
+            Ok(Cover {
+                region: Some(self.layout().region(slice)?),
+                sources: *sources,
+                ..Cover::default()
+            })
+        };
+        let (covers, schema) = (slices.iter().map(cover).collect::<Result<_>>()?, batches.schema());
+        let (snapshot, rows) = (&self.table.0, (&schema, &mut batches.map(from_reader) as _));
+        self.swap.stage(&snapshot.core, &snapshot.stored.partition_by, covers, rows)?;
+        self.schemas.extend(Some(schema).filter(|schema| self.schemas.last() != Some(schema)));
+        Ok(())
+    }
+
+    /// Puts the slices that were written in place, all at once, and declares the table valid through the
+    /// start of the run. Fails with [`ErrorKind::Superseded`] if the table has a new query, or if another
+    /// run has written any of them meanwhile.
+    pub fn commit(self, trigger: Trigger) -> Result<u64> {
+        let (snapshot, written) = (&self.table.0, self.swap.covers.len());
+        let (core, name, chosen) =
+            (&snapshot.core, &snapshot.name, self.layout().partitions(&self.region));
+        let what = match &self.job {
+            Some((job, _)) => format!("run job {} ({})", job.id, job.config.name()),
+            None => "backfill".into(),
+        };
+        let operation = format!("{what} of {name:?} on {chosen}: {written} rebuilt");
+        self.swap.commit(core, &operation, trigger, |manifest| {
+            let (version, table) = (manifest.version, find(manifest, &self.table)?);
+            let job = self.job.as_ref().map(|(job, now)| (status_of(table, job), now));
+            match job {
+                Some((Some(status), now)) => {
+                    *status = Status { succeeded: Some(to_micros(*now)), failure: None }
+                }
+                _ if written == 0 => return Ok(false),
+                _ => {}
+            }
+            table.declare(self.layout(), &self.region, self.started);
+            if written > 0 {
+                self.check_unraced(version - 1, table)?;
+                self.widen(table)?;
+                self.swap.apply(core, version, table, Vec::new())?;
+            }
+            Ok(true)
+        })
+    }
+
+    /// The other run may have read newer sources.
+    fn check_unraced(&self, base: u64, table: &proto::Table) -> Result<()> {
+        let covers = self.table.0.core.catalog.covers(base, table)?;
+        let mut newer = covers.iter().filter(|cover| cover.version > self.swap.since);
+        if newer.any(|it| self.swap.covers.iter().any(|own| own.region().meets(it.region()))) {
+            let message = "another run has written some of the same partitions meanwhile";
+            return Err(Error::new(ErrorKind::Superseded, message).in_table(self.table.name()));
+        }
+        Ok(())
+    }
+
+    /// A query's schema can follow those of its sources.
+    fn widen(&self, table: &mut proto::Table) -> Result<()> {
+        for schema in &self.schemas {
+            let old = self.table.0.core.catalog.schemas.decode(&table.schema)?;
+            if let Some(wide) = widen(Some(&old), schema, &table.partition_by)? {
+                table.schema = Schemas::encode(&wide)?;
+            }
+        }
+        Ok(())
+    }
+}

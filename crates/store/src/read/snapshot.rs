@@ -1,0 +1,154 @@
+//! What a snapshot is made of, and which of its partitions a query chooses.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use arrow_schema::SchemaRef;
+
+use super::{TableIoStats, TableQuery};
+use crate::Result;
+use crate::files::DataFile;
+use crate::ingest::Core;
+use crate::partition::{Bounds, Key, Layout, Point};
+use crate::record::proto::{self, Cover};
+use crate::tail::Piece;
+
+#[derive(Clone)]
+pub enum Source {
+    File(DataFile),
+    Logged(Piece),
+}
+
+/// Rows of one file or piece: all of them, unless the snapshot is a split.
+#[derive(Clone)]
+pub struct Part {
+    pub source: Source,
+    pub rows: Range<u64>,
+}
+
+impl From<DataFile> for Part {
+    fn from(file: DataFile) -> Self {
+        Self { rows: 0..file.entry.rows, source: Source::File(file) }
+    }
+}
+
+impl From<Piece> for Part {
+    fn from(piece: Piece) -> Self {
+        Self { rows: 0..piece.rows, source: Source::Logged(piece) }
+    }
+}
+
+impl Part {
+    pub fn len(&self) -> u64 {
+        self.rows.end.saturating_sub(self.rows.start)
+    }
+
+    pub fn file(&self) -> Option<&DataFile> {
+        if let Source::File(file) = &self.source { Some(file) } else { None }
+    }
+
+    pub fn partition(&self) -> &[Point] {
+        match &self.source {
+            Source::File(file) => &file.entry.partition,
+            Source::Logged(piece) => &piece.partition,
+        }
+    }
+}
+
+pub struct Snapshot {
+    pub core: Arc<Core>,
+    pub name: String,
+    pub version: u64,
+    /// Without its files.
+    pub stored: proto::Table,
+    pub schema: SchemaRef,
+    pub layout: Layout,
+    /// First the files, and then the pieces.
+    pub parts: Vec<Part>,
+    pub io_stats: Arc<Mutex<TableIoStats>>,
+    partitions: OnceLock<Vec<(Key, u64)>>,
+    bounds: OnceLock<Bounds>,
+    covers: OnceLock<Vec<Cover>>,
+    replaced: OnceLock<Vec<u64>>,
+}
+
+fn cached<T>(cell: &OnceLock<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
+    cell.get().map_or_else(|| make().map(|made| cell.get_or_init(|| made)), Ok)
+}
+
+impl Snapshot {
+    pub fn new(
+        core: Arc<Core>,
+        name: &str,
+        version: u64,
+        table: &proto::Table,
+        parts: Vec<Part>,
+    ) -> Result<Self> {
+        let schema = core.catalog.schemas.decode(&table.schema)?;
+        Ok(Self {
+            name: name.into(),
+            stored: proto::Table { lists: Vec::new(), recent: None, ..table.clone() },
+            layout: Layout::new(&table.partition_by, &schema)?,
+            io_stats: Arc::default(),
+            partitions: OnceLock::new(),
+            bounds: OnceLock::new(),
+            covers: OnceLock::new(),
+            replaced: OnceLock::new(),
+            core,
+            version,
+            schema,
+            parts,
+        })
+    }
+
+    /// Those that have rows, in order, each with its number of them.
+    pub fn partitions(&self) -> &[(Key, u64)] {
+        self.partitions.get_or_init(|| {
+            let mut rows = BTreeMap::<&[Point], u64>::new();
+            for part in &self.parts {
+                let sum = rows.entry(part.partition()).or_default();
+                *sum = sum.saturating_add(part.len());
+            }
+            rows.into_iter().map(|(key, rows)| (key.to_vec(), rows)).collect()
+        })
+    }
+
+    pub fn covers(&self) -> Result<&Vec<Cover>> {
+        cached(&self.covers, || self.core.catalog.covers(self.version, &self.stored))
+    }
+
+    /// For each partition, the version that last replaced it, or 0.
+    pub fn replaced(&self) -> Result<&Vec<u64>> {
+        cached(&self.replaced, || {
+            let covers = self.covers()?;
+            let last = |key: &Key| covers.iter().rfind(|cover| cover.region().contains(key));
+            Ok(self
+                .partitions()
+                .iter()
+                .map(|(key, _)| last(key).map_or(0, |it| it.version))
+                .collect())
+        })
+    }
+
+    /// The positions of the partitions that may have rows for a query, ascending.
+    pub fn chosen(&self, query: &TableQuery) -> Result<Vec<usize>> {
+        let (layout, partitions) = (&self.layout, self.partitions());
+        let condition = |wanted: &dyn Fn(&str) -> bool| {
+            Bounds::condition(layout, &self.schema, query.filter.as_ref()?, wanted)
+        };
+        let is_filtered = |column: &str| condition(&|name| name == column).is_some();
+        let region = layout.check_required(&query.partitions, is_filtered);
+        let region = region.and_then(|()| layout.region(&query.partitions));
+        let region = region.map_err(|error| error.in_table(&self.name))?;
+        let mut chosen = match condition(&|_| true).filter(|_| !partitions.is_empty()) {
+            Some(condition) => {
+                let keys = || Vec::from_iter(partitions.iter().map(|(key, _)| key));
+                cached(&self.bounds, || Bounds::new(layout, &keys()))?.matching(condition)?
+            }
+            None => (0..partitions.len()).collect(),
+        };
+        chosen.retain(|&at| region.contains(&partitions[at].0));
+        Ok(chosen)
+    }
+}
