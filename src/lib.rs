@@ -54,7 +54,7 @@ mod write;
 pub use column::{ColumnPath, Step, StringLayout, logical_size};
 pub use encoding::{Encoding, Profile};
 pub use error::{Error, ErrorKind, Result};
-pub use filter::{Column, FileStatistics, Filter, Literal, Pruner, column};
+pub use filter::{Column, ColumnStatistics, FileStatistics, Filter, Literal, Pruner, column};
 #[cfg(feature = "object-store")]
 pub use io::StoreOptions;
 pub use io::{Destination, IoStats, Location};

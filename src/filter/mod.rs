@@ -20,7 +20,7 @@ pub use bind::{Check, Condition, Test};
 pub use literal::Literal;
 pub use matcher::Matcher;
 pub use predicate::{Column, Filter, column};
-pub use pruner::{FileStatistics, Pruner};
+pub use pruner::{ColumnStatistics, FileStatistics, Pruner};
 pub use selection::Selection;
 pub use set::{Set, ValueSet};
 pub use statistics::{Summaries, Tally};

@@ -1,6 +1,8 @@
 //! Rules out whole files by statistics that are kept elsewhere, without opening them.
 
-use arrow_schema::Schema;
+use arrow_array::{ArrayRef, make_array};
+use arrow_data::ArrayData;
+use arrow_schema::{DataType, Schema};
 use bytes::Bytes;
 use prost::Message;
 
@@ -25,6 +27,43 @@ impl FileStatistics {
     pub fn from_bytes(bytes: Bytes) -> Result<Self> {
         Message::decode(bytes).map(Self).map_err(Error::corrupt)
     }
+
+    /// What they tell of each column of the file, which has this schema, for a query planner.
+    pub fn columns(&self, schema: &Schema) -> Result<Vec<ColumnStatistics>> {
+        let (mut leaves, mut columns) = (self.0.leaves.iter(), Vec::new());
+        for field in schema.fields() {
+            let (count, data_type) = (Shape::new(field)?.leaves.len(), field.data_type());
+            let own =
+                leaves.by_ref().take(count).last().filter(|_| count == 1 && !data_type.is_nested());
+            let known = own.and_then(|leaf| Some((leaf.rows, leaf.statistics.as_ref()?)));
+            columns.push(ColumnStatistics {
+                nulls: known.map(|(rows, statistics)| rows.saturating_sub(statistics.values)),
+                bounds: known.and_then(|(_, statistics)| bounds(data_type, statistics)),
+            });
+        }
+        Ok(columns)
+    }
+}
+
+/// What is known of one column of a file.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ColumnStatistics {
+    /// How many of its rows are null, if it isn't nested or a dictionary.
+    pub nulls: Option<u64>,
+    /// Two values that all of its values lie between, if it has numbers or times and no NaN.
+    pub bounds: Option<ArrayRef>,
+}
+
+fn bounds(data_type: &DataType, statistics: &proto::Statistics) -> Option<ArrayRef> {
+    let proto::Statistics { values, nans, min, max } = statistics;
+    let width =
+        data_type.primitive_width().filter(|_| !matches!(data_type, DataType::Interval(_)))?;
+    if *values == 0 || *nans > 0 || min.len() != width || max.len() != width {
+        return None;
+    }
+    let both = ArrayData::builder(data_type.clone()).len(2).align_buffers(true);
+    both.add_buffer([&min[..], max].concat().into()).build().ok().map(make_array)
 }
 
 /// A filter that is bound to one schema, to test the statistics of files of that schema.

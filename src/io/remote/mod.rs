@@ -12,7 +12,7 @@ pub use download::Download;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use object_store::ObjectStore;
-use object_store::path::Path;
+use object_store::path::{Path, PathPart};
 use tokio::runtime::{Builder, Runtime};
 pub use upload::Upload;
 
@@ -98,7 +98,10 @@ impl Object {
     }
 
     pub fn join(&self, name: &str) -> Self {
-        let path = self.path.parts().chain(name.split('/').map(Into::into)).collect();
+        // As in a URL, a name is the key itself, unless no key can have it.
+        let parts =
+            name.split('/').map(|part| PathPart::parse(part).unwrap_or_else(|_| part.into()));
+        let path = self.path.parts().chain(parts).collect();
         Self { path, name: format!("{}/{name}", self.name.trim_end_matches('/')), ..self.clone() }
     }
 

@@ -94,10 +94,11 @@ impl Swap {
                 Some(_) if old.present().is_empty() => region.meets(old.region()),
                 _ => region.covers(old.region()),
             };
-            let mut present =
-                Vec::from_iter(covers.extract_if(.., is_spent).flat_map(|it| it.present));
-            present.extend(self.layout.axis.map(|axis| self.present(axis, &region, &logged)));
-            (cover.present, cover.version) = (Some(Set::union(&present)), version);
+            let spent = Vec::from_iter(covers.extract_if(.., is_spent));
+            let before = Set::union(spent.iter().map(Cover::present));
+            cover.present =
+                self.layout.axis.map(|axis| self.present(axis, &region, &logged, &before));
+            cover.version = version;
         }
         covers.extend(new);
         table.covers =
@@ -105,16 +106,15 @@ impl Swap {
         Ok(())
     }
 
-    /// An open end of a region reaches as far as the rows do, old or new.
-    fn present(&self, axis: usize, region: &Region, keys: &[Key]) -> Set {
+    /// An open end of a region reaches as far as its rows do, old or new, and what was present `before`.
+    fn present(&self, axis: usize, region: &Region, keys: &[Key], before: &Set) -> Set {
         let inside = keys.iter().filter(|key| region.contains(key));
-        let (seen, chosen) =
-            (Set::of_points(inside.filter_map(|key| key.get(axis))), &region.sets[axis]);
+        let seen = Set::union([before, &Set::of_points(inside.filter_map(|key| key.get(axis)))]);
+        let (chosen, domain) = (region.set(axis), self.layout.columns[axis].scale.domain());
         if self.keeps_holes && chosen.points(1).is_none() {
             return seen;
         }
-        let known =
-            Set::union([&seen, &chosen.ends()]).within(&self.layout.columns[axis].scale.domain());
+        let known = Set::union([&seen, &chosen.ends()]).within(&domain);
         Set::union([&seen, &known.hull().within(chosen)])
     }
 

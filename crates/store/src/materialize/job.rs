@@ -1,13 +1,14 @@
 //! What a materialized table is defined as, and how its jobs stand.
 
+use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 use twox_hash::XxHash3_64;
 
 use super::Config;
-use crate::Table;
 use crate::partition::from_micros;
 use crate::record::proto::{self, Revision};
+use crate::{Result, Store, Table};
 
 /// One revision of a materialized table.
 #[derive(Clone, Debug)]
@@ -73,11 +74,28 @@ impl Job {
     }
 }
 
+impl Materialization {
+    fn of(table: &proto::Table) -> Option<Self> {
+        let revision = table.revision.as_ref()?;
+        let jobs = revision.configs.iter().map(|config| Job::new(revision, config)).collect();
+        Some(Self { query: revision.query.clone(), revision: revision.number, jobs })
+    }
+}
+
+impl Store {
+    /// Those of all the materialized tables and their shadows, by name.
+    pub fn materializations(&self) -> Result<BTreeMap<String, Materialization>> {
+        let manifest = self.core()?.catalog.versions.latest()?;
+        let tables = manifest.tables.iter();
+        Ok(tables
+            .filter_map(|(name, table)| Some((name.clone(), Materialization::of(table)?)))
+            .collect())
+    }
+}
+
 impl Table {
     /// Its query and its jobs, if it is materialized.
     pub fn materialization(&self) -> Option<Materialization> {
-        let revision = self.0.stored.revision.as_ref()?;
-        let jobs = revision.configs.iter().map(|config| Job::new(revision, config)).collect();
-        Some(Materialization { query: revision.query.clone(), revision: revision.number, jobs })
+        Materialization::of(&self.0.stored)
     }
 }

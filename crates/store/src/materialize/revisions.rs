@@ -134,8 +134,8 @@ impl Revisions {
 }
 
 impl Store {
-    /// Creates or changes a materialized table whose query gives `schema`. The same query keeps the rows
-    /// and the jobs. Another keeps the configs, and starts a revision with jobs of its own.
+    /// Creates or changes a materialized table whose query gives `schema`, and has `parameters`. The same
+    /// query keeps the rows and the jobs. Another keeps the configs, and starts a revision with new jobs.
     ///
     /// This is for a query engine to call, as the crate `bifolio-datafusion` does.
     pub fn define(
@@ -143,6 +143,7 @@ impl Store {
         name: &str,
         definition: &Definition,
         schema: &SchemaRef,
+        parameters: &[String],
         evaluate: Evaluate,
     ) -> Result<()> {
         let catalog = &self.writable()?.catalog;
@@ -155,6 +156,13 @@ impl Store {
                 None => manifest.partition_by(name).to_vec(),
             };
             widen(None, schema, &partition_by)?;
+            if let Some(name) =
+                parameters.iter().find(|it| partition_by.iter().all(|own| own.name != **it))
+            {
+                return Err(Error::invalid(format!(
+                    "only partition columns can be parameters, not {name:?}"
+                )));
+            }
             let (schema, revision) = (Schemas::encode(schema)?, Some(revision.clone()));
             let new = proto::Table { schema, partition_by, revision, ..Default::default() };
             let mut configs = Config::stored(&definition.configs)?;

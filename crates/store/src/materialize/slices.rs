@@ -1,6 +1,6 @@
 //! Cuts the partitions of a run into slices, each of which is built, or found up to date, as one.
 
-use crate::partition::{Layout, MOST_LISTED, Point, Region, Set};
+use crate::partition::{Layout, MOST_LISTED, Region, Set};
 use crate::read::Snapshot;
 use crate::{Error, Result, Table};
 
@@ -14,52 +14,73 @@ pub fn slices(
     parameters: &[usize],
     sources: &[Table],
 ) -> Result<Vec<Region>> {
-    let (layout, mut parts) = (&table.layout, vec![region.clone()]);
-    if let Some(axis) = layout.axis.filter(|&axis| region.set(axis).points(MOST_LISTED).is_none()) {
-        let chosen = region.set(axis);
+    let layout = &table.layout;
+    let is_listed =
+        |at: &usize| Some(*at) != layout.axis && region.set(*at).points(MOST_LISTED).is_some();
+    let listed = Vec::from_iter((0..layout.columns.len()).filter(is_listed));
+    if let Some(&at) =
+        parameters.iter().find(|at| !listed.contains(at) && Some(**at) != layout.axis)
+    {
+        let problem = Error::invalid("the query has it as a parameter, so list its values");
+        return Err(layout.columns[at].blame(problem));
+    }
+    let across = each_of(region, &listed, MOST_LISTED)?;
+    let Some(axis) = layout.axis else { return Ok(across) };
+
+    let (chosen, mut expected, mut slices) = (region.set(axis), Vec::new(), Vec::new());
+    let is_open = chosen.points(MOST_LISTED).is_none();
+    if is_open {
+        for source in sources.iter().map(|source| &*source.0).chain([table]) {
+            expected.extend(expected_from(source, layout, axis)?);
+        }
+    }
+    for region in across {
         let seen =
-            sources.iter().map(|it| &*it.0).chain([table]).map(|it| seen_in(it, layout, axis));
-        let seen = Set::union(&seen.collect::<Result<Vec<_>>>()?);
-        let known = Set::union([&seen.within(chosen), &chosen.closed()]);
+            Set::union(expected.iter().filter(|it| it.meets(&region)).map(|it| it.set(axis)));
+        let guess = || Set::union([&seen.closed().within(chosen), &chosen.closed()]);
+        let known = if is_open { guess() } else { chosen.clone() };
         let rest =
             Some(chosen.without(&known)).filter(|it| !it.is_empty() && !parameters.contains(&axis));
-        parts = [known].into_iter().chain(rest).map(|set| region.with(axis, set)).collect();
-    }
-    let mut slices = Vec::new();
-    for (part, is_rest) in parts.iter().zip([false, true]) {
-        let is_listed = |at: &usize| match Some(*at) == layout.axis {
-            true => !is_rest,
-            false => part.set(*at).points(MOST_LISTED).is_some(),
-        };
-        let listed = Vec::from_iter((0..layout.columns.len()).filter(is_listed));
-        if let Some(&at) = parameters.iter().find(|at| !listed.contains(at)) {
-            let problem = Error::invalid("the query has it as a parameter, so list its values");
-            return Err(layout.columns[at].blame(problem));
-        }
-        let keys = part.points(&listed, MOST_LISTED).ok_or_else(|| {
-            Error::limit(format!("a run takes at most {MOST_LISTED} partitions: pick fewer"))
-        })?;
-        slices.extend(keys.iter().map(|key| {
-            let sets = listed.iter().zip(key).map(|(&at, point)| (at, Set::of_points([point])));
-            sets.fold(part.clone(), |slice, (at, set)| slice.with(at, set))
-        }));
+        slices.extend(each_of(
+            &region.with(axis, known),
+            &[axis],
+            MOST_LISTED.saturating_sub(slices.len()),
+        )?);
+        slices.extend(rest.map(|rest| region.with(axis, rest)));
     }
     Ok(slices)
 }
 
-/// The points of `target`'s axis at which `source` has partitions: by its column of that name, or else by
-/// its own axis if both are of periods.
-fn seen_in(source: &Snapshot, target: &Layout, axis: usize) -> Result<Set> {
-    let (wanted, layout) = (&target.columns[axis], &source.layout);
-    let is_timed =
-        |at: &usize| layout.columns[*at].scale.period().and(wanted.scale.period()).is_some();
-    let Some(at) = layout.position(&wanted.declared.name).ok().or(layout.axis.filter(is_timed))
-    else {
-        return Ok(Set::default());
+/// A part of `region` for each combination of its points along some columns.
+fn each_of(region: &Region, columns: &[usize], most: usize) -> Result<Vec<Region>> {
+    let too_many =
+        || Error::limit(format!("a run takes at most {MOST_LISTED} partitions: pick fewer"));
+    let parts = region.points(columns, most).ok_or_else(too_many)?.into_iter().map(|key| {
+        let sets = columns.iter().zip(&key).map(|(&at, point)| (at, Set::of_points([point])));
+        sets.fold(region.clone(), |part, (at, set)| part.with(at, set))
+    });
+    Ok(parts.collect())
+}
+
+/// The partitions that `source` has, as those of `target`. Columns go by name, and two axes of periods
+/// go together.
+fn expected_from(source: &Snapshot, target: &Layout, axis: usize) -> Result<Vec<Region>> {
+    let layout = &source.layout;
+    let counterpart = |at: usize| {
+        let (wanted, own) = (&target.columns[at], |own: &usize| layout.columns[*own].scale);
+        let is_timed =
+            |it: &usize| at == axis && own(it).period().and(wanted.scale.period()).is_some();
+        layout.position(&wanted.declared.name).ok().or(layout.axis.filter(is_timed))
     };
-    let present = source.present()?;
-    let points = present.iter().filter_map(|region| region.set(at).points(MOST_LISTED)).flatten();
-    let span =
-        |point: Point| wanted.scale.span(&layout.columns[at].scale.time_or_value(&point)).ok();
-    Ok(Set::of_ranges(points.filter_map(span)).closed())
+    let translated = |region: &Region, at: usize| {
+        let own = counterpart(at)?;
+        let values = region.set(own).points(MOST_LISTED)?.into_iter();
+        let values = values.map(|point| layout.columns[own].scale.time_or_value(&point));
+        Some(Set::of_ranges(values.filter_map(|value| target.columns[at].scale.span(&value).ok())))
+    };
+    let regions = source.present()?.into_iter().filter_map(|region| {
+        let set = |at| translated(&region, at).or_else(|| (at != axis).then(Set::all));
+        Some(Region { sets: (0..target.columns.len()).map(set).collect::<Option<_>>()? })
+    });
+    Ok(regions.collect())
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
+use bifolio::FileStatistics;
 use twox_hash::XxHash3_64;
 
 use super::snapshot::{Part, Snapshot};
@@ -103,6 +104,15 @@ impl Table {
     pub fn size(&self) -> u64 {
         let files = self.0.parts.iter().filter_map(Part::file);
         files.map(|file| file.entry.bytes).fold(0, u64::saturating_add)
+    }
+
+    /// The schema and the statistics of each file, for a query planner.
+    pub fn file_statistics(&self) -> Result<Vec<(SchemaRef, FileStatistics)>> {
+        let each = self.0.parts.iter().filter_map(Part::file).map(|file| {
+            let statistics = FileStatistics::from_bytes(file.entry.statistics.clone())?;
+            Ok((self.0.core.catalog.schemas.decode(&file.schema)?, statistics))
+        });
+        each.collect()
     }
 
     /// A number that changes when the rows do in any partition that a query would read. Flushes and

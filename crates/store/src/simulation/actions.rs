@@ -8,10 +8,12 @@ use arrow_array::RecordBatchIterator;
 use rand::RngExt;
 use rand::seq::{IndexedRandom, IteratorRandom};
 
-use super::model::{self, Seen, TABLES};
+use super::model::{self, Seen, day_of};
+use super::replaces::PARTITIONED;
+use super::runs::{self, MATERIALIZED};
 use super::world::Task;
-use super::{Member, Running, Simulation, open};
-use crate::{Error, ErrorKind, Result, lock};
+use super::{Member, Running, Scenario, Simulation, open};
+use crate::{Error, ErrorKind, Partitions, Result, Rollout, lock};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Action {
@@ -24,6 +26,10 @@ pub enum Action {
     Compact,
     Vacuum,
     Read,
+    Replace,
+    Define,
+    Run,
+    Flip,
 }
 
 pub enum Done {
@@ -39,17 +45,16 @@ pub type Outcome = Result<Done>;
 impl Simulation {
     pub fn start_action(&mut self) {
         use Action::*;
-        let weights = [
-            (Open, 1),
-            (Append, 16),
-            (Upload, 5),
-            (Commit, 8),
-            (Flush, 3),
-            (Bulk, 3),
-            (Compact, 4),
-            (Vacuum, 4),
-            (Read, 3),
-        ];
+        let own: &[_] = match self.scenario {
+            Scenario::Appends => {
+                &[(Append, 16), (Upload, 5), (Commit, 8), (Flush, 3), (Bulk, 3), (Vacuum, 4)]
+            }
+            Scenario::Replaces => {
+                &[(Append, 16), (Upload, 5), (Commit, 8), (Flush, 3), (Replace, 5), (Vacuum, 1)]
+            }
+            Scenario::Runs => &[(Run, 20), (Define, 2), (Flip, 6), (Vacuum, 1)],
+        };
+        let weights = [&[(Open, 1), (Compact, 4), (Read, 3)], own].concat();
         let action = weights.choose_weighted(&mut self.rng, |each| each.1).unwrap().0;
         let is_alive = |at: &usize| !self.members[*at].process.is_dead.load(Ordering::SeqCst);
         let alive = (0..self.members.len()).filter(is_alive);
@@ -68,8 +73,10 @@ impl Simulation {
                 receipts: Vec::new(),
             });
         };
-        let (store, table) =
-            (self.members[member].store.clone(), *TABLES.choose(&mut self.rng).unwrap());
+        let (store, table) = (
+            self.members[member].store.clone(),
+            *self.scenario.tables().choose(&mut self.rng).unwrap(),
+        );
         let (rows, schema) =
             (self.rng.random_range(1..4), [0, 0, 0, 1, 1, 2, 3][self.rng.random_range(0..7)]);
         let is_busy =
@@ -128,6 +135,34 @@ impl Simulation {
                 let retain = Duration::from_secs([0, 0, 5, 30][self.rng.random_range(0..4)]);
                 Task::start(move || store.vacuum(retain).map(|_| Done::Nothing))
             }
+            Replace => {
+                let (number, batch) = self.model.add(table, rows, 0, None);
+                self.replaces.began.insert(number, self.model.settled.clone());
+                let days = Partitions::all().values("day", self.model.ids(number).map(day_of));
+                Task::start(move || {
+                    let rows = (&batch.schema(), &mut [Ok(batch.clone())].into_iter() as _);
+                    store
+                        .core
+                        .replace(table, &days, rows, &Default::default())
+                        .map(|_| Done::Committed(number))
+                })
+            }
+            Define => {
+                let (query, at_once) = (self.step as i64, self.rng.random_bool(0.2));
+                self.runs.at_once.extend(at_once.then_some(query));
+                let rollout = if at_once { Rollout::AtOnce } else { Rollout::Shadow };
+                Task::start(move || runs::define(&store, query, rollout).map(|()| Done::Nothing))
+            }
+            Run => {
+                let start = self.rng.random_range(0..2);
+                Task::start(move || {
+                    runs::run(&store, table, start..start + rows).map(|()| Done::Nothing)
+                })
+            }
+            Flip => Task::start(move || store.flip(MATERIALIZED).map(|()| Done::Nothing)),
+            Read if self.scenario == Scenario::Runs => {
+                Task::start(move || runs::check(&store.table(table)?).map(|()| Done::Nothing))
+            }
             Read => {
                 let required = self.model.settled.clone();
                 Task::start(move || match store.table(table) {
@@ -155,6 +190,9 @@ impl Simulation {
                 Ok(Done::Nothing) => {}
                 Ok(Done::Compacted) => _ = self.events.insert("a compaction".into()),
                 Ok(Done::Committed(append)) => _ = self.model.settled.insert(append),
+                Ok(Done::Read(PARTITIONED, seen, required)) => {
+                    self.replaces.check(&self.model, &seen, &required)
+                }
                 Ok(Done::Read(table, seen, required)) => self.model.check(table, &seen, &required),
                 Err(error) => {
                     assert_ne!(error.kind(), ErrorKind::Corrupt, "{error}");

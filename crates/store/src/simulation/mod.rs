@@ -4,6 +4,8 @@
 
 mod actions;
 mod model;
+mod replaces;
+mod runs;
 mod world;
 
 use std::collections::BTreeSet;
@@ -17,12 +19,41 @@ use rand::{RngExt, SeedableRng};
 
 use self::actions::{Action, Outcome};
 use self::model::{Model, TABLES};
+use self::replaces::{PARTITIONED, Replaces};
+use self::runs::{MATERIALIZED, Runs};
 use self::world::{Fate, Process, Task, World};
 use crate::log::FENCE_LEN;
 use crate::storage::{DATA, LOG, Storage};
-use crate::{ErrorKind, Receipt, Store, StoreOptions, lock};
+use crate::{ErrorKind, Receipt, Rollout, Store, StoreOptions, TableOptions, lock};
 
 const STEPS: usize = 700;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Scenario {
+    Appends,
+    Replaces,
+    Runs,
+}
+
+impl Scenario {
+    fn tables(self) -> &'static [&'static str] {
+        match self {
+            Self::Appends => &TABLES,
+            Self::Replaces => &[PARTITIONED],
+            Self::Runs => &[MATERIALIZED, "m@shadow"],
+        }
+    }
+
+    fn prepare(self, store: &Store) -> crate::Result<()> {
+        match self {
+            Self::Appends => Ok(()),
+            Self::Replaces => {
+                store.create_table(PARTITIONED, TableOptions::default().partition_by(["day"]))
+            }
+            Self::Runs => runs::define(store, 0, Rollout::Shadow),
+        }
+    }
+}
 
 struct Member {
     process: Arc<Process>,
@@ -41,7 +72,10 @@ struct Running {
 struct Simulation {
     rng: StdRng,
     world: Arc<Mutex<World>>,
+    scenario: Scenario,
     model: Model,
+    replaces: Replaces,
+    runs: Runs,
     members: Vec<Member>,
     running: Vec<Running>,
     observer: Store,
@@ -64,19 +98,22 @@ fn open(world: &Arc<Mutex<World>>, skew: Duration, read_only: bool) -> (Arc<Proc
 }
 
 impl Simulation {
-    fn run(seed: u64, steps: usize, crash_at: Option<usize>) -> Self {
+    fn run(scenario: Scenario, seed: u64, steps: usize, crash_at: Option<usize>) -> Self {
         let (world, mut rng) = (Arc::default(), StdRng::seed_from_u64(seed));
-        open(&world, Duration::ZERO, false);
+        scenario.prepare(&open(&world, Duration::ZERO, false).1).unwrap();
         let mut simulation = Self {
             observer: open(&world, Duration::ZERO, true).1,
             fault_rate: [0.0, 0.004, 0.02][rng.random_range(0..3)],
             model: Model::default(),
+            replaces: Replaces::default(),
+            runs: Runs::default(),
+            scenario,
             members: Vec::new(),
             running: Vec::new(),
             step: 0,
             calls: 0,
             outage: 0,
-            trace: vec![format!("seed {seed}, crash at {crash_at:?}")],
+            trace: vec![format!("{scenario:?}, seed {seed}, crash at {crash_at:?}")],
             events: BTreeSet::new(),
             rng,
             world,
@@ -151,8 +188,23 @@ impl Simulation {
         process.is_dead.fetch_or(crashes, Ordering::SeqCst);
     }
 
-    /// Each settled append is there once, and each other whole or not at all.
     fn check(&mut self) {
+        let tables = self.scenario.tables().iter().flat_map(|name| self.observer.table(name));
+        let event = match self.scenario {
+            Scenario::Appends => return self.check_appends(),
+            Scenario::Replaces => {
+                let seen = model::read(&self.observer.table(PARTITIONED).unwrap()).unwrap();
+                self.replaces.observe(&mut self.model, seen).then_some("a replace of appended rows")
+            }
+            Scenario::Runs => {
+                (tables.filter(|table| self.runs.observe(table)).count() > 0).then_some("a flip")
+            }
+        };
+        self.events.extend(event.map(Into::into));
+    }
+
+    /// Each settled append is there once, and each other whole or not at all.
+    fn check_appends(&mut self) {
         let fresh = self.rng.random_bool(0.1).then(|| open(&self.world, Duration::ZERO, true).1);
         let (store, required) =
             (fresh.as_ref().unwrap_or(&self.observer), self.model.settled.clone());
@@ -187,7 +239,7 @@ impl Simulation {
         store.vacuum(Duration::ZERO).unwrap();
         self.check();
         assert_eq!(format!("{:?}", store.verify()), "Ok([])");
-        let tables = TABLES.iter().filter_map(|name| store.table(name).ok());
+        let tables = self.scenario.tables().iter().filter_map(|name| store.table(name).ok());
         let files = tables
             .inspect(|table| assert_eq!(table.num_logged_rows(), 0))
             .map(|table| table.num_files());
@@ -213,16 +265,21 @@ fn seeds() -> std::ops::Range<u64> {
     start.parse().unwrap()..end.parse().unwrap()
 }
 
-#[test]
-fn no_mix_of_processes_and_failures_loses_or_doubles_a_row() {
+/// Runs all the seeds on two threads, and checks that they came to some rare events.
+fn simulate(scenario: Scenario, steps: usize, rare: &[&str]) {
     let half = |parity| {
         let seeds = seeds().filter(move |seed| seed % 2 == parity);
-        std::thread::spawn(|| {
-            Vec::from_iter(seeds.flat_map(|seed| Simulation::run(seed, STEPS, None).events.clone()))
-        })
+        let events = move |seed| Simulation::run(scenario, seed, steps, None).events.clone();
+        std::thread::spawn(move || Vec::from_iter(seeds.flat_map(events)))
     };
     let events =
         BTreeSet::from_iter([half(0), half(1)].into_iter().flat_map(|half| half.join().unwrap()));
+    let missed: Vec<_> = rare.iter().filter(|event| !events.contains(**event)).collect();
+    assert!(seeds().count() < 100 || missed.is_empty(), "it never came to {missed:?}");
+}
+
+#[test]
+fn no_mix_of_processes_and_failures_loses_or_doubles_a_row() {
     let rare = [
         "a revived manifest",
         "a revived log",
@@ -233,20 +290,38 @@ fn no_mix_of_processes_and_failures_loses_or_doubles_a_row() {
         "Read: Vacuumed",
         "a compaction",
     ];
-    let missed: Vec<_> = rare.iter().filter(|event| !events.contains(**event)).collect();
-    assert!(seeds().count() < 100 || missed.is_empty(), "it never came to {missed:?}");
+    simulate(Scenario::Appends, STEPS, &rare);
+}
+
+#[test]
+fn a_replace_takes_effect_once_and_tears_no_append() {
+    let rare =
+        ["a replace of appended rows", "Replace: Vacuumed", "Replace: Io(Other)", "a compaction"];
+    simulate(Scenario::Replaces, STEPS / 2, &rare);
+}
+
+#[test]
+fn runs_that_race_each_other_and_flips_leave_no_mix_and_no_hole() {
+    simulate(Scenario::Runs, STEPS / 2, &["a flip", "Flip: InvalidInput", "Run: Superseded"]);
 }
 
 #[test]
 fn a_crash_at_any_one_call_loses_nothing() {
-    let calls = Simulation::run(seeds().start, 200, None).calls;
-    assert!(calls > 100);
-    (0..calls).for_each(|call| _ = Simulation::run(seeds().start, 200, Some(call)));
+    for (scenario, steps) in
+        [(Scenario::Appends, 200), (Scenario::Replaces, 80), (Scenario::Runs, 60)]
+    {
+        let calls = Simulation::run(scenario, seeds().start, steps, None).calls;
+        assert!(calls > steps / 2);
+        (0..calls).for_each(|call| _ = Simulation::run(scenario, seeds().start, steps, Some(call)));
+    }
 }
 
 #[test]
 fn a_seed_always_takes_the_same_steps() {
-    let [first, second] = [(); 2].map(|()| Simulation::run(seeds().start, STEPS, None));
-    println!("{}", first.trace.join("\n"));
-    assert!(first.trace == second.trace);
+    for scenario in [Scenario::Appends, Scenario::Replaces, Scenario::Runs] {
+        let [first, second] =
+            [(); 2].map(|()| Simulation::run(scenario, seeds().start, STEPS, None));
+        println!("{}", first.trace.join("\n"));
+        assert!(first.trace == second.trace);
+    }
 }

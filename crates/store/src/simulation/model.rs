@@ -7,6 +7,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use arrow_array::{ArrayRef, Int8Array, Int32Array, Int64Array, RecordBatch, StringArray};
 
+use super::replaces::PARTITIONED;
 use crate::{Result, Table, TableQuery};
 
 pub const TABLES: [&str; 2] = ["a", "b"];
@@ -14,6 +15,15 @@ const MOST_ROWS: i64 = 4;
 
 /// The rows that each append has in a table, in the order that they were read.
 pub type Seen = Vec<i64>;
+
+pub fn append_of(id: i64) -> usize {
+    (id / MOST_ROWS) as usize
+}
+
+/// The rows of an append are on different days.
+pub fn day_of(id: i64) -> i64 {
+    (id / MOST_ROWS + id % MOST_ROWS) % MOST_ROWS
+}
 
 pub struct Append {
     pub table: &'static str,
@@ -42,24 +52,32 @@ impl Model {
         let (number, len) = (self.appends.len(), rows as usize);
         let stream = process.map(|process| (process, schema));
         self.appends.push(Append { table, rows, stream, is_refused: false });
-        let ids =
-            Int64Array::from_iter_values((0..rows).map(|row| number as i64 * MOST_ROWS + row));
+        let ids = Int64Array::from_iter_values(self.ids(number));
+        let days = (table == PARTITIONED)
+            .then(|| ("day", Arc::new(ids.unary::<_, Int64Type>(day_of)) as _));
         let extra: Option<ArrayRef> = match schema {
             0 => None,
             1 => Some(Arc::new(Int8Array::from(vec![1; len]))),
             2 => Some(Arc::new(Int32Array::from(vec![2; len]))),
             _ => Some(Arc::new(StringArray::from(vec!["x"; len]))),
         };
-        let columns =
-            extra.map(|extra| ("extra", extra)).into_iter().chain([("id", Arc::new(ids) as _)]);
+        let columns = extra
+            .map(|extra| ("extra", extra))
+            .into_iter()
+            .chain([("id", Arc::new(ids) as _)])
+            .chain(days);
         (number, RecordBatch::try_from_iter(columns).unwrap())
+    }
+
+    pub fn ids(&self, append: usize) -> std::ops::Range<i64> {
+        append as i64 * MOST_ROWS..append as i64 * MOST_ROWS + self.appends[append].rows
     }
 
     /// Checks a snapshot that was taken after the appends in `required` had settled.
     pub fn check(&mut self, table: &str, seen: &Seen, required: &BTreeSet<usize>) {
         let (mut rows, mut last) = (BTreeMap::<usize, Vec<i64>>::new(), BTreeMap::new());
         for id in seen {
-            let number = (id / MOST_ROWS) as usize;
+            let number = append_of(*id);
             rows.entry(number).or_default().push(id % MOST_ROWS);
             let before = self.appends[number].stream.and_then(|stream| last.insert(stream, id));
             assert!(before < Some(id), "append {number} is doubled or out of order in {seen:?}");
@@ -87,7 +105,8 @@ impl Model {
 }
 
 pub fn read(table: &Table) -> Result<Seen> {
-    let batches = table.read(TableQuery::new().columns(["id"]))?;
+    let query = TableQuery::new();
+    let batches = table.read(if table.num_rows() > 0 { query.columns(["id"]) } else { query })?;
     let ids = batches.iter().flat_map(|batch| batch.column(0).as_primitive::<Int64Type>().values());
     let ids: Seen = ids.copied().collect();
     assert_eq!(ids.len() as u64, table.num_rows());

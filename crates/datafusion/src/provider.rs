@@ -1,0 +1,138 @@
+//! The table provider.
+
+use std::fmt;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use bifolio::{Location, ReaderOptions};
+use bifolio_store::{Store, Table};
+use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::catalog::{Session, TableProvider};
+use datafusion::common::plan_err;
+use datafusion::datasource::sink::DataSinkExec;
+use datafusion::datasource::source::DataSourceExec;
+use datafusion::error::Result;
+use datafusion::logical_expr::dml::InsertOp;
+use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
+use datafusion::physical_plan::ExecutionPlan;
+
+use crate::files::Files;
+use crate::insert::{Sink, Target};
+use crate::scan::{self, Request, Source};
+
+/// A `.bfo` file, a folder of them, or a table of a store, for DataFusion to read and insert into.
+pub struct BifolioTable {
+    schema: SchemaRef,
+    data: Data,
+}
+
+enum Data {
+    Files(Files),
+    Table(Arc<Store>, Table),
+}
+
+impl BifolioTable {
+    /// A file, or all the `.bfo` files under a folder or a prefix whose names don't start with `.` or `_`.
+    ///
+    /// Each query sees the files that are there then. The columns are those that they have now, matched
+    /// by name. `INSERT INTO` adds a file to a folder.
+    pub async fn from_files(location: impl Into<Location>, options: ReaderOptions) -> Result<Self> {
+        let files = Files::new(location.into(), options);
+        Ok(Self { schema: files.schema().await?, data: Data::Files(files) })
+    }
+
+    /// A snapshot of a table of `store`. [`register_store`](crate::register_store) takes a new one for
+    /// each query. `INSERT INTO` and `INSERT OVERWRITE` are one commit each.
+    pub fn from_table(store: Arc<Store>, snapshot: Table) -> Self {
+        Self { schema: snapshot.schema(), data: Data::Table(store, snapshot) }
+    }
+
+    pub(crate) fn snapshot(&self) -> Option<&Table> {
+        if let Data::Table(_, snapshot) = &self.data { Some(snapshot) } else { None }
+    }
+
+    fn name(&self) -> String {
+        match &self.data {
+            Data::Files(files) => files.location.to_string(),
+            Data::Table(_, snapshot) => snapshot.name().into(),
+        }
+    }
+}
+
+impl fmt::Debug for BifolioTable {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_tuple("BifolioTable").field(&self.name()).finish()
+    }
+}
+
+#[async_trait]
+impl TableProvider for BifolioTable {
+    fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::Base
+    }
+
+    fn supports_filters_pushdown(
+        &self,
+        predicates: &[&Expr],
+    ) -> Result<Vec<TableProviderFilterPushDown>> {
+        let support = |predicate: &&Expr| match scan::translate(predicate, &self.schema) {
+            Some(translated) if translated.is_exact => TableProviderFilterPushDown::Exact,
+            Some(_) => TableProviderFilterPushDown::Inexact,
+            None => TableProviderFilterPushDown::Unsupported,
+        };
+        Ok(predicates.iter().map(support).collect())
+    }
+
+    async fn scan(
+        &self,
+        session: &dyn Session,
+        projection: Option<&[usize]>,
+        predicates: &[Expr],
+        limit: Option<usize>,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        let projected = projection.map(|columns| self.schema.project(columns)).transpose()?;
+        let request = Request {
+            schema: projected.map_or_else(|| self.schema(), Arc::new),
+            filter: scan::conjunction(predicates, &self.schema),
+            batch_size: session.config().batch_size(),
+            limit,
+        };
+        let threads = session.config().target_partitions();
+        let splits = match &self.data {
+            Data::Files(files) => {
+                scan::of_files(files.current().await?, &files.options, &request, threads)
+            }
+            Data::Table(_, snapshot) => scan::of_table(snapshot, &request, threads),
+        };
+        let source = Source::new(self.name(), splits?, request, predicates, &self.schema, session)?;
+        Ok(DataSourceExec::from_data_source(source))
+    }
+
+    async fn insert_into(
+        &self,
+        _: &dyn Session,
+        input: Arc<dyn ExecutionPlan>,
+        operation: InsertOp,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        let target = match (&self.data, operation) {
+            (Data::Table(store, _), InsertOp::Append) => Target::Append(store.clone()),
+            (Data::Table(store, _), InsertOp::Overwrite) => Target::Replace(store.clone()),
+            (Data::Files(files), InsertOp::Append) if files.is_folder() => {
+                Target::Folder(files.location.clone())
+            }
+            (Data::Files(_), InsertOp::Append) => {
+                return plan_err!(
+                    "{} is a file, and can't grow: insert into a folder",
+                    self.name()
+                );
+            }
+            _ => return plan_err!("{} takes no {operation}", self.name()),
+        };
+        let sink = Sink { name: self.name(), schema: self.schema(), target };
+        Ok(Arc::new(DataSinkExec::new(input, Arc::new(sink), None)))
+    }
+}

@@ -1,0 +1,10 @@
+//! Turns what DataFusion asks of a table into queries on its files or its snapshot, one a thread.
+
+mod filters;
+mod source;
+mod splits;
+mod statistics;
+
+pub use filters::{conjunction, translate};
+pub use source::Source;
+pub use splits::{Request, of_files, of_table};

@@ -1,0 +1,70 @@
+//! What DataFusion's planner is told of a scan, to order joins by.
+
+use std::sync::Arc;
+
+use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::catalog::Session;
+use datafusion::common::stats::Precision;
+use datafusion::common::{ColumnStatistics, Statistics, ToDFSchema};
+use datafusion::error::Result;
+use datafusion::logical_expr::Expr;
+use datafusion::logical_expr::utils::conjunction;
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::empty::EmptyExec;
+use datafusion::physical_plan::filter::FilterExec;
+use datafusion::physical_plan::statistics::StatisticsArgs;
+use datafusion::scalar::ScalarValue;
+
+use super::splits::Split;
+use crate::external;
+
+/// Of all the columns of a table, before any filter. Only the number of rows is exact.
+pub fn of_splits(splits: &[Split], schema: &SchemaRef) -> Result<Statistics> {
+    let mut columns = vec![ColumnStatistics::new_unknown(); schema.fields().len()];
+    let mut files = splits.iter().map(Split::statistics).collect::<Result<Vec<_>>>()?.concat();
+    // Neighbouring splits can share a file.
+    files.dedup();
+    for (own, statistics) in files {
+        for (field, known) in own.fields().iter().zip(statistics.columns(&own).map_err(external)?) {
+            match schema.column_with_name(field.name()) {
+                Some((at, wanted)) if wanted.data_type() == field.data_type() => {
+                    add(&mut columns[at], known)?
+                }
+                _ => {}
+            }
+        }
+    }
+    let rows = splits.iter().map(Split::rows).fold(0, u64::saturating_add);
+    let num_rows = usize::try_from(rows).map_or(Precision::Absent, Precision::Exact);
+    Ok(Statistics { num_rows, total_byte_size: Precision::Absent, column_statistics: columns })
+}
+
+fn add(total: &mut ColumnStatistics, file: bifolio::ColumnStatistics) -> Result<()> {
+    if let Some(nulls) = file.nulls {
+        let before = total.null_count.get_value().unwrap_or(&0);
+        total.null_count = Precision::Inexact(before.saturating_add(nulls as usize));
+    }
+    if let Some(bounds) = file.bounds {
+        let [min, max] =
+            [0, 1].map(|at| ScalarValue::try_from_array(&bounds, at).map(Precision::Inexact));
+        let (min, max, is_first) = (min?, max?, total.min_value == Precision::Absent);
+        total.min_value = if is_first { min } else { total.min_value.min(&min) };
+        total.max_value = if is_first { max } else { total.max_value.max(&max) };
+    }
+    Ok(())
+}
+
+/// DataFusion's own estimate for the predicates that a scan takes over from it.
+pub fn filtered(
+    statistics: Statistics,
+    predicates: impl IntoIterator<Item = Expr>,
+    schema: &SchemaRef,
+    session: &dyn Session,
+) -> Result<Statistics> {
+    let Some(predicate) = conjunction(predicates) else { return Ok(statistics) };
+    let predicate = session.create_physical_expr(predicate, &schema.clone().to_dfschema()?)?;
+    let filter = FilterExec::try_new(predicate, Arc::new(EmptyExec::new(schema.clone())))?;
+    let estimate =
+        filter.statistics_from_inputs(&[Arc::new(statistics)], &StatisticsArgs::new())?;
+    Ok(Arc::unwrap_or_clone(estimate).to_inexact())
+}
