@@ -1,50 +1,75 @@
-"""Brings pyarrow.parquet's filter tuples into the one form that the native module reads."""
+"""Filters in the one form that the native module reads, and pyarrow.parquet's tuples as that."""
 
 import datetime
 import decimal
 import uuid
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 import pyarrow as pa
 
-from bifolio.errors import InvalidInputError
+from bifolio.errors import InvalidInputError, InvalidTypeError
 
-Literal = tuple[str, object]
-Term = tuple[object, str, list[Literal]]
+Constant: TypeAlias = tuple[str, object]
 
 _EPOCH = datetime.datetime(1970, 1, 1)
 _NANOS_IN = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 
 
-def normalize(filter: Any) -> list[list[Term]]:
-    """Return alternatives, each a list of terms that must all hold."""
+class Test(NamedTuple):
+    """The operator is `in`, `<`, `<=`, `>`, `>=`, `is null` or `starts with`."""
+
+    column: object
+    operator: str
+    values: tuple[Constant, ...] = ()
+    is_negated: bool = False
+
+
+class Join(NamedTuple):
+    """True where all of its terms are, or else any of them. A string among them is SQL."""
+
+    needs_all: bool
+    terms: tuple["Condition", ...]
+
+
+Condition: TypeAlias = Test | Join | str
+
+
+def normalize(filter: Any) -> Test | Join:
+    if isinstance(filter, Test | Join):
+        return filter
     if not isinstance(filter, list | tuple):
-        raise InvalidInputError(f"a filter is SQL text or a list of tuples, not {filter!r}")
+        raise InvalidTypeError(f"a filter is SQL text or a list of tuples, not {filter!r}")
     if all(map(_is_term, filter)):
         filter = [filter]
     if not all(isinstance(terms, list | tuple) and all(map(_is_term, terms)) for terms in filter):
         raise InvalidInputError(f"a filter's terms are (column, operator, value): got {filter!r}")
-    return [[_term(*term) for term in terms] for terms in filter]
+    return Join(False, tuple(Join(True, tuple(_test(*term) for term in terms)) for terms in filter))
 
 
 def _is_term(term: Any) -> bool:
     return isinstance(term, list | tuple) and len(term) == 3 and isinstance(term[1], str)
 
 
-def _term(column: object, operator: str, value: Any) -> Term:
-    if operator not in ("in", "not in"):
-        return column, operator, [_literal(value)]
-    if isinstance(value, str | bytes) or not isinstance(value, Iterable):
-        raise InvalidInputError(f"{operator!r} takes a collection of values, not {value!r}")
-    return column, operator, [_literal(each) for each in value]
+def _test(column: object, operator: str, value: Any) -> Test:
+    match operator:
+        case "<" | "<=" | ">" | ">=":
+            return Test(column, operator, (constant(value),))
+        case "=" | "==" | "!=":
+            return Test(column, "in", (constant(value),), operator == "!=")
+        case "in" | "not in":
+            if isinstance(value, str | bytes) or not isinstance(value, Iterable):
+                raise InvalidTypeError(f"{operator!r} takes a collection of values, not {value!r}")
+            return Test(column, "in", tuple(map(constant, value)), operator == "not in")
+    raise InvalidInputError(f"no operator {operator!r}: use ==, !=, <, <=, >, >=, in or not in")
 
 
 def _nanos(span: datetime.timedelta) -> int:
     return ((span.days * 86_400 + span.seconds) * 10**6 + span.microseconds) * 1000
 
 
-def _literal(value: Any) -> Literal:
+def constant(value: Any) -> Constant:
+    """A kind of value, and the value in the form that the native module reads for it."""
     match value:
         case None:
             return "null", None
@@ -69,10 +94,10 @@ def _literal(value: Any) -> Literal:
     try:
         return _scalar(pa.scalar(value))  # NumPy's scalars
     except (pa.ArrowException, TypeError) as error:
-        raise InvalidInputError(f"a filter can't compare with {value!r}") from error
+        raise InvalidTypeError(f"a filter can't compare with {value!r}") from error
 
 
-def _temporal(value: datetime.date | datetime.time | datetime.timedelta) -> Literal:
+def _temporal(value: datetime.date | datetime.time | datetime.timedelta) -> Constant:
     if value != value:  # pandas' NaT
         return "null", None
     # pandas' subclasses have nanoseconds too.
@@ -91,12 +116,12 @@ def _temporal(value: datetime.date | datetime.time | datetime.timedelta) -> Lite
     raise InvalidInputError(f"a filter can't compare with {value!r}: times of day have no zone")
 
 
-def _scalar(scalar: Any) -> Literal:
+def _scalar(scalar: Any) -> Constant:
     kind = scalar.type
     if pa.types.is_nested(kind) or pa.types.is_interval(kind):
-        raise InvalidInputError(f"a filter can't compare with {scalar.as_py()!r}")
+        raise InvalidTypeError(f"a filter can't compare with {scalar.as_py()!r}")
     if not scalar.is_valid or not hasattr(kind, "unit"):
-        return _literal(scalar.as_py())
+        return constant(scalar.as_py())
     # Python's own types would lose nanoseconds, and the years past 9999.
     nanos = scalar.value * _NANOS_IN[kind.unit]
     if pa.types.is_timestamp(kind):

@@ -4,11 +4,11 @@ import os
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 from bifolio import _native
 from bifolio._native import Receipt, Table
-from bifolio._sources import feed
+from bifolio._sources import Rows, feed
 
 
 class Held(NamedTuple):
@@ -90,21 +90,21 @@ class Store:
             "profile": profile,
             "mmap": mmap,
         }
-        self._store = _native.Store(path, dict(storage_options or {}), settings)
+        self._store = _native.Store(path, storage_options, settings)
 
-    def append(self, table: str, data: Any) -> None:
+    def append(self, table: str, data: Rows) -> None:
         """Add rows to a table, which is created or widened as need be: all of them or none.
 
-        When this returns they survive a crash, and every new snapshot has them. `data` is a table,
-        a batch, or anything else with `__arrow_c_stream__`.
+        When this returns they survive a crash, and every new snapshot has them. `data` is anything
+        that `bifolio.write` takes.
         """
         self.submit(table, data).wait()
 
-    def submit(self, table: str, data: Any) -> Receipt:
+    def submit(self, table: str, data: Rows) -> Receipt:
         """`append` without the wait for the log, so that many appends share one write."""
         return feed(data, partial(self._store.submit, table))
 
-    def stage(self, table: str, data: Any) -> bytes:
+    def stage(self, table: str, data: Rows) -> bytes:
         """Write rows to files of their own, for `commit` to add in this process or another."""
         return feed(data, partial(self._store.stage, table))
 
@@ -113,7 +113,7 @@ class Store:
 
         With a `token`, nothing is added to a table that got other files under it.
         """
-        return self._store.commit(list(staged), token)
+        return self._store.commit(staged, token)
 
     def table(self, name: str, version: int | None = None) -> Table:
         """A snapshot with every append that has returned, or the files of a retained version."""
@@ -157,3 +157,6 @@ class Store:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def __repr__(self) -> str:
+        return f"<bifolio.Store {self._store.name!r}>"

@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Self
 
 import pyarrow as pa
 
 from bifolio._native import Writer
-from bifolio._sources import as_reader, feed
+from bifolio._sources import Rows, as_reader, converting, feed
 
 Column = str | int | tuple[str | int, ...]
 
@@ -33,19 +33,15 @@ class FileWriter:
         encodings: Mapping[Column, str] | None = None,
         chunk_bytes: Mapping[Column, int] | None = None,
     ) -> None:
-        overrides = [
-            *((column, encoding, None) for column, encoding in (encodings or {}).items()),
-            *((column, None, size) for column, size in (chunk_bytes or {}).items()),
-        ]
-        empty = pa.RecordBatchReader.from_batches(pa.schema(schema), [])
-        options = dict(storage_options or {})
-        self._writer = Writer(empty, path, profile, memory_budget, threads, options, overrides)
+        with converting("schema"):
+            empty = pa.RecordBatchReader.from_batches(pa.schema(schema), [])
+        settings = (profile, memory_budget, threads, storage_options, encodings, chunk_bytes)
+        self._writer = Writer(empty, path, *settings)
         self._is_open = True
 
-    def write(self, data: Any) -> None:
-        """Add the rows of a batch, a table or anything else with `__arrow_c_stream__`."""
-        # If the source fails, some of its rows are in the file.
-        feed(data, self._writer.write, if_source_fails=self._writer.abort)
+    def write(self, data: Rows) -> None:
+        """Add rows with the writer's schema. If their source fails, the file is given up."""
+        feed(data, self._writer.write)
 
     def close(self) -> None:
         """Complete the file. Closing it again does nothing."""
@@ -62,9 +58,12 @@ class FileWriter:
         else:
             self._writer.abort()
 
+    def __repr__(self) -> str:
+        return f"<bifolio.FileWriter {self._writer.name!r}>"
+
 
 def write(
-    data: Any,
+    data: Rows,
     path: str | os.PathLike[str],
     profile: str = "balanced",
     memory_budget: int = _MEMORY_BUDGET,
@@ -77,7 +76,8 @@ def write(
     """Write `data` to a file, which appears whole or not at all.
 
     Args:
-        data: A table, a batch, a reader, or anything else with `__arrow_c_stream__`.
+        data: A pyarrow table, batch or reader, a pandas or Polars frame, a DuckDB result, or
+            anything else with `__arrow_c_stream__`.
         path: A local path, or an `s3://`, `gs://`, `az://` or `https://` URL.
         profile: "balanced", or "compact" for smaller files that are slower to write and read.
         memory_budget: The bytes that the writer keeps to.

@@ -9,6 +9,14 @@ class InvalidInputError(Error, ValueError):
     """An argument is wrong: an unknown column, a row out of range, a batch of another schema."""
 
 
+class InvalidTypeError(InvalidInputError, TypeError):
+    """An argument is of the wrong type."""
+
+
+class OutOfRangeError(InvalidInputError, IndexError):
+    """`file[row]` names a row that the file doesn't have."""
+
+
 class CorruptionError(Error):
     """The file is damaged, or is no Bifolio file."""
 

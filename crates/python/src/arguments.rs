@@ -1,34 +1,69 @@
 //! Python arguments as the core's types.
 
-use std::collections::HashMap;
-use std::path::PathBuf;
+use std::time::Duration;
 
-use bifolio::{ColumnPath, Filter, Literal, Location, Step, StringLayout, column};
+use bifolio::{ColumnPath, Step, StringLayout};
 use pyo3::buffer::PyBuffer;
+use pyo3::exceptions::{PyOverflowError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::{PyRange, PyRangeMethods, PyString, PyTuple};
+use pyo3::types::{
+    PyBool, PyIterator, PyList, PyMapping, PyRange, PyRangeMethods, PyString, PyTuple,
+};
 
-use crate::errors::{OrRaise, invalid};
+use crate::errors::{invalid, wrong_type};
 
-pub fn location(
-    path: PathBuf,
-    storage_options: Option<HashMap<String, Bound<PyAny>>>,
-) -> PyResult<Location> {
-    let as_text = |(key, value): (String, Bound<PyAny>)| match value.extract::<bool>() {
-        Ok(flag) => Ok((key, flag.to_string())),
-        Err(_) => Ok((key, value.str()?.to_string())),
-    };
-    let options =
-        storage_options.into_iter().flatten().map(as_text).collect::<PyResult<Vec<_>>>()?;
-    match path.to_str() {
-        Some(text) => Location::parse(text, &options).or_raise(),
-        None => Ok(path.into()),
+/// An optional argument as it was given. PyO3's own conversions would raise errors that aren't ours.
+pub type Any<'a, 'py> = Option<&'a Bound<'py, PyAny>>;
+
+/// Makes the failure of a conversion one of our errors, which names the argument.
+pub fn blame(py: Python, name: &str, error: PyErr) -> PyErr {
+    let message = format!("{name}: {}", error.value(py));
+    if error.is_instance_of::<PyTypeError>(py) {
+        wrong_type(message)
+    } else if error.is_instance_of::<PyOverflowError>(py)
+        || error.is_instance_of::<PyValueError>(py)
+    {
+        invalid(message)
+    } else {
+        error
     }
+}
+
+pub fn required<'a, 'py, T: FromPyObject<'a, 'py>>(
+    name: &str,
+    value: &'a Bound<'py, PyAny>,
+) -> PyResult<T> {
+    value.extract::<T>().map_err(|error| blame(value.py(), name, error.into()))
+}
+
+pub fn optional<'a, 'py, T: FromPyObject<'a, 'py>>(
+    name: &str,
+    value: Any<'a, 'py>,
+) -> PyResult<Option<T>> {
+    value.map(|value| required(name, value)).transpose()
+}
+
+/// The items of a list or any other iterable, but not the letters of a string.
+pub fn items<'py>(name: &str, list: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyIterator>> {
+    if list.is_instance_of::<PyString>() {
+        return Err(wrong_type(format!("{name} must be a list, such as [{list:?}]")));
+    }
+    list.try_iter().map_err(|error| blame(list.py(), name, error))
+}
+
+/// The keys and values of a dict or any other mapping.
+pub fn entries<'py>(
+    name: &str,
+    mapping: Any<'_, 'py>,
+) -> PyResult<Vec<(Bound<'py, PyAny>, Bound<'py, PyAny>)>> {
+    let Some(mapping) = mapping else { return Ok(Vec::new()) };
+    let wrong = |_| wrong_type(format!("{name} must be a dict"));
+    mapping.cast::<PyMapping>().map_err(wrong)?.items()?.extract()
 }
 
 fn step(step: &Bound<PyAny>) -> PyResult<Step> {
     let named = step.extract().map(Step::Name).or_else(|_| step.extract().map(Step::Position));
-    named.map_err(|_| invalid(format!("{step:?} is neither a name nor a position")))
+    named.map_err(|_| wrong_type(format!("{step:?} is neither a name nor a position")))
 }
 
 pub fn path(path: &Bound<PyAny>) -> PyResult<ColumnPath> {
@@ -44,32 +79,28 @@ pub fn path(path: &Bound<PyAny>) -> PyResult<ColumnPath> {
 }
 
 pub fn columns(columns: &Bound<PyAny>) -> PyResult<Vec<ColumnPath>> {
-    if columns.is_instance_of::<PyString>() {
-        return Err(invalid(format!("columns must be a list, such as [{columns:?}]")));
-    }
-    columns.try_iter()?.map(|each| path(&each?)).collect()
+    items("columns", columns)?.map(|each| path(&each?)).collect()
 }
 
 pub fn rows(rows: &Bound<PyAny>) -> PyResult<std::ops::Range<u64>> {
-    let wrong = || {
-        invalid(format!(
+    let problem = || {
+        format!(
             "rows must be a range from 0 up with a step of 1, not {rows:?}; take() has any rows"
-        ))
+        )
     };
-    let range = rows.cast::<PyRange>().map_err(|_| wrong())?;
-    match (u64::try_from(range.start()?), u64::try_from(range.stop()?), range.step()?) {
-        (Ok(start), Ok(stop), 1) => Ok(start..stop.max(start)),
-        _ => Err(wrong()),
+    let range = rows.cast::<PyRange>().map_err(|_| wrong_type(problem()))?;
+    let unsigned = |end: PyResult<isize>| u64::try_from(end.ok()?).ok();
+    match (unsigned(range.start()), unsigned(range.stop()), range.step()) {
+        (Some(start), Some(stop), Ok(1)) => Ok(start..stop.max(start)),
+        _ => Err(invalid(problem())),
     }
 }
 
 pub fn indices(indices: &Bound<PyAny>) -> PyResult<Vec<u64>> {
-    let out_of_range = |row: &dyn std::fmt::Display| {
-        invalid(format!("row {row} is out of range: rows count from 0"))
-    };
+    let negative = |row: i64| invalid(format!("row {row} is out of range: rows count from 0"));
     let py = indices.py();
     // A one-dimensional array in this machine's byte order, as NumPy makes by default.
-    if !indices.is_instance_of::<pyo3::types::PyList>()
+    if !indices.is_instance_of::<PyList>()
         && let Ok(buffer) = pyo3::buffer::PyUntypedBuffer::get(indices)
         && buffer.dimensions() == 1
     {
@@ -80,78 +111,37 @@ pub fn indices(indices: &Bound<PyAny>) -> PyResult<Vec<u64>> {
                 return rows
                     .to_vec(py)?
                     .iter()
-                    .map(|row| u64::try_from(*row).map_err(|_| out_of_range(row)))
+                    .map(|row| u64::try_from(*row).map_err(|_| negative(*row)))
                     .collect();
             }
             _ => {}
         }
     }
     let row = |row: Bound<PyAny>| match (row.extract::<u64>(), row.extract::<i64>()) {
-        (Ok(number), _) if !row.is_instance_of::<pyo3::types::PyBool>() => Ok(number),
-        (Err(_), Ok(negative)) => Err(out_of_range(&negative)),
-        _ => Err(invalid(format!("{row:?} is no row number"))),
+        (Ok(number), _) if !row.is_instance_of::<PyBool>() => Ok(number),
+        (Err(_), Ok(number)) => Err(negative(number)),
+        _ => Err(wrong_type(format!("{row:?} is no row number"))),
     };
     // Arrow's arrays, whose scalars are slow to go through.
     let indices = match indices.getattr_opt(pyo3::intern!(py, "to_pylist"))? {
         Some(to_list) => to_list.call0()?,
         None => indices.clone(),
     };
-    indices.try_iter()?.map(|each| row(each?)).collect()
+    items("indices", &indices)?.map(|each| row(each?)).collect()
 }
 
-pub fn strings(layout: &str) -> PyResult<StringLayout> {
-    match layout {
+pub fn strings(layout: &Bound<PyAny>) -> PyResult<StringLayout> {
+    match required("strings", layout)? {
         "view" => Ok(StringLayout::View),
         "dictionary" => Ok(StringLayout::Dictionary),
         _ => Err(invalid(format!("strings must be \"view\" or \"dictionary\", not {layout:?}"))),
     }
 }
 
-/// A column, an operator and its constants, as `bifolio/_filters.py` makes them.
-type Term<'py> = (Bound<'py, PyAny>, String, Vec<(String, Bound<'py, PyAny>)>);
-
-pub fn filter(filter: &Bound<PyAny>) -> PyResult<Filter> {
-    if let Ok(sql) = filter.extract::<&str>() {
-        return sql.parse::<Filter>().or_raise();
+pub fn duration(name: &str, seconds: &Bound<PyAny>) -> PyResult<Duration> {
+    let seconds: f64 = required(name, seconds)?;
+    if seconds >= 0.0 {
+        return Ok(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX));
     }
-    let normalize = filter.py().import("bifolio._filters")?.getattr("normalize")?;
-    let alternatives: Vec<Vec<Term>> = normalize.call1((filter,))?.extract()?;
-    let all = |terms: Vec<Term>| {
-        terms.into_iter().map(term).collect::<PyResult<Vec<_>>>().map(Filter::all)
-    };
-    alternatives.into_iter().map(all).collect::<PyResult<Vec<_>>>().map(Filter::any)
-}
-
-fn term((tested, operator, values): Term) -> PyResult<Filter> {
-    let (tested, values) =
-        (column(path(&tested)?), values.iter().map(literal).collect::<PyResult<Vec<_>>>()?);
-    let value = values.first().cloned().unwrap_or(Literal::NULL);
-    Ok(match operator.as_str() {
-        "=" | "==" | "in" => tested.is_in(values),
-        "!=" | "not in" => !tested.is_in(values),
-        "<" => tested.lt(value),
-        "<=" => tested.le(value),
-        ">" => tested.gt(value),
-        ">=" => tested.ge(value),
-        _ => {
-            return Err(invalid(format!(
-                "no operator {operator:?}: use ==, !=, <, <=, >, >=, in or not in"
-            )));
-        }
-    })
-}
-
-fn literal((kind, value): &(String, Bound<PyAny>)) -> PyResult<Literal> {
-    Ok(match kind.as_str() {
-        "bool" => value.extract::<bool>()?.into(),
-        "float" => value.extract::<f64>()?.into(),
-        "str" => value.extract::<&str>()?.into(),
-        "bytes" => value.extract::<&[u8]>()?.into(),
-        "decimal" => Literal::decimal(value.extract()?).or_raise()?,
-        "datetime" => Literal::datetime(value.extract()?),
-        "instant" => Literal::instant(value.extract()?),
-        "time" => Literal::time(value.extract()?),
-        "duration" => Literal::duration(value.extract()?),
-        _ => Literal::NULL,
-    })
+    Err(invalid(format!("{name} must be a number of seconds from 0 up, not {seconds}")))
 }

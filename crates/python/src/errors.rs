@@ -8,8 +8,10 @@ use pyo3::{PyErr, PyResult, import_exception};
 import_exception!(bifolio.errors, CorruptionError);
 import_exception!(bifolio.errors, FencedError);
 import_exception!(bifolio.errors, InvalidInputError);
+import_exception!(bifolio.errors, InvalidTypeError);
 import_exception!(bifolio.errors, LimitError);
 import_exception!(bifolio.errors, NotFoundError);
+import_exception!(bifolio.errors, OutOfRangeError);
 import_exception!(bifolio.errors, StorageError);
 import_exception!(bifolio.errors, TimedOutError);
 import_exception!(bifolio.errors, UnsupportedError);
@@ -17,6 +19,14 @@ import_exception!(bifolio.errors, VacuumedError);
 
 pub fn invalid(message: impl ToString) -> PyErr {
     InvalidInputError::new_err(message.to_string())
+}
+
+pub fn wrong_type(message: String) -> PyErr {
+    InvalidTypeError::new_err(message)
+}
+
+pub fn out_of_range(message: String) -> PyErr {
+    OutOfRangeError::new_err(message)
 }
 
 pub fn timed_out(message: String) -> PyErr {

@@ -1,88 +1,47 @@
 //! `bifolio.File`.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::ffi::OsStr;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow_schema::SchemaRef;
-use bifolio::{Batches, FileReader, Query, ReaderOptions};
+use bifolio::{Batches, Query};
 use pyo3::prelude::*;
-use pyo3::types::PyRange;
+use pyo3::types::{PyBool, PyDict};
 
-use crate::arguments;
-use crate::errors::OrRaise;
+use crate::arguments::{self, Any, items, optional, required};
+use crate::errors::{OrRaise, out_of_range, wrong_type};
+use crate::filter::filter;
+use crate::handle::{Handle, Identity, Settings};
+use crate::interrupt::{interruptible, is_long_to_search};
+use crate::place::Place;
 use crate::pyarrow::{self, Exported};
+use crate::reports::{Damage, IoStats};
+use crate::scan;
 
-type Any<'a, 'py> = Option<&'a Bound<'py, PyAny>>;
-
-/// An open file.
+/// An open file. Any number of threads may use it, it pickles, and it works after a fork.
+///
+/// Args:
+///     path: A local path, or an `s3://`, `gs://`, `az://` or `https://` URL.
+///     mmap: Map a local file into memory. Nobody may then change it in place.
+///     threads: The most threads that work for one call. The default is one a core.
+///     storage_options: Settings for the object store, such as `aws_endpoint`.
+///     memory_budget: The bytes that a scan keeps to. The default is 256 MiB.
+///     max_value_bytes: The most that one row may decode to. The default is 1 GiB.
 #[pyclass(frozen, module = "bifolio")]
 pub struct File {
-    reader: FileReader,
+    handle: Handle,
     /// The last result's schema in both forms. Converting it costs as much as a lookup.
     last_schema: Mutex<Option<(SchemaRef, Py<PyAny>)>>,
 }
 
-/// What has been read from a file since it was opened.
-#[pyclass(frozen, get_all, module = "bifolio")]
-pub struct IoStats {
-    pub requests: u64,
-    pub bytes: u64,
-}
-
-#[pymethods]
-impl IoStats {
-    fn __repr__(&self) -> String {
-        format!("IoStats(requests={}, bytes={})", self.requests, self.bytes)
-    }
-}
-
-/// A part of a file that is damaged.
-#[pyclass(frozen, module = "bifolio")]
-pub struct Damage(bifolio::Damage);
-
-#[pymethods]
-impl Damage {
-    /// The position of the column, unless the damage lies outside all of them.
-    #[getter]
-    fn column(&self) -> Option<usize> {
-        self.0.column
-    }
-
-    /// The column's name, unless that is lost too.
-    #[getter]
-    fn name(&self) -> Option<&str> {
-        self.0.name.as_deref()
-    }
-
-    /// The range of rows that need the damaged bytes.
-    #[getter]
-    fn rows<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyRange>> {
-        PyRange::new(py, self.0.rows.start as isize, self.0.rows.end as isize)
-    }
-
-    fn __repr__(&self) -> String {
-        format!("<Damage: {}>", self.0)
-    }
-
-    fn __str__(&self) -> String {
-        self.0.to_string()
-    }
-}
-
-fn query(
-    columns: Any,
-    filter: Any,
-    rows: Any,
-    limit: Option<u64>,
-    strings: Option<&str>,
-) -> PyResult<Query> {
+fn query(columns: Any, condition: Any, rows: Any, limit: Any, strings: Any) -> PyResult<Query> {
     let mut query = Query::new();
     if let Some(columns) = columns {
         query = query.columns(arguments::columns(columns)?);
     }
-    if let Some(filter) = filter {
-        query = query.filter(arguments::filter(filter)?);
+    if let Some(condition) = condition {
+        query = query.filter(filter(condition)?);
     }
     if let Some(rows) = rows {
         query = query.rows(arguments::rows(rows)?);
@@ -90,7 +49,13 @@ fn query(
     if let Some(strings) = strings {
         query = query.strings(arguments::strings(strings)?);
     }
-    Ok(limit.into_iter().fold(query, Query::limit))
+    Ok(optional("limit", limit)?.into_iter().fold(query, Query::limit))
+}
+
+/// Two, so that a lookup gets its batch and learns that there are no more while the GIL is released once.
+fn next_two(mut batches: Batches) -> bifolio::Result<(Vec<Exported>, Batches)> {
+    let next = batches.by_ref().take(2).map(|batch| batch.map(Exported::from));
+    Ok((next.collect::<bifolio::Result<_>>()?, batches))
 }
 
 impl File {
@@ -112,12 +77,22 @@ impl File {
         Ok(exported)
     }
 
-    fn table<'py>(&self, py: Python<'py>, query: Query) -> PyResult<Bound<'py, PyAny>> {
-        let start = || -> bifolio::Result<_> {
-            let mut batches = self.reader.scan(query)?;
-            Ok((next_two(&mut batches)?, batches))
-        };
-        let (mut next, mut batches) = py.detach(start).or_raise()?;
+    /// Whether one batch may be long in coming.
+    fn may_be_long(&self, filter: Any) -> bool {
+        let (bytes, rows) = self.handle.identity;
+        self.handle.is_remote() || (filter.is_some() && is_long_to_search(rows, bytes))
+    }
+
+    fn table<'py>(
+        &self,
+        py: Python<'py>,
+        query: Query,
+        filter: Any,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let (reader, may_be_long) = (self.handle.reader(py)?, self.may_be_long(filter));
+        let start = move || Ok::<_, bifolio::Error>((next_two(reader.scan(query)?)?, reader));
+        let ((mut next, mut batches), _in_use) =
+            interruptible(py, may_be_long, start)?.or_raise()?;
         let (schema, mut imported) = (self.export_schema(py, batches.schema())?, Vec::new());
         loop {
             let is_last = next.len() < 2;
@@ -128,50 +103,81 @@ impl File {
                 return pyarrow::table(imported, &schema);
             }
             py.check_signals()?;
-            next = py.detach(|| next_two(&mut batches)).or_raise()?;
+            (next, batches) = interruptible(py, may_be_long, || next_two(batches))?.or_raise()?;
         }
     }
-}
 
-/// Two, so that a lookup gets its batch and learns that there are no more while the GIL is released once.
-fn next_two(batches: &mut Batches) -> bifolio::Result<Vec<Exported>> {
-    batches.take(2).map(|batch| batch.map(Exported::from)).collect()
+    /// The row that an index means in a list.
+    fn row(&self, index: &Bound<PyAny>) -> PyResult<u64> {
+        let rows = self.num_rows();
+        let number = index.extract::<i128>().ok().filter(|_| !index.is_instance_of::<PyBool>());
+        let number = number.ok_or_else(|| {
+            wrong_type(format!("{index:?} is no row number; read() and take() give many rows"))
+        })?;
+        let row = u64::try_from(if number < 0 { number + i128::from(rows) } else { number });
+        row.ok().filter(|&row| row < rows).ok_or_else(|| {
+            out_of_range(format!("row {number} is out of range: the file has {rows} rows"))
+        })
+    }
+
+    fn dicts<'py>(&self, py: Python<'py>, rows: Vec<u64>) -> PyResult<Bound<'py, PyAny>> {
+        self.table(py, Query::new().take(rows), None)?.call_method0("to_pylist")
+    }
 }
 
 #[pymethods]
 impl File {
     #[new]
-    #[pyo3(signature = (path, mmap=false, threads=None, storage_options=None, *, memory_budget=bifolio::DEFAULT_MEMORY_BUDGET, max_value_bytes=None))]
+    #[pyo3(
+        signature = (path, mmap=None, threads=None, storage_options=None, *, memory_budget=None, max_value_bytes=None),
+        text_signature = "(path, mmap=False, threads=None, storage_options=None, *, memory_budget=None, max_value_bytes=None)"
+    )]
     fn new(
-        py: Python,
-        path: PathBuf,
-        mmap: bool,
-        threads: Option<usize>,
-        storage_options: Option<HashMap<String, Bound<PyAny>>>,
-        memory_budget: usize,
-        max_value_bytes: Option<usize>,
+        path: &Bound<PyAny>,
+        mmap: Any,
+        threads: Any,
+        storage_options: Any,
+        memory_budget: Any,
+        max_value_bytes: Any,
     ) -> PyResult<Self> {
-        let options = ReaderOptions::default().mmap(mmap).memory_budget(memory_budget);
-        let options = threads.into_iter().fold(options, ReaderOptions::threads);
-        let options = max_value_bytes.into_iter().fold(options, ReaderOptions::max_value_bytes);
-        let location = arguments::location(path, storage_options)?;
-        let reader = py.detach(|| FileReader::open(location, options)).or_raise()?;
-        Ok(Self { reader, last_schema: Mutex::new(None) })
+        let settings = Settings {
+            mmap: optional("mmap", mmap)?.unwrap_or(false),
+            threads: optional("threads", threads)?,
+            memory_budget: optional("memory_budget", memory_budget)?,
+            max_value_bytes: optional("max_value_bytes", max_value_bytes)?,
+        };
+        let handle = Handle::open(path.py(), Place::new(path, storage_options)?, settings)?;
+        Ok(Self { handle, last_schema: Mutex::new(None) })
     }
 
     /// The schema that was written.
     #[getter]
     fn schema<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        self.export_schema(py, py.detach(|| self.reader.schema()).or_raise()?)
+        let reader = self.handle.reader(py)?;
+        let schema = interruptible(py, self.handle.is_remote(), move || reader.schema())?;
+        self.export_schema(py, schema.or_raise()?)
     }
 
     /// The number of rows.
     #[getter]
     fn num_rows(&self) -> u64 {
-        self.reader.num_rows()
+        self.handle.identity.1
+    }
+
+    /// The file's size in bytes.
+    #[getter]
+    fn size(&self) -> u64 {
+        self.handle.identity.0
     }
 
     /// Read some columns of the rows in a range that pass a filter, as a `pyarrow.Table`.
+    ///
+    /// Args:
+    ///     columns: Names, dotted paths, positions, or tuples of names and positions.
+    ///     filter: SQL such as "a > 3 AND b IN ('x', 'y')", or tuples such as [("a", ">", 3)].
+    ///     rows: A `range` of the file's rows.
+    ///     limit: The most rows in the result.
+    ///     strings: "view" or "dictionary", for strings and binary values in that layout.
     #[pyo3(signature = (columns=None, filter=None, rows=None, *, limit=None, strings=None))]
     fn read<'py>(
         &self,
@@ -179,13 +185,13 @@ impl File {
         columns: Any,
         filter: Any,
         rows: Any,
-        limit: Option<u64>,
-        strings: Option<&str>,
+        limit: Any,
+        strings: Any,
     ) -> PyResult<Bound<'py, PyAny>> {
-        self.table(py, query(columns, filter, rows, limit, strings)?)
+        self.table(py, query(columns, filter, rows, limit, strings)?, filter)
     }
 
-    /// Stream what `read` would return, as a `pyarrow.RecordBatchReader`.
+    /// Stream what `read` would return, as a `pyarrow.RecordBatchReader`, in bounded memory.
     #[pyo3(signature = (columns=None, filter=None, rows=None, batch_size=None, *, limit=None, strings=None))]
     #[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
     fn scan<'py>(
@@ -194,16 +200,23 @@ impl File {
         columns: Any,
         filter: Any,
         rows: Any,
-        batch_size: Option<usize>,
-        limit: Option<u64>,
-        strings: Option<&str>,
+        batch_size: Any,
+        limit: Any,
+        strings: Any,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let query = batch_size
+        let query = optional("batch_size", batch_size)?
             .into_iter()
             .fold(query(columns, filter, rows, limit, strings)?, Query::batch_size);
-        let batches = py.detach(|| self.reader.scan(query)).or_raise()?;
+        let (reader, may_be_long) = (self.handle.reader(py)?, self.may_be_long(filter));
+        let start = move || (reader.scan(query), reader);
+        let (batches, reader) = interruptible(py, may_be_long, start)?;
+        let batches = batches.or_raise()?;
         let schema = self.export_schema(py, batches.schema())?;
-        pyarrow::reader(batches.map(OrRaise::or_raise), &schema)
+        let batches = batches.map(move |batch| {
+            let _in_use = &reader;
+            Ok(batch?)
+        });
+        scan::reader(batches, &schema, may_be_long)
     }
 
     /// Fetch rows by number, in any order and with repeats, as a `pyarrow.Table`.
@@ -212,22 +225,70 @@ impl File {
         &self,
         indices: &Bound<'py, PyAny>,
         columns: Any,
-        strings: Option<&str>,
+        strings: Any,
     ) -> PyResult<Bound<'py, PyAny>> {
-        self.table(
-            indices.py(),
-            query(columns, None, None, None, strings)?.take(arguments::indices(indices)?),
-        )
+        let query = query(columns, None, None, None, strings)?.take(arguments::indices(indices)?);
+        self.table(indices.py(), query, None)
+    }
+
+    /// A `pyarrow.dataset.Dataset`, of which DuckDB and pyarrow read only what a query needs.
+    fn to_dataset<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
+        this.py().import("bifolio._dataset")?.call_method1("Dataset", (this,))
+    }
+
+    /// A `polars.LazyFrame` that reads only what a query needs.
+    fn to_polars<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
+        this.py().import("bifolio._polars")?.call_method1("lazy_frame", (this,))
     }
 
     /// Check every byte and value, and list the columns and rows that are damaged.
     fn verify(&self, py: Python) -> PyResult<Vec<Damage>> {
-        Ok(py.detach(|| self.reader.verify()).or_raise()?.into_iter().map(Damage).collect())
+        let reader = self.handle.reader(py)?;
+        let damage = interruptible(py, true, move || reader.verify())?.or_raise()?;
+        Ok(damage.into_iter().map(Damage).collect())
     }
 
     /// The requests and bytes that have been read since the file was opened.
-    fn io_stats(&self) -> IoStats {
-        let stats = self.reader.io_stats();
-        IoStats { requests: stats.requests, bytes: stats.bytes }
+    fn io_stats(&self, py: Python) -> PyResult<IoStats> {
+        let stats = self.handle.reader(py)?.io_stats();
+        Ok(IoStats { requests: stats.requests, bytes: stats.bytes })
+    }
+
+    fn __len__(&self) -> usize {
+        usize::try_from(self.num_rows()).unwrap_or(usize::MAX)
+    }
+
+    fn __getitem__<'py>(&self, index: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+        self.dicts(index.py(), vec![self.row(index)?])?.get_item(0)
+    }
+
+    /// `[file[index] for index in indices]` in one lookup, as PyTorch's `DataLoader` asks for a batch.
+    fn __getitems__<'py>(&self, indices: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+        let rows = items("indices", indices)?.map(|index| self.row(&index?));
+        self.dicts(indices.py(), rows.collect::<PyResult<_>>()?)
+    }
+
+    fn __getnewargs_ex__<'py>(&self, py: Python<'py>) -> PyResult<((&OsStr,), Bound<'py, PyDict>)> {
+        let (Handle { place, settings, .. }, keywords) = (&self.handle, PyDict::new(py));
+        let storage_options: HashMap<_, _> = place.storage_options.iter().cloned().collect();
+        keywords.set_item("storage_options", storage_options)?;
+        keywords.set_item("mmap", settings.mmap)?;
+        keywords.set_item("threads", settings.threads)?;
+        keywords.set_item("memory_budget", settings.memory_budget)?;
+        keywords.set_item("max_value_bytes", settings.max_value_bytes)?;
+        Ok(((&place.path,), keywords))
+    }
+
+    fn __getstate__(&self) -> Identity {
+        self.handle.identity
+    }
+
+    fn __setstate__(&self, state: &Bound<PyAny>) -> PyResult<()> {
+        self.handle.must_be(required("state", state)?)
+    }
+
+    fn __repr__(&self) -> String {
+        let (name, (bytes, rows)) = (self.handle.location.to_string(), self.handle.identity);
+        format!("<bifolio.File {name:?}: {rows} rows, {bytes} bytes>")
     }
 }

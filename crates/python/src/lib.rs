@@ -1,9 +1,19 @@
-//! The native part of the `bifolio` Python package. `bifolio/_native.pyi` documents it.
+//! The native part of the `bifolio` Python package. `bifolio/_native.pyi` has its types.
 
 mod arguments;
+mod engines;
 mod errors;
 mod file;
+mod filter;
+mod fork;
+mod handle;
+mod interrupt;
+mod place;
 mod pyarrow;
+mod receipt;
+mod reports;
+mod scan;
+mod source;
 mod store;
 mod table;
 mod writer;
@@ -14,10 +24,20 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[pyo3::pymodule]
 mod _native {
+    use pyo3::prelude::*;
+
     #[pymodule_export]
-    use crate::file::{Damage, File, IoStats};
+    use crate::engines::{ipc_metadata, plain};
     #[pymodule_export]
-    use crate::store::{Receipt, Store};
+    use crate::file::File;
+    #[pymodule_export]
+    use crate::place::list_objects;
+    #[pymodule_export]
+    use crate::receipt::Receipt;
+    #[pymodule_export]
+    use crate::reports::{Damage, IoStats};
+    #[pymodule_export]
+    use crate::store::Store;
     #[pymodule_export]
     use crate::table::Table;
     #[pymodule_export]
@@ -25,4 +45,9 @@ mod _native {
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    #[pymodule_init]
+    fn init(module: &Bound<PyModule>) -> PyResult<()> {
+        crate::fork::watch(module.py())
+    }
 }

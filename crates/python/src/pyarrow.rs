@@ -3,8 +3,6 @@
 //! It uses the methods that take addresses, since they take a schema that pyarrow already has. Passing
 //! it again with each batch, as capsules do, would double the time of a lookup.
 
-use std::sync::{Mutex, PoisonError};
-
 use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema};
 use arrow_array::ffi_stream::{FFI_ArrowArrayStream, RecordBatchStreamReader};
 use arrow_array::{RecordBatch, StructArray};
@@ -56,35 +54,12 @@ pub fn table<'py>(
     method!(schema.py(), "Table", "from_batches").call1((batches, schema))
 }
 
-/// A `pyarrow.RecordBatchReader` whose batches are made without the GIL.
+/// A `pyarrow.RecordBatchReader` of what an iterator yields.
 pub fn reader<'py>(
-    batches: impl Iterator<Item = PyResult<RecordBatch>> + Send + 'static,
+    batches: impl IntoPyObject<'py>,
     schema: &Bound<'py, PyAny>,
 ) -> PyResult<Bound<'py, PyAny>> {
-    let scan = Scan { batches: Mutex::new(Box::new(batches)), schema: schema.clone().unbind() };
-    method!(schema.py(), "RecordBatchReader", "from_batches").call1((schema, scan))
-}
-
-/// An iterator keeps the types of our exceptions; a C stream wouldn't.
-#[pyclass(frozen)]
-struct Scan {
-    batches: Mutex<Box<dyn Iterator<Item = PyResult<RecordBatch>> + Send>>,
-    schema: Py<PyAny>,
-}
-
-#[pymethods]
-impl Scan {
-    fn __iter__(this: Bound<Self>) -> Bound<Self> {
-        this
-    }
-
-    fn __next__<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
-        py.check_signals()?;
-        let next =
-            || self.batches.lock().unwrap_or_else(PoisonError::into_inner).next().transpose();
-        let batch = py.detach(|| next().map(|batch| batch.map(Exported::from)))?;
-        batch.map(|batch| batch.into_batch(self.schema.bind(py))).transpose()
-    }
+    method!(schema.py(), "RecordBatchReader", "from_batches").call1((schema, batches))
 }
 
 /// Takes over a `pyarrow.RecordBatchReader`.

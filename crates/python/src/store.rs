@@ -1,24 +1,20 @@
 //! What `bifolio.Store` is built on.
 
-use std::collections::HashMap;
-use std::path::PathBuf;
-use std::time::{Duration, Instant, SystemTime};
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
 use bifolio::{Profile, ReaderOptions};
 use bifolio_store::{Held, StagedFiles, StoreOptions};
 use pyo3::prelude::*;
-use pyo3::pybacked::PyBackedBytes;
 
-use crate::errors::{OrRaise, invalid, timed_out};
+use crate::arguments::{Any, duration, items, optional, required};
+use crate::errors::OrRaise;
+use crate::fork::Process;
+use crate::interrupt::interruptible;
+use crate::place::Place;
+use crate::receipt::Receipt;
+use crate::source;
 use crate::table::Table;
-use crate::{arguments, pyarrow};
-
-fn duration(name: &str, seconds: f64) -> PyResult<Duration> {
-    if seconds >= 0.0 {
-        return Ok(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX));
-    }
-    Err(invalid(format!("{name} must be a number of seconds from 0 up, not {seconds}")))
-}
 
 /// The allocator keeps freed memory for a second, which suits scans. A streaming writer frees blocks of
 /// all sizes on several threads, and what it kept would come to half of a small budget.
@@ -29,87 +25,104 @@ fn return_memory_soon() {
     }
 }
 
-#[derive(FromPyObject)]
-#[pyo3(from_item_all)]
-struct Settings {
-    read_only: bool,
-    memory_budget: usize,
-    flush_after: f64,
-    timeout: f64,
-    file_bytes: u64,
-    profile: String,
-    mmap: bool,
+fn options(settings: &Bound<PyAny>) -> PyResult<StoreOptions> {
+    fn get<'py, T: FromPyObjectOwned<'py>>(
+        settings: &Bound<'py, PyAny>,
+        name: &str,
+    ) -> PyResult<T> {
+        required(name, &settings.get_item(name)?)
+    }
+    Ok(StoreOptions::default()
+        .read_only(get(settings, "read_only")?)
+        .memory_budget(get(settings, "memory_budget")?)
+        .flush_after(duration("flush_after", &settings.get_item("flush_after")?)?)
+        .file_bytes(get(settings, "file_bytes")?)
+        .profile(get::<String>(settings, "profile")?.parse::<Profile>().or_raise()?)
+        .reading(ReaderOptions::default().mmap(get(settings, "mmap")?)))
 }
 
 #[pyclass(frozen)]
 pub struct Store {
-    store: bifolio_store::Store,
+    store: Arc<bifolio_store::Store>,
     timeout: Duration,
+    is_remote: bool,
+    /// The path or the URL, without secrets.
+    #[pyo3(get)]
+    name: String,
+}
+
+impl Store {
+    /// For calls that change no table's rows, so that it doesn't matter if an interrupted one still ends.
+    fn run<T: Send + 'static>(
+        &self,
+        py: Python,
+        may_be_long: bool,
+        call: impl FnOnce(&bifolio_store::Store) -> bifolio_store::Result<T> + Send + 'static,
+    ) -> PyResult<T> {
+        let store = self.store.clone();
+        interruptible(py, may_be_long, move || call(&store))?.or_raise()
+    }
 }
 
 #[pymethods]
 impl Store {
     #[new]
-    fn new(
-        py: Python,
-        path: PathBuf,
-        storage_options: Option<HashMap<String, Bound<PyAny>>>,
-        settings: Settings,
-    ) -> PyResult<Self> {
-        let timeout = duration("timeout", settings.timeout)?;
-        let options = StoreOptions::default()
-            .read_only(settings.read_only)
-            .memory_budget(settings.memory_budget)
-            .flush_after(duration("flush_after", settings.flush_after)?)
-            .timeout(timeout)
-            .file_bytes(settings.file_bytes)
-            .profile(settings.profile.parse::<Profile>().or_raise()?)
-            .reading(ReaderOptions::default().mmap(settings.mmap));
-        let location = arguments::location(path, storage_options)?;
-        let store = py.detach(|| bifolio_store::Store::open(location, options)).or_raise()?;
-        Ok(Self { store, timeout })
+    fn new(path: &Bound<PyAny>, storage_options: Any, settings: &Bound<PyAny>) -> PyResult<Self> {
+        let timeout = duration("timeout", &settings.get_item("timeout")?)?;
+        let options = options(settings)?.timeout(timeout);
+        let location = Place::new(path, storage_options)?.location()?;
+        let (name, is_remote) = (location.to_string(), location.as_path().is_none());
+        let open = || bifolio_store::Store::open(location, options);
+        let store = Arc::new(interruptible(path.py(), is_remote, open)?.or_raise()?);
+        Ok(Self { store, timeout, is_remote, name })
     }
 
-    fn submit(&self, table: &str, reader: &Bound<PyAny>) -> PyResult<Receipt> {
+    fn submit(&self, table: &Bound<PyAny>, reader: &Bound<PyAny>) -> PyResult<Receipt> {
         return_memory_soon();
-        let batches = pyarrow::import_stream(reader)?;
-        let receipt = reader.py().detach(|| self.store.submit_reader(table, batches)).or_raise()?;
+        let table = required("table", table)?;
+        let receipt =
+            source::consume(reader, |rows| self.store.submit_reader(table, rows).or_raise())?;
         Ok(Receipt { receipt, timeout: self.timeout })
     }
 
-    fn stage(&self, table: &str, reader: &Bound<PyAny>) -> PyResult<Vec<u8>> {
-        let batches = pyarrow::import_stream(reader)?;
-        Ok(reader.py().detach(|| self.store.stage(table, batches)).or_raise()?.to_bytes().into())
+    fn stage(&self, table: &Bound<PyAny>, reader: &Bound<PyAny>) -> PyResult<Vec<u8>> {
+        let table = required("table", table)?;
+        let staged = source::consume(reader, |rows| self.store.stage(table, rows).or_raise())?;
+        Ok(staged.to_bytes().into())
     }
 
-    fn commit(&self, py: Python, staged: Vec<PyBackedBytes>, token: Option<&str>) -> PyResult<u64> {
-        let staged = staged.iter().map(|bytes| StagedFiles::from_bytes(bytes).or_raise());
-        let staged = staged.collect::<PyResult<Vec<_>>>()?;
+    fn commit(&self, py: Python, staged: &Bound<PyAny>, token: Any) -> PyResult<u64> {
+        let decode = |bytes: PyResult<Bound<PyAny>>| {
+            StagedFiles::from_bytes(required("staged", &bytes?)?).or_raise()
+        };
+        let staged = items("staged", staged)?.map(decode).collect::<PyResult<Vec<_>>>()?;
+        let token = optional("token", token)?;
         py.detach(|| self.store.commit(&staged, token)).or_raise()
     }
 
     fn flush(&self, py: Python) -> PyResult<()> {
-        py.detach(|| self.store.flush()).or_raise()
+        self.run(py, true, |store| store.flush())
     }
 
     fn close(&self, py: Python) -> PyResult<()> {
-        py.detach(|| self.store.close()).or_raise()
+        self.run(py, true, |store| store.close())
     }
 
     fn tables(&self, py: Python) -> PyResult<Vec<String>> {
-        py.detach(|| self.store.tables()).or_raise()
+        self.run(py, self.is_remote, |store| store.tables())
     }
 
-    fn table(&self, py: Python, name: &str, version: Option<u64>) -> PyResult<Table> {
-        let snapshot = || match version {
-            Some(version) => self.store.table_at(name, version),
-            None => self.store.table(name),
-        };
-        py.detach(snapshot).or_raise().map(Table)
+    fn table(&self, py: Python, name: &Bound<PyAny>, version: Any) -> PyResult<Table> {
+        let (name, version) = (required::<String>("name", name)?, optional("version", version)?);
+        let table = self.run(py, self.is_remote, move |store| match version {
+            Some(version) => store.table_at(&name, version),
+            None => store.table(&name),
+        })?;
+        Ok(Table { table, connected: self.is_remote.then(Process::current) })
     }
 
     fn history(&self, py: Python) -> PyResult<Vec<(u64, SystemTime, String)>> {
-        let commits = py.detach(|| self.store.history()).or_raise()?.into_iter();
+        let commits = self.run(py, true, |store| store.history())?.into_iter();
         Ok(commits.map(|commit| (commit.version, commit.time, commit.operation)).collect())
     }
 
@@ -120,45 +133,19 @@ impl Store {
         (held, stats.flush_error.map(|error| error.to_string()))
     }
 
-    fn compact(&self, py: Python, table: &str) -> PyResult<(usize, usize)> {
-        py.detach(|| self.store.compact(table)).or_raise().map(|done| (done.merged, done.written))
+    fn compact(&self, table: &Bound<PyAny>) -> PyResult<(usize, usize)> {
+        let name: String = required("table", table)?;
+        let done = self.run(table.py(), true, move |store| store.compact(&name))?;
+        Ok((done.merged, done.written))
     }
 
-    fn vacuum(&self, py: Python, retain: f64) -> PyResult<(u64, usize, u64)> {
+    fn vacuum(&self, py: Python, retain: &Bound<PyAny>) -> PyResult<(u64, usize, u64)> {
         let retain = duration("retain", retain)?;
-        let done = py.detach(|| self.store.vacuum(retain)).or_raise()?;
+        let done = self.run(py, true, move |store| store.vacuum(retain))?;
         Ok((done.oldest_version, done.objects, done.bytes))
     }
 
     fn verify(&self, py: Python) -> PyResult<Vec<String>> {
-        Ok(py.detach(|| self.store.verify()).or_raise()?.iter().map(ToString::to_string).collect())
-    }
-}
-
-/// Tells when an append is durable and visible.
-#[pyclass(frozen, module = "bifolio")]
-pub struct Receipt {
-    receipt: bifolio_store::Receipt,
-    timeout: Duration,
-}
-
-#[pymethods]
-impl Receipt {
-    /// Wait for up to `timeout` seconds, or the store's own, and raise if the append failed.
-    #[pyo3(signature = (timeout=None))]
-    fn wait(&self, py: Python, timeout: Option<f64>) -> PyResult<()> {
-        let timeout = timeout.map_or(Ok(self.timeout), |seconds| duration("timeout", seconds))?;
-        let start = Instant::now();
-        loop {
-            let left = timeout.saturating_sub(start.elapsed());
-            match py.detach(|| self.receipt.wait_for(left.min(Duration::from_millis(100)))) {
-                Some(outcome) => return outcome.or_raise(),
-                None if left.is_zero() => {
-                    let message = "the log didn't take the rows in time, but still may";
-                    return Err(timed_out(message.into()));
-                }
-                None => py.check_signals()?,
-            }
-        }
+        Ok(self.run(py, true, |store| store.verify())?.iter().map(ToString::to_string).collect())
     }
 }

@@ -1,26 +1,28 @@
 //! What `bifolio.FileWriter` is built on.
 
-use std::collections::HashMap;
-use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use arrow_array::RecordBatchReader;
-use bifolio::{ColumnOptions, FileWriter, WriterOptions};
+use bifolio::{ColumnOptions, Encoding, FileWriter, Profile, WriterOptions};
 use pyo3::prelude::*;
 
+use crate::arguments::{self, Any, entries, optional, required};
 use crate::errors::{OrRaise, invalid};
-use crate::{arguments, pyarrow};
-
-/// A column, and the name of an encoding and a chunk size for it.
-type Override<'py> = (Bound<'py, PyAny>, Option<String>, Option<usize>);
+use crate::place::Place;
+use crate::{pyarrow, source};
 
 #[pyclass(frozen)]
-pub struct Writer(Mutex<Option<FileWriter>>);
+pub struct Writer {
+    writer: Mutex<Option<FileWriter>>,
+    /// The path or the URL, without secrets.
+    #[pyo3(get)]
+    name: String,
+}
 
 impl Writer {
     /// Call this without the GIL, as another thread may hold the lock for long.
     fn lock(&self) -> MutexGuard<'_, Option<FileWriter>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.writer.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -32,47 +34,48 @@ fn closed() -> PyErr {
 impl Writer {
     /// Takes the schema from `empty`, a reader without batches.
     #[new]
+    #[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
     fn new(
         empty: &Bound<PyAny>,
-        path: PathBuf,
-        profile: &str,
-        memory_budget: usize,
-        threads: Option<usize>,
-        storage_options: Option<HashMap<String, Bound<PyAny>>>,
-        overrides: Vec<Override>,
+        path: &Bound<PyAny>,
+        profile: &Bound<PyAny>,
+        memory_budget: &Bound<PyAny>,
+        threads: Any,
+        storage_options: Any,
+        encodings: Any,
+        chunk_bytes: Any,
     ) -> PyResult<Self> {
-        let profile = profile.parse::<bifolio::Profile>().or_raise()?;
-        let options = WriterOptions::default().profile(profile).memory_budget(memory_budget);
-        let mut options = threads.into_iter().fold(options, WriterOptions::threads);
-        for (column, encoding, chunk_bytes) in overrides {
-            let encoding =
-                encoding.map(|name| name.parse::<bifolio::Encoding>()).transpose().or_raise()?;
-            let settings =
-                encoding.into_iter().fold(ColumnOptions::default(), ColumnOptions::encoding);
-            options = options.column(
-                arguments::path(&column)?,
-                chunk_bytes.into_iter().fold(settings, ColumnOptions::chunk_bytes),
-            );
+        let options = WriterOptions::default()
+            .profile(required::<&str>("profile", profile)?.parse::<Profile>().or_raise()?)
+            .memory_budget(required("memory_budget", memory_budget)?);
+        let mut options =
+            optional("threads", threads)?.into_iter().fold(options, WriterOptions::threads);
+        for (column, name) in entries("encodings", encodings)? {
+            let encoding = required::<&str>("encodings", &name)?.parse::<Encoding>().or_raise()?;
+            let own = ColumnOptions::default().encoding(encoding);
+            options = options.column(arguments::path(&column)?, own);
         }
-        let (schema, location) =
-            (pyarrow::import_stream(empty)?.schema(), arguments::location(path, storage_options)?);
+        for (column, bytes) in entries("chunk_bytes", chunk_bytes)? {
+            let own = ColumnOptions::default().chunk_bytes(required("chunk_bytes", &bytes)?);
+            options = options.column(arguments::path(&column)?, own);
+        }
+        let schema = pyarrow::import_stream(empty)?.schema();
+        let location = Place::new(path, storage_options)?.location()?;
+        let name = location.to_string();
         let writer =
             empty.py().detach(|| FileWriter::create(location, schema, options)).or_raise()?;
-        Ok(Self(Mutex::new(Some(writer))))
+        Ok(Self { writer: Mutex::new(Some(writer)), name })
     }
 
-    fn write(&self, py: Python, reader: &Bound<PyAny>) -> PyResult<()> {
-        let mut batches = pyarrow::import_stream(reader)?;
-        let mut write_next = || -> PyResult<bool> {
-            let Some(batch) = batches.next().transpose().map_err(invalid)? else {
-                return Ok(false);
-            };
-            self.lock().as_mut().ok_or_else(closed)?.write(&batch).or_raise().map(|()| true)
-        };
-        while py.detach(&mut write_next)? {
-            py.check_signals()?;
-        }
-        Ok(())
+    fn write(&self, reader: &Bound<PyAny>) -> PyResult<()> {
+        source::consume(reader, |batches| {
+            for batch in batches {
+                // Some of the source's rows may be in the file, which must then never appear.
+                let batch = batch.inspect_err(|_| *self.lock() = None).map_err(invalid)?;
+                self.lock().as_mut().ok_or_else(closed)?.write(&batch).or_raise()?;
+            }
+            Ok(())
+        })
     }
 
     fn finish(&self, py: Python) -> PyResult<()> {
@@ -80,6 +83,6 @@ impl Writer {
     }
 
     fn abort(&self, py: Python) {
-        py.detach(|| drop(self.lock().take()));
+        py.detach(|| *self.lock() = None);
     }
 }

@@ -1,5 +1,11 @@
+import os
+
+import awkward
+import cluster
+import duckdb
 import pyarrow as pa
 import pytest
+import serving
 
 import bifolio
 
@@ -26,3 +32,51 @@ def table():
 def file(table, path):
     bifolio.write(table, path)
     return bifolio.open(path)
+
+
+@pytest.fixture(scope="session")
+def awkward_folder(tmp_path_factory):
+    """The awkward table as `t.bfo`, and as the table `t` of `store`."""
+    folder = tmp_path_factory.mktemp("awkward")
+    bifolio.write(awkward.TABLE, folder / "t.bfo")
+    with awkward.write_store(folder / "store"):
+        yield folder
+
+
+@pytest.fixture(params=["file", "table"])
+def source(request, awkward_folder):
+    if request.param == "file":
+        return bifolio.open(awkward_folder / "t.bfo")
+    return bifolio.Store(awkward_folder / "store", read_only=True).table("t")
+
+
+@pytest.fixture
+def db():
+    settings = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+    with duckdb.connect(config=settings) as connection:
+        yield connection
+
+
+@pytest.fixture(scope="session")
+def s3():
+    """The storage options for the bucket `bifolio`."""
+    if "BIFOLIO_TEST_S3" not in os.environ:
+        pytest.skip("needs scripts/with-s3")
+    return {
+        "aws_endpoint": os.environ["BIFOLIO_TEST_S3"],
+        "aws_allow_http": True,
+        "aws_access_key_id": "test",
+        "aws_secret_access_key": "testsecret",
+    }
+
+
+@pytest.fixture
+def server(file, path):
+    with serving.Server(path.read_bytes()) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def spark(tmp_path_factory):
+    with cluster.start(tmp_path_factory.mktemp("spark")) as session:
+        yield session

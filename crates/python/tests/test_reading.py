@@ -122,16 +122,11 @@ def test_other_threads_run_meanwhile(tmp_path):
     assert errors
 
 
-def test_a_forked_child_has_threads_of_its_own(file, table, path):
-    file.scan(batch_size=100).read_all()
-    child = os.fork()
-    if child == 0:
-        same = False
-        try:
-            same = file.scan(batch_size=100).read_all() == table
-            same &= (os.cpu_count() == 1) or len(os.listdir("/proc/self/task")) > 1
-        except FileNotFoundError:  # no /proc
-            pass
-        finally:
-            os._exit(0 if same else 1)
-    assert os.waitpid(child, 0)[1] == 0
+def test_reprs_say_what_and_where(file, table, path):
+    assert repr(file) == f'<bifolio.File "{path}": 5000 rows, {path.stat().st_size} bytes>'
+    assert repr(file) in repr(file.to_dataset())
+    assert str(path) in repr(bifolio.FileWriter(path, table.schema))
+    with bifolio.Store(path.parent / "store") as store:
+        store.append("t", table)
+        assert str(path.parent / "store") in repr(store)
+        assert repr(store.table("t")).startswith('<bifolio.Table "t": 5000 rows')

@@ -70,20 +70,13 @@ def test_overrides_apply_to_their_columns(file, table, path):
         bifolio.write(table, path, encodings={"id": "gzip"})
 
 
-@pytest.mark.skipif("BIFOLIO_TEST_S3" not in os.environ, reason="needs scripts/with-s3")
-def test_s3(table):
-    options = {
-        "aws_endpoint": os.environ["BIFOLIO_TEST_S3"],
-        "aws_allow_http": True,
-        "aws_access_key_id": "test",
-        "aws_secret_access_key": "testsecret",
-    }
-    bifolio.write(table, "s3://bifolio/python.bfo", storage_options=options)
-    file = bifolio.open("s3://bifolio/python.bfo", storage_options=options)
+def test_s3(table, s3):
+    bifolio.write(table, "s3://bifolio/python.bfo", storage_options=s3)
+    file = bifolio.open("s3://bifolio/python.bfo", storage_options=s3)
     assert file.read() == table
     assert file.io_stats().requests == 1
     with pytest.raises(FileNotFoundError):
-        bifolio.open("s3://bifolio/gone.bfo", storage_options=options)
+        bifolio.open("s3://bifolio/gone.bfo", storage_options=s3)
 
 
 def test_rows_from_a_source_that_failed_halfway_are_never_committed(table, path):

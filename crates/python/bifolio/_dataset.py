@@ -1,0 +1,137 @@
+"""A file or a table as a pyarrow dataset, which is the one thing that DuckDB pushes filters into."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NoReturn
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.dataset as ds
+from pyarrow import acero
+from pyarrow.fs import LocalFileSystem
+
+from bifolio._expressions import analyze
+from bifolio._layouts import plain_schema, plain_tables
+from bifolio._native import File, Table
+from bifolio._pushdown import UNKNOWN
+from bifolio._sources import converting
+from bifolio.errors import InvalidTypeError
+
+_Columns = Sequence[str] | Mapping[str, pc.Expression] | None
+_REFUSAL = "this needs one of pyarrow's own datasets: call to_table() first"
+
+
+def _checked(expression: object) -> pc.Expression:
+    if not isinstance(expression, pc.Expression):
+        raise InvalidTypeError(f"a dataset takes pyarrow's expressions, not {expression!r}")
+    return expression
+
+
+class Scanner:
+    """A query on a dataset, like pyarrow's `Scanner`. That one would read ahead without bound."""
+
+    def __init__(
+        self,
+        source: File | Table,
+        columns: _Columns,
+        filter: pc.Expression | None,
+        batch_size: int | None,
+    ) -> None:
+        if isinstance(columns, str):
+            raise InvalidTypeError(f"columns must be a list, such as [{columns!r}]")
+        schema, self._steps = source.schema, []
+        used, outcome = ([], UNKNOWN) if filter is None else analyze(_checked(filter), schema)
+        if filter is not None:
+            self._steps.append(("filter", acero.FilterNodeOptions(filter)))
+        if columns is None:
+            used = None
+        else:
+            with converting("columns"):
+                is_named = isinstance(columns, Mapping)
+                outputs = dict(columns) if is_named else {name: pc.field(name) for name in columns}  # type: ignore[arg-type]
+            expressions = list(map(_checked, outputs.values()))
+            self._steps.append(("project", acero.ProjectNodeOptions(expressions, list(outputs))))
+            for expression in expressions:
+                more = analyze(expression, schema).columns
+                used = None if used is None or more is None else used + more
+        paths = None if used is None else [(name,) for name in used]
+        self._scan = lambda limit=None: source.scan(
+            paths, outcome.filter(), batch_size=batch_size, limit=limit
+        )
+        with converting("the dataset can't be read so"):
+            empty = pa.Table.from_batches([], plain_schema(self._scan(0).schema))
+            self.projected_schema: pa.Schema = self._finish(empty).schema
+
+    def _finish(self, table: pa.Table) -> pa.Table:
+        """Apply the exact filter and make the columns."""
+        if not self._steps:
+            return table
+        steps = [("table_source", acero.TableSourceNodeOptions(table)), *self._steps]
+        plan = acero.Declaration.from_sequence([acero.Declaration(*step) for step in steps])
+        return plan.to_table(use_threads=False)
+
+    def to_batches(self) -> Iterator[pa.RecordBatch]:
+        for table in plain_tables(self._scan()):
+            yield from self._finish(table).to_batches()
+
+    def to_reader(self) -> pa.RecordBatchReader:
+        return pa.RecordBatchReader.from_batches(self.projected_schema, self.to_batches())
+
+    def to_table(self) -> pa.Table:
+        return pa.Table.from_batches(self.to_batches(), self.projected_schema)
+
+    def count_rows(self) -> int:
+        return sum(map(len, self.to_batches()))
+
+    def head(self, num_rows: int) -> pa.Table:
+        batches, head = self.to_batches(), []
+        while num_rows > 0 and (batch := next(batches, None)) is not None:
+            head.append(batch.slice(0, num_rows))
+            num_rows -= len(batch)
+        return pa.Table.from_batches(head, self.projected_schema)
+
+    def take(self, indices: Any) -> pa.Table:
+        return self.to_table().take(indices)
+
+
+class Dataset(ds.FileSystemDataset):  # type: ignore[misc]
+    """pyarrow's `to_table`, `to_batches`, `head` and `take` all come to `scanner`."""
+
+    def __init__(self, source: File | Table, filter: pc.Expression | None = None) -> None:
+        self._source, self._filter = source, filter
+        # Some of pyarrow goes past these methods to a dataset of its C++ library. Without one it
+        # would crash, and in an empty one find no rows. This one's only file can't be opened.
+        ipc, local = ds.IpcFileFormat(), LocalFileSystem()
+        unreadable = ipc.make_fragment(f"{os.devnull}/{_REFUSAL}", local)
+        super().__init__([unreadable], plain_schema(source.schema), ipc, local)
+
+    def _and(self, filter: pc.Expression | None) -> pc.Expression | None:
+        if filter is None:
+            return self._filter
+        return _checked(filter) if self._filter is None else self._filter & _checked(filter)
+
+    def filter(self, expression: pc.Expression) -> "Dataset":
+        return Dataset(self._source, self._and(expression))
+
+    def scanner(
+        self,
+        columns: _Columns = None,
+        filter: pc.Expression | None = None,
+        batch_size: int | None = None,
+        **_tuning: object,
+    ) -> Scanner:
+        return Scanner(self._source, columns, self._and(filter), batch_size)
+
+    def count_rows(self, filter: pc.Expression | None = None, **_tuning: object) -> int:
+        return self.scanner({"row": pc.scalar(True)}, filter).count_rows()
+
+    def _refuse(self, *_: object, **__: object) -> NoReturn:
+        raise InvalidTypeError(_REFUSAL)
+
+    get_fragments = replace_schema = sort_by = join = join_asof = _scanner_options = _refuse
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Dataset, (self._source, self._filter)
+
+    def __repr__(self) -> str:
+        return f"<dataset of {self._source!r}>"

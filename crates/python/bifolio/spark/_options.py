@@ -1,0 +1,91 @@
+"""The options of a read or a write, which Spark passes as text."""
+
+import json
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from bifolio._store import Store
+from bifolio.errors import InvalidInputError
+
+_STORAGE = "storage."
+
+
+def _path(text: str) -> str:
+    """Executors have working folders of their own."""
+    text = text.removeprefix("file://")
+    return text if "://" in text else os.path.abspath(text)
+
+
+def _names(text: str) -> list[str]:
+    names = json.loads(text) if text.startswith("[") else list(map(str.strip, text.split(",")))
+    if not all(isinstance(name, str) for name in names):
+        raise ValueError("a list of strings is needed")
+    return names
+
+
+def _flag(text: str) -> bool:
+    if text.lower() not in ("true", "false"):
+        raise ValueError("it must be true or false")
+    return text.lower() == "true"
+
+
+def _positive(text: str) -> int:
+    if int(text) < 1:
+        raise ValueError("it must be at least 1")
+    return int(text)
+
+
+_PARSERS: dict[str, Callable[[str], Any]] = {
+    "paths": lambda text: list(map(_path, _names(text))),
+    "table": str,
+    "version": _positive,
+    "columns": _names,
+    "filter": str,
+    "pushdown": _flag,
+    "split_bytes": _positive,
+    "token": str,
+    "profile": str,
+}
+
+
+@dataclass(frozen=True)
+class Options:
+    paths: list[str]
+    table: str | None = None
+    version: int | None = None
+    columns: list[str] | None = None
+    filter: str | None = None
+    pushdown: bool = False
+    split_bytes: int = 128 << 20
+    token: str | None = None
+    profile: str = "balanced"
+    storage: dict[str, str] = field(default_factory=dict, repr=False)
+
+    @staticmethod
+    def parse(given: Mapping[str, str]) -> "Options":
+        values: dict[str, Any] = {"paths": [], "storage": {}}
+        for key, text in given.items():
+            if key.startswith(_STORAGE):
+                values["storage"][key.removeprefix(_STORAGE)] = text
+            elif key in _PARSERS:
+                try:
+                    values[key] = _PARSERS[key](text)
+                except ValueError as error:
+                    raise InvalidInputError(f"option {key} can't be {text!r}: {error}") from None
+            elif key != "path":
+                known = ", ".join([*_PARSERS, f"{_STORAGE}*"])
+                raise InvalidInputError(f"there is no option {key!r}: there are {known}")
+        values["paths"] += [_path(given["path"])] if "path" in given else []
+        options = Options(**values)
+        if not options.paths:
+            raise InvalidInputError("give load() or save() a path")
+        if options.table is not None and len(options.paths) > 1:
+            raise InvalidInputError("a table is in one store: give load() one path")
+        if options.table is None and options.version is not None:
+            raise InvalidInputError("option version is for a store: name a table with option table")
+        return options
+
+    def open_store(self, *, read_only: bool) -> Store:
+        return Store(self.paths[0], read_only, profile=self.profile, storage_options=self.storage)

@@ -1,0 +1,45 @@
+"""Writes: each task stages files, and the driver commits those of the attempts that succeeded."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import pyarrow as pa
+from pyspark.sql.datasource import DataSourceArrowWriter, WriterCommitMessage
+from pyspark.sql.pandas.types import to_arrow_schema
+from pyspark.sql.types import StructType
+
+from bifolio.errors import InvalidInputError
+from bifolio.spark._options import Options
+
+
+@dataclass(frozen=True)
+class _Staged(WriterCommitMessage):
+    files: bytes
+
+
+class Writer(DataSourceArrowWriter):
+    """What a failed attempt or job has staged is in no table, and a vacuum deletes it."""
+
+    def __init__(self, options: Options, schema: StructType, overwrite: bool) -> None:
+        if options.table is None:
+            raise InvalidInputError("Spark writes to a store: name a table with option table")
+        if overwrite:
+            raise InvalidInputError('only mode("append") is supported')
+        self._options, self._table = options, options.table
+        # Batches come in the session's time zone, and a column can have only one.
+        self._schema = to_arrow_schema(schema, timezone="UTC")
+        # Creates the store, and refuses a schema that doesn't fit before any task runs.
+        self.write(iter([]))
+
+    def write(self, iterator: Iterator[pa.RecordBatch]) -> WriterCommitMessage:
+        batches = (batch.cast(self._schema) for batch in iterator)
+        rows = pa.RecordBatchReader.from_batches(self._schema, batches)
+        with self._options.open_store(read_only=False) as store:
+            return _Staged(store.stage(self._table, rows))
+
+    def commit(self, messages: list[WriterCommitMessage | None]) -> None:
+        staged = [message.files for message in messages if isinstance(message, _Staged)]
+        if len(staged) < len(messages):
+            raise InvalidInputError("a task has staged nothing, so nothing is committed")
+        with self._options.open_store(read_only=False) as store:
+            store.commit(staged, self._options.token)

@@ -1,0 +1,95 @@
+//! An open file that follows its user into other processes.
+
+use std::io;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use bifolio::{FileReader, Location, ReaderOptions};
+use pyo3::prelude::*;
+
+use crate::errors::OrRaise;
+use crate::fork::Process;
+use crate::interrupt::interruptible;
+use crate::place::Place;
+
+/// A file's bytes and rows, by which another process sees that its path has come to name another.
+pub type Identity = (u64, u64);
+
+pub struct Settings {
+    pub mmap: bool,
+    pub threads: Option<usize>,
+    pub memory_budget: Option<usize>,
+    pub max_value_bytes: Option<usize>,
+}
+
+impl Settings {
+    fn options(&self) -> ReaderOptions {
+        let options = ReaderOptions::default().mmap(self.mmap);
+        let options = self.threads.into_iter().fold(options, ReaderOptions::threads);
+        let options = self.memory_budget.into_iter().fold(options, ReaderOptions::memory_budget);
+        self.max_value_bytes.into_iter().fold(options, ReaderOptions::max_value_bytes)
+    }
+}
+
+pub struct Handle {
+    pub place: Place,
+    pub settings: Settings,
+    pub location: Location,
+    pub identity: Identity,
+    /// Locked only with the GIL, and so never at a fork.
+    opened: Mutex<(Process, Arc<FileReader>)>,
+}
+
+fn open(py: Python, location: Location, settings: &Settings) -> PyResult<FileReader> {
+    let (is_remote, options) = (location.as_path().is_none(), settings.options());
+    interruptible(py, is_remote, || FileReader::open(location, options))?.or_raise()
+}
+
+impl Handle {
+    pub fn open(py: Python, place: Place, settings: Settings) -> PyResult<Self> {
+        let location = place.location()?;
+        let reader = open(py, location.clone(), &settings)?;
+        let identity = (reader.size(), reader.num_rows());
+        let opened = Mutex::new((Process::current(), Arc::new(reader)));
+        Ok(Self { place, settings, location, identity, opened })
+    }
+
+    pub fn is_remote(&self) -> bool {
+        self.location.as_path().is_none()
+    }
+
+    pub fn must_be(&self, identity: Identity) -> PyResult<()> {
+        if identity == self.identity {
+            return Ok(());
+        }
+        let message = format!("{}: the file was replaced while it was open", self.location);
+        Err(bifolio::Error::from(io::Error::other(message))).or_raise()
+    }
+
+    /// The reader for this process. Hold it for as long as it is in use.
+    pub fn reader(&self, py: Python) -> PyResult<Arc<FileReader>> {
+        let (process, reader) = self.opened(py).clone();
+        if process == Process::current() { Ok(reader) } else { self.adopt(py, reader) }
+    }
+
+    fn opened(&self, _: Python) -> MutexGuard<'_, (Process, Arc<FileReader>)> {
+        self.opened.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// A local file's descriptor serves the child of a fork too, even if the file has lost its name. But
+    /// connections belong to the parent, and a thread of the parent that was reading may have held a lock.
+    #[cold]
+    fn adopt(&self, py: Python, inherited: Arc<FileReader>) -> PyResult<Arc<FileReader>> {
+        let reopen = || {
+            let reader = open(py, self.place.location()?, &self.settings)?;
+            self.must_be((reader.size(), reader.num_rows())).map(|()| Arc::new(reader))
+        };
+        let was_in_use = Arc::strong_count(&inherited) > 2;
+        let own = match (self.is_remote(), was_in_use) {
+            (true, _) => reopen()?,
+            (false, true) => reopen().unwrap_or(inherited),
+            (false, false) => inherited,
+        };
+        *self.opened(py) = (Process::current(), own.clone());
+        Ok(own)
+    }
+}

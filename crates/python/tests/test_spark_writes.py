@@ -1,0 +1,88 @@
+"""Spark's writes, on a cluster: a job adds its rows once, or nothing."""
+
+import datetime as dt
+import os
+
+import pyarrow as pa
+import pytest
+from pyspark import TaskContext
+from pyspark.sql import functions as F
+
+import bifolio
+
+
+def save(frame, path, mode="append", **options):
+    frame.write.format("bifolio").mode(mode).options(table="t", **options).save(str(path))
+
+
+def ids(path):
+    return sorted(bifolio.Store(path, read_only=True).table("t").read(["id"])["id"].to_pylist())
+
+
+def register_failing(spark, attempts):
+    """`format("failing")`: ours, but the first attempts of the last task fail after they stage."""
+
+    class Failing(bifolio.spark._DataSource):
+        def writer(self, schema, overwrite):
+            writer = super().writer(schema, overwrite)
+
+            class FailingWriter(type(writer)):
+                def write(self, batches):
+                    staged, task = super().write(batches), TaskContext.get()
+                    if task.partitionId() == 3 and task.attemptNumber() < attempts:
+                        raise OSError("the executor broke")
+                    return staged
+
+            writer.__class__ = FailingWriter
+            return writer
+
+        @classmethod
+        def name(cls):
+            return "failing"
+
+    spark.dataSource.register(Failing)
+
+
+def test_two_executors_stage_and_the_driver_commits_once(spark, tmp_path):
+    at = dt.datetime(2024, 3, 30, 12, tzinfo=dt.UTC)
+    worker = F.udf(lambda: os.getppid(), "int", useArrow=False)
+    frame = spark.range(1000, numPartitions=4).select(
+        "id",
+        F.lit(at).alias("at"),
+        F.create_map(F.lit("k"), "id").alias("map"),
+        worker().alias("by"),
+    )
+    with bifolio.Store(tmp_path) as store:
+        store.append("other", pa.table({"id": [0]}))
+        before = len(store.history())
+        for _ in range(2):
+            save(frame, tmp_path, token="job 1")
+        assert len(store.history()) == before + 1
+        rows = store.table("t").read().sort_by("id")
+        store.append("other", rows.select(["id"]))
+    assert rows["id"].to_pylist() == list(range(1000))
+    assert rows.drop_columns("by").slice(7, 1).to_pylist() == [
+        {"id": 7, "at": at, "map": [("k", 7)]}
+    ]
+    assert len(rows["by"].unique()) == 2
+
+
+def test_a_retried_task_adds_no_duplicates_and_a_failed_job_adds_nothing(spark, tmp_path):
+    write = spark.range(100, numPartitions=4).write.format("failing").mode("append")
+    register_failing(spark, attempts=1)
+    write.save(str(tmp_path), table="t")
+    assert ids(tmp_path) == list(range(100))
+    assert len(list(tmp_path.glob("data/*.bfo"))) == 5
+
+    register_failing(spark, attempts=99)
+    with pytest.raises(Exception, match="the executor broke"):
+        write.save(str(tmp_path), table="t")
+    assert ids(tmp_path) == list(range(100))
+    assert len(list(tmp_path.glob("data/*.bfo"))) > 5
+
+
+def test_a_schema_that_does_not_fit_is_refused_before_any_task(spark, tmp_path):
+    save(spark.range(0), tmp_path)
+    assert ids(tmp_path) == []
+    with pytest.raises(Exception, match='column "id" is Int64'):
+        save(spark.sql("SELECT raise_error('a task ran') || 'x' AS id"), tmp_path)
