@@ -1,7 +1,8 @@
-"""A file or a table as a pyarrow dataset, which is the one thing that DuckDB pushes filters into."""
+"""A file or a table as a pyarrow dataset, the one thing that DuckDB pushes filters into."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, NoReturn
 
 import pyarrow as pa
@@ -13,7 +14,6 @@ from pyarrow.fs import LocalFileSystem
 from bifolio._expressions import analyze
 from bifolio._layouts import plain_schema, plain_tables
 from bifolio._native import File, Table
-from bifolio._pushdown import UNKNOWN
 from bifolio._sources import converting
 from bifolio.errors import InvalidTypeError
 
@@ -27,6 +27,15 @@ def _checked(expression: object) -> pc.Expression:
     return expression
 
 
+def _outputs(columns: Sequence[str] | Mapping[str, pc.Expression]) -> tuple[list[str], list[Any]]:
+    if isinstance(columns, Mapping):
+        return list(columns), list(map(_checked, columns.values()))
+    if isinstance(columns, str):
+        raise InvalidTypeError(f"columns must be a list, such as [{columns!r}]")
+    with converting("columns"):
+        return list(columns), list(map(pc.field, columns))
+
+
 class Scanner:
     """A query on a dataset, like pyarrow's `Scanner`. That one would read ahead without bound."""
 
@@ -37,29 +46,23 @@ class Scanner:
         filter: pc.Expression | None,
         batch_size: int | None,
     ) -> None:
-        if isinstance(columns, str):
-            raise InvalidTypeError(f"columns must be a list, such as [{columns!r}]")
         schema, self._steps = source.schema, []
-        used, outcome = ([], UNKNOWN) if filter is None else analyze(_checked(filter), schema)
+        # Each needs its columns read. None stands for all of them.
+        used: list[list[str] | None] = [None] if columns is None else []
+        pushed = None
         if filter is not None:
+            analysis = analyze(_checked(filter), schema)
+            used.append(analysis.columns)
+            pushed = analysis.outcome.filter()
             self._steps.append(("filter", acero.FilterNodeOptions(filter)))
-        if columns is None:
-            used = None
-        else:
-            with converting("columns"):
-                is_named = isinstance(columns, Mapping)
-                outputs = dict(columns) if is_named else {name: pc.field(name) for name in columns}  # type: ignore[arg-type]
-            expressions = list(map(_checked, outputs.values()))
-            self._steps.append(("project", acero.ProjectNodeOptions(expressions, list(outputs))))
-            for expression in expressions:
-                more = analyze(expression, schema).columns
-                used = None if used is None or more is None else used + more
-        paths = None if used is None else [(name,) for name in used]
-        self._scan = lambda limit=None: source.scan(
-            paths, outcome.filter(), batch_size=batch_size, limit=limit
-        )
-        with converting("the dataset can't be read so"):
-            empty = pa.Table.from_batches([], plain_schema(self._scan(0).schema))
+        if columns is not None:
+            names, expressions = _outputs(columns)
+            used += [analyze(expression, schema).columns for expression in expressions]
+            self._steps.append(("project", acero.ProjectNodeOptions(expressions, names)))
+        paths = None if None in used else [(name,) for names in used for name in names or ()]
+        self._scan = partial(source.scan, paths, pushed, batch_size=batch_size)
+        with converting("the query doesn't fit the dataset"):
+            empty = pa.Table.from_batches([], plain_schema(self._scan(limit=0).schema))
             self.projected_schema: pa.Schema = self._finish(empty).schema
 
     def _finish(self, table: pa.Table) -> pa.Table:

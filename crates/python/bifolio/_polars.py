@@ -75,7 +75,7 @@ def lazy_frame(source: File | Table) -> pl.LazyFrame:
 
 
 class _Translator:
-    """Reads the JSON form of an expression, in which Polars has already made every cast explicit."""
+    """Reads the JSON form of an expression, in which Polars has made every cast explicit."""
 
     def __init__(self, schema: pa.Schema, types: dict[str, pl.DataType]) -> None:
         self._schema, self._types = schema, types

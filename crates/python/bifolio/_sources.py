@@ -7,7 +7,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import pyarrow as pa
 
-from bifolio.errors import InvalidInputError, InvalidTypeError
+from bifolio.errors import Error, InvalidInputError, InvalidTypeError
 
 # Naming the classes that `as_reader` takes would take importing every library that has one.
 Rows: TypeAlias = Any
@@ -19,6 +19,8 @@ def converting(what: str) -> Iterator[None]:
     """Make pyarrow's refusal to convert something one of our errors."""
     try:
         yield
+    except Error:
+        raise
     except (TypeError, ValueError, OverflowError, NotImplementedError) as error:
         ours = InvalidTypeError if isinstance(error, TypeError) else InvalidInputError
         raise ours(f"{what}: {'; '.join(map(str, error.args))}") from error

@@ -58,7 +58,7 @@ def start(folder: Path):
 
 
 def register_metered(spark, folder):
-    """`format("metered")`: ours, with a file in `folder` for each piece, of the bytes read of it."""
+    """`format("metered")`: ours, which notes in `folder` the bytes read of each piece."""
 
     class Metered(bifolio.spark._DataSource):
         def reader(self, schema):

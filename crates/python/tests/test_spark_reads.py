@@ -103,7 +103,7 @@ def test_only_the_columns_and_rows_that_are_needed_are_read(spark, load, tmp_pat
 
 
 def test_a_frame_can_be_queried_again_with_other_filters(load):
-    """Spark would apply pushed filters to the later scans too, which is why that is not the default."""
+    """Spark would apply pushed filters to the later scans too, so that is not the default."""
     frame = load(columns="id")
     assert frame.filter("id = 1").union(frame.filter("id = 2")).count() == 2
     assert frame.count() == ROWS

@@ -1,0 +1,108 @@
+"""The data source's plans and refusals, which need no cluster."""
+
+import pickle
+from decimal import Decimal
+
+import pyarrow as pa
+import pytest
+from pyspark.sql.datasource import GreaterThan, LessThanOrEqual
+from pyspark.sql.types import FloatType, StructType
+
+import bifolio
+import bifolio.spark
+
+
+def data_source(path, **options):
+    return bifolio.spark._DataSource({"path": str(path), **options})
+
+
+def tasks(source, schema=None, filters=()):
+    """What each task reads, done as Spark would do it."""
+    reader = source.reader(schema or source.schema())
+    reader.pushFilters(list(filters))
+    reader, partitions = pickle.loads(pickle.dumps((reader, reader.partitions())))
+    return [
+        [row for batch in reader.read(each) for row in batch.to_pylist()] for each in partitions
+    ]
+
+
+def test_large_files_are_split_and_small_ones_share_a_task(file, table, path):
+    parts = tasks(data_source(path, split_bytes=str(file.size // 4)))
+    assert [len(part) for part in parts] == [1000] * 5
+    assert [row for part in parts for row in part] == table.to_pylist()
+    path.unlink()
+    for number in range(40):
+        bifolio.write(table.slice(number, 1), path.with_name(f"{number:02}.bfo"))
+    assert [len(part) for part in tasks(data_source(path.parent))] == [32, 8]
+
+
+def test_a_file_that_is_replaced_during_a_job_fails_it(file, table, path):
+    source = data_source(path)
+    reader = source.reader(source.schema())
+    (partition,) = reader.partitions()
+    bifolio.write(table.slice(1), path)
+    with pytest.raises(bifolio.StorageError, match="replaced"):
+        next(reader.read(partition))
+
+
+def test_types_that_spark_lacks_become_ones_that_hold_their_values(path):
+    columns = {
+        "half": pa.array([1.5]).cast(pa.float16()),
+        "big": pa.array([[2**64 - 1, 0]], pa.list_(pa.uint64(), 2)),
+        "uuid": pa.array([b"0123456789abcdef"], pa.uuid()),
+        "entries": pa.array(["a"], pa.string_view()).dictionary_encode(),
+        "map": pa.array([[(1, b"x")]], pa.map_(pa.uint8(), pa.binary_view())),
+    }
+    bifolio.write(pa.table(columns), path)
+    kinds = [field.dataType.simpleString() for field in data_source(path).schema()]
+    assert kinds == ["float", "array<decimal(20,0)>", "binary", "string", "map<smallint,binary>"]
+    ((row,),) = tasks(data_source(path))
+    assert list(row.values()) == [1.5, [2**64 - 1, 0], b"0123456789abcdef", "a", [(1, b"x")]]
+
+
+def test_no_filter_is_pushed_on_a_column_that_spark_sees_in_another_type(path):
+    bifolio.write(pa.table({"x": [0.5 + 1e-12, 9.0]}), path)
+    source = data_source(path, pushdown="true")
+    assert tasks(source, filters=[GreaterThan(("x",), 1.0)]) == [[{"x": 9.0}]]
+    narrow = StructType().add("x", FloatType())
+    assert {"x": 0.5} in tasks(source, narrow, [LessThanOrEqual(("x",), 0.5)])[0]
+
+
+@pytest.mark.parametrize(
+    ("files", "options", "message"),
+    [
+        ([{"x": [1]}], {"colums": "x"}, "no option 'colums'"),
+        ([{"x": [1]}], {"columns": "y"}, "no column 'y'"),
+        ([{"x": [1]}], {"split_bytes": "0"}, "split_bytes can't be '0'"),
+        ([{"x": [1]}], {"pushdown": "yes"}, "true or false"),
+        ([{"x": [1]}], {"version": "1"}, "is for a store"),
+        ([{"x": [1]}], {"filter": "x >"}, "not valid SQL"),
+        ([{"x": [1]}, {"x": ["a"]}], {}, "'x' is int64 in one file and string in another"),
+        ([{"x": [2**60 + 1]}, {"x": [0.5]}], {}, "'x' doesn't fit"),
+        ([{"x": pa.array([1], pa.timestamp("ns"))}], {}, "'x' doesn't fit"),
+        ([{"x": [Decimal(10**50)]}], {}, "no type for column 'x'"),
+        ([], {}, "no .bfo files"),
+    ],
+)
+def test_bad_reads_name_the_cause(tmp_path, files, options, message):
+    for number, columns in enumerate(files):
+        bifolio.write(pa.table(columns), tmp_path / f"{number}.bfo")
+    with pytest.raises(bifolio.Error, match=message):
+        tasks(data_source(tmp_path, **options))
+
+
+def test_a_store_is_not_taken_for_a_folder_of_files(awkward_folder):
+    with pytest.raises(bifolio.InvalidInputError, match="holds a store"):
+        data_source(awkward_folder).schema()
+    with pytest.raises(bifolio.InvalidInputError, match="name a table"):
+        data_source(awkward_folder).writer(StructType(), False)
+
+
+def test_a_prefix_of_a_bucket_is_a_folder(table, s3):
+    names = ["spark/a.bfo", "spark/é %41/b.bfo", "spark-other/c.bfo"]
+    for number, name in enumerate(names):
+        bifolio.write(table.slice(number, 1), f"s3://bifolio/{name}", storage_options=s3)
+    options = {f"storage.{key}": str(value) for key, value in s3.items()}
+    for url, ids in [("spark", [0, 1]), ("spark/", [0, 1]), ("spark/a.bfo", [0])]:
+        (rows,) = tasks(data_source(f"s3://bifolio/{url}", **options))
+        assert [row["id"] for row in rows] == ids
