@@ -1,6 +1,7 @@
 """A columnar file format for Apache Arrow data: small, fast to scan and fast to look up."""
 
 from bifolio._native import VERSION, Damage, File, IoStats, Receipt, Table
+from bifolio._partitions import Availability, Between
 from bifolio._store import Store
 from bifolio._writer import FileWriter, write
 from bifolio.errors import (
@@ -20,6 +21,8 @@ from bifolio.errors import (
 
 __version__ = VERSION
 __all__ = [
+    "Availability",
+    "Between",
     "CorruptionError",
     "Damage",
     "Error",

@@ -14,6 +14,7 @@ from pyarrow.fs import LocalFileSystem
 from bifolio._expressions import analyze
 from bifolio._layouts import plain_schema, plain_tables
 from bifolio._native import File, Table
+from bifolio._partitions import Chosen, Partitions, as_keywords, normalize
 from bifolio._sources import converting
 from bifolio.errors import InvalidTypeError
 
@@ -42,6 +43,7 @@ class Scanner:
     def __init__(
         self,
         source: File | Table,
+        partitions: Chosen | None,
         columns: _Columns,
         filter: pc.Expression | None,
         batch_size: int | None,
@@ -60,7 +62,9 @@ class Scanner:
             used += [analyze(expression, schema).columns for expression in expressions]
             self._steps.append(("project", acero.ProjectNodeOptions(expressions, names)))
         paths = None if None in used else [(name,) for names in used for name in names or ()]
-        self._scan = partial(source.scan, paths, pushed, batch_size=batch_size)
+        self._scan = partial(
+            source.scan, paths, pushed, batch_size=batch_size, **as_keywords(partitions)
+        )
         with converting("the query doesn't fit the dataset"):
             empty = pa.Table.from_batches([], plain_schema(self._scan(limit=0).schema))
             self.projected_schema: pa.Schema = self._finish(empty).schema
@@ -100,8 +104,14 @@ class Scanner:
 class Dataset(ds.FileSystemDataset):  # type: ignore[misc]
     """pyarrow's `to_table`, `to_batches`, `head` and `take` all come to `scanner`."""
 
-    def __init__(self, source: File | Table, filter: pc.Expression | None = None) -> None:
+    def __init__(
+        self,
+        source: File | Table,
+        partitions: Partitions | Chosen | None = None,
+        filter: pc.Expression | None = None,
+    ) -> None:
         self._source, self._filter = source, filter
+        self._partitions = None if partitions is None else normalize(partitions)
         # Some of pyarrow goes past these methods to a dataset of its C++ library. Without one it
         # would crash, and in an empty one find no rows. This one's only file can't be opened.
         ipc, local = ds.IpcFileFormat(), LocalFileSystem()
@@ -114,7 +124,7 @@ class Dataset(ds.FileSystemDataset):  # type: ignore[misc]
         return _checked(filter) if self._filter is None else self._filter & _checked(filter)
 
     def filter(self, expression: pc.Expression) -> "Dataset":
-        return Dataset(self._source, self._and(expression))
+        return Dataset(self._source, self._partitions, self._and(expression))
 
     def scanner(
         self,
@@ -123,7 +133,7 @@ class Dataset(ds.FileSystemDataset):  # type: ignore[misc]
         batch_size: int | None = None,
         **_tuning: object,
     ) -> Scanner:
-        return Scanner(self._source, columns, self._and(filter), batch_size)
+        return Scanner(self._source, self._partitions, columns, self._and(filter), batch_size)
 
     def count_rows(self, filter: pc.Expression | None = None, **_tuning: object) -> int:
         return self.scanner({"row": pc.scalar(True)}, filter).count_rows()
@@ -134,7 +144,7 @@ class Dataset(ds.FileSystemDataset):  # type: ignore[misc]
     get_fragments = replace_schema = sort_by = join = join_asof = _scanner_options = _refuse
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Dataset, (self._source, self._filter)
+        return Dataset, (self._source, self._partitions, self._filter)
 
     def __repr__(self) -> str:
         return f"<dataset of {self._source!r}>"

@@ -14,6 +14,7 @@ from polars.io.plugins import register_io_source
 
 from bifolio._layouts import plain_schema, plain_tables
 from bifolio._native import File, Table
+from bifolio._partitions import Partitions, as_keywords
 from bifolio._pushdown import UNKNOWN, Column, Outcome, compare, outcome
 from bifolio.errors import InvalidInputError
 
@@ -41,7 +42,8 @@ def _type_of(field: pa.Field) -> pl.DataType | None:
         return None
 
 
-def lazy_frame(source: File | Table) -> pl.LazyFrame:
+def lazy_frame(source: File | Table, partitions: Partitions | None = None) -> pl.LazyFrame:
+    chosen = as_keywords(partitions)
     schema, types, to_expand = source.schema, {}, set()
     for field in schema:
         if field.name in types:
@@ -64,7 +66,7 @@ def lazy_frame(source: File | Table) -> pl.LazyFrame:
         # Polars counts the rows before it filters them, and we count after.
         can_push = predicate is not None and rows is None
         pushed = _Translator(schema, types).outcome(predicate).filter() if can_push else None
-        reader = source.scan([(name,) for name in used], pushed, limit=rows)
+        reader = source.scan([(name,) for name in used], pushed, limit=rows, **chosen)
         as_they_are = (pa.Table.from_batches([batch]) for batch in reader)
         for table in as_they_are if to_expand.isdisjoint(used) else plain_tables(reader):
             frame = _frame(table)

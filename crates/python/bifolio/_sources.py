@@ -52,6 +52,11 @@ def as_reader(data: Rows) -> pa.RecordBatchReader:
     raise InvalidTypeError(f"can't write a {type(data).__name__}: it has no __arrow_c_stream__")
 
 
+def without_rows(schema: pa.Schema) -> pa.RecordBatchReader:
+    with converting("schema"):
+        return pa.RecordBatchReader.from_batches(pa.schema(schema), [])
+
+
 def feed(data: Rows, consume: Callable[[pa.RecordBatchReader], _Result]) -> _Result:
     """Call `consume` with the rows. If their source raises, so does this, with that exception."""
     reader = as_reader(data)

@@ -4,50 +4,17 @@ import os
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 from functools import partial
-from typing import NamedTuple, Self
+from typing import Self
+
+import pyarrow as pa
 
 from bifolio import _native
 from bifolio._native import Receipt, Table
-from bifolio._sources import Rows, feed
+from bifolio._partitions import Availability, Partitions, check_time
+from bifolio._reports import Commit, Compaction, Defaults, Held, Stats, Trigger, Vacuum
+from bifolio._sources import Rows, feed, without_rows
 
-
-class Held(NamedTuple):
-    """Some rows, and the memory that they take."""
-
-    rows: int
-    bytes: int
-
-
-class Stats(NamedTuple):
-    """The rows that wait for the log, those in open blocks, and those on their way to files."""
-
-    queued: Held
-    active: Held
-    pending: Held
-    flush_error: str | None
-
-
-class Commit(NamedTuple):
-    """One version of a store."""
-
-    version: int
-    time: datetime
-    operation: str
-
-
-class Compaction(NamedTuple):
-    """How many files were merged, and into how many."""
-
-    merged: int
-    written: int
-
-
-class Vacuum(NamedTuple):
-    """The oldest version that can still be read, and the objects and bytes that were deleted."""
-
-    oldest_version: int
-    objects: int
-    bytes: int
+_PartitionBy = Iterable[str] | Mapping[str, str | None]
 
 
 class Store:
@@ -92,6 +59,36 @@ class Store:
         }
         self._store = _native.Store(path, storage_options, settings)
 
+    def create_table(
+        self,
+        name: str,
+        partition_by: _PartitionBy | None = None,
+        required: Iterable[str] = (),
+        *,
+        schema: pa.Schema | None = None,
+    ) -> None:
+        """Create a table, which is only needed to give it partitions or a schema before its rows.
+
+        It can be called again with the same `partition_by`, also to change what is required.
+
+        Args:
+            name: Any text.
+            partition_by: Columns, or a dict that gives each a kind: "hour", "day", "month", "year",
+                "categorical", or None to go by its type. Without this, the store's `defaults`.
+            required: Those of them that a read or a replace has to constrain.
+            schema: Its columns so far.
+        """
+        empty = None if schema is None else without_rows(schema)
+        self._store.create_table(name, partition_by, required, empty)
+
+    def defaults(self) -> Defaults:
+        """How new tables are partitioned."""
+        return Defaults(*self._store.defaults())
+
+    def set_defaults(self, partition_by: _PartitionBy, required: Iterable[str] = ()) -> None:
+        """Set how new tables are partitioned. See `create_table`."""
+        self._store.set_defaults(partition_by, required)
+
     def append(self, table: str, data: Rows) -> None:
         """Add rows to a table, which is created or widened as need be: all of them or none.
 
@@ -114,6 +111,41 @@ class Store:
         With a `token`, nothing is added to a table that got other files under it.
         """
         return self._store.commit(staged, token)
+
+    def replace(
+        self,
+        table: str,
+        data: Rows,
+        partitions: Partitions,
+        *,
+        valid_through: datetime | None = None,
+        trigger: Trigger = "person",
+    ) -> int:
+        """Swap the rows of some partitions for `data` in one commit, and return its version.
+
+        The partitions are then present, with rows or without. A row of any other refuses it all.
+
+        Args:
+            table: The table's name.
+            data: Anything that `bifolio.write` takes.
+            partitions: For some partition columns, a value, a `range`, a `Between` or a list of
+                those. `{}` is the whole table.
+            valid_through: What `declare_valid_through` is to do in the same commit.
+            trigger: Who asked, for the history.
+        """
+        check_time("valid_through", valid_through)
+        return feed(data, partial(self._store.replace, table, partitions, valid_through, trigger))
+
+    def declare_valid_through(
+        self, table: str, time: datetime, partitions: Partitions | None = None
+    ) -> None:
+        """Declare that a table has all its rows up to `time`, or has for some required values."""
+        check_time("time", time)
+        self._store.declare_valid_through(table, time, {} if partitions is None else partitions)
+
+    def availability(self, name: str) -> Availability:
+        """Which of a table's partitions are present, and how fresh they are."""
+        return self.table(name).availability()
 
     def table(self, name: str, version: int | None = None) -> Table:
         """A snapshot with every append that has returned, or the files of a retained version."""
@@ -160,3 +192,8 @@ class Store:
 
     def __repr__(self) -> str:
         return f"<bifolio.Store {self._store.name!r}>"
+
+
+def unpickle_table(path: str, storage_options: dict[str, str], mmap: bool, state: bytes) -> Table:
+    store = Store(path, read_only=True, mmap=mmap, storage_options=storage_options)
+    return store._store.table_from_bytes(state)

@@ -7,7 +7,7 @@ from typing import Self
 import pyarrow as pa
 
 from bifolio._native import Writer
-from bifolio._sources import Rows, as_reader, converting, feed
+from bifolio._sources import Rows, as_reader, feed, without_rows
 
 Column = str | int | tuple[str | int, ...]
 
@@ -33,10 +33,8 @@ class FileWriter:
         encodings: Mapping[Column, str] | None = None,
         chunk_bytes: Mapping[Column, int] | None = None,
     ) -> None:
-        with converting("schema"):
-            empty = pa.RecordBatchReader.from_batches(pa.schema(schema), [])
         settings = (profile, memory_budget, threads, storage_options, encodings, chunk_bytes)
-        self._writer = Writer(empty, path, *settings)
+        self._writer = Writer(without_rows(schema), path, *settings)
         self._is_open = True
 
     def write(self, data: Rows) -> None:

@@ -1,6 +1,5 @@
 //! `bifolio.File`.
 
-use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -270,8 +269,7 @@ impl File {
 
     fn __getnewargs_ex__<'py>(&self, py: Python<'py>) -> PyResult<((&OsStr,), Bound<'py, PyDict>)> {
         let (Handle { place, settings, .. }, keywords) = (&self.handle, PyDict::new(py));
-        let storage_options: HashMap<_, _> = place.storage_options.iter().cloned().collect();
-        keywords.set_item("storage_options", storage_options)?;
+        keywords.set_item("storage_options", place.options_dict(py)?)?;
         keywords.set_item("mmap", settings.mmap)?;
         keywords.set_item("threads", settings.threads)?;
         keywords.set_item("memory_budget", settings.memory_budget)?;

@@ -8,6 +8,7 @@ mod filter;
 mod fork;
 mod handle;
 mod interrupt;
+mod partitions;
 mod place;
 mod pyarrow;
 mod receipt;

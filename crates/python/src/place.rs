@@ -8,12 +8,12 @@ use futures::TryStreamExt;
 use futures::executor::block_on;
 use object_store::ObjectMeta;
 use pyo3::prelude::*;
+use pyo3::types::{IntoPyDict, PyDict};
 
 use crate::arguments::{Any, entries, required};
 use crate::errors::OrRaise;
 use crate::interrupt::interruptible;
 
-#[derive(Clone)]
 pub struct Place {
     /// A URL or an absolute path, since the working folder can change.
     pub path: OsString,
@@ -35,6 +35,10 @@ impl Place {
             path = std::path::absolute(&path).unwrap_or(path);
         }
         Ok(Self { path: path.into(), storage_options: options.collect::<PyResult<_>>()? })
+    }
+
+    pub fn options_dict<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        self.storage_options.iter().into_py_dict(py)
     }
 
     /// For a URL, this makes a client with connections of its own.

@@ -3,18 +3,23 @@
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use arrow_array::RecordBatchReader;
 use bifolio::{Profile, ReaderOptions};
-use bifolio_store::{Held, StagedFiles, StoreOptions};
+use bifolio_store::{Held, ReplaceOptions, StagedFiles, StoreOptions, TableOptions, Trigger};
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
 
 use crate::arguments::{Any, duration, items, optional, required};
-use crate::errors::OrRaise;
+use crate::errors::{OrRaise, invalid};
 use crate::fork::Process;
 use crate::interrupt::interruptible;
 use crate::place::Place;
 use crate::receipt::Receipt;
-use crate::source;
-use crate::table::Table;
+use crate::table::{Origin, Table};
+use crate::{partitions, pyarrow, source};
+
+const TRIGGERS: [(&str, Trigger); 2] =
+    [("person", Trigger::Person), ("schedule", Trigger::Schedule)];
 
 /// The allocator keeps freed memory for a second, which suits scans. A streaming writer frees blocks of
 /// all sizes on several threads, and what it kept would come to half of a small budget.
@@ -45,7 +50,7 @@ fn options(settings: &Bound<PyAny>) -> PyResult<StoreOptions> {
 pub struct Store {
     store: Arc<bifolio_store::Store>,
     timeout: Duration,
-    is_remote: bool,
+    origin: Arc<Origin>,
     /// The path or the URL, without secrets.
     #[pyo3(get)]
     name: String,
@@ -70,11 +75,13 @@ impl Store {
     fn new(path: &Bound<PyAny>, storage_options: Any, settings: &Bound<PyAny>) -> PyResult<Self> {
         let timeout = duration("timeout", &settings.get_item("timeout")?)?;
         let options = options(settings)?.timeout(timeout);
-        let location = Place::new(path, storage_options)?.location()?;
+        let place = Place::new(path, storage_options)?;
+        let (location, mmap) = (place.location()?, settings.get_item("mmap")?.extract()?);
         let (name, is_remote) = (location.to_string(), location.as_path().is_none());
         let open = || bifolio_store::Store::open(location, options);
         let store = Arc::new(interruptible(path.py(), is_remote, open)?.or_raise()?);
-        Ok(Self { store, timeout, is_remote, name })
+        let origin = Arc::new(Origin { place, mmap, is_remote, process: Process::current() });
+        Ok(Self { store, timeout, origin, name })
     }
 
     fn submit(&self, table: &Bound<PyAny>, reader: &Bound<PyAny>) -> PyResult<Receipt> {
@@ -100,6 +107,70 @@ impl Store {
         py.detach(|| self.store.commit(&staged, token)).or_raise()
     }
 
+    fn replace(
+        &self,
+        table: &Bound<PyAny>,
+        chosen: &Bound<PyAny>,
+        valid_through: Any,
+        trigger: &Bound<PyAny>,
+        reader: &Bound<PyAny>,
+    ) -> PyResult<u64> {
+        let (table, chosen) = (required("table", table)?, partitions::chosen(chosen)?);
+        let trigger: &str = required("trigger", trigger)?;
+        let unknown = || invalid(format!("trigger is \"person\" or \"schedule\", not {trigger:?}"));
+        let (_, trigger) = TRIGGERS.iter().find(|named| named.0 == trigger).ok_or_else(unknown)?;
+        let options = optional("valid_through", valid_through)?
+            .into_iter()
+            .fold(ReplaceOptions::default().trigger(*trigger), ReplaceOptions::valid_through);
+        source::consume(reader, |rows| self.store.replace(table, &chosen, rows, options).or_raise())
+    }
+
+    fn declare_valid_through(
+        &self,
+        table: &Bound<PyAny>,
+        time: &Bound<PyAny>,
+        chosen: &Bound<PyAny>,
+    ) -> PyResult<()> {
+        let (name, time) = (required("table", table)?, required("time", time)?);
+        let chosen = partitions::chosen(chosen)?;
+        table.py().detach(|| self.store.declare_valid_through(name, &chosen, time)).or_raise()
+    }
+
+    /// Takes the schema from `empty`, a reader without batches.
+    fn create_table(
+        &self,
+        name: &Bound<PyAny>,
+        partition_by: Any,
+        needed: &Bound<PyAny>,
+        empty: Any,
+    ) -> PyResult<()> {
+        let (table, columns) =
+            (required("name", name)?, partitions::columns(partition_by, needed)?);
+        let mut options = TableOptions::default();
+        if partition_by.is_some() {
+            options = options.partition_by(columns);
+        }
+        if let Some(empty) = empty {
+            options = options.schema(pyarrow::import_stream(empty)?.schema());
+        }
+        name.py().detach(|| self.store.create_table(table, options)).or_raise()
+    }
+
+    fn defaults<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyDict>, Vec<String>)> {
+        let columns = self.run(py, self.origin.is_remote, |store| store.defaults())?.partition_by;
+        Ok((partitions::kinds(py, &columns)?, partitions::required_names(columns)))
+    }
+
+    fn set_defaults(&self, partition_by: Any, needed: &Bound<PyAny>) -> PyResult<()> {
+        let columns = partitions::columns(partition_by, needed)?;
+        let set = || {
+            let mut defaults = self.store.defaults()?;
+            defaults.partition_by = columns;
+            self.store.set_defaults(&defaults)
+        };
+        needed.py().detach(set).or_raise()
+    }
+
     fn flush(&self, py: Python) -> PyResult<()> {
         self.run(py, true, |store| store.flush())
     }
@@ -109,21 +180,29 @@ impl Store {
     }
 
     fn tables(&self, py: Python) -> PyResult<Vec<String>> {
-        self.run(py, self.is_remote, |store| store.tables())
+        self.run(py, self.origin.is_remote, |store| store.tables())
     }
 
     fn table(&self, py: Python, name: &Bound<PyAny>, version: Any) -> PyResult<Table> {
         let (name, version) = (required::<String>("name", name)?, optional("version", version)?);
-        let table = self.run(py, self.is_remote, move |store| match version {
+        let table = self.run(py, self.origin.is_remote, move |store| match version {
             Some(version) => store.table_at(&name, version),
             None => store.table(&name),
         })?;
-        Ok(Table { table, connected: self.is_remote.then(Process::current) })
+        Ok(Table { table, origin: self.origin.clone() })
     }
 
-    fn history(&self, py: Python) -> PyResult<Vec<(u64, SystemTime, String)>> {
+    fn table_from_bytes(&self, py: Python, bytes: &[u8]) -> PyResult<Table> {
+        let table = py.detach(|| self.store.table_from_bytes(bytes)).or_raise()?;
+        Ok(Table { table, origin: self.origin.clone() })
+    }
+
+    fn history(&self, py: Python) -> PyResult<Vec<(u64, SystemTime, String, Option<&str>)>> {
+        let name = |trigger| TRIGGERS.iter().find(|named| named.1 == trigger).map(|named| named.0);
         let commits = self.run(py, true, |store| store.history())?.into_iter();
-        Ok(commits.map(|commit| (commit.version, commit.time, commit.operation)).collect())
+        Ok(commits
+            .map(|it| (it.version, it.time, it.operation, it.trigger.and_then(name)))
+            .collect())
     }
 
     fn stats(&self, py: Python) -> ([(u64, u64); 3], Option<String>) {

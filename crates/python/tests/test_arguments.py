@@ -1,6 +1,7 @@
 """No argument, of any call, gets an error that isn't ours."""
 
 import inspect
+from datetime import UTC, datetime
 
 import pytest
 
@@ -34,6 +35,13 @@ def calls(file, table, path, monkeypatch):
             store.submit: {"table": "t", "data": table[:1]},
             store.stage: {"table": "t", "data": table[:1]},
             store.commit: {"staged": []},
+            store.create_table: {"name": "new"},
+            store.set_defaults: {"partition_by": []},
+            store.replace: {"table": "t", "data": table[:1], "partitions": {}},
+            store.declare_valid_through: {"table": "t", "time": datetime.now(UTC)},
+            store.availability: {"name": "t"},
+            snapshot.to_dataset: {},
+            snapshot.to_polars: {},
             store.table: {"name": "t"},
             store.compact: {"table": "t"},
             store.vacuum: {},

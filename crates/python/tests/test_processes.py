@@ -123,3 +123,27 @@ def test_a_remote_file_pickles_and_gets_its_own_connections_in_a_child(server, t
     assert in_child(lambda: file.read() == table and in_child(lambda: file.read() == table))
     assert file.read() == pickle.loads(pickle.dumps(file)).read() == table
     assert server.url in repr(file) and "hidden" not in repr(file)
+
+
+def test_a_snapshot_pickles_with_its_rows_from_the_log(tmp_path, table):
+    with bifolio.Store(tmp_path) as store:
+        store.commit([store.stage("t", table[:9])])
+        store.append("t", table[9:])
+        snapshot = store.table("t")
+        pickled = pickle.dumps(snapshot)
+        store.append("t", table)
+    assert pickle.loads(pickled).read() == table
+    assert in_child(lambda: snapshot.read() == table)
+
+
+def test_a_snapshot_in_a_bucket_pickles_and_is_refused_after_a_fork(table, s3):
+    with bifolio.Store("s3://bifolio/python-store", storage_options=s3) as store:
+        store.replace("t", table, {})
+        snapshot = store.table("t")
+
+    def check():
+        with pytest.raises(bifolio.InvalidInputError, match="child of a fork"):
+            snapshot.read()
+        return pickle.loads(pickle.dumps(snapshot)).read() == table
+
+    assert in_child(check)

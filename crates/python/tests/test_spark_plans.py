@@ -76,6 +76,8 @@ def test_no_filter_is_pushed_on_a_column_that_spark_sees_in_another_type(path):
         ([{"x": [1]}], {"split_bytes": "0"}, "split_bytes can't be '0'"),
         ([{"x": [1]}], {"pushdown": "yes"}, "true or false"),
         ([{"x": [1]}], {"version": "1"}, "is for a store"),
+        ([{"x": [1]}], {"partitions": "[1]"}, "JSON object"),
+        ([{"x": [1]}], {"partitions": '{"x": {"from": 1}}'}, "from"),
         ([{"x": [1]}], {"filter": "x >"}, "not valid SQL"),
         ([{"x": [1]}, {"x": ["a"]}], {}, "'x' is int64 in one file and string in another"),
         ([{"x": [2**60 + 1]}, {"x": [0.5]}], {}, "'x' doesn't fit"),
@@ -96,6 +98,8 @@ def test_a_store_is_not_taken_for_a_folder_of_files(awkward_folder):
         data_source(awkward_folder).schema()
     with pytest.raises(bifolio.InvalidInputError, match="name a table"):
         data_source(awkward_folder).writer(StructType(), False)
+    with pytest.raises(bifolio.InvalidInputError, match="only add rows"):
+        data_source(awkward_folder / "store", table="t").writer(StructType(), True)
 
 
 def test_a_prefix_of_a_bucket_is_a_folder(table, s3):
@@ -106,3 +110,15 @@ def test_a_prefix_of_a_bucket_is_a_folder(table, s3):
     for url, ids in [("spark", [0, 1]), ("spark/", [0, 1]), ("spark/a.bfo", [0])]:
         (rows,) = tasks(data_source(f"s3://bifolio/{url}", **options))
         assert [row["id"] for row in rows] == ids
+
+
+def test_a_tables_tasks_have_each_row_once_and_skip_the_files_ruled_out(tmp_path, table):
+    with bifolio.Store(tmp_path) as store:
+        version = store.commit(store.stage("t", table.slice(at, 2000)) for at in (0, 2000))
+        store.append("t", table.slice(4000))
+        options = {"table": "t", "columns": "id", "split_bytes": str(store.table("t").size // 4)}
+        parts = tasks(data_source(tmp_path, **options))
+        assert len(parts) >= 4
+        assert [row["id"] for part in parts for row in part] == list(range(5000))
+        assert sum(map(len, tasks(data_source(tmp_path, **options, version=str(version))))) == 4000
+    assert tasks(data_source(tmp_path, **options, filter="id < 0")) == [[]]

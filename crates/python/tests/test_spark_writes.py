@@ -1,6 +1,7 @@
 """Spark's writes, on a cluster: a job adds its rows once, or nothing."""
 
 import datetime as dt
+import json
 import os
 
 import pyarrow as pa
@@ -86,3 +87,21 @@ def test_a_schema_that_does_not_fit_is_refused_before_any_task(spark, tmp_path):
     assert ids(tmp_path) == []
     with pytest.raises(Exception, match='column "id" is Int64'):
         save(spark.sql("SELECT raise_error('a task ran') || 'x' AS id"), tmp_path)
+
+
+def test_partitions_are_written_and_a_required_column_is_required(spark, tmp_path):
+    keys = [None, "", "../x", 'it\'s "q"', "東京"]
+    rows = [(key, day) for key in keys for day in (1, 2, 3)]
+    with bifolio.Store(tmp_path) as store:
+        store.create_table("t", ["key", "day"], required=["key"])
+        save(spark.createDataFrame(rows, "key string, day int"), tmp_path)
+        assert {tuple(each.values.values()) for each in store.table("t").partitions()} == set(rows)
+
+    def load(**options):
+        return spark.read.load(str(tmp_path), "bifolio", table="t", **options)
+
+    chosen = json.dumps({"key": keys[:4], "day": {"first": 3}})
+    assert set(load(partitions=chosen).collect()) == {(key, 3) for key in keys[:4]}
+    assert load(pushdown=True).filter(F.col("key") == "東京").count() == 3
+    with pytest.raises(Exception, match='"key" is required'):
+        load(pushdown=True).filter("day = 1").count()

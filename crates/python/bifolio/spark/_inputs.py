@@ -1,17 +1,19 @@
 """What a read covers, cut into pieces that executors open for themselves."""
 
+import math
 import os
 import pickle
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path, PurePosixPath
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import pyarrow as pa
 
-from bifolio._native import File, list_objects
+from bifolio._filters import Condition
+from bifolio._native import File, Table, list_objects
 from bifolio.errors import InvalidInputError, NotFoundError
 from bifolio.spark._options import Options
 
@@ -24,8 +26,9 @@ class Piece:
     """It stays pickled until it is read, or a plan would keep thousands of files open."""
 
     pickled: bytes
-    rows: range
     size: int
+    # What `scan` needs beside the query.
+    keywords: dict[str, Any]
 
 
 def _names_under(folder: str, options: Options) -> list[str]:
@@ -68,15 +71,33 @@ def _for_each_file(options: Options, use: Callable[[File], _Result]) -> list[_Re
         return list(pool.map(lambda path: use(File(path, storage_options=options.storage)), paths))
 
 
+def _snapshot(options: Options, name: str) -> Table:
+    return options.open_store(read_only=True).table(name, options.version)
+
+
 def schemas(options: Options) -> list[pa.Schema]:
+    if options.table is not None:
+        return [_snapshot(options, options.table).schema]
     return _for_each_file(options, lambda file: file.schema)
 
 
-def pieces(options: Options) -> Iterator[Piece]:
-    def cut(file: File) -> list[Piece]:
-        pickled, count = pickle.dumps(file), min(len(file), -(-file.size // options.split_bytes))
-        ends = [0, *(len(file) * (number + 1) // count for number in range(count))]
-        return [Piece(pickled, range(*rows), file.size // count) for rows in pairwise(ends)]
+def _pieces_of_file(file: File, most_bytes: int) -> list[Piece]:
+    pickled, count = pickle.dumps(file), min(len(file), math.ceil(file.size / most_bytes))
+    ends = [0, *(len(file) * (number + 1) // count for number in range(count))]
+    return [Piece(pickled, file.size // count, {"rows": range(*rows)}) for rows in pairwise(ends)]
 
-    for own in _for_each_file(options, cut):
-        yield from own
+
+def pieces(options: Options, condition: Callable[[pa.Schema], Condition | None]) -> list[Piece]:
+    """Of a table, the files that the condition or the partitions rule out are in none."""
+    most = options.split_bytes
+    if options.table is None:
+        each = _for_each_file(options, lambda file: _pieces_of_file(file, most))
+        return [piece for own in each for piece in own]
+    table = _snapshot(options, options.table)
+    query, keywords = (
+        (condition(table.schema), options.partitions),
+        {"partitions": options.partitions},
+    )
+    size = sum(whole.size for whole in table._splits(*query, 1))
+    splits = table._splits(*query, math.ceil(size / most))
+    return [Piece(pickle.dumps(split), most, keywords) for split in splits]

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from bifolio._partitions import Between, Chosen, normalize
 from bifolio._store import Store
 from bifolio.errors import InvalidInputError
 
@@ -37,10 +38,25 @@ def _positive(text: str) -> int:
     return int(text)
 
 
+def _partitions(text: str) -> Chosen:
+    """As in Python, but for a range, which is `{"first": 1, "last": 9}`."""
+
+    def choice(value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(choice, value))
+        return Between(**value) if isinstance(value, dict) else value
+
+    columns = json.loads(text)
+    if not isinstance(columns, dict):
+        raise ValueError('a JSON object is needed, such as {"day": [1, 2]}')
+    return normalize({column: choice(value) for column, value in columns.items()})
+
+
 _PARSERS: dict[str, Callable[[str], Any]] = {
     "paths": lambda text: list(map(_path, _names(text))),
     "table": str,
     "version": _positive,
+    "partitions": _partitions,
     "columns": _names,
     "filter": str,
     "pushdown": _flag,
@@ -55,6 +71,7 @@ class Options:
     paths: list[str]
     table: str | None = None
     version: int | None = None
+    partitions: Chosen | None = None
     columns: list[str] | None = None
     filter: str | None = None
     pushdown: bool = False
@@ -72,7 +89,7 @@ class Options:
             elif key in _PARSERS:
                 try:
                     values[key] = _PARSERS[key](text)
-                except ValueError as error:
+                except (TypeError, ValueError) as error:
                     raise InvalidInputError(f"option {key} can't be {text!r}: {error}") from None
             elif key != "path":
                 known = ", ".join([*_PARSERS, f"{_STORAGE}*"])
@@ -83,8 +100,10 @@ class Options:
             raise InvalidInputError("give load() or save() a path")
         if options.table is not None and len(options.paths) > 1:
             raise InvalidInputError("a table is in one store: give load() one path")
-        if options.table is None and options.version is not None:
-            raise InvalidInputError("option version is for a store: name a table with option table")
+        if options.table is None and (misplaced := {"version", "partitions"} & set(values)):
+            raise InvalidInputError(
+                f"option {min(misplaced)} is for a store: give option table too"
+            )
         return options
 
     def open_store(self, *, read_only: bool) -> Store:

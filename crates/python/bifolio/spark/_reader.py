@@ -36,7 +36,7 @@ class Reader(spark.DataSourceReader):
     def partitions(self) -> list[spark.InputPartition]:
         tasks: list[list[Piece]] = [[]]
         most = room = self._options.split_bytes
-        for piece in pieces(self._options):
+        for piece in pieces(self._options, self._condition):
             cost = max(piece.size, most // _PIECES_IN_TASK)
             if cost > room and tasks[-1]:
                 tasks.append([])
@@ -54,7 +54,9 @@ class Reader(spark.DataSourceReader):
         stored = set(schema.names)
         columns = [(name,) for name in wanted.names if name in stored]
         batch_size = None if columns else _ROWS_WITHOUT_COLUMNS
-        reader = source.scan(columns, self._condition(schema), piece.rows, batch_size)
+        reader = source.scan(
+            columns, self._condition(schema), batch_size=batch_size, **piece.keywords
+        )
         for table in plain_tables(reader):
             yield from conform(table, wanted)
 

@@ -23,8 +23,8 @@ class Writer(DataSourceArrowWriter):
     def __init__(self, options: Options, schema: StructType, overwrite: bool) -> None:
         if options.table is None:
             raise InvalidInputError("Spark writes to a store: name a table with option table")
-        if overwrite:
-            raise InvalidInputError('only mode("append") is supported')
+        if overwrite or options.partitions is not None:
+            raise InvalidInputError('Spark can only add rows: use mode("append"), or Store.replace')
         self._options, self._table = options, options.table
         # Batches come in the session's time zone, and a column can have only one.
         self._schema = to_arrow_schema(schema, timezone="UTC")
