@@ -1,7 +1,7 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
-from typing import Any, Literal, SupportsIndex, TypeAlias
+from typing import Any, Literal, Self, SupportsIndex, TypeAlias, final
 
 import polars as pl
 import pyarrow as pa
@@ -17,14 +17,30 @@ _Filter: TypeAlias = Condition | Sequence[_Term] | Sequence[Sequence[_Term]]
 _Partitions: TypeAlias = Partitions | Chosen | None
 _Strings: TypeAlias = Literal["view", "dictionary"]
 
+__all__ = [
+    "VERSION",
+    "Damage",
+    "File",
+    "IoStats",
+    "Receipt",
+    "Store",
+    "Table",
+    "Writer",
+    "ipc_metadata",
+    "list_objects",
+    "plain",
+]
+
 VERSION: str
 
+@final
 class IoStats:
     @property
     def requests(self) -> int: ...
     @property
     def bytes(self) -> int: ...
 
+@final
 class Damage:
     @property
     def column(self) -> int | None: ...
@@ -33,9 +49,10 @@ class Damage:
     @property
     def rows(self) -> range: ...
 
+@final
 class File:
-    def __init__(
-        self,
+    def __new__(
+        cls,
         path: str | os.PathLike[str],
         mmap: bool = False,
         threads: int | None = None,
@@ -43,7 +60,7 @@ class File:
         *,
         memory_budget: int | None = None,
         max_value_bytes: int | None = None,
-    ) -> None: ...
+    ) -> Self: ...
     @property
     def schema(self) -> pa.Schema: ...
     @property
@@ -84,10 +101,11 @@ class File:
     def __getitem__(self, index: SupportsIndex, /) -> dict[str, Any]: ...
     def __getitems__(self, indices: Iterable[SupportsIndex]) -> list[dict[str, Any]]: ...
 
+@final
 class Writer:
     name: str
-    def __init__(
-        self,
+    def __new__(
+        cls,
         empty: pa.RecordBatchReader,
         path: str | os.PathLike[str],
         profile: str,
@@ -96,14 +114,16 @@ class Writer:
         storage_options: Mapping[str, object] | None,
         encodings: Mapping[_Column, str] | None,
         chunk_bytes: Mapping[_Column, int] | None,
-    ) -> None: ...
+    ) -> Self: ...
     def write(self, reader: pa.RecordBatchReader) -> None: ...
     def finish(self) -> None: ...
     def abort(self) -> None: ...
 
+@final
 class Receipt:
     def wait(self, timeout: float | None = None) -> None: ...
 
+@final
 class Table:
     @property
     def name(self) -> str: ...
@@ -147,14 +167,15 @@ class Table:
         self, filter: _Filter | None, partitions: _Partitions, count: int
     ) -> list[Table]: ...
 
+@final
 class Store:
     name: str
-    def __init__(
-        self,
+    def __new__(
+        cls,
         path: str | os.PathLike[str],
         storage_options: Mapping[str, object] | None,
         settings: dict[str, object],
-    ) -> None: ...
+    ) -> Self: ...
     def submit(self, table: str, reader: pa.RecordBatchReader) -> Receipt: ...
     def stage(self, table: str, reader: pa.RecordBatchReader) -> bytes: ...
     def commit(self, staged: Iterable[bytes], token: str | None) -> int: ...

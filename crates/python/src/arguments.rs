@@ -10,7 +10,7 @@ use pyo3::types::{
     PyBool, PyIterator, PyList, PyMapping, PyRange, PyRangeMethods, PyString, PyTuple,
 };
 
-use crate::errors::{invalid, wrong_type};
+use crate::errors::{invalid, out_of_range, wrong_type};
 
 /// An optional argument as it was given. PyO3's own conversions would raise errors that aren't ours.
 pub type Any<'a, 'py> = Option<&'a Bound<'py, PyAny>>;
@@ -128,6 +128,18 @@ pub fn indices(indices: &Bound<PyAny>) -> PyResult<Vec<u64>> {
         None => indices.clone(),
     };
     items("indices", &indices)?.map(|each| row(each?)).collect()
+}
+
+/// The row that an index means in a list of that many.
+pub fn row(index: &Bound<PyAny>, rows: u64) -> PyResult<u64> {
+    let number = index.extract::<i128>().ok().filter(|_| !index.is_instance_of::<PyBool>());
+    let number = number.ok_or_else(|| {
+        wrong_type(format!("{index:?} is no row number; read() and take() give many rows"))
+    })?;
+    let row = u64::try_from(if number < 0 { number + i128::from(rows) } else { number });
+    row.ok().filter(|&row| row < rows).ok_or_else(|| {
+        out_of_range(format!("row {number} is out of range: the file has {rows} rows"))
+    })
 }
 
 pub fn strings(layout: &Bound<PyAny>) -> PyResult<StringLayout> {

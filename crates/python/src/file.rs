@@ -6,10 +6,10 @@ use std::sync::{Arc, Mutex, PoisonError};
 use arrow_schema::SchemaRef;
 use bifolio::{Batches, Query};
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyDict};
+use pyo3::types::PyDict;
 
 use crate::arguments::{self, Any, items, optional, required};
-use crate::errors::{OrRaise, out_of_range, wrong_type};
+use crate::errors::OrRaise;
 use crate::filter::filter;
 use crate::handle::{Handle, Identity, Settings};
 use crate::interrupt::{interruptible, is_long_to_search};
@@ -104,19 +104,6 @@ impl File {
             py.check_signals()?;
             (next, batches) = interruptible(py, may_be_long, || next_two(batches))?.or_raise()?;
         }
-    }
-
-    /// The row that an index means in a list.
-    fn row(&self, index: &Bound<PyAny>) -> PyResult<u64> {
-        let rows = self.num_rows();
-        let number = index.extract::<i128>().ok().filter(|_| !index.is_instance_of::<PyBool>());
-        let number = number.ok_or_else(|| {
-            wrong_type(format!("{index:?} is no row number; read() and take() give many rows"))
-        })?;
-        let row = u64::try_from(if number < 0 { number + i128::from(rows) } else { number });
-        row.ok().filter(|&row| row < rows).ok_or_else(|| {
-            out_of_range(format!("row {number} is out of range: the file has {rows} rows"))
-        })
     }
 
     fn dicts<'py>(&self, py: Python<'py>, rows: Vec<u64>) -> PyResult<Bound<'py, PyAny>> {
@@ -258,12 +245,12 @@ impl File {
     }
 
     fn __getitem__<'py>(&self, index: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
-        self.dicts(index.py(), vec![self.row(index)?])?.get_item(0)
+        self.dicts(index.py(), vec![arguments::row(index, self.num_rows())?])?.get_item(0)
     }
 
     /// `[file[index] for index in indices]` in one lookup, as PyTorch's `DataLoader` asks for a batch.
     fn __getitems__<'py>(&self, indices: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
-        let rows = items("indices", indices)?.map(|index| self.row(&index?));
+        let rows = items("indices", indices)?.map(|index| arguments::row(&index?, self.num_rows()));
         self.dicts(indices.py(), rows.collect::<PyResult<_>>()?)
     }
 
