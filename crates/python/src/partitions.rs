@@ -23,6 +23,8 @@ enum Value {
 
 /// A first value, a last one, and whether that is included.
 type Span = (Option<Value>, Option<Value>, bool);
+/// A column, with its values and its spans.
+type Choices = (String, Vec<Option<Value>>, Vec<Span>);
 
 impl From<Value> for PartitionValue {
     fn from(value: Value) -> Self {
@@ -57,8 +59,7 @@ fn named<'a>(
 
 pub fn chosen(partitions: &Bound<PyAny>) -> PyResult<Partitions> {
     let columns = partitions.py().import(MODULE)?.call_method1("normalize", (partitions,))?;
-    let (columns,): (Vec<(String, Vec<Option<Value>>, Vec<Span>)>,) =
-        required("partitions", &columns)?;
+    let (columns,): (Vec<Choices>,) = required("partitions", &columns)?;
     let mut partitions = Partitions::all();
     for (column, values, spans) in columns {
         partitions = partitions.values(&column, values);

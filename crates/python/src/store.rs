@@ -18,6 +18,9 @@ use crate::receipt::Receipt;
 use crate::table::{Origin, Table};
 use crate::{partitions, pyarrow, source};
 
+/// A version, its time, its operation and its trigger.
+type Commit = (u64, SystemTime, String, Option<&'static str>);
+
 const TRIGGERS: [(&str, Trigger); 2] =
     [("person", Trigger::Person), ("schedule", Trigger::Schedule)];
 
@@ -197,7 +200,7 @@ impl Store {
         Ok(Table { table, origin: self.origin.clone() })
     }
 
-    fn history(&self, py: Python) -> PyResult<Vec<(u64, SystemTime, String, Option<&str>)>> {
+    fn history(&self, py: Python) -> PyResult<Vec<Commit>> {
         let name = |trigger| TRIGGERS.iter().find(|named| named.1 == trigger).map(|named| named.0);
         let commits = self.run(py, true, |store| store.history())?.into_iter();
         Ok(commits
