@@ -1,6 +1,7 @@
 """A columnar file format for Apache Arrow data: small, fast to scan and fast to look up."""
 
 from bifolio._native import VERSION, Damage, File, IoStats, Receipt, Table
+from bifolio._partitions import Availability, Between
 from bifolio._store import Store
 from bifolio._writer import FileWriter, write
 from bifolio.errors import (
@@ -8,8 +9,10 @@ from bifolio.errors import (
     Error,
     FencedError,
     InvalidInputError,
+    InvalidTypeError,
     LimitError,
     NotFoundError,
+    OutOfRangeError,
     StorageError,
     TimedOutError,
     UnsupportedError,
@@ -18,6 +21,8 @@ from bifolio.errors import (
 
 __version__ = VERSION
 __all__ = [
+    "Availability",
+    "Between",
     "CorruptionError",
     "Damage",
     "Error",
@@ -25,9 +30,11 @@ __all__ = [
     "File",
     "FileWriter",
     "InvalidInputError",
+    "InvalidTypeError",
     "IoStats",
     "LimitError",
     "NotFoundError",
+    "OutOfRangeError",
     "Receipt",
     "StorageError",
     "Store",
