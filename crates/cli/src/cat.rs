@@ -1,25 +1,33 @@
 //! `bifolio cat`.
 
-use std::io::{IsTerminal, Write};
+use std::ops::Range;
 
-use anyhow::Context;
+use anyhow::{Context, Result};
 use arrow_array::RecordBatch;
-use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use arrow_schema::SchemaRef;
 use bifolio::{Filter, Query};
 
-use crate::{Storage, display};
+use crate::Storage;
+use crate::output::Printer;
+pub use crate::output::TABLE_ROWS;
 
-/// Rows that are laid out together, which is what keeps a table of any length in bounded memory.
-pub const TABLE_ROWS: usize = 1000;
+const EXAMPLES: &str = "\
+Examples:
+  bifolio cat trips.bfo --columns trip,fare --where \"km > 10\" --limit 20
+  bifolio cat trips.bfo --rows 5000000..5000020
+  bifolio cat trips.bfo --rows -10.. --format jsonl
+  bifolio cat trips.bfo --format csv --spreadsheet > trips.csv
+  bifolio cat trips.bfo | less -S";
 
-/// Print the rows of a file
+/// Print the rows of a .bfo file, reading little more than is printed
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Cat {
+    /// A path or a URL
     file: String,
-    /// A range of rows, counted from 0 and without its end: 10..20, ..20 or 10..
-    #[arg(long, value_name = "RANGE", value_parser = parse_range)]
-    rows: Option<(u64, Option<u64>)>,
+    /// A range of rows, from 0 and without its end: 10..20, ..20, 10.., or -10.. for the last ten
+    #[arg(long, value_name = "RANGE", value_parser = parse_range, allow_hyphen_values = true)]
+    rows: Option<Range<i64>>,
     #[command(flatten)]
     printing: Printing,
 }
@@ -35,92 +43,43 @@ pub struct Printing {
     /// Stop after this many rows
     #[arg(long, value_name = "ROWS")]
     pub limit: Option<u64>,
-    #[arg(long, value_enum, default_value_t = Format::Table)]
-    format: Format,
+    #[command(flatten)]
+    printer: Printer,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    Table,
-    Csv,
-    Jsonl,
-}
-
-fn parse_range(text: &str) -> anyhow::Result<(u64, Option<u64>)> {
+fn parse_range(text: &str) -> Result<Range<i64>> {
     let (start, end) = text.split_once("..").context("expected a range such as 10..20")?;
     let bound = |text: &str| (!text.is_empty()).then(|| text.parse()).transpose();
-    Ok((bound(start)?.unwrap_or(0), bound(end)?))
+    Ok(bound(start)?.unwrap_or(0)..bound(end)?.unwrap_or(i64::MAX))
 }
 
 impl Cat {
-    pub fn run(self, storage: &Storage) -> anyhow::Result<()> {
+    pub fn run(self, storage: &Storage) -> Result<()> {
         let file = storage.open(&self.file)?;
-        let mut query = self
-            .printing
-            .columns
-            .clone()
-            .into_iter()
-            .fold(Query::new().batch_size(TABLE_ROWS), Query::columns);
+        let query = Query::new().batch_size(TABLE_ROWS);
+        let mut query = self.printing.columns.clone().into_iter().fold(query, Query::columns);
         query = self.printing.limit.into_iter().fold(query, Query::limit);
         if let Some(sql) = &self.printing.filter {
             query = query.filter(sql.parse::<Filter>()?);
         }
-        if let Some((start, end)) = self.rows {
+        if let Some(rows) = self.rows {
             // As with head, asking for more rows than there are is no mistake.
-            query = query
-                .rows(start.min(file.num_rows())..end.unwrap_or(u64::MAX).min(file.num_rows()));
+            let place = |bound: i64| match u64::try_from(bound) {
+                Ok(from_start) => from_start.min(file.num_rows()),
+                Err(_) => file.num_rows().saturating_add_signed(bound),
+            };
+            query = query.rows(place(rows.start)..place(rows.end));
         }
-        let batches = file.scan(query)?;
-        self.printing.print(batches.schema(), batches)
+        self.printing.printer.print(file.scan(query)?.into_reader())
     }
 }
 
 impl Printing {
-    pub fn print<E: std::error::Error + Send + Sync + 'static>(
+    pub fn print<E: Into<anyhow::Error>>(
         &self,
         schema: SchemaRef,
-        mut batches: impl Iterator<Item = Result<RecordBatch, E>>,
-    ) -> anyhow::Result<()> {
-        let first = batches.next().unwrap_or_else(|| Ok(RecordBatch::new_empty(schema)));
-        let mut out = std::io::stdout().lock();
-        for (index, batch) in [first].into_iter().chain(batches).enumerate() {
-            let text = render(&batch?, self.format, index == 0)?;
-            if out.is_terminal() {
-                text.split_terminator('\n')
-                    .try_for_each(|line| writeln!(out, "{}", display::printable(line)))?;
-            } else {
-                out.write_all(text.as_bytes())?;
-            }
-        }
-        Ok(out.flush()?)
+        batches: impl Iterator<Item = Result<RecordBatch, E>>,
+    ) -> Result<()> {
+        self.printer.print_batches(schema, batches.map(|batch| batch.map_err(Into::into)))
     }
-}
-
-fn render(batch: &RecordBatch, format: Format, is_first: bool) -> anyhow::Result<String> {
-    let mut text = Vec::new();
-    match format {
-        Format::Csv => {
-            arrow_csv::WriterBuilder::new().with_header(is_first).build(&mut text).write(batch)?
-        }
-        Format::Jsonl => {
-            let builder = arrow_json::WriterBuilder::new().with_explicit_nulls(true);
-            builder.build::<_, arrow_json::writer::LineDelimited>(&mut text).write(batch)?;
-        }
-        Format::Table => {
-            let options = FormatOptions::new().with_null("null");
-            let mut rows = vec![Vec::new(); batch.num_rows()];
-            for column in batch.columns() {
-                let cells = ArrayFormatter::try_new(column, &options)?;
-                for (at, row) in rows.iter_mut().enumerate() {
-                    row.push(cells.value(at).try_to_string()?);
-                }
-            }
-            let fields = batch.schema_ref().fields().iter();
-            let headings: Vec<_> = fields
-                .map(|field| (field.name().as_str(), field.data_type().is_numeric()))
-                .collect();
-            writeln!(text, "{}", display::table(&headings, &rows))?;
-        }
-    }
-    Ok(String::from_utf8(text)?)
 }

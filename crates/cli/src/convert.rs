@@ -1,98 +1,89 @@
 //! `bifolio convert`.
 
-use std::fs::File;
-use std::path::Path;
-
-use anyhow::{Context, Result, bail};
-use arrow_schema::SchemaRef;
-use bifolio::{FileWriter, Profile, Query, WriterOptions};
+use anyhow::Result;
+use arrow_array::RecordBatch;
+use arrow_schema::Fields;
+use bifolio::{Profile, WriterOptions};
 
 use crate::Storage;
-use crate::display::{printable, size};
-use crate::formats::{Batches, Foreign};
+use crate::display::{count, size, tell};
+use crate::exit::Status;
+use crate::format::{self, Compression, Format};
+use crate::input::{Inputs, TextOptions, join};
+use crate::output::{Target, Writing};
 
-/// Convert between .bfo, .csv, .parquet and Arrow IPC (.arrow, .arrows), going by the files' names
+const EXAMPLES: &str = "\
+Examples:
+  bifolio convert trips.csv trips.bfo
+  bifolio convert logs/*.jsonl.gz s3://bucket/logs.bfo --profile compact
+  bifolio convert export.csv sales.bfo --date-order dmy --type zip=text
+  bifolio convert trips.bfo trips.parquet
+  producer | bifolio convert - - --to arrows | consumer";
+
+/// Convert between .bfo, CSV, TSV, JSON Lines, JSON, Parquet and Arrow IPC
+///
+/// The encoding, the delimiter, the header and the types of text are found from its content. Where that
+/// is ambiguous, the message names the line, the column and the flag that settles it.
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Convert {
-    input: String,
+    /// Paths, URLs, or - for standard input. Their columns are matched by name
+    #[arg(required = true)]
+    inputs: Vec<String>,
+    /// A path, a URL, or - for standard output
     output: String,
-    /// For a .bfo output: balanced, or compact for a smaller file that is slower to read
+    /// The format of the output. The default goes by its name; arrows is Arrow's stream
+    #[arg(long, value_enum, value_name = "FORMAT")]
+    to: Option<Format>,
+    /// Compress the output, as a name that ends in .gz or .zst does
+    #[arg(long, value_enum, value_name = "CODEC")]
+    compress: Option<Compression>,
+    /// For .bfo: balanced, or compact for a smaller file that is slower to read
     #[arg(long, default_value = "balanced")]
     profile: Profile,
-    /// Replace the output if it exists
+    /// For CSV and TSV: put an apostrophe before text that a spreadsheet would run as a formula
     #[arg(long)]
+    spreadsheet: bool,
+    /// Replace the output if it exists
+    #[arg(long, short)]
     force: bool,
+    #[command(flatten)]
+    reading: TextOptions,
 }
 
 impl Convert {
     pub fn run(self, storage: &Storage) -> Result<()> {
-        let to = Foreign::of(&self.output)?;
-        let (input, output) = (storage.locate(&self.input)?, storage.locate(&self.output)?);
-        if !self.force && self.output_exists(storage)? {
-            bail!("{output} exists; pass --force to replace it");
+        let target = self.target(storage)?;
+        if !self.force && target.exists()? {
+            let message = format!("{} exists; pass --force to replace it", target.name);
+            return Err(Status::Exists.because(message));
         }
-        let (before, schema, batches) = read_input(storage, &self.input)?;
-        let after = match to {
-            None => {
-                let mut writer = FileWriter::create(
-                    output.clone(),
-                    schema,
-                    WriterOptions::default().profile(self.profile),
-                )?;
-                for batch in batches {
-                    writer.write(&batch?)?;
-                }
-                writer.finish()?;
-                storage.open(&self.output)?.size()
-            }
-            Some(format) => write_foreign(format, Path::new(&self.output), schema, batches)
-                .with_context(|| format!("{output} was not written"))?,
-        };
-        eprintln!(
-            "{}",
-            printable(&format!("{input} ({}) -> {output} ({})", size(before), size(after)))
-        );
+        let inputs = Inputs::open(&self.inputs, &self.reading, storage)?;
+        let (rows, after) = inputs.read(&Fields::empty(), target.is_atomic(), |parts| {
+            let ((schema, batches), mut rows) = (join(parts)?, 0);
+            let batches =
+                batches.inspect(|batch| rows += batch.as_ref().map_or(0, RecordBatch::num_rows));
+            let size = target.write(schema, batches, storage)?;
+            Ok((rows as u64, size))
+        })?;
+        let (before, after, rows) = (size(inputs.size()), size(after), count(rows, "row"));
+        tell(&format!("{} ({before}) -> {} ({after}), {rows}", inputs.name(), target.name));
         Ok(())
     }
 
-    fn output_exists(&self, storage: &Storage) -> Result<bool> {
-        if !crate::is_url(&self.output) {
-            return Ok(Path::new(&self.output).try_exists()?);
+    fn target(&self, storage: &Storage) -> Result<Target> {
+        let (named, compression) = format::by_name(&self.output);
+        let Some(format) = self.to.or(named) else {
+            return Err(Status::Usage.because(
+                "the output needs --to, or a name that ends in .bfo, .csv, .tsv, .jsonl, .json, \
+                 .parquet, .arrow or .arrows",
+            ));
+        };
+        if self.spreadsheet && !matches!(format, Format::Csv | Format::Tsv) {
+            return Err(Status::Usage.because("--spreadsheet is for a CSV or TSV output"));
         }
-        match storage.open(&self.output) {
-            Err(error) if error.io_kind() == Some(std::io::ErrorKind::NotFound) => Ok(false),
-            Err(error) if error.io_kind().is_some() => {
-                Err(error).context("can't tell whether the output exists; --force skips asking")
-            }
-            _ => Ok(true),
-        }
+        let bifolio = WriterOptions::default().profile(self.profile);
+        let writing = Writing { format, bifolio, for_spreadsheet: self.spreadsheet };
+        Target::new(&self.output, writing, self.compress.or(compression), storage)
     }
-}
-
-/// The size, the schema and the rows of a file of any format.
-pub fn read_input(storage: &Storage, name: &str) -> Result<(u64, SchemaRef, Batches)> {
-    if let Some(format) = Foreign::of(name)? {
-        return read_foreign(format, name.into()).context(name.to_owned());
-    }
-    let file = storage.open(name)?;
-    let batches = file.scan(Query::new())?;
-    Ok((file.size(), batches.schema(), Box::new(batches.map(|batch| Ok(batch?)))))
-}
-
-fn read_foreign(format: Foreign, path: String) -> Result<(u64, SchemaRef, Batches)> {
-    let file = File::open(&path)?;
-    let (size, (schema, batches)) = (file.metadata()?.len(), format.read(file)?);
-    Ok((size, schema, Box::new(batches.map(move |batch| batch.context(path.clone())))))
-}
-
-/// Like a .bfo file, it appears whole or not at all. Returns its size.
-fn write_foreign(format: Foreign, path: &Path, schema: SchemaRef, batches: Batches) -> Result<u64> {
-    let path = std::path::absolute(path)?;
-    let folder = path.parent().context("it has no folder")?;
-    let file = tempfile::Builder::new()
-        .prefix(".bifolio-")
-        .make_in(folder, |path| File::create_new(path))?;
-    format.write(file.as_file(), schema, batches)?;
-    file.as_file().sync_all()?;
-    Ok(file.persist(path)?.metadata()?.len())
 }

@@ -2,42 +2,120 @@
 
 use std::io::Write;
 
-use bifolio::LeafLayout;
+use anyhow::Result;
+use bifolio::{FileReader, LeafLayout};
+use serde_json::json;
 
 use crate::Storage;
-use crate::display::{size, table};
+use crate::display::{count, size, table};
+use crate::output::standard_output;
 
-/// Show how each column of a file is stored
+const BAR_WIDTH: usize = 20;
+const EXAMPLES: &str = "\
+Examples:
+  bifolio inspect trips.bfo
+  bifolio inspect s3://bucket/trips.bfo --json | jq '.leaves | max_by(.bytes).path'";
+
+/// Show how each column of a .bfo file is stored, and what one lookup reads of it
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Inspect {
+    /// A path or a URL
     file: String,
+    /// Print one JSON object, with sizes in bytes
+    #[arg(long)]
+    json: bool,
 }
 
 impl Inspect {
-    pub fn run(self, storage: &Storage) -> anyhow::Result<()> {
+    pub fn run(self, storage: &Storage) -> Result<()> {
         let file = storage.open(&self.file)?;
-        let (leaves, columns) = (file.layout()?, file.schema()?.fields().len());
-        let decoded = leaves.iter().map(|leaf| leaf.decoded_bytes).fold(0, u64::saturating_add);
+        let report =
+            Report { leaves: file.layout()?, columns: file.schema()?.fields().len(), file };
+        let text = if self.json { format!("{:#}", report.json()) } else { report.text() };
+        Ok(writeln!(standard_output(), "{text}")?)
+    }
+}
+
+struct Report {
+    file: FileReader,
+    columns: usize,
+    leaves: Vec<LeafLayout>,
+}
+
+impl Report {
+    /// A lookup reads one chunk, or all those of a row that has several. This is the mean.
+    fn lookup_bytes(&self, leaf: &LeafLayout) -> u64 {
+        leaf.chunk_bytes / (leaf.chunks as u64).min(self.file.num_rows()).max(1)
+    }
+
+    fn share(&self, leaf: &LeafLayout) -> f64 {
+        leaf.bytes as f64 / self.file.size() as f64
+    }
+
+    fn total(&self, of: impl Fn(&LeafLayout) -> u64) -> u64 {
+        self.leaves.iter().map(of).fold(0, u64::saturating_add)
+    }
+
+    fn json(&self) -> serde_json::Value {
+        let leaf = |leaf: &LeafLayout| {
+            json!({
+                "path": leaf.path,
+                "column": leaf.column,
+                "type": leaf.data_type.to_string(),
+                "encodings": encodings(leaf),
+                "pages": leaf.pages,
+                "chunks": leaf.chunks,
+                "bytes": leaf.bytes,
+                "decoded_bytes": leaf.decoded_bytes,
+                "lookup_bytes": self.lookup_bytes(leaf),
+                "share": self.share(leaf),
+            })
+        };
+        json!({
+            "rows": self.file.num_rows(),
+            "columns": self.columns,
+            "bytes": self.file.size(),
+            "decoded_bytes": self.total(|leaf| leaf.decoded_bytes),
+            "lookup_bytes": self.total(|leaf| self.lookup_bytes(leaf)),
+            "leaves": self.leaves.iter().map(leaf).collect::<Vec<_>>(),
+        })
+    }
+
+    fn text(&self) -> String {
         let row = |leaf: &LeafLayout| {
             vec![
                 leaf.path.clone(),
                 leaf.data_type.to_string(),
-                leaf.encodings.iter().map(ToString::to_string).collect::<Vec<_>>().join(", "),
+                encodings(leaf).join(", "),
                 leaf.pages.to_string(),
                 leaf.chunks.to_string(),
+                size(self.lookup_bytes(leaf)),
                 size(leaf.decoded_bytes),
                 size(leaf.bytes),
+                format!("{:3.0}% {}", 100.0 * self.share(leaf), bar(self.share(leaf))),
             ]
         };
         let texts = ["column", "type", "encodings"].map(|name| (name, false));
-        let numbers = ["pages", "chunks", "in memory", "stored"].map(|name| (name, true));
-        let mut out = std::io::stdout().lock();
-        let (rows, stored, decoded) = (file.num_rows(), size(file.size()), size(decoded));
-        writeln!(out, "{rows} rows, {columns} columns, {stored} stored, {decoded} in memory\n")?;
-        Ok(writeln!(
-            out,
-            "{}",
-            table(&[&texts[..], &numbers].concat(), &leaves.iter().map(row).collect::<Vec<_>>())
-        )?)
+        let numbers = ["pages", "chunks", "lookup", "in memory", "stored"].map(|name| (name, true));
+        let headings = [&texts[..], &numbers, &[("share", false)]].concat();
+        format!(
+            "{}, {}, {} stored, {} in memory; a lookup of a whole row reads about {}\n\n{}",
+            count(self.file.num_rows(), "row"),
+            count(self.columns as u64, "column"),
+            size(self.file.size()),
+            size(self.total(|leaf| leaf.decoded_bytes)),
+            size(self.total(|leaf| self.lookup_bytes(leaf))),
+            table(&headings, &self.leaves.iter().map(row).collect::<Vec<_>>()),
+        )
     }
+}
+
+fn encodings(leaf: &LeafLayout) -> Vec<String> {
+    leaf.encodings.iter().map(ToString::to_string).collect()
+}
+
+fn bar(share: f64) -> String {
+    let eighths = (share.min(1.0) * (8 * BAR_WIDTH) as f64).round() as usize;
+    "█".repeat(eighths / 8) + ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"][eighths % 8]
 }

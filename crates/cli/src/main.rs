@@ -3,26 +3,42 @@
 
 mod cat;
 mod convert;
-mod csv_types;
 mod display;
-mod formats;
+mod exit;
+mod format;
+mod input;
 mod inspect;
+mod output;
+mod parallel;
+mod remote;
 mod store;
 mod verify;
 
-use std::io::ErrorKind;
+use std::io::Write;
 use std::process::ExitCode;
 
 use bifolio::{FileReader, Location, ReaderOptions};
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand};
 
 /// Decoding is quick next to the first touch of fresh memory, so freed memory has to be reused.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// Converts, shows, inspects and verifies Bifolio files. A .bfo file may be a local path or a URL.
+const EXAMPLES: &str = "\
+Examples:
+  bifolio convert trips.csv trips.bfo
+  bifolio cat trips.bfo --where \"km > 10\" --limit 20
+  bifolio inspect trips.bfo
+  bifolio convert trips.bfo trips.parquet";
+
+const COMPLETION_EXAMPLES: &str = "\
+Examples:
+  source <(bifolio completions bash)
+  bifolio completions fish > ~/.config/fish/completions/bifolio.fish";
+
+/// Converts, shows, inspects and verifies Bifolio files. A file may be a local path or a URL.
 #[derive(Parser)]
-#[command(name = "bifolio", version)]
+#[command(name = "bifolio", version, after_help = format!("{EXAMPLES}\n\n{}", exit::HELP))]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -38,9 +54,15 @@ enum Command {
     Verify(verify::Verify),
     #[command(subcommand)]
     Store(store::StoreCommand),
+    /// Print the script that completes commands and flags in a shell
+    #[command(after_help = COMPLETION_EXAMPLES)]
+    Completions {
+        shell: clap_complete::Shell,
+    },
 }
 
 #[derive(Args)]
+#[command(next_help_heading = "Storage")]
 struct Storage {
     /// A setting for the object store, such as aws_region=eu-west-1. Keep secrets in its environment
     /// variables, where other users can't see them
@@ -73,6 +95,13 @@ fn is_url(file: &str) -> bool {
     file.contains("://")
 }
 
+fn print_completions(shell: clap_complete::Shell) -> anyhow::Result<()> {
+    // The generator panics if a write fails.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "bifolio", &mut script);
+    Ok(std::io::stdout().write_all(&script)?)
+}
+
 fn main() -> ExitCode {
     let Cli { command, storage } = Cli::parse();
     let result = match command {
@@ -81,14 +110,13 @@ fn main() -> ExitCode {
         Command::Inspect(inspect) => inspect.run(&storage),
         Command::Verify(verify) => verify.run(&storage),
         Command::Store(store) => store.run(&storage),
+        Command::Completions { shell } => print_completions(shell),
     };
-    let Err(error) = result else { return ExitCode::SUCCESS };
-    if error
-        .downcast_ref::<std::io::Error>()
-        .is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
-    {
-        return ExitCode::SUCCESS;
+    match result {
+        Err(error) if !exit::is_closed_pipe(&error) => {
+            display::tell(&format!("error: {}", exit::message(&error)));
+            ExitCode::from(exit::Status::of(&error) as u8)
+        }
+        _ => ExitCode::SUCCESS,
     }
-    eprintln!("error: {}", display::printable(&format!("{error:#}")));
-    ExitCode::FAILURE
 }

@@ -2,10 +2,13 @@
 
 use crate::Storage;
 use crate::display::say;
+use crate::exit::Status;
 
 /// Check every byte and value of a file, and list the columns and rows that are damaged
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  bifolio verify trips.bfo && rm trips.csv")]
 pub struct Verify {
+    /// A path or a URL
     file: String,
 }
 
@@ -18,6 +21,7 @@ impl Verify {
         }
         // The exit status has to tell of the damage even if nobody reads the list to its end.
         _ = damage.iter().try_for_each(|each| say(&each.to_string()));
-        anyhow::bail!("{name} is damaged; the columns and rows that aren't listed can be read")
+        let advice = "the columns and rows that aren't listed can be read";
+        Err(Status::Damaged.because(format!("{name} is damaged; {advice}")))
     }
 }

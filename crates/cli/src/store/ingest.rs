@@ -1,31 +1,44 @@
 //! `bifolio store ingest`.
 
 use std::collections::VecDeque;
-use std::io::{BufRead, Cursor, Read};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use arrow_array::RecordBatchIterator;
-use arrow_schema::ArrowError;
+use arrow_schema::{ArrowError, Fields};
 use bifolio::Profile;
 use bifolio_store::{Receipt, StagedFiles, Store, StoreOptions};
 
 use crate::Storage;
-use crate::convert::read_input;
-use crate::display::printable;
-use crate::formats::arrow_streams;
+use crate::display::{count, tell};
+use crate::format::Format;
+use crate::input::{Batches, Inputs, Opened, Part, TextOptions, live_batches};
 
-/// Add files or standard input to a table, and create the store and the table if need be
+const EXAMPLES: &str = "\
+Examples:
+  bifolio store ingest events clicks monday.csv tuesday.jsonl.gz --token week-12
+  tail -F clicks.jsonl | bifolio store ingest events clicks
+  psql -c 'COPY orders TO STDOUT CSV HEADER' | bifolio store ingest shop orders --atomic";
+
+/// Add files or a pipe to a table, and create the store and the table if need be
 ///
-/// Files are added together or not at all, beside any streaming writer. An Arrow IPC stream on standard
-/// input is added as it arrives, which makes this the streaming writer.
+/// Files are added together or not at all, beside any streaming writer. Text or an Arrow IPC stream from
+/// one pipe is added as it arrives, which makes this the streaming writer. Text is read as `convert`
+/// reads it, and takes the types that the table has.
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Ingest {
+    /// A folder or a URL
     store: String,
     table: String,
-    /// Any that `convert` reads. The default is standard input
+    /// Any that `convert` reads
+    #[arg(default_value = "-")]
     files: Vec<String>,
-    /// Add nothing if files were added to this table under this name before, so that a job can safely run again
+    /// Read a pipe to its end, and then add it as a file: whole or not at all, with types that fit every row
+    #[arg(long)]
+    atomic: bool,
+    /// Add nothing if files were added to this table under this name before, so that a job can safely run
+    /// again. It implies --atomic
     #[arg(long)]
     token: Option<String>,
     /// Balanced, or compact for smaller files that are slower to read
@@ -34,66 +47,67 @@ pub struct Ingest {
     /// How long streamed rows may stay in the log before they go to a file
     #[arg(long, default_value = "1m", value_parser = humantime::parse_duration)]
     flush_after: Duration,
+    #[command(flatten)]
+    reading: TextOptions,
 }
 
 impl Ingest {
     pub fn run(self, storage: &Storage) -> Result<()> {
-        let options = StoreOptions::default().profile(self.profile).flush_after(self.flush_after);
-        let store = storage.store(&self.store, options)?;
-        let summary = match self.files.as_slice() {
-            [] => self.add_standard_input(&store, storage)?,
-            [only] if only == "-" => self.add_standard_input(&store, storage)?,
-            files => self.add_files(&store, storage, files)?,
+        let open = |file: &String| Opened::new(file, self.reading.from, storage);
+        let open_store = || {
+            let options = StoreOptions::default().profile(self.profile);
+            storage.store(&self.store, options.flush_after(self.flush_after))
         };
-        eprintln!("{}", printable(&summary));
-        Ok(())
+        let inputs = match self.files.as_slice() {
+            [only] if !self.atomic && self.token.is_none() => match open(only)? {
+                Opened::Pipe(pipe) if pipe.format.is_none_or(can_stream) => {
+                    let store = open_store()?;
+                    let batches = live_batches(pipe, self.columns(&store)?, &self.reading)?;
+                    return self.stream(&store, batches);
+                }
+                other => Inputs::new([Ok(other)].into_iter(), &self.reading, storage)?,
+            },
+            files => Inputs::open(files, &self.reading, storage)?,
+        };
+        self.add_files(&open_store()?, &inputs)
     }
 
-    fn add_files(&self, store: &Store, storage: &Storage, files: &[String]) -> Result<String> {
-        let stage = |file: &String| {
-            let (_, schema, batches) = read_input(storage, file)?;
-            let failed = |error| ArrowError::ExternalError(format!("{error:#}").into());
-            let batches =
-                RecordBatchIterator::new(batches.map(|batch| batch.map_err(failed)), schema);
-            store.stage(&self.table, batches).with_context(|| format!("{file} was not added"))
-        };
-        let staged = files.iter().map(stage).collect::<Result<Vec<_>>>()?;
-        let rows: u64 = staged.iter().map(StagedFiles::num_rows).sum();
-        let version = store.commit(&staged, self.token.as_deref())?;
-        Ok(match &self.token {
-            Some(token) => format!("{} has the rows of {token:?} in version {version}", self.table),
-            None => format!("added {rows} rows to {} in version {version}", self.table),
+    fn columns(&self, store: &Store) -> Result<Fields> {
+        Ok(match store.tables()?.contains(&self.table) {
+            true => store.table(&self.table)?.schema().fields().clone(),
+            false => Fields::empty(),
         })
     }
 
-    fn add_standard_input(&self, store: &Store, storage: &Storage) -> Result<String> {
-        let (mut input, mut start) = (std::io::stdin().lock(), Vec::new());
-        (&mut input).take(6).read_to_end(&mut start)?;
-        let extension = match start.as_slice() {
-            [] => anyhow::bail!("standard input is empty"),
-            [0xFF, 0xFF, 0xFF, 0xFF, ..] => ".arrows",
-            [b'B', b'F', b'O', 0x89, ..] => ".bfo",
-            [b'P', b'A', b'R', b'1', ..] => ".parquet",
-            b"ARROW1" => ".arrow",
-            [b'{' | b'[', ..] => {
-                anyhow::bail!("standard input looks like JSON, which can't be read")
-            }
-            _ => ".csv",
-        };
-        let mut input = Cursor::new(start).chain(input);
-        if extension == ".arrows" && self.token.is_none() {
-            return self.stream(store, input);
-        }
-        // The others can't be read in one pass.
-        let mut copy =
-            tempfile::Builder::new().prefix("standard-input-").suffix(extension).tempfile()?;
-        std::io::copy(&mut input, &mut copy)?;
-        self.add_files(store, storage, &[copy.path().display().to_string()])
+    fn add_files(&self, store: &Store, inputs: &Inputs) -> Result<()> {
+        let staged: Vec<_> = inputs.read(&self.columns(store)?, true, |parts| {
+            parts.into_iter().map(|part| self.stage(store, part)).collect()
+        })?;
+        let rows = count(staged.iter().map(StagedFiles::num_rows).sum(), "row");
+        let version = store.commit(&staged, self.token.as_deref())?;
+        tell(&match &self.token {
+            Some(token) => format!("{} has the rows of {token:?} in version {version}", self.table),
+            None => format!("added {rows} to {} in version {version}", self.table),
+        });
+        Ok(())
     }
 
-    fn stream(&self, store: &Store, input: impl BufRead) -> Result<String> {
-        let (mut receipts, mut rows) = (VecDeque::<(usize, Receipt)>::new(), 0);
-        let mut settle = |receipts: &mut VecDeque<(usize, Receipt)>, waits: bool| {
+    fn stage(&self, store: &Store, part: Part) -> Result<StagedFiles> {
+        // The store would keep only the text of an input's error.
+        let mut cause = None;
+        let mut set_aside = |error| {
+            cause = Some(error);
+            ArrowError::ExternalError("the input failed".into())
+        };
+        let name = part.name;
+        let batches = part.batches.map(|batch| batch.map_err(&mut set_aside));
+        let staged = store.stage(&self.table, RecordBatchIterator::new(batches, part.schema));
+        cause.map_or_else(|| staged.with_context(|| format!("{name} was not added")), Err)
+    }
+
+    fn stream(&self, store: &Store, mut batches: Batches) -> Result<()> {
+        let (mut receipts, mut rows) = (VecDeque::<(u64, Receipt)>::new(), 0);
+        let mut settle = |receipts: &mut VecDeque<(u64, Receipt)>, waits: bool| {
             while let Some((count, receipt)) = receipts.front()
                 && let Some(outcome) =
                     if waits { Some(receipt.wait()) } else { receipt.wait_for(Duration::ZERO) }
@@ -103,13 +117,17 @@ impl Ingest {
             }
             anyhow::Ok(())
         };
-        let read = arrow_streams(input).try_for_each(|batch| {
-            let batch = batch.context("standard input")?;
-            receipts.push_back((batch.num_rows(), store.submit(&self.table, [batch])?));
+        let read = batches.try_for_each(|batch| {
+            let batch = batch?;
+            receipts.push_back((batch.num_rows() as u64, store.submit(&self.table, [batch])?));
             settle(&mut receipts, false)
         });
         let result = read.and(settle(&mut receipts, true)).and(store.close().map_err(Into::into));
-        let summary = format!("added {rows} rows to {}", self.table);
-        result.context(summary.clone()).map(|()| summary)
+        let summary = format!("added {} to {}", count(rows, "row"), self.table);
+        result.with_context(|| format!("{summary}, and then stopped")).map(|()| tell(&summary))
     }
+}
+
+fn can_stream(format: Format) -> bool {
+    format.is_text() || format == Format::Arrows
 }

@@ -5,13 +5,14 @@ mod ingest;
 use std::io::Write;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use bifolio::Filter;
 use bifolio_store::{Store, StoreOptions, TableQuery};
 
 use crate::Storage;
 use crate::cat::Printing;
 use crate::display::{say, size, table};
+use crate::exit::Status;
 
 /// Add to, read and look after the tables of a store, which is a folder or a URL
 #[derive(clap::Subcommand)]
@@ -113,7 +114,7 @@ impl StoreCommand {
                     return say(&format!("{name} is sound"));
                 }
                 _ = problems.iter().try_for_each(|problem| say(&problem.to_string()));
-                bail!("{name} is damaged")
+                Err(Status::Damaged.because(format!("{name} is damaged")))
             }
         }
     }

@@ -1,0 +1,108 @@
+//! A pipe whose rows are wanted as they arrive, so that none can be read twice.
+
+use std::io::{self, BufReader, Cursor, Read};
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, sync_channel};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use arrow_array::RecordBatch;
+use arrow_schema::{Fields, Schema};
+
+use super::source::{Bytes, Pipe};
+use super::text::{Block, Blocks};
+use super::typing::{Misfit, Shape, Votes};
+use super::{Batches, TextOptions, blame, typed};
+use crate::display::Notes;
+use crate::format::Format;
+
+/// How long a row waits for others to share its batch.
+const PATIENCE: Duration = Duration::from_millis(100);
+const ADVICE: &str = "a stream can't change a type, so pass --type from the start, or --atomic";
+
+/// The batches of an Arrow stream or of text. Text keeps to the `known` types, and to those it has had.
+pub fn live_batches(pipe: Pipe, known: Fields, options: &TextOptions) -> Result<Batches> {
+    let Pipe { name, format, bytes, .. } = pipe;
+    let batches: Batches = if format == Some(Format::Arrows) {
+        Box::new(typed::arrow_streams(BufReader::new(bytes)))
+    } else {
+        let notes = Notes::default();
+        let blocks = Blocks::new(&name, Box::new(Gathering::new(bytes)), format, options, &notes);
+        let blocks = blocks.map_err(|error| blame(&name, error))?;
+        let shape = blocks.reading.header();
+        let mut text = LiveText { shape, known, options: options.clone(), notes };
+        let batches = blocks.map(move |block| text.parse(&block?));
+        Box::new(batches.filter(|batch| !batch.as_ref().is_ok_and(|batch| batch.num_rows() == 0)))
+    };
+    Ok(Box::new(batches.map(move |batch| batch.map_err(|error| blame(&name, error)))))
+}
+
+struct LiveText {
+    shape: Shape,
+    known: Fields,
+    options: TextOptions,
+    notes: Notes,
+}
+
+impl LiveText {
+    fn parse(&mut self, block: &Block) -> Result<RecordBatch> {
+        self.shape.merge_rows(block.survey()?)?;
+        block.reading.settle(&mut self.shape, Votes::default(), &self.known)?;
+        let fields = self.shape.fields("", &self.known, &self.options);
+        let batch = block.parse(&Arc::new(Schema::new(fields.clone())), &self.shape);
+        let batch = batch.map_err(|error| match error.downcast::<Misfit>() {
+            Ok(misfit) => Misfit(format!("{misfit}; {ADVICE}")).into(),
+            Err(other) => other,
+        })?;
+        let unseen = self.known.iter().filter(|field| self.shape.field(field.name()).is_none());
+        self.known = fields.iter().chain(unseen).cloned().collect();
+        self.notes.print();
+        Ok(batch)
+    }
+}
+
+/// Fills a buffer with what arrives soon after its first byte.
+struct Gathering {
+    pieces: Receiver<io::Result<Vec<u8>>>,
+    piece: Cursor<Vec<u8>>,
+    /// It waits until the bytes before it have been handed on.
+    failure: Option<io::Error>,
+}
+
+impl Gathering {
+    fn new(mut bytes: Bytes) -> Self {
+        let (sender, pieces) = sync_channel(16);
+        std::thread::spawn(move || {
+            let mut buffer = vec![0; 64 << 10];
+            loop {
+                let piece = bytes.read(&mut buffer).map(|len| buffer[..len].to_vec());
+                let is_last = !piece.as_ref().is_ok_and(|piece| !piece.is_empty());
+                if sender.send(piece).is_err() || is_last {
+                    return;
+                }
+            }
+        });
+        Self { pieces, piece: Cursor::default(), failure: None }
+    }
+}
+
+impl Read for Gathering {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let (mut filled, mut deadline) = (self.piece.read(buffer)?, None);
+        while filled < buffer.len() && self.failure.is_none() {
+            let next = if filled == 0 {
+                self.pieces.recv().ok()
+            } else {
+                let deadline = *deadline.get_or_insert_with(|| Instant::now() + PATIENCE);
+                self.pieces.recv_timeout(deadline.saturating_duration_since(Instant::now())).ok()
+            };
+            match next {
+                Some(Ok(piece)) => self.piece = Cursor::new(piece),
+                Some(Err(error)) => self.failure = Some(error),
+                None => break,
+            }
+            filled += self.piece.read(&mut buffer[filled..])?;
+        }
+        self.failure.take_if(|_| filled == 0).map_or(Ok(filled), Err)
+    }
+}

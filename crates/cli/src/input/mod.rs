@@ -1,0 +1,210 @@
+//! Reads any format, from paths, URLs and pipes, as record batches.
+
+mod join;
+mod live;
+mod options;
+mod source;
+mod text;
+mod text_files;
+mod typed;
+mod typing;
+
+use std::cell::Cell;
+use std::io::{BufReader, IsTerminal};
+
+use anyhow::Result;
+use arrow_array::RecordBatch;
+use arrow_schema::{Fields, SchemaRef};
+use indicatif::ProgressBar;
+pub use join::join;
+pub use live::live_batches;
+pub use options::TextOptions;
+use source::Source;
+pub use source::{Opened, temporary_file};
+use text_files::TextFiles;
+pub use typing::Misfit;
+
+use crate::Storage;
+use crate::display::{self, Notes};
+use crate::exit::Status;
+use crate::format::Format;
+
+pub type Batches = Box<dyn Iterator<Item = Result<RecordBatch>>>;
+
+pub struct Rows {
+    pub schema: SchemaRef,
+    pub batches: Batches,
+}
+
+impl Rows {
+    pub fn new<E: Into<anyhow::Error>>(
+        schema: SchemaRef,
+        batches: impl Iterator<Item = Result<RecordBatch, E>> + 'static,
+    ) -> Self {
+        Self { schema, batches: Box::new(batches.map(|batch| batch.map_err(Into::into))) }
+    }
+}
+
+/// One input's rows. Nothing is open until the first are taken.
+pub struct Part<'a> {
+    pub name: &'a str,
+    pub schema: SchemaRef,
+    pub batches: Box<dyn Iterator<Item = Result<RecordBatch>> + 'a>,
+}
+
+impl<'a> Part<'a> {
+    fn new(name: &'a str, schema: SchemaRef, open: impl FnOnce() -> Result<Batches> + 'a) -> Self {
+        let opened =
+            std::iter::once_with(|| open().unwrap_or_else(|e| Box::new([Err(e)].into_iter())));
+        let batches = opened.flatten().map(|batch| batch.map_err(|error| blame(name, error)));
+        Self { name, schema, batches: Box::new(batches) }
+    }
+}
+
+/// Puts an input's name before what is wrong with it, unless that is there.
+fn blame(name: &str, error: anyhow::Error) -> anyhow::Error {
+    let error = Status::BadInput.by_default(error);
+    if error.to_string().starts_with(&format!("{name}: ")) {
+        error
+    } else {
+        error.context(name.to_owned())
+    }
+}
+
+enum Input {
+    Text(Source),
+    Typed(Source, SchemaRef),
+    /// An Arrow stream that is the only input needs no copy.
+    Flowing {
+        name: String,
+        schema: SchemaRef,
+        batches: Cell<Option<Batches>>,
+        received: ProgressBar,
+    },
+}
+
+pub struct Inputs<'a> {
+    inputs: Vec<Input>,
+    options: &'a TextOptions,
+    storage: &'a Storage,
+}
+
+impl<'a> Inputs<'a> {
+    pub fn open(
+        arguments: &[String],
+        options: &'a TextOptions,
+        storage: &'a Storage,
+    ) -> Result<Self> {
+        let opened = arguments.iter().map(|argument| Opened::new(argument, options.from, storage));
+        Self::new(opened, options, storage)
+    }
+
+    pub fn new(
+        opened: impl ExactSizeIterator<Item = Result<Opened>>,
+        options: &'a TextOptions,
+        storage: &'a Storage,
+    ) -> Result<Self> {
+        let is_alone = opened.len() == 1;
+        let input = |opened: Result<Opened>| {
+            let source = match opened? {
+                Opened::Pipe(pipe) if is_alone && pipe.format == Some(Format::Arrows) => {
+                    let (name, received) = (pipe.name, pipe.received);
+                    let rows = typed::one_schema(BufReader::new(pipe.bytes));
+                    let Rows { schema, batches } = rows.map_err(|error| blame(&name, error))?;
+                    return Ok(Input::Flowing {
+                        name,
+                        schema,
+                        batches: Some(batches).into(),
+                        received,
+                    });
+                }
+                Opened::Pipe(pipe) => pipe.keep(storage)?,
+                Opened::Source(source) => source,
+            };
+            if source.format.is_none_or(Format::is_text) {
+                return Ok(Input::Text(source));
+            }
+            let rows = typed::read(&source, storage, &ProgressBar::hidden());
+            let schema = rows.map_err(|error| blame(&source.name, error))?.schema;
+            Ok(Input::Typed(source, schema))
+        };
+        Ok(Self { inputs: opened.map(input).collect::<Result<_>>()?, options, storage })
+    }
+
+    /// The one input's name, or how many there are.
+    pub fn name(&self) -> String {
+        match self.inputs.as_slice() {
+            [Input::Text(one) | Input::Typed(one, _)] => one.name.clone(),
+            [Input::Flowing { name, .. }] => name.clone(),
+            many => format!("{} inputs", many.len()),
+        }
+    }
+
+    pub fn size(&self) -> u64 {
+        let size = |input: &Input| match input {
+            Input::Text(source) | Input::Typed(source, _) => source.size,
+            Input::Flowing { received, .. } => received.position(),
+        };
+        self.inputs.iter().map(size).sum()
+    }
+
+    /// Hands the rows to `consume`. Text takes the `known` types, and those of the other inputs.
+    ///
+    /// Its other types are those of its first rows. If a later row doesn't fit, `consume` gets an error,
+    /// and is called again with the types of all the rows. Unless it `can_start_over`, those come first.
+    pub fn read<T>(
+        &self,
+        known: &Fields,
+        can_start_over: bool,
+        mut consume: impl FnMut(Vec<Part>) -> Result<T>,
+    ) -> Result<T> {
+        let (mut sources, mut known) = (Vec::new(), known.to_vec());
+        for input in &self.inputs {
+            match input {
+                Input::Text(source) => sources.push(source),
+                Input::Typed(_, schema) => known.extend(schema.fields().iter().cloned()),
+                Input::Flowing { .. } => {}
+            }
+        }
+        let known = Fields::from(known);
+        // A bar would break up rows that go to the same terminal.
+        let is_seen = can_start_over || !std::io::stdout().is_terminal();
+        let size = if matches!(self.inputs[..], [Input::Flowing { .. }]) { 0 } else { self.size() };
+        let bar = |task| match is_seen {
+            true => display::progress(size).with_message(task),
+            false => ProgressBar::hidden(),
+        };
+        let mut attempt = |files: TextFiles| {
+            let bar = bar("reading");
+            let done = consume(self.parts(&files, &bar))?;
+            bar.finish_and_clear();
+            files.notes.print();
+            anyhow::Ok(done)
+        };
+        let texts = || TextFiles::new(&sources, self.options, Notes::default());
+        if can_start_over && let Some(files) = texts().by_first_rows(&known)? {
+            match attempt(files) {
+                Err(error) if error.is::<Misfit>() => {}
+                outcome => return outcome,
+            }
+        }
+        let files = texts().by_all_rows(&known, &bar("finding types"))?;
+        attempt(files)
+    }
+
+    fn parts<'b>(&'b self, files: &'b TextFiles, bar: &'b ProgressBar) -> Vec<Part<'b>> {
+        let mut texts = files.parts(bar);
+        let part = |input: &'b Input| match input {
+            Input::Text(_) => texts.next(),
+            Input::Typed(source, schema) => Some(Part::new(&source.name, schema.clone(), || {
+                Ok(typed::read(source, self.storage, bar)?.batches)
+            })),
+            Input::Flowing { name, schema, batches, received } => {
+                let (batches, bar, received) = (batches.take()?, bar.clone(), received.clone());
+                let batches = batches.inspect(move |_| bar.set_position(received.position()));
+                Some(Part::new(name, schema.clone(), || Ok(Box::new(batches))))
+            }
+        };
+        self.inputs.iter().filter_map(part).collect()
+    }
+}

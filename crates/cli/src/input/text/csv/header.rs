@@ -1,0 +1,232 @@
+//! Works out from a file's first lines which delimiter it has, and which row names its columns.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, bail};
+use indexmap::IndexSet;
+
+use super::syntax::{Records, Row, Syntax};
+use crate::input::options::CsvOptions;
+use crate::input::text::count_lines;
+use crate::input::typing::{Cell, Style, Value};
+
+const SAMPLE_LINES: usize = 200;
+const MOST_TITLE_ROWS: usize = 30;
+/// In a tie the first wins, as it is the least likely to be there by chance.
+const DELIMITERS: [u8; 4] = [b'\t', b';', b'|', b','];
+
+pub struct Dialect {
+    pub syntax: Syntax,
+    pub names: IndexSet<String>,
+    pub quoting: Quoting,
+}
+
+/// Which cells a file puts in quotes, which says what their absence means.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Quoting {
+    /// So `""` is a null.
+    All,
+    /// So a bare `NA` is a null, as R writes it.
+    Text,
+    AsNeeded,
+}
+
+pub struct Header {
+    pub dialect: Dialect,
+    /// The bytes before the first row of data.
+    pub len: usize,
+    pub notes: Vec<String>,
+}
+
+/// The bytes in the first `lines` lines.
+pub fn length_of_lines(text: &str, lines: usize) -> usize {
+    let line_end = if text.contains('\n') { '\n' } else { '\r' };
+    text.split_inclusive(line_end).take(lines).map(str::len).sum()
+}
+
+impl Header {
+    /// `usual` is the delimiter that the file's name stands for.
+    pub fn find(
+        text: &str,
+        first_line: u64,
+        is_all: bool,
+        usual: u8,
+        options: &CsvOptions,
+    ) -> Result<Self> {
+        // Excel's way to name the delimiter.
+        let (named, start) = match text.as_bytes() {
+            [b's', b'e', b'p', b'=', byte, b'\r' | b'\n', ..] => {
+                (Some(*byte), length_of_lines(text, 1))
+            }
+            _ => (None, 0),
+        };
+        let lines = &text[start..start + length_of_lines(&text[start..], SAMPLE_LINES)];
+        let is_all = is_all && start + lines.len() == text.len();
+        let sample = |delimiter| Sample::new(lines, is_all, delimiter, options);
+        let best = match options.delimiter.or(named) {
+            Some(delimiter) => sample(delimiter)?,
+            None => {
+                let all = DELIMITERS.into_iter().rev().map(sample).collect::<Result<Vec<_>>>()?;
+                let likely = all.into_iter().filter(|each| each.is_likely(usual));
+                likely.max_by_key(Sample::score).map_or_else(|| sample(usual), Ok)?
+            }
+        };
+        let line_at = |at: usize| first_line + count_lines(&text.as_bytes()[..start + at]);
+        let Some(header) = best.rows.get(best.header) else {
+            match best.fault {
+                Some((offset, fault)) => bail!("line {}: {fault}", line_at(offset)),
+                None => bail!("it is empty"),
+            }
+        };
+        let (line, mut notes) = (line_at(header.offset), Vec::new());
+        if best.header > 0 {
+            let other = "--skip-lines can say otherwise";
+            notes.push(format!("line {line} is the header, and what is above is skipped; {other}"));
+        } else if !options.no_header && best.looks_like_data(header) {
+            notes.push(format!(
+                "line {line} is taken as the header; if it is data, pass --no-header"
+            ));
+        }
+        let next = best.records.rows.iter().find(|row| row.offset > header.offset);
+        let len =
+            if options.no_header { header.offset } else { next.map_or(best.len, |row| row.offset) };
+        let (names, quoting) = (best.names(header, options), best.quoting());
+        Ok(Self {
+            dialect: Dialect { syntax: best.syntax, names, quoting },
+            len: start + len,
+            notes,
+        })
+    }
+}
+
+/// The first lines, as one delimiter splits them.
+struct Sample {
+    syntax: Syntax,
+    records: Records,
+    /// Those that aren't empty.
+    rows: Vec<Row>,
+    /// The commonest number of cells, and how many rows have it.
+    width: usize,
+    regular_rows: usize,
+    header: usize,
+    len: usize,
+    fault: Option<(usize, String)>,
+}
+
+impl Sample {
+    fn new(lines: &str, is_all: bool, delimiter: u8, options: &CsvOptions) -> Result<Self> {
+        let first = lines.trim_start().split(['\n', '\r']).next().unwrap_or_default();
+        let mut later_cells = first.split(char::from(delimiter)).skip(1).peekable();
+        let has_spaces =
+            later_cells.peek().is_some() && later_cells.all(|cell| cell.starts_with(' '));
+        let is_padded = options.trim || has_spaces;
+        let mut syntax = Syntax { delimiter, has_quotes: !options.no_quotes, is_padded };
+        let mut text = lines.to_owned();
+        let mut cut = syntax.cut(&mut text, 0, is_all);
+        // Much TSV has no quoting, and cells that merely start with a quote.
+        if cut.fault.is_some() && delimiter == b'\t' && first.contains('\t') {
+            (syntax.has_quotes, text) = (false, lines.to_owned());
+            cut = syntax.cut(&mut text, 0, is_all);
+        }
+        let records = syntax.split(&text[..cut.len])?;
+        let is_filled = |row: &&Row| records.trimmed(row).any(|cell| !cell.is_empty());
+        let rows: Vec<_> = records.rows.iter().filter(is_filled).cloned().collect();
+        let mut widths = BTreeMap::<usize, usize>::new();
+        rows.iter().for_each(|row| *widths.entry(row.cells.len()).or_default() += 1);
+        let (width, regular_rows) =
+            widths.into_iter().max_by_key(|(_, rows)| *rows).unwrap_or((0, 0));
+        let (len, fault) = (cut.len, cut.fault);
+        let mut sample = Self { syntax, records, rows, width, regular_rows, header: 0, len, fault };
+        if options.skip_lines.is_none() && !options.no_header {
+            sample.header = sample.header_below_titles(&text).unwrap_or(0);
+        }
+        // A title such as "Sales, 2024" says nothing about the cells.
+        if sample.header > 0 && !options.trim {
+            let cells = sample.rows[sample.header].cells.clone();
+            sample.syntax.is_padded =
+                cells.skip(1).all(|cell| sample.records.cell(cell).starts_with(' '));
+        }
+        Ok(sample)
+    }
+
+    /// A delimiter that the header lacks is a part of the cells, unless it is the usual one.
+    fn is_likely(&self, usual: u8) -> bool {
+        let header = self.rows.get(self.header).map_or(0, |row| row.cells.len());
+        header > 1 || (self.width > 1 && self.syntax.delimiter == usual)
+    }
+
+    fn score(&self) -> (usize, bool) {
+        (if self.width > 1 { self.regular_rows } else { 0 }, self.header == 0)
+    }
+
+    /// The first row that names every column, if all above it is sparse, a comment, or set apart.
+    fn header_below_titles(&self, text: &str) -> Option<usize> {
+        let filled = |row: &Row| self.records.trimmed(row).filter(|cell| !cell.is_empty()).count();
+        let used = self.used_width(&self.rows);
+        // The first column is often an index without a name.
+        let names_all = |row: &Row| {
+            let mut later_names = self.records.trimmed(row).take(used).skip(1);
+            row.cells.len() >= used && later_names.all(|name| !name.is_empty())
+        };
+        let is_header = |row: &Row| names_all(row) && !self.looks_like_data(row);
+        let at = self.rows.iter().take(MOST_TITLE_ROWS).position(is_header)?;
+        let before = &text[..self.rows[at].offset];
+        let before = before.strip_suffix("\r\n").or(before.strip_suffix(['\n', '\r']))?;
+        let line_before = before.rsplit(['\n', '\r']).next()?;
+        let is_apart =
+            line_before.bytes().all(|byte| byte == self.syntax.delimiter || byte == b' ');
+        let is_title = |row: &Row| 2 * filled(row) <= used || text[row.offset..].starts_with('#');
+        let has_header_above = self.rows[..at].iter().any(|row| used > 2 && names_all(row));
+        let has_titles = (is_apart && !has_header_above) || self.rows[..at].iter().all(is_title);
+        (used > 1 && has_titles).then_some(at)
+    }
+
+    /// Without the columns at the end that are empty in all the regular `rows`.
+    fn used_width(&self, rows: &[Row]) -> usize {
+        let last = |row: &Row| self.records.trimmed(row).rposition(|cell| !cell.is_empty());
+        let regular = rows.iter().filter(|row| row.cells.len() == self.width);
+        regular.filter_map(last).max().map_or(0, |last| last + 1)
+    }
+
+    fn looks_like_data(&self, row: &Row) -> bool {
+        let is_data = |value| !matches!(value, Value::Missing | Value::Integer(1900..=2100));
+        self.records.trimmed(row).any(|text| value_of(text).is_some_and(is_data))
+    }
+
+    fn names(&self, header: &Row, options: &CsvOptions) -> IndexSet<String> {
+        let given: Vec<&str> = self.records.trimmed(header).collect();
+        let named = given.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
+        let used = named.max(self.used_width(&self.rows[self.header..])).min(given.len());
+        let mut names = IndexSet::new();
+        for (at, name) in
+            given.iter().enumerate().take(if options.no_header { given.len() } else { used })
+        {
+            let base = match name.is_empty() || options.no_header {
+                true => format!("column_{}", at + 1),
+                false => name.to_string(),
+            };
+            let numbered = (2..).map(|n| format!("{base}_{n}")).filter(|n| !given.contains(&&**n));
+            [base.clone()].into_iter().chain(numbered).any(|name| names.insert(name));
+        }
+        names
+    }
+
+    fn quoting(&self) -> Quoting {
+        let (records, rows) = (&self.records, &self.rows[self.header..]);
+        let cells = rows.iter().flat_map(|row| row.cells.clone());
+        let mut bare = cells.filter(|cell| !records.is_quoted(*cell)).peekable();
+        if bare.peek().is_none() {
+            return Quoting::All;
+        }
+        let has_quoted_header = rows[0].cells.clone().any(|cell| records.is_quoted(cell));
+        match has_quoted_header && bare.all(|cell| value_of(records.cell(cell)).is_some()) {
+            true => Quoting::Text,
+            false => Quoting::AsNeeded,
+        }
+    }
+}
+
+fn value_of(text: &str) -> Option<Value> {
+    let cell = Cell { text, is_string: false };
+    Style::default().rivals().into_iter().find_map(|style| cell.value(style))
+}

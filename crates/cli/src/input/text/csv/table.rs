@@ -1,0 +1,143 @@
+//! A block of CSV as columns of cells.
+
+use anyhow::{Result, bail};
+use arrow_array::cast::AsArray;
+use arrow_array::{ArrayRef, new_null_array};
+use arrow_schema::{FieldRef, Fields};
+
+use super::header::{Dialect, Quoting};
+use super::syntax::{Records, Row};
+use crate::input::text::Block;
+use crate::input::typing::{Cell, Cells, Shape, Tally, build};
+
+pub struct Table<'a> {
+    block: &'a Block,
+    dialect: &'a Dialect,
+    records: Records,
+}
+
+impl<'a> Table<'a> {
+    /// Drops the empty rows, and checks the others' lengths.
+    pub fn new(block: &'a Block, dialect: &'a Dialect) -> Result<Self> {
+        let mut table = Self { block, dialect, records: dialect.syntax.split(&block.text)? };
+        let mut rows = std::mem::take(&mut table.records.rows);
+        rows.retain(|row| !table.is_skipped(row));
+        rows.iter().try_for_each(|row| table.check_length(row))?;
+        if let Some(last) = rows.last()
+            && let Some(label) = table.records.trimmed(last).find(|cell| !cell.is_empty())
+            && ["total", "totals", "grand total", "sum"].contains(&label.to_lowercase().as_str())
+        {
+            let line = block.line_at(last.offset);
+            block.reading.note(&format!("line {line} looks like totals; --skip-footer 1 drops it"));
+        }
+        table.records.rows = rows;
+        Ok(table)
+    }
+
+    fn is_skipped(&self, row: &Row) -> bool {
+        let (records, reading) = (&self.records, &self.block.reading);
+        let is_blank = |cell| {
+            records.cell(cell).trim_ascii_start().is_empty()
+                && (!records.is_quoted(cell) || self.dialect.quoting == Quoting::All)
+        };
+        if !row.cells.clone().all(is_blank) {
+            return false;
+        }
+        if row.cells.len() == 1 {
+            return !records.is_quoted(row.cells.start);
+        }
+        if !reading.options.csv.keep_empty_rows {
+            reading.note("rows without any value are skipped; --keep-empty-rows keeps them");
+        }
+        !reading.options.csv.keep_empty_rows
+    }
+
+    fn check_length(&self, row: &Row) -> Result<()> {
+        let (cells, columns) = (row.cells.len(), self.dialect.names.len());
+        let advice = if cells < columns && !self.block.reading.options.csv.pad_rows {
+            "--pad-rows fills such rows with nulls, and --skip-footer drops the last lines"
+        } else if cells > columns && self.records.trimmed(row).skip(columns).any(|c| !c.is_empty())
+        {
+            "a cell may lack quotes, or the file may need --delimiter or --skip-lines"
+        } else {
+            return Ok(());
+        };
+        let line = self.block.line_at(row.offset);
+        bail!("line {line}: the header has {columns} cells, and this row has {cells}; {advice}")
+    }
+
+    pub fn survey(&self) -> Shape {
+        let tally = |(at, name): (usize, &String)| {
+            let style = self.block.reading.options.style(name);
+            (name.clone(), Shape::Scalar(Tally::of(&Column::new(self, at), style)))
+        };
+        Shape::Object(self.dialect.names.iter().enumerate().map(tally).collect())
+    }
+
+    /// The number of rows, and an array for each of `fields`.
+    pub fn columns(&self, fields: &Fields, shape: &Shape) -> Result<(usize, Vec<ArrayRef>)> {
+        let (rows, reading) = (self.records.rows.len(), &self.block.reading);
+        let column = |field: &FieldRef| {
+            let (name, data_type) = (field.name(), field.data_type());
+            let (Some(at), Some(Shape::Scalar(tally))) =
+                (self.dialect.names.get_index_of(name), shape.field(name))
+            else {
+                return Ok(new_null_array(data_type, rows));
+            };
+            let style = tally.style(reading.options.style(name));
+            let array = build(&Column::new(self, at), name, data_type, style)?;
+            if self.dialect.quoting != Quoting::Text
+                && let Some(strings) = array.as_string_opt::<i32>()
+                && strings.iter().any(|text| text == Some("NA"))
+            {
+                reading.note(&format!("NA is text in column {name:?}; --null NA makes it null"));
+            }
+            Ok(array)
+        };
+        Ok((rows, fields.iter().map(column).collect::<Result<_>>()?))
+    }
+}
+
+struct Column<'a> {
+    table: &'a Table<'a>,
+    at: usize,
+    /// Whether every cell that isn't empty stands as it is, which is the usual case.
+    is_verbatim: bool,
+}
+
+impl<'a> Column<'a> {
+    fn new(table: &'a Table, at: usize) -> Self {
+        let has_nulls = !table.block.reading.options.nulls.is_empty();
+        Self { table, at, is_verbatim: !has_nulls && !table.dialect.syntax.is_padded }
+    }
+}
+
+impl Cells for Column<'_> {
+    fn len(&self) -> usize {
+        self.table.records.rows.len()
+    }
+
+    #[inline(always)]
+    fn get(&self, row: usize) -> Option<Cell<'_>> {
+        let Table { block, dialect, records } = self.table;
+        let cells = &records.rows[row].cells;
+        let cell = Some(cells.start + self.at).filter(|cell| *cell < cells.end)?;
+        let mut text = records.cell(cell);
+        if !self.is_verbatim {
+            text = if dialect.syntax.is_padded { text.trim() } else { text };
+            if block.reading.options.is_null(text) {
+                return None;
+            }
+        }
+        let is_null = match text {
+            "" => !records.is_quoted(cell) || dialect.quoting == Quoting::All,
+            "NA" | "NULL" | "\\N" => !records.is_quoted(cell) && dialect.quoting == Quoting::Text,
+            _ => false,
+        };
+        (!is_null).then_some(Cell { text, is_string: false })
+    }
+
+    fn line(&self, row: usize) -> u64 {
+        self.table.block.line_at(self.table.records.rows[row].offset)
+    }
+}

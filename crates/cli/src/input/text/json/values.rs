@@ -1,0 +1,134 @@
+//! The JSON values at one path. They stay source text until their type is known, so no digit is lost.
+
+use std::borrow::Cow;
+
+use anyhow::{Result, anyhow, bail};
+use indexmap::IndexMap;
+use jiter::{Jiter, JiterError, Peek};
+
+use super::parser;
+use crate::input::text::Block;
+use crate::input::typing::{Cell, Cells};
+
+#[derive(Clone)]
+pub struct Values<'a> {
+    pub block: &'a Block,
+    pub len: usize,
+    /// The rows that aren't null, in order, with their source.
+    pub present: Vec<(usize, &'a str)>,
+}
+
+impl<'a> Values<'a> {
+    pub fn rows_of(block: &'a Block) -> Self {
+        let objects = block.objects.iter().map(|range| &block.text[range.clone()]);
+        Self { block, len: block.objects.len(), present: objects.enumerate().collect() }
+    }
+
+    pub fn nulls(&self) -> Self {
+        Self { present: Vec::new(), ..*self }
+    }
+
+    pub fn line_of(&self, source: &str) -> u64 {
+        self.block.line_at(source.as_ptr().addr() - self.block.text.as_ptr().addr())
+    }
+
+    pub fn all_start_with(&self, bracket: char) -> bool {
+        self.present.iter().all(|(_, source)| source.starts_with(bracket))
+    }
+
+    fn bad(&self, source: &str, error: JiterError) -> anyhow::Error {
+        anyhow!("line {}: bad JSON: {}", self.line_of(source), error.error_type)
+    }
+
+    /// The values under each key of these objects.
+    pub fn fields(&self) -> Result<IndexMap<String, Self>> {
+        let mut fields = IndexMap::<String, Self>::new();
+        for &(row, source) in &self.present {
+            let (mut parser, bad) = (parser(source), |error| self.bad(source, error));
+            let (mut key, mut at) = (parser.next_object().map_err(bad)?, 0);
+            while let Some(name) = key {
+                // Most rows have their keys in one order.
+                if fields.get_index(at).is_none_or(|(expected, _)| expected != name) {
+                    at = fields.get_index_of(name).unwrap_or(fields.len());
+                    if at == fields.len() {
+                        fields.insert(name.into(), self.nulls());
+                    }
+                }
+                let peek = parser.peek().map_err(bad)?;
+                if let Some(value) = skip(&mut parser, peek, source).map_err(bad)?
+                    && let Some((name, field)) = fields.get_index_mut(at)
+                {
+                    if field.present.last().is_some_and(|(last, _)| *last == row) {
+                        bail!("line {}: an object has the key {name:?} twice", self.line_of(value));
+                    }
+                    field.present.push((row, value));
+                }
+                (key, at) = (parser.next_key().map_err(bad)?, at + 1);
+            }
+        }
+        Ok(fields)
+    }
+
+    /// The length of each of these arrays, and all their items.
+    pub fn items(&self) -> Result<(Vec<usize>, Self)> {
+        let (mut lengths, mut items) = (vec![0; self.len], Self { len: 0, ..self.nulls() });
+        for &(row, source) in &self.present {
+            let (mut parser, bad) = (parser(source), |error| self.bad(source, error));
+            let mut next = parser.next_array().map_err(bad)?;
+            while let Some(peek) = next {
+                let item = skip(&mut parser, peek, source).map_err(bad)?;
+                items.present.extend(item.map(|item| (items.len, item)));
+                (items.len, lengths[row]) = (items.len + 1, lengths[row] + 1);
+                next = parser.array_step().map_err(bad)?;
+            }
+        }
+        Ok((lengths, items))
+    }
+
+    pub fn scalars(&self) -> Result<Scalars<'_>> {
+        let mut cells = vec![None; self.len];
+        for &(row, source) in &self.present {
+            let text = match source.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
+                Some(escaped) if escaped.contains('\\') => {
+                    let mut parser = parser(source);
+                    parser.next_str().map_err(|error| self.bad(source, error))?.to_owned().into()
+                }
+                plain => Cow::Borrowed(plain.unwrap_or(source)),
+            };
+            cells[row] = (!self.block.reading.options.is_null(&text)).then_some((source, text));
+        }
+        Ok(Scalars { values: self, cells })
+    }
+}
+
+/// The source of the value that `parser` is at, unless it is null.
+fn skip<'a>(
+    parser: &mut Jiter,
+    peek: Peek,
+    source: &'a str,
+) -> Result<Option<&'a str>, JiterError> {
+    let start = parser.current_index();
+    parser.known_skip(peek)?;
+    Ok((peek != Peek::Null).then(|| &source[start..parser.current_index()]))
+}
+
+/// Values as cells: a string as its text, and anything else as its source.
+pub struct Scalars<'a> {
+    values: &'a Values<'a>,
+    cells: Vec<Option<(&'a str, Cow<'a, str>)>>,
+}
+
+impl Cells for Scalars<'_> {
+    fn len(&self) -> usize {
+        self.cells.len()
+    }
+
+    fn get(&self, row: usize) -> Option<Cell<'_>> {
+        let (source, text) = self.cells[row].as_ref()?;
+        Some(Cell { text, is_string: source.starts_with('"') })
+    }
+
+    fn line(&self, row: usize) -> u64 {
+        self.cells[row].as_ref().map_or(0, |(source, _)| self.values.line_of(source))
+    }
+}

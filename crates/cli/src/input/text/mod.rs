@@ -1,0 +1,107 @@
+//! CSV and JSON. One thread cuts the text into blocks of whole rows, which any thread can then parse.
+
+mod blocks;
+mod csv;
+mod decode;
+mod json;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use anyhow::Result;
+use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions};
+use arrow_schema::{DataType, SchemaRef};
+pub use blocks::Blocks;
+
+use super::TextOptions;
+use super::typing::{Habit, Shape, Votes, settle};
+use crate::display::Notes;
+
+/// Small enough to stay in cache while its columns are read, one after another.
+pub const BLOCK_BYTES: usize = 1 << 20;
+
+/// How one input is read.
+pub struct Reading {
+    pub name: String,
+    options: TextOptions,
+    /// `None` for JSON.
+    dialect: Option<csv::Dialect>,
+    notes: Notes,
+}
+
+impl Reading {
+    fn note(&self, text: &str) {
+        self.notes.add(format!("{}: {text}", self.name));
+    }
+
+    /// The columns that there are before any row.
+    pub fn header(&self) -> Shape {
+        let names = self.dialect.iter().flat_map(|dialect| &dialect.names);
+        Shape::Object(names.map(|name| (name.clone(), Shape::default())).collect())
+    }
+
+    /// Decides how the numbers and dates of `shape` are spelled. `known` are types that it has to take.
+    pub fn settle(
+        &self,
+        shape: &mut Shape,
+        elsewhere: Votes,
+        known: &arrow_schema::Fields,
+    ) -> Result<()> {
+        let habit = match self.dialect.as_ref().map(|dialect| dialect.syntax.delimiter) {
+            Some(b',') => Habit::Points,
+            Some(b';') => Habit::Either,
+            _ => Habit::MostlyPoints,
+        };
+        let left_as_text = |path: &str| match self.options.named_type(path) {
+            Some(named) => named == DataType::Utf8,
+            None => {
+                let known = known.find(path).map(|(_, field)| field.data_type());
+                self.options.all_text || known.is_some_and(DataType::is_string)
+            }
+        };
+        settle(shape, habit, elsewhere, left_as_text)?.iter().for_each(|note| self.note(note));
+        Ok(())
+    }
+}
+
+/// Whole rows.
+pub struct Block {
+    text: String,
+    first_line: u64,
+    /// Where the rows of JSON are.
+    objects: Vec<Range<usize>>,
+    pub reading: Arc<Reading>,
+}
+
+impl Block {
+    /// What its cells show about the types.
+    pub fn survey(&self) -> Result<Shape> {
+        match &self.reading.dialect {
+            Some(dialect) => Ok(csv::Table::new(self, dialect)?.survey()),
+            None => json::survey(self),
+        }
+    }
+
+    /// Its rows in `schema`, spelled as was settled for `shape`.
+    pub fn parse(&self, schema: &SchemaRef, shape: &Shape) -> Result<RecordBatch> {
+        let (rows, columns): (usize, Vec<ArrayRef>) = match &self.reading.dialect {
+            Some(dialect) => csv::Table::new(self, dialect)?.columns(schema.fields(), shape)?,
+            None => (self.objects.len(), json::columns(self, schema.fields(), shape)?),
+        };
+        let options = RecordBatchOptions::new().with_row_count(Some(rows));
+        Ok(RecordBatch::try_new_with_options(schema.clone(), columns, &options)?)
+    }
+
+    fn line_at(&self, offset: usize) -> u64 {
+        self.first_line + count_lines(&self.text.as_bytes()[..offset])
+    }
+}
+
+/// Old Macs end a line with a carriage return alone.
+fn count_lines(text: &[u8]) -> u64 {
+    let count = |end| memchr::memchr_iter(end, text).count() as u64;
+    match count(b'\n') {
+        0 => count(b'\r'),
+        lines => lines,
+    }
+}

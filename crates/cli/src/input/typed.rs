@@ -1,0 +1,96 @@
+//! The formats that carry their own schema.
+
+use std::cell::RefCell;
+use std::io::{BufRead, BufReader, Read};
+use std::rc::Rc;
+
+use anyhow::{Context, Result, ensure};
+use arrow_array::RecordBatch;
+use arrow_ipc::reader::{FileReader, StreamReader};
+use bifolio::Query;
+use indicatif::ProgressBar;
+use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+
+use super::Rows;
+use super::source::Source;
+use crate::Storage;
+use crate::format::Format;
+
+const BATCH_ROWS: usize = 8192;
+const BATCH_BYTES: i64 = 16 << 20;
+
+/// Moves `bar` on by the source's size as the rows are taken.
+pub fn read(source: &Source, storage: &Storage, bar: &ProgressBar) -> Result<Rows> {
+    let (rows, total) = match source.format {
+        Some(Format::Bfo) => {
+            let file = source.bifolio(storage)?;
+            let batches = file.scan(Query::new())?;
+            (Rows::new(batches.schema(), batches), file.num_rows())
+        }
+        Some(Format::Parquet) => {
+            let builder = ParquetRecordBatchReaderBuilder::try_new(source.file()?)?;
+            let groups = builder.metadata().row_groups().iter();
+            let widest =
+                groups.map(|group| group.total_byte_size() / group.num_rows().max(1)).max();
+            let batch_rows = (BATCH_BYTES / widest.unwrap_or(1).max(1)) as usize;
+            let total = builder.metadata().file_metadata().num_rows().unsigned_abs();
+            // The reader's own schema lacks the metadata.
+            let schema = builder.schema().clone();
+            let batches = builder.with_batch_size(batch_rows.clamp(1, BATCH_ROWS)).build()?;
+            (Rows::new(schema, batches), total)
+        }
+        _ => {
+            let mut bytes = BufReader::new(bar.wrap_read(source.file()?));
+            if !bytes.fill_buf()?.starts_with(b"ARROW1") {
+                return one_schema(bytes);
+            }
+            let file = FileReader::try_new_buffered(source.file()?, None)?;
+            let (bar, step) = (bar.clone(), source.size / file.num_batches().max(1) as u64);
+            return Ok(Rows::new(file.schema(), file.inspect(move |_| bar.inc(step))));
+        }
+    };
+    let (bar, row_bytes) = (bar.clone(), source.size as f64 / total.max(1) as f64);
+    let advance = move |batch: &RecordBatch| bar.inc((batch.num_rows() as f64 * row_bytes) as u64);
+    Ok(Rows::new(rows.schema, rows.batches.map(move |batch| batch.inspect(&advance))))
+}
+
+/// The batches of Arrow IPC streams that lie end to end, as a loop over a producer writes them. Each
+/// stream starts with an empty batch of its schema.
+pub fn arrow_streams(input: impl BufRead) -> impl Iterator<Item = Result<RecordBatch>> {
+    let (input, mut stream) = (Rc::new(RefCell::new(input)), None::<StreamReader<_>>);
+    let mut next = move || {
+        if let Some(batch) = stream.as_mut().and_then(Iterator::next) {
+            return Ok(Some(batch?));
+        }
+        if input.borrow_mut().fill_buf()?.is_empty() {
+            return Ok(None);
+        }
+        let schema = stream.insert(StreamReader::try_new(Shared(input.clone()), None)?).schema();
+        Ok(Some(RecordBatch::new_empty(schema)))
+    };
+    std::iter::from_fn(move || next().transpose())
+}
+
+/// A stream's reader doesn't give its input back.
+struct Shared<R>(Rc<RefCell<R>>);
+
+impl<R: Read> Read for Shared<R> {
+    fn read(&mut self, bytes: &mut [u8]) -> std::io::Result<usize> {
+        self.0.borrow_mut().read(bytes)
+    }
+}
+
+/// [`arrow_streams`] that all have the first one's columns.
+pub fn one_schema(input: impl BufRead + 'static) -> Result<Rows> {
+    let mut batches = arrow_streams(input);
+    let schema = batches.next().context("it is empty")??.schema();
+    let fields = schema.fields().clone();
+    let same = move |batch: RecordBatch| {
+        ensure!(
+            *batch.schema_ref().fields() == fields,
+            "it has a second stream, of another schema"
+        );
+        Ok(batch)
+    };
+    Ok(Rows::new(schema, batches.map(move |batch| batch.and_then(&same))))
+}

@@ -1,0 +1,15 @@
+//! From cells of text to typed columns. A column gets a type only if every cell keeps its meaning in it.
+
+mod build;
+mod number;
+mod settle;
+mod shape;
+mod tally;
+mod time;
+mod value;
+
+pub use build::{Misfit, build};
+pub use settle::{Habit, Votes, settle};
+pub use shape::{Shape, path_to};
+pub use tally::Tally;
+pub use value::{Cell, Cells, DateOrder, Mark, Style, Value};

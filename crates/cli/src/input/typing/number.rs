@@ -1,0 +1,137 @@
+//! Numbers as people and programs spell them. What would lose a digit as a number isn't one.
+
+use std::borrow::Cow;
+
+use super::{Mark, Style, Value};
+
+/// A double gives back any decimal of this many digits.
+const SAFE_DIGITS: usize = 15;
+const POWERS_OF_TEN: [f64; SAFE_DIGITS] =
+    [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14];
+
+#[inline]
+pub fn parse(text: &str, style: Style) -> Option<Value> {
+    short_and_plain(text.as_bytes(), style).or_else(|| any_spelling(text.trim(), style))
+}
+
+fn symbol(mark: Mark) -> u8 {
+    if mark == Mark::Point { b'.' } else { b',' }
+}
+
+/// Nearly every number in a file, in one loop.
+#[inline]
+fn short_and_plain(text: &[u8], style: Style) -> Option<Value> {
+    let (is_negative, digits) = text.strip_prefix(b"-").map_or((false, text), |rest| (true, rest));
+    if digits.len() > SAFE_DIGITS || matches!(digits, [] | [b'0', b'0'..=b'9', ..]) {
+        return None;
+    }
+    let (mut all, mut decimals) = (0, 0);
+    for (at, &byte) in digits.iter().enumerate() {
+        if byte.is_ascii_digit() {
+            all = all * 10 + i64::from(byte - b'0');
+        } else if decimals == 0 && at + 1 < digits.len() && Some(byte) == style.mark.map(symbol) {
+            decimals = digits.len() - at - 1;
+        } else {
+            return None;
+        }
+    }
+    if decimals == 0 {
+        return Some(Value::Integer(if is_negative { -all } else { all }));
+    }
+    // Both are exact, so the quotient is the nearest double.
+    let size = all as f64 / POWERS_OF_TEN[decimals];
+    Some(Value::Float(if is_negative { -size } else { size }))
+}
+
+fn any_spelling(text: &str, style: Style) -> Option<Value> {
+    let (is_negative, body) = split_sign(text, style);
+    let signed = |size: f64| Value::Float(if is_negative { -size } else { size });
+    if body.starts_with(['n', 'N', 'i', 'I']) {
+        return body.parse().ok().map(signed);
+    }
+    let (whole, rest) = split_whole(body, style.mark)?;
+    let (fraction, exponent) = match rest.as_bytes() {
+        [mark, b'0'..=b'9', ..] if Some(*mark) == style.mark.map(symbol) => {
+            split_digits(&rest[1..])
+        }
+        _ => ("", rest),
+    };
+    // As 007 and +4712345678 are.
+    let is_code = (whole.len() > 1 && whole.starts_with('0'))
+        || (text.starts_with('+') && fraction.is_empty());
+    if (is_code && !style.is_forced) || !matches!(exponent.as_bytes(), [] | [b'e' | b'E', ..]) {
+        return None;
+    }
+    if rest.is_empty() {
+        let size = whole.parse::<i128>().ok();
+        match size.and_then(|size| i64::try_from(if is_negative { -size } else { size }).ok()) {
+            Some(integer) => return Some(Value::Integer(integer)),
+            None if !style.is_forced => return None,
+            None => {}
+        }
+    }
+    let size: f64 = match whole {
+        Cow::Borrowed(_) if style.mark != Some(Mark::Comma) => body.parse().ok()?,
+        _ => format!("{whole}.{fraction}{exponent}").parse().ok()?,
+    };
+    let is_kept = style.is_forced || keeps_digits(size, &whole, fraction);
+    (size.is_finite() && is_kept).then(|| signed(size))
+}
+
+fn split_sign(text: &str, style: Style) -> (bool, &str) {
+    let as_accountants_do = || {
+        let in_brackets = text.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
+        in_brackets.or(text.strip_suffix('-')).filter(|_| style.is_forced)
+    };
+    match text.strip_prefix(['-', '\u{2212}']).or_else(as_accountants_do) {
+        Some(body) => (true, body),
+        None => (false, text.strip_prefix('+').unwrap_or(text)),
+    }
+}
+
+fn split_digits(text: &str) -> (&str, &str) {
+    text.split_at(text.bytes().take_while(u8::is_ascii_digit).count())
+}
+
+/// The digits before the decimal mark, less what separates their thousands, and the rest.
+fn split_whole(text: &str, mark: Option<Mark>) -> Option<(Cow<'_, str>, &str)> {
+    let (first, mut rest) = split_digits(text);
+    let separator = match (rest.chars().next(), mark) {
+        (Some(','), Some(Mark::Point)) => ',',
+        (Some('.'), Some(Mark::Comma)) => '.',
+        (Some(other @ (' ' | '\u{A0}' | '\u{202F}' | '\'' | '\u{2019}')), _) => other,
+        _ => return Some((first.into(), rest)),
+    };
+    let mut groups = vec![first];
+    while let Some((group, after)) = rest.strip_prefix(separator).map(split_digits) {
+        groups.push(group);
+        rest = after;
+    }
+    let [_, middle @ .., last] = groups.as_slice() else { return None };
+    let all_have = |len: usize| middle.iter().all(|group| group.len() == len);
+    let is_indian = separator == ',' && first.len() <= 2 && all_have(2);
+    let is_address = (separator, groups.len(), rest) == ('.', 4, "")
+        && groups.iter().all(|group| group.parse::<u8>().is_ok());
+    let is_grouped = matches!(first.len(), 1..=3) && (all_have(3) || is_indian) && last.len() == 3;
+    (is_grouped && !first.starts_with('0') && !is_address).then(|| (groups.concat().into(), rest))
+}
+
+fn keeps_digits(float: f64, whole: &str, fraction: &str) -> bool {
+    let count = match whole.trim_start_matches('0') {
+        "" => fraction.trim_start_matches('0').len(),
+        whole => whole.len() + fraction.len(),
+    };
+    // Programs print doubles with up to 17 digits. With few decimals it may be money, whose cents count.
+    let is_measurement = count <= 17 && fraction.len() > 4;
+    if count == 0 || (float.is_normal() && (count <= SAFE_DIGITS || is_measurement)) {
+        return true;
+    }
+    let digits = |text: String| {
+        let mantissa = text.split('e').next().unwrap_or_default();
+        mantissa.replace('.', "").trim_matches('0').to_owned()
+    };
+    let written = digits(format!("{whole}{fraction}"));
+    // No double has more digits than this, and formatting refuses to print very many.
+    let decimals = written.len().clamp(1, 800) - 1;
+    [format!("{float:e}"), format!("{float:.decimals$e}")].map(digits).contains(&written)
+}

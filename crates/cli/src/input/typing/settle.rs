@@ -1,0 +1,129 @@
+//! Whether 1,234 is a thousand and 03/04/2024 is in March: by evidence, or else by asking.
+
+use anyhow::{Result, bail};
+
+use super::tally::{Example, Kind};
+use super::{Shape, Style, Tally};
+
+const POINT: usize = Style::POINT_OR_MONTH_FIRST;
+const COMMA: usize = Style::COMMA_OR_DAY_FIRST;
+const DAY_FIRST: usize = Style::COMMA_OR_DAY_FIRST;
+
+/// What a file's delimiter says about its decimal mark.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Habit {
+    /// Commas: where they are decimal marks, programs use another delimiter.
+    Points,
+    /// Semicolons, which are used with both marks.
+    Either,
+    /// Others. Nearly all that write 1.234 in them mean a fraction.
+    MostlyPoints,
+}
+
+/// The rival styles that some column fits alone, as 2,5 and 25/03/2024 do.
+#[derive(Clone, Copy, Default)]
+pub struct Votes {
+    numbers: [bool; 2],
+    dates: [bool; 2],
+}
+
+impl Votes {
+    pub fn of<'a>(shapes: impl IntoIterator<Item = &'a mut Shape>) -> Self {
+        let mut votes = Self::default();
+        for (_, tally) in shapes.into_iter().flat_map(|shape| shape.tallies("")) {
+            if let Some(rival) = sole_rival(tally) {
+                let topic = if is_numeric(tally) { &mut votes.numbers } else { &mut votes.dates };
+                topic[rival] = true;
+            }
+        }
+        votes
+    }
+
+    /// The one style that is voted for here, or else, if there are no votes here, `elsewhere`.
+    fn winner(self, elsewhere: Self, of_numbers: bool) -> Option<usize> {
+        let all =
+            [self, elsewhere].map(|votes| if of_numbers { votes.numbers } else { votes.dates });
+        let votes = all.into_iter().find(|votes| votes.contains(&true))?;
+        (votes[0] != votes[1]).then_some(usize::from(votes[1]))
+    }
+}
+
+fn sole_rival(tally: &Tally) -> Option<usize> {
+    let fits = tally.kinds.map(|kinds| kinds.best() != Kind::Text);
+    (fits[0] != fits[1]).then_some(usize::from(fits[1]))
+}
+
+fn is_numeric(tally: &Tally) -> bool {
+    tally.kinds.iter().any(|kinds| matches!(kinds.best(), Kind::Integer | Kind::Float))
+}
+
+/// Chooses a style for each column of one file that needs one and isn't `left_as_text`. `elsewhere` are
+/// the votes of the files that are read with it. Returns notes on what a user may not expect.
+pub fn settle(
+    shape: &mut Shape,
+    habit: Habit,
+    elsewhere: Votes,
+    left_as_text: impl Fn(&str) -> bool,
+) -> Result<Vec<String>> {
+    let (here, mut notes) = (Votes::of([&mut *shape]), Vec::new());
+    for (path, tally) in shape.tallies("") {
+        if tally.chosen.is_some() || left_as_text(&path) {
+            continue;
+        }
+        let is_number = is_numeric(tally);
+        let winner = here.winner(elsewhere, is_number);
+        match (sole_rival(tally), tally.disputed.clone()) {
+            // Among numbers with points, "1,2" is a list.
+            (Some(COMMA), _) if is_number && habit == Habit::Points && here.numbers[POINT] => {
+                notes.push(format!("column {path:?} is text, as others have decimal points"));
+                tally.choose(POINT);
+            }
+            (Some(rival), _) => tally.choose(rival),
+            (None, _) if tally.kind() == Kind::Text => {
+                notes.extend(tally.spoiler.iter().map(|cell| {
+                    format!("{} makes the column text; --type can say otherwise", cell.at(&path))
+                }));
+            }
+            (None, Some(cell)) if is_number => {
+                tally.choose(decimal_mark(&cell, &path, habit, winner, &mut notes)?);
+            }
+            (None, Some(cell)) => match winner.or(has_dots(&cell).then_some(DAY_FIRST)) {
+                Some(rival) => tally.choose(rival),
+                None => bail!(
+                    "{} could have the day or the month first; pass --date-order dmy or mdy",
+                    cell.at(&path)
+                ),
+            },
+            (None, None) => {}
+        }
+    }
+    Ok(notes)
+}
+
+/// No country writes the month first with dots.
+fn has_dots(date: &Example) -> bool {
+    date.text.trim().trim_start_matches(|c: char| c.is_ascii_digit()).starts_with('.')
+}
+
+fn decimal_mark(
+    cell: &Example,
+    path: &str,
+    habit: Habit,
+    winner: Option<usize>,
+    notes: &mut Vec<String>,
+) -> Result<usize> {
+    match (winner, habit) {
+        (Some(POINT), _) => Ok(POINT),
+        (Some(COMMA), Habit::Either | Habit::MostlyPoints) => Ok(COMMA),
+        (None, Habit::Points | Habit::MostlyPoints) if cell.text.contains('.') => Ok(POINT),
+        (None, Habit::Points) => {
+            let other = "--decimal comma makes it a fraction";
+            notes.push(format!("{} is read as thousands; {other}", cell.at(path)));
+            Ok(POINT)
+        }
+        _ => bail!(
+            "{} could be thousands or a fraction; pass --decimal point or comma",
+            cell.at(path)
+        ),
+    }
+}

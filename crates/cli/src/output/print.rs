@@ -1,0 +1,84 @@
+//! Rows on standard output.
+
+use std::io::{self, IsTerminal, Write};
+
+use anyhow::Result;
+use arrow_array::RecordBatchReader;
+use arrow_schema::SchemaRef;
+use bifolio::WriterOptions;
+
+use super::{Batches, Writing, table};
+use crate::display::printable;
+use crate::exit::Status;
+use crate::format::Format;
+
+/// The flags of any command that prints rows.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Printing")]
+pub struct Printer {
+    /// How to print the rows
+    #[arg(long, value_enum, default_value_t = Layout::Table)]
+    format: Layout,
+    /// In csv or tsv, put an apostrophe before text that a spreadsheet would run as a formula
+    #[arg(long)]
+    spreadsheet: bool,
+    /// In a table, the most characters that a cell shows, or 0 for all
+    #[arg(long, value_name = "CHARACTERS", default_value_t = 80)]
+    cell_width: usize,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Layout {
+    Table,
+    Csv,
+    Tsv,
+    Jsonl,
+    Json,
+}
+
+impl Printer {
+    pub fn print(&self, reader: impl RecordBatchReader) -> Result<()> {
+        self.print_batches(reader.schema(), reader.map(|batch| Ok(batch?)))
+    }
+
+    pub fn print_batches(&self, schema: SchemaRef, batches: impl Batches) -> Result<()> {
+        let format = match self.format {
+            Layout::Csv => Format::Csv,
+            Layout::Tsv => Format::Tsv,
+            _ if self.spreadsheet => {
+                return Err(Status::Usage.because("--spreadsheet needs --format csv or tsv"));
+            }
+            Layout::Jsonl => Format::Jsonl,
+            Layout::Json => Format::Json,
+            Layout::Table => {
+                let width = if self.cell_width == 0 { usize::MAX } else { self.cell_width };
+                return table::write(io::stdout(), &schema, batches, width);
+            }
+        };
+        let (bifolio, for_spreadsheet) = (WriterOptions::default(), self.spreadsheet);
+        Writing { format, bifolio, for_spreadsheet }.write(standard_output(), schema, batches)
+    }
+}
+
+/// For text in whole characters.
+pub fn standard_output() -> Box<dyn Write + Send> {
+    if io::stdout().is_terminal() { Box::new(Terminal) } else { Box::new(io::stdout()) }
+}
+
+/// Escapes all that a terminal would obey, but for line ends and tabs.
+struct Terminal;
+
+impl Write for Terminal {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let mut shown = String::new();
+        for piece in String::from_utf8_lossy(bytes).split_inclusive(['\n', '\t']) {
+            let text = piece.trim_end_matches(['\n', '\t']);
+            shown.extend([&printable(text), &piece[text.len()..]]);
+        }
+        io::stdout().write_all(shown.as_bytes()).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        io::stdout().flush()
+    }
+}

@@ -1,0 +1,62 @@
+//! Rows in aligned columns, for people.
+
+use std::fmt;
+use std::io::Write;
+
+use anyhow::Result;
+use arrow_cast::display::{ArrayFormatter, FormatOptions};
+use arrow_schema::Schema;
+
+use super::Batches;
+use crate::display;
+
+/// Rows that are laid out together, which is what keeps a table of any length in bounded memory.
+pub const TABLE_ROWS: usize = 1000;
+
+/// No cell shows more than `cell_width` characters.
+pub fn write(
+    mut out: impl Write,
+    schema: &Schema,
+    batches: impl Batches,
+    cell_width: usize,
+) -> Result<()> {
+    let fields = schema.fields().iter();
+    let headings: Vec<_> =
+        fields.map(|field| (field.name().as_str(), field.data_type().is_numeric())).collect();
+    let (options, mut page) = (FormatOptions::new().with_null("null"), Vec::new());
+    let mut print = |page: &[Vec<String>]| writeln!(out, "{}", display::table(&headings, page));
+    for batch in batches {
+        // The rows before damage are worth seeing.
+        let batch = batch.inspect_err(|_| _ = (!page.is_empty()).then(|| print(&page)))?;
+        let columns =
+            batch.columns().iter().map(|column| ArrayFormatter::try_new(column, &options));
+        let columns = columns.collect::<Result<Vec<_>, _>>()?;
+        for row in 0..batch.num_rows() {
+            if page.len() == TABLE_ROWS {
+                print(&std::mem::take(&mut page))?;
+            }
+            page.push(columns.iter().map(|cells| clipped(cells.value(row), cell_width)).collect());
+        }
+    }
+    Ok(print(&page)?)
+}
+
+/// It stops formatting at the limit, so a huge value costs no more than a small one.
+fn clipped(value: impl fmt::Display, room: usize) -> String {
+    struct Clip(String, usize);
+    impl fmt::Write for Clip {
+        fn write_str(&mut self, text: &str) -> fmt::Result {
+            for c in text.chars() {
+                self.1 = self.1.checked_sub(1).ok_or(fmt::Error)?;
+                self.0.push(c);
+            }
+            Ok(())
+        }
+    }
+    let mut clip = Clip(String::new(), room);
+    if fmt::write(&mut clip, format_args!("{value}")).is_err() {
+        clip.0.pop();
+        clip.0.push('…');
+    }
+    clip.0
+}

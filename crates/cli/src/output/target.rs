@@ -1,0 +1,169 @@
+//! Where `convert` writes: a file or an object, which appears whole or not at all, or a pipe.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, IsTerminal, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use arrow_schema::SchemaRef;
+use bifolio::{FileWriter, Location};
+
+use super::print::standard_output;
+use super::{Batches, Writing, write_bifolio};
+use crate::exit::Status;
+use crate::format::{Compression, Format};
+use crate::input::temporary_file;
+use crate::{Storage, remote};
+
+pub struct Target {
+    pub name: String,
+    place: Place,
+    writing: Writing,
+    compression: Option<Compression>,
+}
+
+enum Place {
+    StandardOutput,
+    /// A named pipe or a device, which renaming would replace.
+    Special(PathBuf),
+    Stored(Location),
+}
+
+impl Target {
+    pub fn new(
+        argument: &str,
+        writing: Writing,
+        compression: Option<Compression>,
+        storage: &Storage,
+    ) -> Result<Self> {
+        if argument == "-" {
+            if io::stdout().is_terminal() && (compression.is_some() || !writing.format.is_text()) {
+                return Err(
+                    Status::Usage.because("that isn't text, so send it to a file or a pipe")
+                );
+            }
+            let (name, place) = ("standard output".into(), Place::StandardOutput);
+            return Ok(Self { name, place, writing, compression });
+        }
+        let location = storage.locate(argument)?;
+        let is_special =
+            |path: &&Path| fs::metadata(path).is_ok_and(|m| !m.is_file() && !m.is_dir());
+        let place = match location.as_path().filter(is_special) {
+            Some(path) => Place::Special(path.into()),
+            None => Place::Stored(location.clone()),
+        };
+        Ok(Self { name: location.to_string(), place, writing, compression })
+    }
+
+    pub fn exists(&self) -> Result<bool> {
+        let Place::Stored(location) = &self.place else { return Ok(false) };
+        match location.as_path() {
+            Some(path) => path.try_exists().with_context(|| self.name.clone()),
+            None => {
+                remote::exists(location).context("can't tell if it exists; --force skips asking")
+            }
+        }
+    }
+
+    /// Whether a write that fails leaves nothing behind.
+    pub fn is_atomic(&self) -> bool {
+        matches!(self.place, Place::Stored(_))
+    }
+
+    /// Returns the size.
+    pub fn write(
+        &self,
+        schema: SchemaRef,
+        batches: impl Batches,
+        storage: &Storage,
+    ) -> Result<u64> {
+        let named = || self.name.clone();
+        let location = match &self.place {
+            Place::StandardOutput => return self.write_to(standard_output(), schema, batches),
+            Place::Special(path) => {
+                let file = File::options().write(true).open(path).with_context(named)?;
+                return self.write_to(file, schema, batches);
+            }
+            Place::Stored(location) => location,
+        };
+        if self.writing.format == Format::Bfo && self.compression.is_none() {
+            let options = self.writing.bifolio.clone();
+            write_bifolio(FileWriter::create(location.clone(), schema, options)?, batches)?;
+            return match location.as_path() {
+                Some(path) => Ok(fs::metadata(path)?.len()),
+                None => Ok(bifolio::FileReader::open(location.clone(), storage.reading())?.size()),
+            };
+        }
+        let Some(path) = location.as_path() else {
+            let file = temporary_file()?;
+            let size = self.write_to(&file, schema, batches)?;
+            return remote::upload(&file, location).map(|()| size);
+        };
+        // Through a symbolic link, as an ordinary write would go.
+        let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+        let mut builder = tempfile::Builder::new();
+        let builder = builder.prefix(".bifolio-").suffix(".tmp");
+        let file = builder.make_in(path.parent().unwrap_or(&path), |path| File::create_new(path));
+        let file = file.with_context(named)?;
+        if let Ok(replaced) = fs::metadata(&path) {
+            file.as_file().set_permissions(replaced.permissions())?;
+        }
+        let size = self.write_to(file.as_file(), schema, batches)?;
+        file.as_file().sync_all().with_context(named)?;
+        file.persist(path).map_err(|failed| failed.error).with_context(named)?;
+        Ok(size)
+    }
+
+    fn write_to(
+        &self,
+        out: impl Write + Send,
+        schema: SchemaRef,
+        batches: impl Batches,
+    ) -> Result<u64> {
+        let mut watched = Watched { out, size: 0, failure: None };
+        let mut out = BufWriter::with_capacity(64 << 10, &mut watched);
+        let written = match self.compression {
+            None => self.writing.write(&mut out, schema, batches),
+            Some(Compression::Gzip) => {
+                let mut packer = flate2::write::GzEncoder::new(&mut out, Default::default());
+                self.writing
+                    .write(&mut packer, schema, batches)
+                    .and_then(|()| Ok(packer.try_finish()?))
+            }
+            Some(Compression::Zstd) => {
+                let mut packer = zstd::Encoder::new(&mut out, 0)?;
+                packer.include_checksum(true)?;
+                self.writing
+                    .write(&mut packer, schema, batches)
+                    .and_then(|()| Ok(packer.do_finish()?))
+            }
+        };
+        let written = written.and_then(|()| Ok(out.flush()?));
+        drop(out);
+        match watched.failure {
+            Some(failure) => Err(failure).context(self.name.clone()),
+            None => written.map(|()| watched.size),
+        }
+    }
+}
+
+/// Counts the bytes, and keeps the first failure, which each format's writer would wrap in its own way.
+struct Watched<W> {
+    out: W,
+    size: u64,
+    failure: Option<io::Error>,
+}
+
+impl<W: Write> Write for Watched<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if let Err(failure) = self.out.write_all(bytes) {
+            return Err(self.failure.get_or_insert(failure).kind().into());
+        }
+        self.size += bytes.len() as u64;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.out.flush().map_err(|failure| self.failure.get_or_insert(failure).kind().into())
+    }
+}
