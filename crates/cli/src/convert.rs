@@ -25,13 +25,12 @@ Examples:
 /// The encoding, the delimiter, the header and the types of text are found from its content. Where that
 /// is ambiguous, the message names the line, the column and the flag that settles it.
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, override_usage = "bifolio convert [OPTIONS] <INPUT>... <OUTPUT>")]
 pub struct Convert {
-    /// Paths, URLs, or - for standard input. Their columns are matched by name
-    #[arg(required = true)]
-    inputs: Vec<String>,
-    /// A path, a URL, or - for standard output
-    output: String,
+    /// The inputs, whose columns are matched by name, and then the output. Each is a path, a URL, or -
+    /// for standard input or output
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<String>,
     /// The format of the output. The default goes by its name; arrows is Arrow's stream
     #[arg(long, value_enum, value_name = "FORMAT")]
     to: Option<Format>,
@@ -53,12 +52,15 @@ pub struct Convert {
 
 impl Convert {
     pub fn run(self, storage: &Storage) -> Result<()> {
-        let target = self.target(storage)?;
+        let Some((output, inputs @ [_, ..])) = self.files.split_last() else {
+            return Err(Status::Usage.because("name the output after the input"));
+        };
+        let target = self.target(output, storage)?;
         if !self.force && target.exists()? {
             let message = format!("{} exists; pass --force to replace it", target.name);
             return Err(Status::Exists.because(message));
         }
-        let inputs = Inputs::open(&self.inputs, &self.reading, storage)?;
+        let inputs = Inputs::open(inputs, &self.reading, storage)?;
         let (rows, after) = inputs.read(&Fields::empty(), target.is_atomic(), |parts| {
             let ((schema, batches), mut rows) = (join(parts)?, 0);
             let batches =
@@ -71,8 +73,8 @@ impl Convert {
         Ok(())
     }
 
-    fn target(&self, storage: &Storage) -> Result<Target> {
-        let (named, compression) = format::by_name(&self.output);
+    fn target(&self, output: &str, storage: &Storage) -> Result<Target> {
+        let (named, compression) = format::by_name(output);
         let Some(format) = self.to.or(named) else {
             return Err(Status::Usage.because(
                 "the output needs --to, or a name that ends in .bfo, .csv, .tsv, .jsonl, .json, \
@@ -84,6 +86,6 @@ impl Convert {
         }
         let bifolio = WriterOptions::default().profile(self.profile);
         let writing = Writing { format, bifolio, for_spreadsheet: self.spreadsheet };
-        Target::new(&self.output, writing, self.compress.or(compression), storage)
+        Target::new(output, writing, self.compress.or(compression), storage)
     }
 }

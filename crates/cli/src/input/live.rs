@@ -5,13 +5,13 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, sync_channel};
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use arrow_array::RecordBatch;
 use arrow_schema::{Fields, Schema};
 
 use super::source::{Bytes, Pipe};
 use super::text::{Block, Blocks};
-use super::typing::{Misfit, Shape, Votes};
+use super::typing::{Misfit, Shape};
 use super::{Batches, TextOptions, blame, typed};
 use crate::display::Notes;
 use crate::format::Format;
@@ -30,8 +30,16 @@ pub fn live_batches(pipe: Pipe, known: Fields, options: &TextOptions) -> Result<
         let blocks = Blocks::new(&name, Box::new(Gathering::new(bytes)), format, options, &notes);
         let blocks = blocks.map_err(|error| blame(&name, error))?;
         let shape = blocks.reading.header();
+        // JSON has no header, and a key may first come in any row.
+        if shape.width() > 0 {
+            options.check_names(&shape)?;
+        }
         let mut text = LiveText { shape, known, options: options.clone(), notes };
-        let batches = blocks.map(move |block| text.parse(&block?));
+        let batches = blocks.map(move |block| {
+            let block = block?;
+            text.parse(&block)
+                .with_context(|| format!("nothing from line {} on is read", block.first_line))
+        });
         Box::new(batches.filter(|batch| !batch.as_ref().is_ok_and(|batch| batch.num_rows() == 0)))
     };
     Ok(Box::new(batches.map(move |batch| batch.map_err(|error| blame(&name, error)))))
@@ -47,7 +55,7 @@ struct LiveText {
 impl LiveText {
     fn parse(&mut self, block: &Block) -> Result<RecordBatch> {
         self.shape.merge_rows(block.survey()?)?;
-        block.reading.settle(&mut self.shape, Votes::default(), &self.known)?;
+        block.reading.settle(&mut self.shape, &self.known)?;
         let fields = self.shape.fields("", &self.known, &self.options);
         let batch = block.parse(&Arc::new(Schema::new(fields.clone())), &self.shape);
         let batch = batch.map_err(|error| match error.downcast::<Misfit>() {

@@ -4,7 +4,8 @@ use anyhow::{Context, Result, bail};
 use arrow_schema::{DataType, TimeUnit};
 use encoding_rs::Encoding;
 
-use super::typing::{DateOrder, Mark, Style};
+use super::typing::{DateOrder, Mark, Shape, Style};
+use crate::exit::Status;
 use crate::format::Format;
 
 #[derive(Clone, clap::Args)]
@@ -67,6 +68,16 @@ pub struct CsvOptions {
 impl TextOptions {
     pub fn named_type(&self, path: &str) -> Option<DataType> {
         self.types.iter().rfind(|(name, _)| name == path).map(|(_, named)| named.clone())
+    }
+
+    /// A misspelled name would leave its column with a type that the user didn't want.
+    pub fn check_names(&self, columns: &Shape) -> Result<()> {
+        match self.types.iter().find(|(path, _)| !columns.has("", path)) {
+            Some((path, _)) => {
+                Err(Status::Usage.because(format!("--type: there is no column {path:?}")))
+            }
+            None => Ok(()),
+        }
     }
 
     pub fn style(&self, path: &str) -> Style {

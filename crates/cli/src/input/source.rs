@@ -1,7 +1,7 @@
 //! Where an input's bytes come from: a path, a URL or a pipe.
 
 use std::fs::File;
-use std::io::{self, Cursor, Read, Seek};
+use std::io::{self, Cursor, IsTerminal, Read, Seek};
 
 use anyhow::{Context, Result, bail};
 use bifolio::{FileReader, Location};
@@ -52,7 +52,7 @@ impl Opened {
     pub fn new(argument: &str, from: Option<Format>, storage: &Storage) -> Result<Self> {
         let named = from.or(format::by_name(argument).0);
         if argument == "-" {
-            if io::IsTerminal::is_terminal(&io::stdin()) {
+            if io::stdin().is_terminal() {
                 bail!(Status::Usage.because("standard input is a terminal; name a file"));
             }
             return Ok(Self::Pipe(Pipe::new(

@@ -8,10 +8,9 @@ use indicatif::ProgressBar;
 
 use super::source::{Filling, Source, unpacked};
 use super::text::{Blocks, Reading};
-use super::typing::{Shape, Votes};
+use super::typing::Shape;
 use super::{Part, TextOptions, blame};
 use crate::display::Notes;
-use crate::exit::Status;
 use crate::parallel;
 
 pub struct TextFiles<'a> {
@@ -65,17 +64,15 @@ impl<'a> TextFiles<'a> {
 
     fn settle(&mut self, readings: &[Arc<Reading>], known: &Fields) -> Result<()> {
         let Some(first) = readings.first() else { return Ok(()) };
-        let (votes, mut all) = (Votes::of(&mut self.shapes), Shape::Object(Default::default()));
+        let mut all = Shape::Object(Default::default());
         for (reading, shape) in readings.iter().zip(&mut self.shapes) {
-            reading.settle(shape, votes, known).map_err(|error| blame(&reading.name, error))?;
+            reading.settle(shape, known).map_err(|error| blame(&reading.name, error))?;
             all.merge(shape.clone());
         }
         if all.width() == 0 {
             return Err(blame(&first.name, anyhow::anyhow!("it is empty, or has no columns")));
         }
-        if let Some((path, _)) = self.options.types.iter().find(|(path, _)| !all.has("", path)) {
-            return Err(Status::Usage.because(format!("--type names {path:?}, which is no column")));
-        }
+        self.options.check_names(&all)?;
         self.schema = Arc::new(Schema::new(all.fields("", known, self.options)));
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! `bifolio store ingest`.
 
 use std::collections::VecDeque;
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -59,7 +60,7 @@ impl Ingest {
             storage.store(&self.store, options.flush_after(self.flush_after))
         };
         let inputs = match self.files.as_slice() {
-            [only] if !self.atomic && self.token.is_none() => match open(only)? {
+            [only] if self.may_stream(only) => match open(only)? {
                 Opened::Pipe(pipe) if pipe.format.is_none_or(can_stream) => {
                     let store = open_store()?;
                     let batches = live_batches(pipe, self.columns(&store)?, &self.reading)?;
@@ -70,6 +71,12 @@ impl Ingest {
             files => Inputs::open(files, &self.reading, storage)?,
         };
         self.add_files(&open_store()?, &inputs)
+    }
+
+    /// A file that the shell has put on standard input is still a file.
+    fn may_stream(&self, file: &str) -> bool {
+        let is_redirected = file == "-" && Path::new("/dev/stdin").is_file();
+        !self.atomic && self.token.is_none() && !is_redirected
     }
 
     fn columns(&self, store: &Store) -> Result<Fields> {

@@ -1,6 +1,7 @@
 //! Cuts a stream of text into blocks of whole rows.
 
 use std::io::Read;
+use std::ops::Range;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -145,7 +146,7 @@ impl Iterator for Blocks {
 #[derive(Default)]
 pub struct Cut {
     pub len: usize,
-    pub objects: Vec<std::ops::Range<usize>>,
+    pub objects: Vec<Range<usize>>,
     /// What is wrong after them, and at which offset.
     pub fault: Option<(usize, String)>,
 }

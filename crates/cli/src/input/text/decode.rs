@@ -78,11 +78,13 @@ impl Decoder {
     }
 }
 
-/// Any bytes are valid Windows-1252. But its accents stand among ASCII letters, unlike those of other
-/// scripts, and don't make up characters of UTF-8, as those of a damaged file do.
+/// Any bytes are valid Windows-1252. But its accents mostly stand among ASCII letters, unlike the letters
+/// of other scripts, and seldom make up characters of UTF-8, as those of a damaged file do.
 fn looks_western(bytes: &[u8]) -> bool {
-    let is_foreign_word = |run: &[u8]| run.len() >= 4 && run.iter().any(|byte| *byte != run[0]);
-    let has_utf8 = bytes.utf8_chunks().any(|chunk| !chunk.valid().is_ascii());
+    let high = |bytes: &[u8]| bytes.iter().filter(|byte| !byte.is_ascii()).count();
+    let is_word = |run: &&[u8]| run.len() >= 4 && run.iter().any(|byte| *byte != run[0]);
+    let in_words: usize = bytes.split(u8::is_ascii).filter(is_word).map(high).sum();
+    let in_utf8: usize = bytes.utf8_chunks().map(|chunk| high(chunk.valid().as_bytes())).sum();
     let has_unassigned = bytes.iter().any(|byte| matches!(byte, 0x81 | 0x8D | 0x8F | 0x90 | 0x9D));
-    !has_utf8 && !has_unassigned && !bytes.split(u8::is_ascii).any(is_foreign_word)
+    !has_unassigned && 3 * in_words.max(in_utf8) < high(bytes)
 }

@@ -10,11 +10,11 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions};
-use arrow_schema::{DataType, SchemaRef};
+use arrow_schema::{DataType, Fields, SchemaRef};
 pub use blocks::Blocks;
 
 use super::TextOptions;
-use super::typing::{Habit, Shape, Votes, settle};
+use super::typing::{Habit, Shape, settle};
 use crate::display::Notes;
 
 /// Small enough to stay in cache while its columns are read, one after another.
@@ -41,12 +41,7 @@ impl Reading {
     }
 
     /// Decides how the numbers and dates of `shape` are spelled. `known` are types that it has to take.
-    pub fn settle(
-        &self,
-        shape: &mut Shape,
-        elsewhere: Votes,
-        known: &arrow_schema::Fields,
-    ) -> Result<()> {
+    pub fn settle(&self, shape: &mut Shape, known: &Fields) -> Result<()> {
         let habit = match self.dialect.as_ref().map(|dialect| dialect.syntax.delimiter) {
             Some(b',') => Habit::Points,
             Some(b';') => Habit::Either,
@@ -59,7 +54,7 @@ impl Reading {
                 self.options.all_text || known.is_some_and(DataType::is_string)
             }
         };
-        settle(shape, habit, elsewhere, left_as_text)?.iter().for_each(|note| self.note(note));
+        settle(shape, habit, left_as_text)?.iter().for_each(|note| self.note(note));
         Ok(())
     }
 }
@@ -67,7 +62,7 @@ impl Reading {
 /// Whole rows.
 pub struct Block {
     text: String,
-    first_line: u64,
+    pub first_line: u64,
     /// Where the rows of JSON are.
     objects: Vec<Range<usize>>,
     pub reading: Arc<Reading>,

@@ -9,7 +9,7 @@ mod time;
 mod value;
 
 pub use build::{Misfit, build};
-pub use settle::{Habit, Votes, settle};
+pub use settle::{Habit, settle};
 pub use shape::{Shape, path_to};
 pub use tally::Tally;
 pub use value::{Cell, Cells, DateOrder, Mark, Style, Value};

@@ -44,7 +44,9 @@ fn short_and_plain(text: &[u8], style: Style) -> Option<Value> {
 }
 
 fn any_spelling(text: &str, style: Style) -> Option<Value> {
+    let text = without_currency(text, style);
     let (is_negative, body) = split_sign(text, style);
+    let body = without_currency(body, style);
     let signed = |size: f64| Value::Float(if is_negative { -size } else { size });
     if body.starts_with(['n', 'N', 'i', 'I']) {
         return body.parse().ok().map(signed);
@@ -76,6 +78,10 @@ fn any_spelling(text: &str, style: Style) -> Option<Value> {
     };
     let is_kept = style.is_forced || keeps_digits(size, &whole, fraction);
     (size.is_finite() && is_kept).then(|| signed(size))
+}
+
+fn without_currency(text: &str, style: Style) -> &str {
+    if style.is_forced { text.trim_matches(['$', '€', '£', '¥', '₹']).trim() } else { text }
 }
 
 fn split_sign(text: &str, style: Style) -> (bool, &str) {

@@ -21,16 +21,16 @@ pub enum Habit {
 }
 
 /// The rival styles that some column fits alone, as 2,5 and 25/03/2024 do.
-#[derive(Clone, Copy, Default)]
-pub struct Votes {
+#[derive(Default)]
+struct Votes {
     numbers: [bool; 2],
     dates: [bool; 2],
 }
 
 impl Votes {
-    pub fn of<'a>(shapes: impl IntoIterator<Item = &'a mut Shape>) -> Self {
+    fn of(shape: &mut Shape) -> Self {
         let mut votes = Self::default();
-        for (_, tally) in shapes.into_iter().flat_map(|shape| shape.tallies("")) {
+        for (_, tally) in shape.tallies("") {
             if let Some(rival) = sole_rival(tally) {
                 let topic = if is_numeric(tally) { &mut votes.numbers } else { &mut votes.dates };
                 topic[rival] = true;
@@ -38,43 +38,37 @@ impl Votes {
         }
         votes
     }
+}
 
-    /// The one style that is voted for here, or else, if there are no votes here, `elsewhere`.
-    fn winner(self, elsewhere: Self, of_numbers: bool) -> Option<usize> {
-        let all =
-            [self, elsewhere].map(|votes| if of_numbers { votes.numbers } else { votes.dates });
-        let votes = all.into_iter().find(|votes| votes.contains(&true))?;
-        (votes[0] != votes[1]).then_some(usize::from(votes[1]))
-    }
+fn only(rivals: [bool; 2]) -> Option<usize> {
+    (rivals[0] != rivals[1]).then_some(usize::from(rivals[1]))
 }
 
 fn sole_rival(tally: &Tally) -> Option<usize> {
-    let fits = tally.kinds.map(|kinds| kinds.best() != Kind::Text);
-    (fits[0] != fits[1]).then_some(usize::from(fits[1]))
+    only(tally.kinds.map(|kinds| kinds.best() != Kind::Text))
 }
 
 fn is_numeric(tally: &Tally) -> bool {
     tally.kinds.iter().any(|kinds| matches!(kinds.best(), Kind::Integer | Kind::Float))
 }
 
-/// Chooses a style for each column of one file that needs one and isn't `left_as_text`. `elsewhere` are
-/// the votes of the files that are read with it. Returns notes on what a user may not expect.
+/// Chooses a style for each column of one file that needs one and isn't `left_as_text`. Other files have
+/// no say, as they may be from another country. Returns notes on what a user may not expect.
 pub fn settle(
     shape: &mut Shape,
     habit: Habit,
-    elsewhere: Votes,
     left_as_text: impl Fn(&str) -> bool,
 ) -> Result<Vec<String>> {
-    let (here, mut notes) = (Votes::of([&mut *shape]), Vec::new());
+    let (votes, mut notes) = (Votes::of(shape), Vec::new());
     for (path, tally) in shape.tallies("") {
         if tally.chosen.is_some() || left_as_text(&path) {
             continue;
         }
         let is_number = is_numeric(tally);
-        let winner = here.winner(elsewhere, is_number);
+        let winner = only(if is_number { votes.numbers } else { votes.dates });
         match (sole_rival(tally), tally.disputed.clone()) {
             // Among numbers with points, "1,2" is a list.
-            (Some(COMMA), _) if is_number && habit == Habit::Points && here.numbers[POINT] => {
+            (Some(COMMA), _) if is_number && habit == Habit::Points && votes.numbers[POINT] => {
                 notes.push(format!("column {path:?} is text, as others have decimal points"));
                 tally.choose(POINT);
             }
@@ -87,7 +81,7 @@ pub fn settle(
             (None, Some(cell)) if is_number => {
                 tally.choose(decimal_mark(&cell, &path, habit, winner, &mut notes)?);
             }
-            (None, Some(cell)) => match winner.or(has_dots(&cell).then_some(DAY_FIRST)) {
+            (None, Some(cell)) => match has_dots(&cell).then_some(DAY_FIRST).or(winner) {
                 Some(rival) => tally.choose(rival),
                 None => bail!(
                     "{} could have the day or the month first; pass --date-order dmy or mdy",

@@ -195,8 +195,7 @@ impl Tally {
 fn is_mostly_values(cells: &impl Cells, style: Style) -> bool {
     let (mut values, mut texts) = (0, 0);
     for cell in (0..cells.len()).filter_map(|row| cells.get(row)).take(SECOND_LOOK) {
-        let generous = Style { is_forced: !cell.is_string, ..style.forced() };
-        match generous.rivals().into_iter().find_map(|style| cell.value(style)) {
+        match style.forced().rivals().into_iter().find_map(|style| cell.value(style)) {
             Some(Value::Missing) => {}
             // By force, Y and N are Booleans too.
             Some(Value::Boolean(_)) if cell.word(style).is_none() => texts += 1,

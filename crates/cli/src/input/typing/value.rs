@@ -41,7 +41,7 @@ pub struct Style {
     pub order: Option<DateOrder>,
     /// Whether 24 can be a year. Unasked, 1.2.24 is as likely to be a version.
     pub short_years: bool,
-    /// The user has named the type, so 007 is 7, (5) is -5, and a float may be rounded.
+    /// The user has named the type, so 007 is 7, ($5) is -5, and a float may be rounded.
     pub is_forced: bool,
 }
 

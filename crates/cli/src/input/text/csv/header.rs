@@ -178,7 +178,7 @@ impl Sample {
         let is_title = |row: &Row| 2 * filled(row) <= used || text[row.offset..].starts_with('#');
         let has_header_above = self.rows[..at].iter().any(|row| used > 2 && names_all(row));
         let has_titles = (is_apart && !has_header_above) || self.rows[..at].iter().all(is_title);
-        (used > 1 && has_titles).then_some(at)
+        (used > 1 && self.regular_rows > 1 && has_titles).then_some(at)
     }
 
     /// Without the columns at the end that are empty in all the regular `rows`.

@@ -6,6 +6,7 @@ use anyhow::{Result, bail, ensure};
 use arrow_array::{ArrayRef, ListArray, StructArray, new_null_array};
 use arrow_buffer::{NullBuffer, OffsetBuffer};
 use arrow_schema::{DataType, FieldRef, Fields};
+use indexmap::IndexMap;
 
 use super::values::Values;
 use crate::input::text::Block;
@@ -18,11 +19,7 @@ pub fn survey(block: &Block) -> Result<Shape> {
     object_shape(Values::rows_of(block).fields()?, "", 0)
 }
 
-fn object_shape(
-    fields: indexmap::IndexMap<String, Values>,
-    path: &str,
-    depth: usize,
-) -> Result<Shape> {
+fn object_shape(fields: IndexMap<String, Values>, path: &str, depth: usize) -> Result<Shape> {
     let field = |(name, values): (String, Values)| {
         shape(&values, &path_to(path, &name), depth + 1).map(|shape| (name, shape))
     };
