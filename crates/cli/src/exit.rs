@@ -42,7 +42,7 @@ impl Status {
         if Self::of(&error) == Self::Failed { self.because(format!("{error:#}")) } else { error }
     }
 
-    fn of_cause(cause: &(dyn Error + 'static)) -> Option<Self> {
+    pub fn of_cause(cause: &(dyn Error + 'static)) -> Option<Self> {
         if let Some(Failure(status, _)) = cause.downcast_ref() {
             return Some(*status);
         }
@@ -56,7 +56,7 @@ impl Status {
                 Corrupt => Self::Damaged,
                 Unsupported | LimitExceeded => Self::Unsupported,
                 Io(_) => Self::Storage,
-                Fenced | Vacuumed => Self::Conflict,
+                Fenced | Vacuumed | Superseded => Self::Conflict,
                 _ => Self::Failed,
             });
         }

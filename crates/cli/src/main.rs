@@ -11,6 +11,7 @@ mod inspect;
 mod output;
 mod parallel;
 mod remote;
+mod sql;
 mod store;
 mod verify;
 
@@ -52,6 +53,7 @@ enum Command {
     Cat(cat::Cat),
     Inspect(inspect::Inspect),
     Verify(verify::Verify),
+    Sql(sql::Sql),
     #[command(subcommand)]
     Store(store::StoreCommand),
     /// Print the script that completes commands and flags in a shell
@@ -109,6 +111,7 @@ fn main() -> ExitCode {
         Command::Cat(cat) => cat.run(&storage),
         Command::Inspect(inspect) => inspect.run(&storage),
         Command::Verify(verify) => verify.run(&storage),
+        Command::Sql(sql) => sql.run(&storage),
         Command::Store(store) => store.run(&storage),
         Command::Completions { shell } => print_completions(shell),
     };

@@ -98,7 +98,7 @@ impl Store {
     /// Writes rows to files of their own, for [`commit`](Self::commit) to add in this process or another.
     /// Neither disturbs the streaming writer.
     pub fn stage(&self, table: &str, batches: impl RecordBatchReader) -> Result<StagedFiles> {
-        self.writable()?.stage(table, &batches.schema(), &mut batches.map(from_reader))
+        self.writable()?.stage(table, &batches.schema(), &mut batches.map(from_reader), |_| Ok(()))
     }
 
     /// Adds staged files to their tables, all or none, and returns a version that has them.

@@ -1,15 +1,16 @@
-//! `bifolio store ingest`.
+//! `bifolio store ingest` and `replace`.
 
 use std::collections::VecDeque;
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 use arrow_array::RecordBatchIterator;
 use arrow_schema::{ArrowError, Fields};
 use bifolio::Profile;
-use bifolio_store::{Receipt, StagedFiles, Store, StoreOptions};
+use bifolio_store::{Partitions, Receipt, ReplaceOptions, StagedFiles, Store, StoreOptions};
 
+use super::partitions::{Asker, Chosen, parse_time};
 use crate::Storage;
 use crate::display::{count, tell};
 use crate::format::Format;
@@ -20,6 +21,11 @@ Examples:
   bifolio store ingest events clicks monday.csv tuesday.jsonl.gz --token week-12
   tail -F clicks.jsonl | bifolio store ingest events clicks
   psql -c 'COPY orders TO STDOUT CSV HEADER' | bifolio store ingest shop orders --atomic";
+
+const REPLACE_EXAMPLES: &str = "\
+Examples:
+  bifolio store replace events clicks fixed.csv --partition day=2025-03-04
+  bifolio store replace events clicks --empty --first day=2025-12-24 --last day=2025-12-26";
 
 /// Add files or a pipe to a table, and create the store and the table if need be
 ///
@@ -48,8 +54,59 @@ pub struct Ingest {
     /// How long streamed rows may stay in the log before they go to a file
     #[arg(long, default_value = "1m", value_parser = humantime::parse_duration)]
     flush_after: Duration,
+    /// Declare afterwards that the table has all of its rows up to this time
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    valid_through: Option<SystemTime>,
     #[command(flatten)]
     reading: TextOptions,
+}
+
+/// Swap the rows of some partitions for those of files, in one commit. Other rows are refused
+#[derive(clap::Args)]
+#[command(after_help = REPLACE_EXAMPLES)]
+pub struct Replace {
+    /// A folder or a URL
+    store: String,
+    table: String,
+    /// Any that `convert` reads
+    #[arg(required_unless_present = "empty")]
+    files: Vec<String>,
+    /// Leave the partitions present, with no rows
+    #[arg(long, conflicts_with = "files")]
+    empty: bool,
+    /// Replace the whole table
+    #[arg(long, conflicts_with = "Chosen", required_unless_present = "Chosen")]
+    all: bool,
+    /// Declare in the same commit that the table has all of its rows up to this time
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    valid_through: Option<SystemTime>,
+    #[command(flatten)]
+    asker: Asker,
+    #[command(flatten)]
+    chosen: Chosen,
+    #[command(flatten)]
+    reading: TextOptions,
+}
+
+impl Replace {
+    pub fn run(self, storage: &Storage) -> Result<()> {
+        let (store, partitions) = (storage.existing_store(&self.store)?, self.chosen.partitions()?);
+        let staged = match self.empty {
+            true => Vec::new(),
+            false => {
+                stage(&store, &self.table, &Inputs::open(&self.files, &self.reading, storage)?)?
+            }
+        };
+        let options = ReplaceOptions::default().trigger(self.asker.trigger());
+        let options = self.valid_through.into_iter().fold(options, ReplaceOptions::valid_through);
+        let version = store.replace_staged(&self.table, &partitions, &staged, options)?;
+        tell(&format!(
+            "put {} in {partitions} of {} in version {version}",
+            rows_in(&staged),
+            self.table
+        ));
+        Ok(())
+    }
 }
 
 impl Ingest {
@@ -63,14 +120,20 @@ impl Ingest {
             [only] if self.may_stream(only) => match open(only)? {
                 Opened::Pipe(pipe) if pipe.format.is_none_or(can_stream) => {
                     let store = open_store()?;
-                    let batches = live_batches(pipe, self.columns(&store)?, &self.reading)?;
-                    return self.stream(&store, batches);
+                    let batches = live_batches(pipe, columns(&store, &self.table)?, &self.reading)?;
+                    return self.stream(&store, batches).and_then(|()| self.declare(&store));
                 }
                 other => Inputs::new([Ok(other)].into_iter(), &self.reading, storage)?,
             },
             files => Inputs::open(files, &self.reading, storage)?,
         };
-        self.add_files(&open_store()?, &inputs)
+        let store = open_store()?;
+        self.add_files(&store, &inputs).and_then(|()| self.declare(&store))
+    }
+
+    fn declare(&self, store: &Store) -> Result<()> {
+        let declare = |time| store.declare_valid_through(&self.table, &Partitions::all(), time);
+        Ok(self.valid_through.into_iter().try_for_each(declare)?)
     }
 
     /// A file that the shell has put on standard input is still a file.
@@ -79,37 +142,15 @@ impl Ingest {
         !self.atomic && self.token.is_none() && !is_redirected
     }
 
-    fn columns(&self, store: &Store) -> Result<Fields> {
-        Ok(match store.tables()?.contains(&self.table) {
-            true => store.table(&self.table)?.schema().fields().clone(),
-            false => Fields::empty(),
-        })
-    }
-
     fn add_files(&self, store: &Store, inputs: &Inputs) -> Result<()> {
-        let staged: Vec<_> = inputs.read(&self.columns(store)?, true, |parts| {
-            parts.into_iter().map(|part| self.stage(store, part)).collect()
-        })?;
-        let rows = count(staged.iter().map(StagedFiles::num_rows).sum(), "row");
+        let staged = stage(store, &self.table, inputs)?;
+        let rows = rows_in(&staged);
         let version = store.commit(&staged, self.token.as_deref())?;
         tell(&match &self.token {
             Some(token) => format!("{} has the rows of {token:?} in version {version}", self.table),
             None => format!("added {rows} to {} in version {version}", self.table),
         });
         Ok(())
-    }
-
-    fn stage(&self, store: &Store, part: Part) -> Result<StagedFiles> {
-        // The store would keep only the text of an input's error.
-        let mut cause = None;
-        let mut set_aside = |error| {
-            cause = Some(error);
-            ArrowError::ExternalError("the input failed".into())
-        };
-        let name = part.name;
-        let batches = part.batches.map(|batch| batch.map_err(&mut set_aside));
-        let staged = store.stage(&self.table, RecordBatchIterator::new(batches, part.schema));
-        cause.map_or_else(|| staged.with_context(|| format!("{name} was not added")), Err)
     }
 
     fn stream(&self, store: &Store, mut batches: Batches) -> Result<()> {
@@ -137,4 +178,34 @@ impl Ingest {
 
 fn can_stream(format: Format) -> bool {
     format.is_text() || format == Format::Arrows
+}
+
+fn columns(store: &Store, table: &str) -> Result<Fields> {
+    Ok(match store.tables()?.iter().any(|own| own == table) {
+        true => store.table(table)?.schema().fields().clone(),
+        false => Fields::empty(),
+    })
+}
+
+fn stage(store: &Store, table: &str, inputs: &Inputs) -> Result<Vec<StagedFiles>> {
+    inputs.read(&columns(store, table)?, true, |parts| {
+        parts.into_iter().map(|part| stage_part(store, table, part)).collect()
+    })
+}
+
+fn stage_part(store: &Store, table: &str, part: Part) -> Result<StagedFiles> {
+    // The store would keep only the text of an input's error.
+    let mut cause = None;
+    let mut set_aside = |error| {
+        cause = Some(error);
+        ArrowError::ExternalError("the input failed".into())
+    };
+    let name = part.name;
+    let batches = part.batches.map(|batch| batch.map_err(&mut set_aside));
+    let staged = store.stage(table, RecordBatchIterator::new(batches, part.schema));
+    cause.map_or_else(|| staged.with_context(|| format!("{name} was not added")), Err)
+}
+
+fn rows_in(staged: &[StagedFiles]) -> String {
+    count(staged.iter().map(StagedFiles::num_rows).sum(), "row")
 }

@@ -1,6 +1,11 @@
 //! `bifolio store`.
 
+mod configs;
 mod ingest;
+mod materialized;
+mod partitions;
+mod status;
+mod tables;
 
 use std::io::Write;
 use std::time::Duration;
@@ -17,7 +22,13 @@ use crate::exit::Status;
 /// Add to, read and look after the tables of a store, which is a folder or a URL
 #[derive(clap::Subcommand)]
 pub enum StoreCommand {
+    Create(tables::Create),
+    Defaults(tables::SetDefaults),
     Ingest(ingest::Ingest),
+    Replace(ingest::Replace),
+    Status(status::ShowStatus),
+    #[command(flatten)]
+    Materialized(materialized::Command),
     /// List the tables
     Ls {
         store: String,
@@ -32,6 +43,8 @@ pub enum StoreCommand {
         /// Read the files of this version, and not the latest rows
         #[arg(long = "at", value_name = "VERSION")]
         version: Option<u64>,
+        #[command(flatten)]
+        chosen: partitions::Chosen,
         #[command(flatten)]
         printing: Printing,
     },
@@ -59,12 +72,12 @@ impl Storage {
         Ok(Store::open(self.locate(store)?, options.reading(self.reading()))?)
     }
 
-    fn store_to_read(&self, store: &str) -> Result<Store> {
+    pub fn store_to_read(&self, store: &str) -> Result<Store> {
         self.store(store, StoreOptions::default().read_only(true))
     }
 
     /// A mistyped path shouldn't become a new store.
-    fn existing_store(&self, store: &str) -> Result<Store> {
+    pub fn existing_store(&self, store: &str) -> Result<Store> {
         self.store_to_read(store).and_then(|_| self.store(store, StoreOptions::default()))
     }
 }
@@ -72,20 +85,27 @@ impl Storage {
 impl StoreCommand {
     pub fn run(self, storage: &Storage) -> Result<()> {
         match self {
+            Self::Create(create) => create.run(storage),
+            Self::Defaults(defaults) => defaults.run(storage),
             Self::Ingest(ingest) => ingest.run(storage),
+            Self::Replace(replace) => replace.run(storage),
+            Self::Status(status) => status.run(storage),
+            Self::Materialized(command) => command.run(storage),
             Self::Ls { store, history } => {
                 let store = storage.store_to_read(&store)?;
                 let text = if history { list_versions(&store) } else { list_tables(&store) };
                 Ok(writeln!(std::io::stdout(), "{}", text?)?)
             }
-            Self::Cat { store, table, version, printing } => {
+            Self::Cat { store, table, version, chosen, printing } => {
                 let store = storage.store_to_read(&store)?;
                 let table = match version {
                     Some(version) => store.table_at(&table, version)?,
                     None => store.table(&table)?,
                 };
                 let filter = printing.filter.as_deref().map(str::parse::<Filter>).transpose()?;
-                let query = TableQuery::new().batch_size(crate::cat::TABLE_ROWS);
+                let query = TableQuery::new()
+                    .partitions(chosen.partitions()?)
+                    .batch_size(crate::cat::TABLE_ROWS);
                 let query = printing.columns.clone().into_iter().fold(query, TableQuery::columns);
                 let query = filter.into_iter().fold(query, TableQuery::filter);
                 let batches =
@@ -135,11 +155,12 @@ fn list_tables(store: &Store) -> Result<String> {
 
 fn list_versions(store: &Store) -> Result<String> {
     let rows = store.history()?.into_iter().map(|commit| {
-        let time = humantime::format_rfc3339_seconds(commit.time).to_string();
-        vec![commit.version.to_string(), time, commit.operation]
+        let time = partitions::show_time(commit.time);
+        let by = commit.trigger.map_or(String::new(), |it| format!("{it:?}").to_lowercase());
+        vec![commit.version.to_string(), time, by, commit.operation]
     });
     Ok(table(
-        &[("version", true), ("time", false), ("operation", false)],
+        &[("version", true), ("time", false), ("asked by", false), ("operation", false)],
         &rows.collect::<Vec<_>>(),
     ))
 }

@@ -6,9 +6,12 @@ mod csv_layout;
 mod encodings;
 mod json;
 mod large;
+mod partitions;
 mod printing;
 #[cfg(feature = "cloud")]
 mod remote;
+#[cfg(feature = "sql")]
+mod sql;
 mod store;
 mod values;
 

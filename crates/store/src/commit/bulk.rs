@@ -8,6 +8,7 @@ use bytes::Bytes;
 use super::tokens::{Tokens, token_of};
 use crate::files::DataFile;
 use crate::ingest::Core;
+use crate::partition::Point;
 use crate::record::{self, proto};
 use crate::rows::Schemas;
 use crate::storage::Batches;
@@ -18,7 +19,7 @@ const STAGED: &str = "staged files";
 /// Rows that [`Store::stage`](crate::Store::stage) has written, and that no table has yet.
 #[derive(Clone, Debug)]
 #[must_use = "the rows are lost unless they are committed"]
-pub struct StagedFiles(proto::Staged);
+pub struct StagedFiles(pub(super) proto::Staged);
 
 impl StagedFiles {
     /// A form to send to the process that commits them.
@@ -36,7 +37,7 @@ impl StagedFiles {
         self.0.list.iter().flat_map(|list| &list.files).map(|file| file.rows).sum()
     }
 
-    fn files(&self) -> Result<Vec<DataFile>> {
+    pub(super) fn files(&self) -> Result<Vec<DataFile>> {
         self.0.list.as_ref().map_or(Ok(Vec::new()), proto::List::data_files)
     }
 
@@ -46,7 +47,7 @@ impl StagedFiles {
     }
 }
 
-fn file_token(file: &DataFile) -> Bytes {
+pub(super) fn file_token(file: &DataFile) -> Bytes {
     token_of("file", &file.entry.name)
 }
 
@@ -65,11 +66,18 @@ pub(super) fn in_doubt(error: Error) -> Error {
 }
 
 impl Core {
-    pub fn stage(&self, table: &str, schema: &SchemaRef, batches: Batches) -> Result<StagedFiles> {
+    /// `check` can refuse a partition.
+    pub fn stage(
+        &self,
+        table: &str,
+        schema: &SchemaRef,
+        batches: Batches,
+        check: impl Fn(&[Point]) -> Result<()>,
+    ) -> Result<StagedFiles> {
         let manifest = self.catalog.versions.latest()?;
         self.catalog.widened(&manifest, table, schema)?;
         let partition_by = manifest.partition_by(table).to_vec();
-        let files = self.stage_partitions(&partition_by, schema, batches, |_| Ok(()))?;
+        let files = self.stage_partitions(&partition_by, schema, batches, check)?;
         Ok(StagedFiles(proto::Staged {
             table: table.into(),
             schema: Schemas::encode(schema)?,
@@ -82,9 +90,6 @@ impl Core {
     /// Returns a version that has the rows.
     pub fn commit_staged(&self, staged: &[StagedFiles], job: Option<&str>) -> Result<u64> {
         let versions = &self.catalog.versions;
-        if staged.iter().any(|staged| staged.0.store_id != versions.known().store_id) {
-            return Err(Error::invalid("the files were staged in another store"));
-        }
         let files = staged.iter().map(StagedFiles::files).collect::<Result<Vec<_>>>()?;
         let jobs = staged.iter().filter_map(|staged| staged.job_token(job));
         let tokens: Tokens = files.iter().flatten().map(file_token).chain(jobs).collect();
@@ -119,7 +124,14 @@ impl Core {
         committed.map(|manifest| manifest.version).map_err(in_doubt)
     }
 
-    fn admit_staged(&self, manifest: &mut proto::Manifest, staged: &proto::Staged) -> Result<bool> {
+    pub(super) fn admit_staged(
+        &self,
+        manifest: &mut proto::Manifest,
+        staged: &proto::Staged,
+    ) -> Result<bool> {
+        if staged.store_id != manifest.store_id {
+            return Err(Error::invalid("the files were staged in another store"));
+        }
         let schema = self.catalog.schemas.decode(&staged.schema)?;
         self.catalog.admit(manifest, &staged.table, &schema, &staged.partition_by)
     }

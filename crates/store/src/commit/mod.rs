@@ -3,9 +3,11 @@
 mod bulk;
 mod replace;
 mod stage;
+mod swap;
 mod tables;
 mod tokens;
 
 pub use bulk::StagedFiles;
-pub use replace::{ReplaceOptions, Swap};
+pub use replace::ReplaceOptions;
+pub use swap::Swap;
 pub use tables::{Defaults, TableOptions, check_name, widen};

@@ -1,16 +1,15 @@
 //! Swaps the rows of some partitions for others in one commit, and declares how fresh they are.
 
+use std::collections::HashSet;
 use std::time::SystemTime;
 
 use arrow_array::RecordBatchReader;
 use arrow_schema::SchemaRef;
 
-use super::bulk::{in_doubt, staged_too_long_ago};
-use super::tokens::token_of;
-use crate::files::DataFile;
+use super::{StagedFiles, Swap};
 use crate::ingest::Core;
-use crate::partition::{Key, Layout, Partitions, Point, Region, Set, to_micros};
-use crate::record::proto::{self, Cover, Manifest, Validity};
+use crate::partition::{Key, Partitions, Region};
+use crate::record::proto::{Cover, Manifest};
 use crate::storage::{Batches, LOG};
 use crate::store::from_reader;
 use crate::{Error, Result, Store, Trigger};
@@ -35,154 +34,64 @@ impl ReplaceOptions {
     }
 }
 
-/// New rows for some regions of one table, on their way to a commit.
-pub struct Swap {
-    pub layout: Layout,
-    /// They don't overlap. Each has only its region and its sources so far.
-    pub covers: Vec<Cover>,
-    pub files: Vec<DataFile>,
-    /// A version from before the rows were made.
-    pub since: u64,
-    /// Whether a region with more than one point along the axis is present only where it has or had rows.
-    pub keeps_holes: bool,
-}
-
-impl Swap {
-    /// Adds the rows of some regions, and refuses any that lie outside those.
-    pub fn stage(
-        &mut self,
-        core: &Core,
-        partition_by: &[proto::PartitionColumn],
-        covers: Vec<Cover>,
-        (schema, batches): (&SchemaRef, Batches),
-    ) -> Result<()> {
-        let check = |key: &[Point]| {
-            if covers.iter().any(|cover| cover.region().contains(key)) {
-                return Ok(());
-            }
-            let partition = self.layout.partitions(&Region::of_key(key));
-            Err(Error::invalid(format!("there are rows of {partition}, which wasn't chosen")))
-        };
-        self.files.extend(core.stage_partitions(partition_by, schema, batches, check)?);
-        self.covers.extend(covers);
-        Ok(())
-    }
-
-    fn takes(&self, key: &[Point]) -> bool {
-        self.covers.iter().any(|cover| cover.region().contains(key))
-    }
-
-    /// Changes the files and the covers of a table. `logged` are the partitions that had rows in the log.
-    pub fn apply(
-        &self,
-        core: &Core,
-        version: u64,
-        table: &mut proto::Table,
-        mut logged: Vec<Key>,
-    ) -> Result<()> {
-        let (catalog, base) = (&core.catalog, version - 1);
-        let gone = catalog.remove(base, table, |file| self.takes(&file.partition))?;
-        logged.extend(gone.iter().chain(&self.files).map(|file| file.entry.partition.clone()));
-        catalog.append(base, table, self.files.clone())?;
-
-        let mut covers = catalog.covers(base, table)?;
-        let mut new = self.covers.clone();
-        for cover in &mut new {
-            let region = cover.region().clone();
-            // One with nothing present, or that this one hides, has no more to tell.
-            let is_spent = |old: &mut Cover| match self.layout.axis {
-                Some(_) if old.present().is_empty() => region.meets(old.region()),
-                _ => region.covers(old.region()),
-            };
-            let spent = Vec::from_iter(covers.extract_if(.., is_spent));
-            let before = Set::union(spent.iter().map(Cover::present));
-            cover.present =
-                self.layout.axis.map(|axis| self.present(axis, &region, &logged, &before));
-            cover.version = version;
-        }
-        covers.extend(new);
-        table.covers =
-            Some(catalog.write_list(base, proto::List { covers, ..Default::default() })?);
-        Ok(())
-    }
-
-    /// An open end of a region reaches as far as its rows do, old or new, and what was present `before`.
-    fn present(&self, axis: usize, region: &Region, keys: &[Key], before: &Set) -> Set {
-        let inside = keys.iter().filter(|key| region.contains(key));
-        let seen = Set::union([before, &Set::of_points(inside.filter_map(|key| key.get(axis)))]);
-        let (chosen, domain) = (region.set(axis), self.layout.columns[axis].scale.domain());
-        if self.keeps_holes && chosen.points(1).is_none() {
-            return seen;
-        }
-        let known = Set::union([&seen, &chosen.ends()]).within(&domain);
-        Set::union([&seen, &known.hull().within(chosen)])
-    }
-
-    /// Commits what `change` does with this, once, unless it returns false.
-    pub fn commit(
-        &self,
-        core: &Core,
-        operation: &str,
-        trigger: Trigger,
-        mut change: impl FnMut(&mut Manifest) -> Result<bool>,
-    ) -> Result<u64> {
-        let catalog = &core.catalog;
-        let token = token_of("swap", &catalog.storage.fresh_name(self.since)?);
-        let committed = catalog.versions.commit(operation, |manifest| {
-            let unused = catalog.unused_tokens(manifest, [token.clone()].into())?;
-            if unused.is_empty() {
-                return Ok(false);
-            }
-            // Its token may be gone too, so this holds even without files.
-            if self.since < manifest.floor {
-                return Err(staged_too_long_ago());
-            }
-            manifest.set_trigger(trigger.into());
-            Ok(change(manifest)? && catalog.add_tokens(manifest, unused).map(|()| true)?)
-        });
-        committed.map(|manifest| manifest.version).map_err(in_doubt)
-    }
-}
-
-impl proto::Table {
-    pub fn declare(&mut self, layout: &Layout, region: &Region, time: SystemTime) {
-        let region = layout.across_axis(region);
-        self.validities.retain(|old| !region.covers(old.region()));
-        self.validities.push(Validity { region: Some(region), through: to_micros(time) });
-    }
-}
-
 impl Core {
+    /// One without files yet, by a manifest whose table has room for the new rows.
+    fn swap_for(&self, manifest: &Manifest, table: &str, partitions: &Partitions) -> Result<Swap> {
+        let (layout, since) = (self.catalog.layout(manifest.table(table)?)?, manifest.version);
+        let region = layout.chosen(partitions).map_err(|error| error.in_table(table))?;
+        let covers = vec![Cover { region: Some(region), ..Cover::default() }];
+        Ok(Swap { layout, covers, files: Vec::new(), since, keeps_holes: false })
+    }
+
     pub fn replace(
         &self,
         table: &str,
         partitions: &Partitions,
-        rows: (&SchemaRef, Batches),
+        (schema, batches): (&SchemaRef, Batches),
         options: &ReplaceOptions,
     ) -> Result<u64> {
-        let (catalog, schema) = (&self.catalog, rows.0);
-        let manifest = catalog.versions.latest()?;
-        let partition_by = manifest.partition_by(table);
-        let wide = match catalog.widened(&manifest, table, schema)? {
-            Some(wide) => wide,
-            None => catalog.schemas.decode(&manifest.table(table)?.schema)?,
-        };
-        let (layout, since) = (Layout::new(partition_by, &wide)?, manifest.version);
-        let region = layout.chosen(partitions).map_err(|error| error.in_table(table))?;
-        let operation = format!("replace {} of {table:?}", layout.partitions(&region));
-        let mut swap =
-            Swap { layout, covers: Vec::new(), files: Vec::new(), since, keeps_holes: false };
-        let cover = Cover { region: Some(region.clone()), ..Cover::default() };
-        swap.stage(self, partition_by, vec![cover], rows).map_err(|error| error.in_table(table))?;
+        let mut manifest = Manifest::clone(&*self.catalog.versions.latest()?);
+        let partition_by = manifest.partition_by(table).to_vec();
+        self.catalog.admit(&mut manifest, table, schema, &partition_by)?;
+        let swap = self.swap_for(&manifest, table, partitions)?;
+        let staged = self.stage(table, schema, batches, |key| {
+            swap.check(key).map_err(|it| it.in_table(table))
+        })?;
+        self.replace_staged(table, partitions, &[staged], options)
+    }
 
+    fn replace_staged(
+        &self,
+        table: &str,
+        partitions: &Partitions,
+        staged: &[StagedFiles],
+        options: &ReplaceOptions,
+    ) -> Result<u64> {
+        let admit = |manifest: &mut Manifest| {
+            staged.iter().try_for_each(|StagedFiles(own)| match own.table == table {
+                true => self.admit_staged(manifest, own).map(drop),
+                false => Err(Error::invalid(format!("the files were staged for {:?}", own.table))),
+            })?;
+            manifest.check_writable(table)
+        };
+        let mut manifest = Manifest::clone(&*self.catalog.versions.latest()?);
+        admit(&mut manifest)?;
+        let mut swap = self.swap_for(&manifest, table, partitions)?;
+        let mut names = HashSet::new();
+        swap.files = staged.iter().map(StagedFiles::files).collect::<Result<Vec<_>>>()?.concat();
+        swap.files.retain(|file| names.insert(file.entry.name.clone()));
+        swap.files
+            .iter()
+            .try_for_each(|it| swap.check(&it.entry.partition))
+            .map_err(|it| it.in_table(table))?;
+
+        let (layout, region) = (&swap.layout, swap.covers[0].region());
+        let operation = format!("replace {} of {table:?}", layout.partitions(region));
         swap.commit(self, &operation, options.trigger, |manifest| {
-            catalog.admit(manifest, table, schema, partition_by)?;
-            let logged = self.drop_logged(manifest, table, &region)?;
+            admit(manifest)?;
+            let logged = self.drop_logged(manifest, table, region)?;
             let (version, stored) = (manifest.version, manifest.table_mut(table)?);
-            options
-                .valid_through
-                .into_iter()
-                .for_each(|it| stored.declare(&swap.layout, &region, it));
+            options.valid_through.into_iter().for_each(|time| stored.declare(layout, region, time));
             swap.apply(self, version, stored, logged).map(|()| true)
         })
     }
@@ -232,6 +141,19 @@ impl Store {
             (&batches.schema(), &mut batches.map(from_reader)),
             &options,
         )
+    }
+
+    /// [`replace`](Self::replace) with rows that any processes have [staged](Self::stage) for the table.
+    /// It is safe to call again after an error: if any of the files has been committed, it does nothing.
+    pub fn replace_staged(
+        &self,
+        table: &str,
+        partitions: &Partitions,
+        staged: &[StagedFiles],
+        options: ReplaceOptions,
+    ) -> Result<u64> {
+        let core = self.writable()?;
+        core.drain().and_then(|()| core.replace_staged(table, partitions, staged, &options))
     }
 
     /// Declares that the table has all of its rows up to `time`, for those values of the columns beside its

@@ -60,6 +60,14 @@ impl Manifest {
         self.tables.get(table).map_or(&self.default_partition_by, |table| &table.partition_by)
     }
 
+    pub fn check_writable(&self, table: &str) -> Result<()> {
+        if self.tables.get(table).is_some_and(|table| table.revision.is_some()) {
+            return Err(Error::invalid("it is materialized, so only runs of its query write it")
+                .in_table(table));
+        }
+        check_name(table)
+    }
+
     /// Creates the table if there is none.
     pub fn set_schema(&mut self, table: &str, schema: &SchemaRef) -> Result<()> {
         let partition_by = self.partition_by(table).to_vec();
@@ -81,14 +89,9 @@ impl Catalog {
         table: &str,
         schema: &SchemaRef,
     ) -> Result<Option<SchemaRef>> {
-        check_name(table)?;
-        let stored = manifest.tables.get(table);
+        manifest.check_writable(table)?;
         let widen = || {
-            if stored.is_some_and(|table| table.revision.is_some()) {
-                return Err(Error::invalid(
-                    "it is materialized, so only runs of its query write it",
-                ));
-            }
+            let stored = manifest.tables.get(table);
             let old = stored.map(|table| self.schemas.decode(&table.schema)).transpose()?;
             widen(old.as_ref(), schema, manifest.partition_by(table))
         };

@@ -106,7 +106,8 @@ impl Core {
             room = left.checked_sub(batch.get_array_memory_size() as u64).filter(|_| fits);
             taken.push(batch);
         }
-        let staged = self.stage(table, schema, &mut taken.into_iter().map(Ok).chain(batches))?;
+        let staged =
+            self.stage(table, schema, &mut taken.into_iter().map(Ok).chain(batches), |_| Ok(()))?;
         // The empty append takes the epoch, and the flush keeps earlier rows before these.
         let earlier = self.enqueue(kind.clone(), Vec::new()).and_then(|receipt| receipt.wait());
         earlier.and_then(|()| self.flush(&kind.key)).map_err(|error| {

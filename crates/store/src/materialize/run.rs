@@ -10,6 +10,7 @@ use super::slices::slices;
 use super::{Evaluate, Job, SHADOW, revision_of, shadow_of};
 use crate::commit::{Swap, widen};
 use crate::partition::{Layout, Region, to_micros};
+use crate::read::Snapshot;
 use crate::record::proto::{self, Cover, Manifest, Status};
 use crate::rows::Schemas;
 use crate::store::from_reader;
@@ -132,8 +133,15 @@ impl Run {
             })
         };
         let (covers, schema) = (slices.iter().map(cover).collect::<Result<_>>()?, batches.schema());
-        let (snapshot, rows) = (&self.table.0, (&schema, &mut batches.map(from_reader) as _));
-        self.swap.stage(&snapshot.core, &snapshot.stored.partition_by, covers, rows)?;
+        let own = Swap { covers, files: Vec::new(), layout: self.layout().clone(), ..self.swap };
+        let (Snapshot { core, stored, .. }, mut rows) = (&*self.table.0, batches.map(from_reader));
+        self.swap.files.extend(core.stage_partitions(
+            &stored.partition_by,
+            &schema,
+            &mut rows,
+            |key| own.check(key),
+        )?);
+        self.swap.covers.extend(own.covers);
         self.schemas.extend(Some(schema).filter(|schema| self.schemas.last() != Some(schema)));
         Ok(())
     }

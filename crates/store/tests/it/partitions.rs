@@ -260,6 +260,23 @@ fn replace_swaps_rows_in_files_and_in_the_log_beside_a_live_writer() {
 }
 
 #[test]
+fn staged_files_replace_once() {
+    let (_folder, store) = partitioned(["day"]);
+    store.append("t", [days(0, &[1, 2, 3])]).unwrap();
+    let staged =
+        [days(3, &[1]), days(4, &[1, 2])].map(|rows| store.stage("t", reader(rows)).unwrap());
+    let replace = |table, days: &[i64]| {
+        let chosen = Partitions::all().values("day", days.iter().copied());
+        store.replace_staged(table, &chosen, &staged, ReplaceOptions::default())
+    };
+    assert_fails(replace("t", &[1]), InvalidInput, &["day [2]"]);
+    assert_fails(replace("u", &[1, 2]), InvalidInput, &["staged for \"t\""]);
+    replace("t", &[1, 2]).and_then(|_| store.append("t", [days(6, &[1])])).unwrap();
+    replace("t", &[1, 2]).and_then(|_| store.commit(&staged, None)).unwrap();
+    assert_eq!(sorted_ids(&store, TableQuery::new()), [2, 3, 4, 5, 6]);
+}
+
+#[test]
 fn upkeep_keeps_partitions_apart_and_fingerprints_still() {
     let (_folder, store) = partitioned(["day"]);
     let print = |day: i64| {

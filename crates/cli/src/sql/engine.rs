@@ -1,0 +1,118 @@
+//! DataFusion, for blocking callers.
+
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use anyhow::Result;
+use bifolio_datafusion::datafusion::common::TableReference;
+use bifolio_datafusion::datafusion::error::DataFusionError;
+use bifolio_datafusion::datafusion::prelude::{SessionConfig, SessionContext};
+use bifolio_datafusion::datafusion::sql::parser::{DFParser, Statement};
+use bifolio_datafusion::datafusion::sql::sqlparser::ast;
+use bifolio_datafusion::{BifolioTable, Materializer, Outcome, enable_files, register_store};
+use bifolio_store::{Config, Definition, Partitions, Trigger};
+use futures::StreamExt;
+use tokio::runtime::Runtime;
+
+use super::Sql;
+use crate::Storage;
+use crate::display::count;
+use crate::exit::Status;
+
+pub struct Engine(Runtime, Materializer);
+
+fn explain(error: DataFusionError) -> anyhow::Error {
+    use DataFusionError::*;
+    let message = error.strip_backtrace();
+    match error.find_root() {
+        SQL(..) | Plan(_) | SchemaError(..) | NotImplemented(_) => Status::Usage.because(message),
+        External(cause) => Status::of_cause(&**cause).unwrap_or(Status::Failed).because(cause),
+        _ => Status::Failed.because(message),
+    }
+}
+
+fn describe(Outcome { rebuilt, current, .. }: Outcome) -> String {
+    format!("rebuilt {}, and found {current} up to date", count(rebuilt as u64, "partition"))
+}
+
+impl Engine {
+    pub fn new(storage: &Storage, store: &str) -> Result<Self> {
+        Ok(Self(Runtime::new()?, Materializer::new(Arc::new(storage.existing_store(store)?))))
+    }
+
+    pub fn define(&self, table: &str, definition: Definition) -> Result<()> {
+        self.0.block_on(self.1.define(table, definition)).map_err(explain)
+    }
+
+    pub fn set_config(&self, table: &str, config: Config) -> Result<()> {
+        self.0.block_on(self.1.set_config(table, config)).map_err(explain)
+    }
+
+    /// Each job that ran, and what came of it.
+    pub fn refresh(&self, now: SystemTime) -> Result<Vec<(String, Result<String>)>> {
+        let jobs =
+            self.0.block_on(self.1.refresh(now, Trigger::Schedule)).map_err(explain)?.into_iter();
+        Ok(jobs
+            .map(|it| {
+                (
+                    format!("{} ({})", it.table, it.job.config.name()),
+                    it.result.map(describe).map_err(explain),
+                )
+            })
+            .collect())
+    }
+
+    pub fn backfill(
+        &self,
+        table: &str,
+        partitions: Partitions,
+        trigger: Trigger,
+    ) -> Result<String> {
+        self.0.block_on(self.1.backfill(table, partitions, trigger)).map(describe).map_err(explain)
+    }
+
+    pub fn catch_up(&self, table: &str, trigger: Trigger) -> Result<String> {
+        self.0.block_on(self.1.catch_up(table, trigger)).map(describe).map_err(explain)
+    }
+}
+
+pub fn query(storage: &Storage, sql: &Sql) -> Result<()> {
+    let (runtime, statements) =
+        (Runtime::new()?, DFParser::parse_sql(&sql.query).map_err(explain)?);
+    let session =
+        SessionContext::new_with_config(SessionConfig::new().with_information_schema(true));
+    if let Some(store) = &sql.store {
+        let is_insert = |it: &Statement| matches!(it, Statement::Statement(it) if matches!(**it, ast::Statement::Insert(_)));
+        let open = if statements.iter().any(is_insert) {
+            Storage::existing_store
+        } else {
+            Storage::store_to_read
+        };
+        register_store(&session, "public", Arc::new(open(storage, store)?))?;
+    }
+    for (name, path) in &sql.table {
+        let table =
+            runtime.block_on(BifolioTable::from_files(storage.locate(path)?, storage.reading()));
+        session.register_table(
+            TableReference::bare(name.as_str()),
+            Arc::new(table.map_err(explain)?),
+        )?;
+    }
+    let (session, count) =
+        (enable_files(session, storage.reading(), storage.options.clone()), statements.len());
+    for (at, statement) in statements.into_iter().enumerate() {
+        let start = async {
+            let plan = session.state().statement_to_plan(statement).await?;
+            session.execute_logical_plan(plan).await?.execute_stream().await
+        };
+        let mut stream = runtime.block_on(start).map_err(explain)?;
+        let schema = stream.schema();
+        let mut batches =
+            std::iter::from_fn(|| runtime.block_on(stream.next())).map(|it| it.map_err(explain));
+        if at + 1 == count && !schema.fields().is_empty() {
+            return sql.printer.print_batches(schema, batches);
+        }
+        batches.try_for_each(|batch| batch.map(drop))?;
+    }
+    Ok(())
+}
