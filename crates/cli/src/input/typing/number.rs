@@ -11,7 +11,11 @@ const POWERS_OF_TEN: [f64; SAFE_DIGITS] =
 
 #[inline]
 pub fn parse(text: &str, style: Style) -> Option<Value> {
-    short_and_plain(text.as_bytes(), style).or_else(|| any_spelling(text.trim(), style))
+    let plain = match text.len() <= SAFE_DIGITS {
+        true => short_and_plain(text.as_bytes(), style),
+        false => long_and_plain(text, style),
+    };
+    plain.or_else(|| any_spelling(text.trim(), style))
 }
 
 fn symbol(mark: Mark) -> u8 {
@@ -22,7 +26,7 @@ fn symbol(mark: Mark) -> u8 {
 #[inline]
 fn short_and_plain(text: &[u8], style: Style) -> Option<Value> {
     let (is_negative, digits) = text.strip_prefix(b"-").map_or((false, text), |rest| (true, rest));
-    if digits.len() > SAFE_DIGITS || matches!(digits, [] | [b'0', b'0'..=b'9', ..]) {
+    if matches!(digits, [] | [b'0', b'0'..=b'9', ..]) {
         return None;
     }
     let (mut all, mut decimals) = (0, 0);
@@ -41,6 +45,28 @@ fn short_and_plain(text: &[u8], style: Style) -> Option<Value> {
     // Both are exact, so the quotient is the nearest double.
     let size = all as f64 / POWERS_OF_TEN[decimals];
     Some(Value::Float(if is_negative { -size } else { size }))
+}
+
+/// A double with all its digits, as programs print it.
+fn long_and_plain(text: &str, style: Style) -> Option<Value> {
+    let body = text.strip_prefix('-').unwrap_or(text).as_bytes();
+    let point = body.iter().position(|byte| !byte.is_ascii_digit())?;
+    let leading = body.iter().take_while(|byte| b"0.".contains(byte)).count();
+    // An exponent is counted as digits too, which errs on the safe side.
+    let digits = body.len() - leading - usize::from(leading <= point);
+    let is_plain = body[point] == b'.' && (body[0] != b'0' || point == 1);
+    if !is_plain
+        || style.mark != Some(Mark::Point)
+        || !is_measurement(digits, body.len() - point - 1)
+    {
+        return None;
+    }
+    text.parse().ok().filter(|float: &f64| float.is_normal()).map(Value::Float)
+}
+
+/// Programs print doubles with up to 17 digits. With few decimals it may be money, whose cents count.
+fn is_measurement(digits: usize, decimals: usize) -> bool {
+    digits <= 17 && decimals > 4
 }
 
 fn any_spelling(text: &str, style: Style) -> Option<Value> {
@@ -127,9 +153,8 @@ fn keeps_digits(float: f64, whole: &str, fraction: &str) -> bool {
         "" => fraction.trim_start_matches('0').len(),
         whole => whole.len() + fraction.len(),
     };
-    // Programs print doubles with up to 17 digits. With few decimals it may be money, whose cents count.
-    let is_measurement = count <= 17 && fraction.len() > 4;
-    if count == 0 || (float.is_normal() && (count <= SAFE_DIGITS || is_measurement)) {
+    let is_short = count <= SAFE_DIGITS || is_measurement(count, fraction.len());
+    if count == 0 || (float.is_normal() && is_short) {
         return true;
     }
     let digits = |text: String| {
