@@ -93,7 +93,9 @@ impl Chosen {
     }
 }
 
-pub fn literals<T: for<'a> From<&'a str>>(pairs: &[(String, String)]) -> impl Iterator<Item = (&String, T)> {
+pub fn literals<T: for<'a> From<&'a str>>(
+    pairs: &[(String, String)],
+) -> impl Iterator<Item = (&String, T)> {
     pairs.iter().map(|(column, value)| (column, value.as_str().into()))
 }
 
