@@ -56,7 +56,7 @@ pub use encoding::{Encoding, Profile};
 pub use error::{Error, ErrorKind, Result};
 pub use filter::{Column, ColumnStatistics, FileStatistics, Filter, Literal, Pruner, column};
 #[cfg(feature = "object-store")]
-pub use io::StoreOptions;
+pub use io::RemoteOptions;
 pub use io::{Destination, IoStats, Location};
 pub use read::{
     AsyncFileReader, BatchStream, Batches, Damage, FileReader, LeafLayout, Query, ReaderOptions,

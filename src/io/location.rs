@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 #[cfg(feature = "object-store")]
-use super::remote::{Object, StoreOptions};
+use super::remote::{Object, RemoteOptions};
 use crate::{Error, Result};
 
 /// A local path, or an object in a store. Paths and strings convert to it, always as local paths.
@@ -22,7 +22,7 @@ impl Location {
     /// An `s3://`, `gs://`, `az://`, `abfss://`, `http://` or `https://` URL, or else a local path.
     ///
     /// `options` are the keys that the `object_store` crate takes for that store, such as
-    /// `aws_endpoint`. They add to its environment variables. The settings of `StoreOptions` are
+    /// `aws_endpoint`. They add to its environment variables. The settings of `RemoteOptions` are
     /// keys too, with `timeout_seconds` for the time-out. Each scheme needs its cargo feature.
     pub fn parse(text: &str, options: &[(String, String)]) -> Result<Self> {
         let is_scheme =
@@ -92,7 +92,7 @@ impl Location {
     /// Sets how requests to an object store are made. A local path has no use for that.
     #[cfg(feature = "object-store")]
     #[must_use]
-    pub fn with_store_options(mut self, options: StoreOptions) -> Self {
+    pub fn with_remote_options(mut self, options: RemoteOptions) -> Self {
         if let Place::Remote(object) = &mut self.0 {
             object.options = options;
         }

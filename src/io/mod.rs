@@ -10,5 +10,5 @@ mod source;
 pub use destination::Destination;
 pub use location::Location;
 #[cfg(feature = "object-store")]
-pub use remote::StoreOptions;
+pub use remote::RemoteOptions;
 pub use source::{IoStats, Reading, Source, Tuning};

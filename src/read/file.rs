@@ -26,6 +26,8 @@ pub struct OpenFile {
     pub source: Arc<Source>,
     pub options: ReaderOptions,
     pub directory: Directory,
+    /// That of the directory, which is the root of all others.
+    pub checksum: u64,
     pub cache: Cache,
     /// All columns as they were written, which is what most queries want.
     pub whole: OnceLock<Arc<Projection>>,
@@ -65,6 +67,7 @@ impl OpenFile {
         block.verify(&bytes, "column directory")?;
         Ok(Self {
             directory: Directory::decode(bytes, columns, block.offset)?,
+            checksum: block.checksum,
             columns: (0..columns).map(|_| OnceLock::new()).collect(),
             cache: Cache::new((options.memory_budget / 4) as usize),
             source: Arc::new(source),

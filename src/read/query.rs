@@ -13,6 +13,7 @@ pub struct ReaderOptions {
     pub(super) threads: Option<usize>,
     pub(super) memory_budget: u64,
     pub(super) max_value_bytes: u64,
+    pub(super) name: Option<String>,
 }
 
 impl Default for ReaderOptions {
@@ -22,6 +23,7 @@ impl Default for ReaderOptions {
             threads: None,
             memory_budget: DEFAULT_MEMORY_BUDGET as u64,
             max_value_bytes: 1 << 30,
+            name: None,
         }
     }
 }
@@ -51,6 +53,11 @@ impl ReaderOptions {
     /// value, so lower this for files from strangers. No single value is larger than 2 GiB.
     pub fn max_value_bytes(self, bytes: usize) -> Self {
         Self { max_value_bytes: bytes as u64, ..self }
+    }
+
+    /// What errors call the file, in place of its location or "bytes in memory".
+    pub fn name(self, name: impl Into<String>) -> Self {
+        Self { name: Some(name.into()), ..self }
     }
 
     /// For the page headers or the models of rows that can't be read a few at a time.

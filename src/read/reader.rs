@@ -22,16 +22,12 @@ struct Handle(Arc<OpenFile>, Caller);
 
 impl Handle {
     async fn open(location: Location, options: ReaderOptions, caller: Caller) -> Result<Self> {
-        let source = Source::open(location.clone(), options.mmap)
-            .await
-            .map_err(|error| error.within(&location))?;
-        let file =
-            OpenFile::open(source, options).await.map_err(|error| error.within(&location))?;
-        Ok(Self(Arc::new(file), caller))
+        let source = Source::open(location.clone(), options.mmap).await;
+        Self::new(source.map_err(|error| error.within(&location))?, options, caller).await
     }
 
-    async fn from_bytes(bytes: Bytes, options: ReaderOptions, caller: Caller) -> Result<Self> {
-        let source = Source::from_bytes(bytes)?;
+    async fn new(mut source: Source, mut options: ReaderOptions, caller: Caller) -> Result<Self> {
+        source.name = options.name.take().unwrap_or(source.name);
         let name = source.name.clone();
         let file = OpenFile::open(source, options).await.map_err(|error| error.within(name))?;
         Ok(Self(Arc::new(file), caller))
@@ -94,7 +90,7 @@ impl FileReader {
     /// Opens a file that is in memory.
     pub fn from_bytes(bytes: impl Into<Bytes>, options: ReaderOptions) -> Result<Self> {
         Crew::new(Some(1), Caller::Blocking)
-            .block_on(Handle::from_bytes(bytes.into(), options, Caller::Blocking))
+            .block_on(Handle::new(Source::from_bytes(bytes.into())?, options, Caller::Blocking))
             .map(Self)
     }
 
@@ -112,6 +108,11 @@ impl FileReader {
     /// The size of the file in bytes.
     pub fn size(&self) -> u64 {
         self.0.0.source.len
+    }
+
+    /// The checksum that all others hang from. It tells a file from one that has taken its place.
+    pub fn checksum(&self) -> u64 {
+        self.0.0.checksum
     }
 
     /// The schema that was written, which takes reading every column's metadata.
@@ -164,7 +165,7 @@ impl AsyncFileReader {
 
     /// Opens a file that is in memory.
     pub async fn from_bytes(bytes: impl Into<Bytes>, options: ReaderOptions) -> Result<Self> {
-        Handle::from_bytes(bytes.into(), options, Caller::Async).await.map(Self)
+        Handle::new(Source::from_bytes(bytes.into())?, options, Caller::Async).await.map(Self)
     }
 
     /// The number of rows.
@@ -175,6 +176,11 @@ impl AsyncFileReader {
     /// The size of the file in bytes.
     pub fn size(&self) -> u64 {
         self.0.0.source.len
+    }
+
+    /// See [`FileReader::checksum`].
+    pub fn checksum(&self) -> u64 {
+        self.0.0.checksum
     }
 
     /// The schema that was written, which takes reading every column's metadata.

@@ -20,7 +20,7 @@ pub struct File {
     pub location: Location,
     pub schema: SchemaRef,
     pub rows: u64,
-    pub size: u64,
+    pub checksum: u64,
     pub statistics: FileStatistics,
 }
 
@@ -76,7 +76,7 @@ impl Files {
             location,
             schema,
             rows: reader.num_rows(),
-            size: reader.size(),
+            checksum: reader.checksum(),
             statistics,
         }))
     }

@@ -22,7 +22,7 @@ use crate::{Error, Result};
 /// How requests to an object store are made. The defaults suit S3 and its like.
 #[derive(Clone, Debug)]
 #[must_use]
-pub struct StoreOptions {
+pub struct RemoteOptions {
     tail_bytes: u64,
     merge_gap: u64,
     request_bytes: u64,
@@ -31,7 +31,7 @@ pub struct StoreOptions {
     timeout: Duration,
 }
 
-impl Default for StoreOptions {
+impl Default for RemoteOptions {
     fn default() -> Self {
         Self {
             tail_bytes: 128 << 10,
@@ -44,7 +44,7 @@ impl Default for StoreOptions {
     }
 }
 
-impl StoreOptions {
+impl RemoteOptions {
     /// How much of a file's end opening reads, in the hope of getting all its metadata: 128 KiB.
     pub fn tail_bytes(self, bytes: u64) -> Self {
         Self { tail_bytes: bytes.max(crate::format::FOOTER_LEN as u64), ..self }
@@ -81,7 +81,7 @@ pub struct Object {
     store: Arc<dyn ObjectStore>,
     path: Path,
     pub name: String,
-    pub options: StoreOptions,
+    pub options: RemoteOptions,
     /// What no message may show.
     secrets: Arc<[String]>,
 }
@@ -92,7 +92,7 @@ impl Object {
             store,
             name: path.to_string(),
             path,
-            options: StoreOptions::default(),
+            options: RemoteOptions::default(),
             secrets: [].into(),
         }
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use object_store::ObjectStore;
 use object_store::path::Path;
 
-use super::{Object, StoreOptions};
+use super::{Object, RemoteOptions};
 use crate::{Error, Result};
 
 const SECRET_WORDS: [&str; 6] = ["secret", "token", "key", "password", "sas", "credential"];
@@ -39,7 +39,7 @@ impl Object {
                 "credentials go in the storage options, not in a {scheme}:// URL"
             )));
         }
-        let (mut own, mut others) = (StoreOptions::default(), Vec::new());
+        let (mut own, mut others) = (RemoteOptions::default(), Vec::new());
         for (key, value) in options {
             let number = || {
                 value
@@ -114,7 +114,7 @@ fn build(
             // The default of ten retries would hide an outage for minutes.
             let retry = object_store::RetryConfig { max_retries: 3, ..Default::default() };
             let mut builder = $builder.with_url(url).with_retry(retry);
-            // The client's own limit of 30 s would cut short the time that `StoreOptions` allows.
+            // The client's own limit of 30 s would cut short the time that `RemoteOptions` allows.
             for &(key, value) in [("timeout", "1day")].iter().chain(options) {
                 builder = builder.with_config(key.to_ascii_lowercase().parse()?, value);
             }

@@ -12,8 +12,8 @@ fn source() -> RecordBatch {
     batch([("a", noise(0, 60_000)), ("b", noise(1, 60_000))])
 }
 
-fn impatient() -> StoreOptions {
-    StoreOptions::default()
+fn impatient() -> RemoteOptions {
+    RemoteOptions::default()
         .timeout(Duration::from_millis(400))
         .part_bytes(100_000)
         .request_bytes(100_000)

@@ -20,7 +20,7 @@ fn table(columns: usize, column: impl Fn(u64) -> ArrayRef) -> RecordBatch {
 }
 
 fn open_in(store: &TestStore) -> FileReader {
-    FileReader::open(store.location(StoreOptions::default()), ReaderOptions::default()).unwrap()
+    FileReader::open(store.location(RemoteOptions::default()), ReaderOptions::default()).unwrap()
 }
 
 #[test]
@@ -63,7 +63,7 @@ fn a_cold_take_needs_at_most_four_round_trips_and_a_warm_one_needs_one() {
         let store =
             TestStore::holding(write(std::slice::from_ref(&source), WriterOptions::default()));
         // A tail too short for any column's metadata, and no merging to get anything by luck.
-        let options = StoreOptions::default()
+        let options = RemoteOptions::default()
             .tail_bytes(64 + 32 * columns as u64)
             .merge_gap(0)
             .reads_in_flight(10_000);
@@ -95,7 +95,7 @@ fn a_full_scan_averages_over_4_mib_a_request() {
         });
         let store = TestStore::holding(write(&batches, plain.memory_budget(budget)));
         let file = FileReader::open(
-            store.location(StoreOptions::default()),
+            store.location(RemoteOptions::default()),
             ReaderOptions::default().memory_budget(budget),
         )
         .unwrap();
@@ -115,7 +115,7 @@ fn a_small_budget_wins_over_the_size_of_requests() {
     let source = table(8, |seed| noise(seed, 400_000));
     let store = TestStore::holding(write(std::slice::from_ref(&source), WriterOptions::default()));
     let file = FileReader::open(
-        store.location(StoreOptions::default()),
+        store.location(RemoteOptions::default()),
         ReaderOptions::default().memory_budget(4 << 20),
     )
     .unwrap();
@@ -160,7 +160,7 @@ fn any_query_gives_what_it_gives_locally() {
             &[300, 200].map(|rows| generate::batch(rng, &schema, rows)),
             generate::writer_options(rng),
         );
-        let options = StoreOptions::default()
+        let options = RemoteOptions::default()
             .tail_bytes(0)
             .merge_gap(pick(rng, &[0, 300]))
             .request_bytes(pick(rng, &[1, 5000]));
@@ -198,7 +198,7 @@ fn a_take_that_jumps_between_dictionaries_still_needs_few_round_trips() {
     let sources = [0, 1, 2, 3].map(version);
     let store = TestStore::holding(write(&sources, WriterOptions::default()));
     let file = FileReader::open(
-        store.location(StoreOptions::default().tail_bytes(200)),
+        store.location(RemoteOptions::default().tail_bytes(200)),
         ReaderOptions::default(),
     )
     .unwrap();

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use bifolio::{Location, StoreOptions};
+use bifolio::{Location, RemoteOptions};
 use futures::stream::BoxStream;
 use futures::{FutureExt, StreamExt};
 use object_store::memory::InMemory;
@@ -57,8 +57,8 @@ impl TestStore {
         Some(result.bytes().now_or_never().unwrap().unwrap().into())
     }
 
-    pub fn location(&self, options: StoreOptions) -> Location {
-        Location::in_store(Arc::new(self.clone()), "file.bfo".into()).with_store_options(options)
+    pub fn location(&self, options: RemoteOptions) -> Location {
+        Location::in_store(Arc::new(self.clone()), "file.bfo".into()).with_remote_options(options)
     }
 
     pub fn log(&self) -> MutexGuard<'_, Log> {

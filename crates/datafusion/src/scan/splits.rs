@@ -98,7 +98,7 @@ impl Request {
 
     fn read(&self, file: &File, rows: Range<u64>, options: ReaderOptions) -> Result<Batches> {
         let reader = FileReader::open(file.location.clone(), options).map_err(external)?;
-        if (reader.num_rows(), reader.size()) != (file.rows, file.size) {
+        if reader.checksum() != file.checksum {
             return exec_err!("{} has been replaced since the query was planned", file.location);
         }
         let paths = self.paths().filter(|path| path.names_in(&file.schema).is_ok());

@@ -9,9 +9,9 @@ use bytes::Bytes;
 
 use super::TableQuery;
 use super::snapshot::{Part, Snapshot};
+use crate::Result;
 use crate::files::DataFile;
 use crate::partition::Key;
-use crate::{Error, Result};
 
 pub struct Plan {
     pub snapshot: Arc<Snapshot>,
@@ -27,13 +27,9 @@ pub struct Plan {
 impl Plan {
     pub fn new(snapshot: Arc<Snapshot>, query: TableQuery) -> Result<Self> {
         // The table's schema is a file without rows, so this checks the query and gives its schema.
-        let empty =
-            FileReader::from_bytes(snapshot.stored.schema.clone(), ReaderOptions::default())?;
-        let schema =
-            empty.scan(query.for_file()).map(|batches| batches.schema()).map_err(|error| {
-                let (error, name) = (Error::from(error), format!("table {:?}", snapshot.name));
-                Error::new(error.kind(), error.to_string().replacen("bytes in memory", &name, 1))
-            })?;
+        let named = ReaderOptions::default().name(format!("table {:?}", snapshot.name));
+        let empty = FileReader::from_bytes(snapshot.stored.schema.clone(), named)?;
+        let schema = empty.scan(query.for_file())?.schema();
         let chosen = snapshot.chosen(&query)?.into_iter();
         let partitions = chosen.map(|at| snapshot.partitions()[at].0.clone()).collect();
         let (pruners, translations) = (HashMap::new(), HashMap::new());

@@ -81,7 +81,8 @@ impl TableBatches {
                 (reader, catalog.schemas.decode(&file.schema)?, Some(file.key()))
             }
             Source::Logged(piece) => {
-                let reader = FileReader::from_bytes(piece.file.clone(), options)?;
+                let named = options.name(format!("the log of table {:?}", snapshot.name));
+                let reader = FileReader::from_bytes(piece.file.clone(), named)?;
                 (reader.clone(), reader.schema()?, None)
             }
         };
@@ -132,7 +133,7 @@ impl TableBatches {
 fn blame(snapshot: &Snapshot, file: Option<&(String, FileReader)>, error: bifolio::Error) -> Error {
     match file {
         Some((key, _)) => snapshot.core.catalog.blame(error.into(), snapshot.version, key),
-        None => Error::from(error).within(format!("the log of table {:?}", snapshot.name)),
+        None => error.into(),
     }
 }
 
