@@ -247,9 +247,13 @@ impl Queues {
                 }
             }
         }
-        cuts.extend(
-            self.ledger.largest().into_iter().map(|leaf| self.cut(leaf)).collect::<Vec<_>>(),
-        );
+        for leaf in self.ledger.largest() {
+            let (_, full) = self.cut(leaf);
+            // It is likely to get as long again, and would copy itself several times on the way.
+            let (count, half) = (full.values.len(), |len: usize| len.next_power_of_two() / 2);
+            self.queues[leaf].values.reserve(half(count), half(full.values.string_bytes(count)));
+            cuts.push((leaf, full));
+        }
         cuts
     }
 
