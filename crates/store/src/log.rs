@@ -74,6 +74,7 @@ impl Epoch {
     pub fn take(catalog: &Catalog, mut catch_up: impl FnMut() -> Result<u64>) -> Result<Self> {
         let writer = Bytes::from(catalog.storage.random()?.to_vec());
         let (fence, mut slot) = (Entry { writer: writer.clone(), parts: Vec::new() }, catch_up()?);
+        catalog.versions.known().check_writer_version()?;
         loop {
             let key = numbered(LOG, slot);
             slot = match catalog.storage.claim(&key, &[record::encode(&key, &fence)])? {

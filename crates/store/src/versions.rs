@@ -11,6 +11,8 @@ use crate::{Error, ErrorKind, Result, lock};
 
 /// Trying the next numbers is cheaper than a listing, unless one is far behind.
 const MOST_PROBES: u32 = 3;
+/// The highest `writer_version` of a manifest that this release can build on without losing any of it.
+const WRITER_VERSION: u32 = 0;
 
 /// One version of a store.
 #[derive(Clone, Debug)]
@@ -63,6 +65,17 @@ impl Manifest {
 
     pub fn table_mut(&mut self, name: &str) -> Result<&mut proto::Table> {
         self.tables.get_mut(name).ok_or_else(|| no_table(name))
+    }
+
+    pub fn check_writer_version(&self) -> Result<()> {
+        if self.writer_version > WRITER_VERSION {
+            return Err(Error::unsupported(format!(
+                "this release can read the store, but writing it needs a newer one: it has writer \
+                 version {}, and this release {WRITER_VERSION}",
+                self.writer_version
+            )));
+        }
+        Ok(())
     }
 
     /// The slot of the log before which all rows of a block's key are in files.
@@ -182,6 +195,7 @@ impl Versions {
     ) -> Result<Arc<Manifest>> {
         loop {
             let base = self.latest()?;
+            base.check_writer_version()?;
             let mut next = Manifest {
                 version: base.version + 1,
                 commit_id: self.storage.random()?.to_vec().into(),
@@ -211,5 +225,38 @@ impl Versions {
                 return Ok(next);
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use arrow_array::{ArrayRef, Int64Array, RecordBatch};
+
+    use super::*;
+    use crate::{Store, StoreOptions};
+
+    #[test]
+    fn a_store_of_a_newer_writer_is_read_but_not_written() {
+        let folder = tempfile::tempdir().unwrap();
+        let open = || Store::open(folder.path(), StoreOptions::default()).unwrap();
+        let ids: ArrayRef = Arc::new(Int64Array::from(vec![1]));
+        let (newer, rows) = (open(), [RecordBatch::try_from_iter([("id", ids)]).unwrap()]);
+        newer.append("t", rows.clone()).unwrap();
+        let raise = |manifest: &mut Manifest| {
+            manifest.writer_version = WRITER_VERSION + 1;
+            Ok(true)
+        };
+        newer.core.catalog.versions.commit("upgrade", raise).unwrap();
+
+        let older = open();
+        let vacuumed = older.vacuum(Duration::ZERO).map(drop);
+        for result in [older.append("t", rows.clone()), older.flush(), vacuumed] {
+            assert_eq!(result.unwrap_err().kind(), ErrorKind::Unsupported);
+        }
+        // Nor has it been fenced.
+        newer.append("t", rows).unwrap();
+        assert_eq!(older.table("t").unwrap().num_rows(), 2);
     }
 }
