@@ -121,3 +121,29 @@ impl Epoch {
         Ok(self.next - 1)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use arrow_array::{ArrayRef, Int64Array, RecordBatch};
+
+    use super::*;
+    use crate::{Store, StoreOptions};
+
+    #[test]
+    fn a_fence_in_a_trimmed_slot_does_not_count() {
+        let folder = tempfile::tempdir().unwrap();
+        let [writer, stalled] =
+            [(); 2].map(|()| Store::open(folder.path(), StoreOptions::default()).unwrap());
+        let ids: ArrayRef = Arc::new(Int64Array::from(vec![1]));
+        let rows = [RecordBatch::try_from_iter([("id", ids)]).unwrap()];
+        writer.append("t", rows.clone()).and_then(|()| writer.flush()).unwrap();
+        let catalog = &stalled.core.catalog;
+        assert_eq!(catalog.storage.numbers(LOG, 0).unwrap(), [0]);
+
+        // It found the log's end at slot 1, before that was written and trimmed.
+        let mut ends = [1, 2].into_iter();
+        let epoch = Epoch::take(catalog, || Ok(ends.next().unwrap())).unwrap();
+        assert_eq!(epoch.next, 3);
+        assert_eq!(writer.append("t", rows).unwrap_err().kind(), ErrorKind::Fenced);
+    }
+}
