@@ -1,14 +1,16 @@
 //! Tables that a query defines. The store keeps the definitions and commits the runs, and knows no SQL.
 
 mod config;
+mod definition;
+mod flip;
 mod job;
 mod revisions;
 mod run;
 mod slices;
 
 pub use config::{Config, Evaluate, Term};
+pub use definition::{Definition, Rollout};
 pub use job::{Job, JobStatus, Materialization};
-pub use revisions::{Definition, Rollout};
 pub use run::Run;
 
 use crate::record::proto::{Revision, Table};

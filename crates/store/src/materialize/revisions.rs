@@ -1,78 +1,20 @@
 //! Defines materialized tables, edits their configs, and moves from one query to the next.
 
-use std::collections::BTreeMap;
-
 use arrow_schema::SchemaRef;
 
 use super::config::regions;
-use super::{Config, Evaluate, revision_of, shadow_of};
+use super::{Config, Definition, Evaluate, Rollout, revision_of, shadow_of};
 use crate::commit::{check_name, widen};
 use crate::files::Catalog;
-use crate::partition::{PartitionColumn, Region, Set, check_same, stored};
-use crate::read::Snapshot;
+use crate::partition::{check_same, stored};
 use crate::record::proto::{self, Manifest, Revision};
 use crate::rows::Schemas;
-use crate::{Error, Partitions, Result, Store};
-
-/// How a new query takes the place of a table's old one.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Rollout {
-    /// It fills a shadow, while the old one stays live and is kept up to date until [`Store::flip`].
-    #[default]
-    Shadow,
-    /// It is live at once, with no rows until it has run. The shadow's own query keeps the shadow's rows.
-    AtOnce,
-}
-
-/// A materialized table, or a change to one.
-#[derive(Clone, Debug)]
-#[must_use]
-pub struct Definition {
-    query: String,
-    partition_by: Option<Vec<PartitionColumn>>,
-    configs: Vec<Config>,
-    rollout: Rollout,
-}
-
-impl Definition {
-    /// A table with the rows of a SQL query.
-    pub fn new(query: impl Into<String>) -> Self {
-        let query = query.into().trim().into();
-        Self { query, partition_by: None, configs: Vec::new(), rollout: Rollout::default() }
-    }
-
-    /// Its partition columns. Without this, a new table gets the store's defaults. Later on, only which
-    /// of them are required can change.
-    pub fn partition_by(
-        self,
-        columns: impl IntoIterator<Item = impl Into<PartitionColumn>>,
-    ) -> Self {
-        Self { partition_by: Some(columns.into_iter().map(Into::into).collect()), ..self }
-    }
-
-    /// Adds a config, in place of any with its name. A new table without one gets the store's defaults, or
-    /// else one that is `@daily` and incremental.
-    pub fn config(mut self, config: Config) -> Self {
-        self.configs.push(config);
-        self
-    }
-
-    /// What to do if the table has another query.
-    pub fn rollout(self, rollout: Rollout) -> Self {
-        Self { rollout, ..self }
-    }
-
-    /// The query.
-    pub fn query(&self) -> &str {
-        &self.query
-    }
-}
+use crate::{Error, Result, Store};
 
 /// The live revision of a table, and its shadow.
-struct Revisions {
-    live: proto::Table,
-    shadow: Option<proto::Table>,
+pub struct Revisions {
+    pub live: proto::Table,
+    pub shadow: Option<proto::Table>,
 }
 
 fn query_of(table: &proto::Table) -> Option<&String> {
@@ -80,7 +22,7 @@ fn query_of(table: &proto::Table) -> Option<&String> {
 }
 
 impl Revisions {
-    fn of(manifest: &Manifest, name: &str) -> Result<Self> {
+    pub fn of(manifest: &Manifest, name: &str) -> Result<Self> {
         let live = manifest.table(name)?;
         check_name(name).and_then(|()| revision_of(name, live))?;
         Ok(Self { live: live.clone(), shadow: manifest.tables.get(&shadow_of(name)).cloned() })
@@ -217,36 +159,8 @@ impl Store {
         })
     }
 
-    /// The partitions that a table has and its shadow lacks.
-    pub fn lacking(&self, table: &str) -> Result<Vec<Partitions>> {
-        let manifest = self.core()?.catalog.versions.latest()?;
-        self.lacking_in(manifest.version, table, &Revisions::of(&manifest, table)?)
-    }
-
-    /// Makes a table's shadow live in one commit, unless it is [`lacking`](Self::lacking) partitions. Runs
-    /// of the old query are refused from then on.
-    pub fn flip(&self, table: &str) -> Result<()> {
-        let mut flipped = None;
-        self.revise(table, "flip to the shadow", |revisions, base| {
-            let id = |table: &proto::Table| table.revision.as_ref().map(|revision| revision.id);
-            // A try that seemed to fail has done it.
-            if flipped.is_some() && flipped == id(&revisions.live) {
-                return Ok(());
-            }
-            let lacking = Vec::from_iter(
-                self.lacking_in(base, table, revisions)?.iter().map(|it| it.to_string()),
-            );
-            if let Some(shadow) = revisions.shadow.take_if(|_| lacking.is_empty()) {
-                (flipped, revisions.live) = (id(&shadow), shadow);
-                return Ok(());
-            }
-            let shown = lacking[..lacking.len().min(8)].join("; ");
-            Err(Error::invalid(format!("its shadow still lacks {shown}")).in_table(table))
-        })
-    }
-
     /// `change` is also told the version that it changes.
-    fn revise(
+    pub(super) fn revise(
         &self,
         table: &str,
         what: &str,
@@ -257,37 +171,6 @@ impl Store {
             change(&mut revisions, manifest.version - 1).map(|()| revisions.store(manifest, table))
         };
         self.writable()?.catalog.versions.commit(&format!("{what} of {table:?}"), revise).map(drop)
-    }
-
-    /// Only runs write these tables, so their covers tell all that they have.
-    fn lacking_in(
-        &self,
-        version: u64,
-        table: &str,
-        revisions: &Revisions,
-    ) -> Result<Vec<Partitions>> {
-        let shadow = revisions.shadow.as_ref();
-        let shadow = shadow.ok_or_else(|| Error::invalid("it has no shadow").in_table(table))?;
-        let [live, shadow] = [&revisions.live, shadow]
-            .map(|it| Snapshot::new(self.core.clone(), table, version, it, Vec::new()));
-        let (live, has) = (live?, shadow?.covered()?);
-        let (layout, mut wanted) = (&live.layout, BTreeMap::<Region, Vec<Set>>::new());
-        for region in live.covered()? {
-            let along = layout.axis.map(|axis| region.set(axis).clone());
-            wanted.entry(layout.across_axis(&region)).or_default().extend(along);
-        }
-        let lacking = |(across, along): (Region, Vec<Set>)| {
-            let mut wider = has.iter().filter(|region| layout.across_axis(region).covers(&across));
-            let Some(axis) = layout.axis else { return wider.next().is_none().then_some(across) };
-            let left =
-                Set::union(&along).without(&Set::union(wider.map(|region| region.set(axis))));
-            (!left.is_empty()).then(|| across.with(axis, left))
-        };
-        Ok(wanted
-            .into_iter()
-            .filter_map(lacking)
-            .map(|region| layout.partitions(&region))
-            .collect())
     }
 }
 
