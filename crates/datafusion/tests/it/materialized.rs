@@ -243,3 +243,22 @@ async fn required_columns_bind_runs_too() {
         [Some(1.into()), Some(2.into())]
     );
 }
+
+#[tokio::test]
+async fn a_run_vouches_only_for_what_it_keeps_fresh() {
+    let lake = Lake::new(["region", "day"]);
+    lake.append("region, day, n", "('eu', 1, 1), ('eu', 2, 1), ('us', 2, 1)").await;
+    let copy = Definition::new("SELECT * FROM events").partition_by(["region", "day"]);
+    lake.materializer.define("t", copy).await.unwrap();
+    lake.refresh(1).await;
+    let valid_through = || lake.store.availability("t").unwrap().valid_through.unwrap();
+    let backfill = |partitions| lake.materializer.backfill("t", partitions, Trigger::Person);
+
+    let refreshed = valid_through();
+    backfill(Partitions::all().value("day", 1)).await.unwrap();
+    assert_eq!(valid_through(), refreshed);
+    backfill(Partitions::all().value("region", "eu")).await.unwrap();
+    assert_eq!(valid_through(), refreshed);
+    backfill(Partitions::all().value("region", "us").value("day", 2)).await.unwrap();
+    assert!(valid_through() > refreshed);
+}

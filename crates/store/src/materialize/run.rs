@@ -147,8 +147,9 @@ impl Run {
     }
 
     /// Puts the slices that were written in place, all at once, and declares the table valid through the
-    /// start of the run. Fails with [`ErrorKind::Superseded`] if the table has a new query, or if another
-    /// run has written any of them meanwhile.
+    /// start of the run, unless it is a backfill that ends before the table does. Fails with
+    /// [`ErrorKind::Superseded`] if the table has a new query, or if another run has written any of them
+    /// meanwhile.
     pub fn commit(self, trigger: Trigger) -> Result<u64> {
         let (snapshot, written) = (&self.table.0, self.swap.covers.len());
         let (core, name, chosen) =
@@ -158,6 +159,7 @@ impl Run {
             None => "backfill".into(),
         };
         let operation = format!("{what} of {name:?} on {chosen}: {written} rebuilt");
+        let declares = self.job.is_some() || !self.stops_short()?;
         self.swap.commit(core, &operation, trigger, |manifest| {
             let (version, table) = (manifest.version, find(manifest, &self.table)?);
             let job = self.job.as_ref().map(|(job, now)| (status_of(table, job), now));
@@ -168,7 +170,9 @@ impl Run {
                 _ if written == 0 => return Ok(false),
                 _ => {}
             }
-            table.declare(self.layout(), &self.region, self.started);
+            if declares {
+                table.declare(self.layout(), &self.region, self.started);
+            }
             if written > 0 {
                 self.check_unraced(version - 1, table)?;
                 self.widen(table)?;
@@ -176,6 +180,15 @@ impl Run {
             }
             Ok(true)
         })
+    }
+
+    /// Whether the table has later partitions than the run, of whose freshness that says nothing.
+    fn stops_short(&self) -> Result<bool> {
+        let Some(axis) = self.layout().axis else { return Ok(false) };
+        let (across, end) =
+            (self.layout().across_axis(&self.region), self.region.set(axis).bounds.last());
+        let is_later = |it: &Region| it.meets(&across) && it.set(axis).bounds.last() > end;
+        Ok(self.table.0.present()?.iter().any(is_later))
     }
 
     /// The other run may have read newer sources.

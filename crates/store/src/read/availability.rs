@@ -24,7 +24,7 @@ pub struct Availability {
     pub span: u64,
     /// Those between the two that are missing, in order.
     pub holes: Vec<Hole>,
-    /// What a writer has last declared. Where there are `groups`, the earliest of theirs.
+    /// What writers have last declared: the earliest for any of these partitions, and none if one has none.
     pub valid_through: Option<SystemTime>,
     /// The same for each value of the required columns, but the axis. The table as a whole has a hole only
     /// where all of these have one.
@@ -64,24 +64,28 @@ impl Table {
                 None => unlisted.push(region),
             }
         }
-        let valid_through = |group: &Key| {
-            let last = self.0.stored.validities.iter().rfind(|it| has(it.region(), group));
-            last.map(|validity| from_micros(validity.through))
+        // A declaration may be for only some values of a column that isn't required.
+        let valid_through = |group: &Key, regions: &[&Region]| {
+            let validities = self.0.stored.validities.iter();
+            let own = Vec::from_iter(validities.filter(|it| has(it.region(), group)));
+            let each = regions.iter().map(|region| {
+                own.iter().rfind(|it| it.region().meets(region)).map(|it| it.through)
+            });
+            each.min().unwrap_or(own.last().map(|it| it.through)).map(from_micros)
         };
         let group = |(group, mut regions): (Key, Vec<&Region>)| {
             regions.extend(unlisted.iter().filter(|region| has(region, &group)));
             let columns = grouping.iter().map(|&at| &layout.columns[at]).zip(&group);
             let values =
                 columns.map(|(it, point)| (it.declared.name.clone(), it.scale.value(point)));
-            (
-                values.collect(),
-                Availability { valid_through: valid_through(&group), ..self.0.extent(&regions) },
-            )
+            let valid_through = valid_through(&group, &regions);
+            (values.collect(), Availability { valid_through, ..self.0.extent(&regions) })
         };
         let groups = Vec::from_iter(groups.into_iter().map(group));
         let earliest = groups.iter().map(|(_, group)| group.valid_through).min();
-        let valid_through = earliest.unwrap_or_else(|| valid_through(&Key::new()));
-        Ok(Availability { valid_through, groups, ..self.0.extent(&Vec::from_iter(&present)) })
+        let all = Vec::from_iter(&present);
+        let valid_through = earliest.unwrap_or_else(|| valid_through(&Key::new(), &all));
+        Ok(Availability { valid_through, groups, ..self.0.extent(&all) })
     }
 }
 
