@@ -6,7 +6,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use bifolio::{Location, ReaderOptions};
 use bifolio_store::{Store, Table};
-use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::arrow::datatypes::{Schema, SchemaRef};
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::plan_err;
 use datafusion::datasource::sink::DataSinkExec;
@@ -44,7 +44,14 @@ impl BifolioTable {
     /// A snapshot of a table of `store`. [`register_store`](crate::register_store) takes a new one for
     /// each query. `INSERT INTO` and `INSERT OVERWRITE` are one commit each.
     pub fn from_table(store: Arc<Store>, snapshot: Table) -> Self {
-        Self { schema: snapshot.schema(), data: Data::Table(store, snapshot) }
+        // Or DataFusion would drop `IS NOT NULL`, which is how a query asks for all of a required column.
+        let (own, columns) = (snapshot.schema(), snapshot.partition_by());
+        let fields = own.fields().iter().map(|field| {
+            let is_required = columns.iter().any(|it| it.required && it.name == *field.name());
+            field.as_ref().clone().with_nullable(field.is_nullable() || is_required)
+        });
+        let schema = Schema::new_with_metadata(Vec::from_iter(fields), own.metadata().clone());
+        Self { schema: Arc::new(schema), data: Data::Table(store, snapshot) }
     }
 
     pub(crate) fn snapshot(&self) -> Option<&Table> {

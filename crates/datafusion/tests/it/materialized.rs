@@ -262,3 +262,13 @@ async fn a_run_vouches_only_for_what_it_keeps_fresh() {
     backfill(Partitions::all().value("region", "us").value("day", 2)).await.unwrap();
     assert!(valid_through() > refreshed);
 }
+
+#[tokio::test]
+async fn a_required_column_without_nulls_can_be_asked_for_whole() {
+    let lake = Lake::new([PartitionColumn::from("region").required(true)]);
+    let rows = batches(&lake.session, "SELECT 'eu' AS region, 1 AS n").await;
+    lake.store.append("events", rows).unwrap();
+    assert!(!lake.store.table("events").unwrap().schema().field(0).is_nullable());
+    assert_eq!(lake.show("SELECT n FROM events WHERE region IS NOT NULL").await, "1");
+    assert_refused(&lake.session, "SELECT n FROM events", &["\"region\"", "required"]).await;
+}
