@@ -4,8 +4,9 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use anyhow::Result;
-use bifolio_datafusion::datafusion::common::TableReference;
+use bifolio_datafusion::datafusion::common::{TableReference, plan_err};
 use bifolio_datafusion::datafusion::error::DataFusionError;
+use bifolio_datafusion::datafusion::logical_expr::LogicalPlan;
 use bifolio_datafusion::datafusion::prelude::{SessionConfig, SessionContext};
 use bifolio_datafusion::datafusion::sql::parser::{DFParser, Statement};
 use bifolio_datafusion::datafusion::sql::sqlparser::ast;
@@ -23,7 +24,8 @@ pub struct Engine(Runtime, Materializer);
 
 fn explain(error: DataFusionError) -> anyhow::Error {
     use DataFusionError::*;
-    let message = error.strip_backtrace();
+    // What DataFusion wraps around it names its own passes, on lines of their own.
+    let message = error.find_root().strip_backtrace();
     match error.find_root() {
         SQL(..) | Plan(_) | SchemaError(..) | NotImplemented(_) => Status::Usage.because(message),
         External(cause) => Status::of_cause(&**cause).unwrap_or(Status::Failed).because(cause),
@@ -103,6 +105,11 @@ pub fn query(storage: &Storage, sql: &Sql) -> Result<()> {
     for (at, statement) in statements.into_iter().enumerate() {
         let start = async {
             let plan = session.state().statement_to_plan(statement).await?;
+            if sql.store.is_some() && matches!(plan, LogicalPlan::Ddl(_)) {
+                return plan_err!(
+                    "SQL can't create or drop anything in a store: see `bifolio store`"
+                );
+            }
             session.execute_logical_plan(plan).await?.execute_stream().await
         };
         let mut stream = runtime.block_on(start).map_err(explain)?;

@@ -51,6 +51,9 @@ impl<'a> Query<'a> {
                     "only partition columns can be parameters, and the query gives no {name:?}"
                 );
             };
+            if field.data_type().is_null() {
+                return plan_err!("the column {name:?} needs a type, as in CAST(${name} AS DATE)");
+            }
             Ok((name.clone(), ScalarValue::try_new_null(field.data_type())?))
         };
         let nulls = self.parameters.iter().map(null).collect::<Result<Arguments>>()?;

@@ -45,6 +45,9 @@ impl Engine {
     /// Refuses any statement but a query.
     pub fn plan(&self, sql: &str) -> Result<LogicalPlan> {
         let plan = self.runtime.block_on(self.state.create_logical_plan(sql))?;
+        if let LogicalPlan::Explain(_) | LogicalPlan::Analyze(_) = plan {
+            return plan_err!("it has to be a query, and not EXPLAIN");
+        }
         let only_queries = SQLOptions::new()
             .with_allow_ddl(false)
             .with_allow_dml(false)

@@ -1,5 +1,6 @@
 //! Configs, new queries, shadows and flips.
 
+use std::ops::Bound;
 use std::time::SystemTime;
 
 use bifolio_store::{Config, Definition, ErrorKind, JobStatus, Partitions, Rollout, Term, Trigger};
@@ -65,7 +66,9 @@ async fn configs_that_overlap_are_refused_now_or_when_they_come_to() {
 async fn bad_definitions_are_refused() {
     let lake = refreshed_lake().await;
     let version = lake.version();
-    let cases: [(_, _, &[&str]); 9] = [
+    let cases: [(_, _, &[&str]); 11] = [
+        ("u", Definition::new("EXPLAIN SELECT 1"), &["not EXPLAIN"]),
+        ("u", by_day("SELECT $day AS day", daily()), &["CAST($day AS"]),
         ("u", by_day("SELECT n FROM events", daily()), &["\"day\"", "no such column"]),
         ("u", by_day("SELECT day FROM nowhere", daily()), &["nowhere"]),
         ("u", Definition::new("INSERT INTO events VALUES (1, 1)"), &["DML"]),
@@ -81,6 +84,10 @@ async fn bad_definitions_are_refused() {
     }
     assert_fails(Config::new("sometimes"), &["sometimes", "cron"]);
     assert_refused(&lake.session, "INSERT INTO t VALUES (1, 1)", &["materialized"]).await;
+    assert_fails(lake.store.create_table("t", Default::default()), &["materialized"]);
+    let backwards = Partitions::all().range("day", (Bound::Included(3), Bound::Included(1)));
+    let backfilled = lake.materializer.backfill("t", backwards, Trigger::Person).await;
+    assert_fails(backfilled, &["day [from 3 to 1]", "no partition"]);
     assert_fails(lake.store.flip("t"), &["no shadow"]);
     assert_eq!(lake.version(), version);
 }

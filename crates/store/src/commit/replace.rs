@@ -173,7 +173,8 @@ impl Store {
             manifest.log_end = manifest.log_end.max(end);
             let stored = manifest.table_mut(table)?;
             let layout = core.catalog.layout(stored)?;
-            let (before, region) = (stored.validities.clone(), layout.region(partitions)?);
+            let region = layout.region_to_store(partitions).map_err(|it| it.in_table(table))?;
+            let before = stored.validities.clone();
             stored.declare(&layout, &region, time);
             Ok(before != stored.validities)
         };

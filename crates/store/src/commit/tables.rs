@@ -136,6 +136,7 @@ impl Store {
         let catalog = &self.writable()?.catalog;
         let partition_by = options.partition_by.as_deref().map(stored).transpose()?;
         let create = |manifest: &mut Manifest| {
+            manifest.check_writable(name)?;
             let before = manifest.tables.get(name).cloned();
             if before.is_none() {
                 manifest.set_schema(name, &Arc::new(Schema::empty()))?;
@@ -153,7 +154,6 @@ impl Store {
             }
             Ok(before.as_ref() != manifest.tables.get(name))
         };
-        check_name(name)?;
         catalog.versions.commit(&format!("create table {name:?}"), create).map(drop)
     }
 

@@ -9,7 +9,7 @@ use super::config::regions;
 use super::slices::slices;
 use super::{Evaluate, Job, SHADOW, revision_of, shadow_of};
 use crate::commit::{Swap, widen};
-use crate::partition::{Layout, Region, to_micros};
+use crate::partition::{Layout, Region, Set, to_micros};
 use crate::read::Snapshot;
 use crate::record::proto::{self, Cover, Manifest, Status};
 use crate::rows::Schemas;
@@ -55,6 +55,10 @@ impl Store {
     pub fn start_backfill(&self, table: &Table, partitions: &Partitions) -> Result<Run> {
         revision_of(table.name(), &table.0.stored)?;
         let region = table.0.layout.chosen(partitions).map_err(|it| it.in_table(table.name()))?;
+        if region.sets.iter().any(Set::is_empty) {
+            let problem = format!("there is no partition in {partitions}");
+            return Err(Error::invalid(problem).in_table(table.name()));
+        }
         self.start(table, region, None)
     }
 

@@ -124,7 +124,18 @@ impl Layout {
 
     /// The region of what a replace or a run has chosen.
     pub fn chosen(&self, partitions: &Partitions) -> Result<Region> {
-        self.check_required(partitions, |_| false).and_then(|()| self.region(partitions))
+        self.check_required(partitions, |_| false).and_then(|()| self.region_to_store(partitions))
+    }
+
+    /// A value has no point until its column has a type, so a region that is kept would lose it.
+    pub fn region_to_store(&self, partitions: &Partitions) -> Result<Region> {
+        let is_chosen = |column: &&Column| partitions.0.contains_key(&column.declared.name);
+        match self.columns.iter().filter(is_chosen).find(|it| it.scale == Scale::Unknown) {
+            Some(column) => Err(column.blame(Error::invalid(
+                "it has no type yet: give the table a schema or rows first",
+            ))),
+            None => self.region(partitions),
+        }
     }
 
     /// A region with its whole axis.

@@ -98,3 +98,13 @@ fn categories_have_no_holes() {
     store.replace("t", &Partitions::all(), reader(days(0, &[9, 2])), Default::default()).unwrap();
     assert_eq!(now(&store), "2..9");
 }
+
+#[test]
+fn a_value_of_a_column_without_a_type_is_refused_and_not_forgotten() {
+    let (_folder, store) = partitioned(["region", "day"]);
+    let (eu, words) = (Partitions::all().value("region", "eu"), ["\"region\"", "no type yet"]);
+    let declared = store.declare_valid_through("t", &eu, std::time::SystemTime::UNIX_EPOCH);
+    assert_fails(declared, bifolio_store::ErrorKind::InvalidInput, &words);
+    let replaced = store.replace_staged("t", &eu, &[], Default::default());
+    assert_fails(replaced, bifolio_store::ErrorKind::InvalidInput, &words);
+}
