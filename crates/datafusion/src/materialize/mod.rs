@@ -27,6 +27,23 @@ const MOST_TRIES: usize = 3;
 ///
 /// A query may use partition columns as parameters, such as `$day`, and is then run once for each of
 /// their values. Once a call has begun, dropping its future doesn't stop it.
+///
+/// ```
+/// # use std::{sync::Arc, time::SystemTime};
+/// use bifolio_datafusion::Materializer;
+/// use bifolio_store::{Definition, Store, StoreOptions, Trigger};
+///
+/// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let folder = tempfile::tempdir()?;
+/// let store = Arc::new(Store::open(folder.path(), StoreOptions::default())?);
+/// let materializer = Materializer::new(store.clone());
+/// materializer.define("dice", Definition::new("SELECT * FROM generate_series(1, 6)")).await?;
+/// for refreshed in materializer.refresh(SystemTime::now(), Trigger::Schedule).await? {
+///     refreshed.result?;
+/// }
+/// assert_eq!(store.table("dice")?.num_rows(), 6);
+/// # Ok(()) }
+/// ```
 #[derive(Clone)]
 pub struct Materializer {
     store: Arc<Store>,

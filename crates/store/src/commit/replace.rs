@@ -126,6 +126,24 @@ impl Store {
     /// did. Readers see all of the old or all of the new. A row of any other partition refuses it all.
     ///
     /// The partitions are present afterwards, with rows or without.
+    ///
+    /// ```
+    /// # use std::sync::Arc;
+    /// # use arrow_array::{ArrayRef, Int64Array, RecordBatch, RecordBatchIterator};
+    /// use bifolio_store::{Partitions, ReplaceOptions, Store, StoreOptions, TableOptions};
+    ///
+    /// # let folder = tempfile::tempdir()?;
+    /// let store = Store::open(folder.path(), StoreOptions::default())?;
+    /// store.create_table("clicks", TableOptions::default().partition_by(["day"]))?;
+    /// let days: ArrayRef = Arc::new(Int64Array::from(vec![1, 2, 2]));
+    /// let rows = RecordBatch::try_from_iter([("day", days)])?;
+    /// store.append("clicks", [rows.clone()])?;
+    ///
+    /// let fixed = RecordBatchIterator::new([Ok(rows.slice(2, 1))], rows.schema());
+    /// store.replace("clicks", &Partitions::all().value("day", 2), fixed, ReplaceOptions::default())?;
+    /// assert_eq!(store.table("clicks")?.num_rows(), 2);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn replace(
         &self,
         table: &str,
