@@ -4,6 +4,7 @@
 mod availability;
 mod coalescing;
 mod damage;
+mod golden;
 mod memory;
 mod partitions;
 mod scenarios;
