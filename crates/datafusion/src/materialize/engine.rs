@@ -12,6 +12,8 @@ use datafusion::datasource::source_as_provider;
 use datafusion::error::Result;
 use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::logical_expr::LogicalPlan;
+use datafusion::optimizer::OptimizerRule;
+use datafusion::optimizer::common_subexpr_eliminate::CommonSubexprEliminate;
 use datafusion::physical_plan::execute_stream;
 use datafusion::prelude::{SQLOptions, SessionContext};
 use datafusion::scalar::ScalarValue;
@@ -37,6 +39,8 @@ impl Engine {
             state.with_catalog_list(Arc::new(MemoryCatalogProviderList::new())).build(),
         );
         register(&context, &schema, Tables { store: store.clone(), pinned: Some(Arc::default()) })?;
+        // It would move `date_trunc(..)` out of a slice's two bounds, which then reach no source.
+        context.remove_optimizer_rule(CommonSubexprEliminate::new().name());
         let mut state = context.state();
         state.execution_props_mut().query_execution_start_time = Some(now.into());
         Ok(Self { state, runtime: Handle::current() })

@@ -74,10 +74,15 @@ fn target(expr: &Expr, schema: &Schema) -> Option<(Column, DataType)> {
 }
 
 fn is_null(expr: &Expr, schema: &Schema) -> Option<Translated> {
-    // A cast that fails is an error, and never null.
-    let inner = if let Expr::Cast(cast) = expr { &cast.expr } else { expr };
-    let (column, _) = target(inner, schema).filter(|it| !it.1.is_nested())?;
-    exact(column.is_null())
+    // Where these fail it is an error, and never null.
+    match expr {
+        Expr::Cast(cast) => is_null(&cast.expr, schema),
+        Expr::ScalarFunction(call) if call.name() == "date_trunc" => {
+            let [period, time] = call.args.as_slice() else { return None };
+            period.as_literal()?.try_as_str()?.and_then(|_| is_null(time, schema))
+        }
+        _ => exact(target(expr, schema).filter(|it| !it.1.is_nested())?.0.is_null()),
+    }
 }
 
 fn compare(expr: &Expr, op: Operator, value: &ScalarValue, schema: &Schema) -> Option<Translated> {

@@ -49,6 +49,7 @@ async fn pushed_predicates_keep_the_same_rows() {
             "at > '1970-01-01 12:00:00'|utc <= '1970-01-01T00:00:00Z'|tokyo < '1970-01-01 09:00:00'",
         ),
         (Wholly, "i > 1 OR s IS NULL|NOT (i > 1 AND s = 'é')|date_trunc('day', at) = '1970-01-01'"),
+        (Wholly, "date_trunc('month', d) IS NULL|date_trunc('hour', utc) IS NOT NULL"),
         (Partly, "f < 0.0|f <= 0.0|f > 0.0|f >= 0.1|f = 0.0|f = -0.0|g > CAST(0.1 AS FLOAT)"),
         (Partly, "s LIKE 'a_c'|s LIKE 'ab%c'|(i = 1 AND id % 2 = 1) OR i = 2"),
         (

@@ -272,3 +272,26 @@ async fn a_required_column_without_nulls_can_be_asked_for_whole() {
     assert_eq!(lake.show("SELECT n FROM events WHERE region IS NOT NULL").await, "1");
     assert_refused(&lake.session, "SELECT n FROM events", &["\"region\"", "required"]).await;
 }
+
+#[tokio::test]
+async fn a_period_that_is_computed_depends_only_on_its_own_sources() {
+    let lake = Lake::new([PartitionColumn::new("at", PartitionKind::Hour).required(true)]);
+    let rows = "(TIMESTAMP '2024-01-31 23:30:00', 1), (TIMESTAMP '2024-03-02 00:00:00', 2)";
+    lake.append("at, n", rows).await;
+    let cases = [
+        ("cast", "CAST(at AS DATE)", PartitionKind::Month),
+        ("days", "date_trunc('day', at)", PartitionKind::Day),
+        ("months", "date_trunc('month', at)", PartitionKind::Month),
+    ];
+    for (name, key, kind) in cases {
+        let query = format!("SELECT {key} AS key, sum(n) AS total FROM events GROUP BY 1");
+        let definition = Definition::new(query).partition_by([PartitionColumn::new("key", kind)]);
+        lake.materializer.define(name, definition).await.unwrap();
+    }
+    assert_eq!(lake.refresh(1).await, "cast 3/0, days 3/0, months 3/0");
+    lake.append("at, n", "(TIMESTAMP '2024-01-31 05:00:00', 8)").await;
+    assert_eq!(lake.refresh(2).await, "cast 1/2, days 1/2, months 1/2");
+    for (name, ..) in cases {
+        assert_eq!(lake.show(&format!("SELECT total FROM \"{name}\"")).await, "2; 9");
+    }
+}
