@@ -295,3 +295,24 @@ async fn a_period_that_is_computed_depends_only_on_its_own_sources() {
         assert_eq!(lake.show(&format!("SELECT total FROM \"{name}\"")).await, "2; 9");
     }
 }
+
+#[tokio::test]
+async fn a_day_that_does_not_exist_fails_the_run() {
+    let lake = Lake::new([PartitionColumn::new("day", PartitionKind::Day)]);
+    lake.append("day, n", "(20250227, 1), (20250228, 2), (20250301, 4)").await;
+    let columns = lake.store.table("events").unwrap().partition_by();
+    let queries = [
+        ("next", "SELECT day + 1 AS day, n FROM events"),
+        ("same", "SELECT day, n FROM events WHERE day = $day"),
+    ];
+    for (name, query) in queries {
+        let definition = Definition::new(query).partition_by(columns.clone());
+        lake.materializer.define(name, definition).await.unwrap();
+    }
+    let refreshed = lake.refresh(1).await;
+    assert!(
+        refreshed.contains("20250229 is not") && refreshed.ends_with("same 3/0"),
+        "{refreshed}"
+    );
+    assert_eq!(lake.show("SELECT sum(n) FROM same").await, "7");
+}

@@ -113,7 +113,7 @@ impl Run {
         let parameters = parameters.iter().map(|name| self.layout().position(name));
         let slices =
             slices(&self.table.0, &self.region, &parameters.collect::<Result<Vec<_>>>()?, sources)?;
-        Ok(slices.iter().map(|slice| self.layout().partitions(slice)).collect())
+        Ok(slices.iter().map(|slice| self.layout().filter(slice)).collect())
     }
 
     /// Whether a slice was last built from sources with this [`fingerprint`](Table::fingerprint).

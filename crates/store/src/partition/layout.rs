@@ -95,11 +95,21 @@ impl Layout {
 
     /// The inverse of `region`. It names each required column.
     pub fn partitions(&self, region: &Region) -> Partitions {
+        self.choose(region, false)
+    }
+
+    /// The same as a filter for a query's rows. It lets a value that fits no partition through, to be
+    /// refused and not lost.
+    pub fn filter(&self, region: &Region) -> Partitions {
+        self.choose(region, true)
+    }
+
+    fn choose(&self, region: &Region, no_gaps: bool) -> Partitions {
         let columns = self.columns.iter().zip(&region.sets);
         let chosen =
             columns.filter(|(column, set)| column.declared.required || **set != Set::all());
         chosen.fold(Partitions::all(), |partitions, (column, set)| {
-            partitions.with(&column.declared.name, column.scale.choices(set))
+            partitions.with(&column.declared.name, column.scale.choices(set, no_gaps))
         })
     }
 

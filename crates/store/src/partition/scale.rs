@@ -147,17 +147,20 @@ impl Scale {
     }
 
     /// The inverse of `set`. They hold for the column's own values too, so they can serve as a filter.
-    pub fn choices(self, set: &Set) -> Vec<Choice> {
+    ///
+    /// With `no_gaps`, a spelled period reaches up to the next, and so has numbers such as 20240230 too.
+    pub fn choices(self, set: &Set, no_gaps: bool) -> Vec<Choice> {
+        let is_exact = self.is_exact() && !(no_gaps && matches!(self, Self::Digits(_)));
         let (domain, value) = (self.domain(), |point: &Point| self.value(point));
         let choice = |[start, end]: &[Point; 2]| {
-            if self.is_exact() && start.next() == *end {
+            if is_exact && start.next() == *end {
                 return Choice::Value(value(start));
             }
             let bound = |point: &Point, bound| match domain.bounds.contains(point) {
                 true => Bound::Unbounded,
                 false => bound,
             };
-            let last = end.previous().filter(|_| self.is_exact());
+            let last = end.previous().filter(|_| is_exact);
             let upper =
                 last.map_or(Bound::Excluded(value(end)), |last| Bound::Included(value(&last)));
             Choice::Range(bound(start, Bound::Included(value(start))), bound(end, upper))
