@@ -67,13 +67,16 @@ impl Engine {
         Ok(RecordBatchIterator::new(batches.map(|batch| batch.map_err(Into::into)), schema))
     }
 
+    /// A query as it is, and an expression as one that selects it.
+    pub fn as_query(&self, sql: &str) -> String {
+        let dialect = &self.state.config_options().sql_parser.dialect;
+        let is_query = self.state.sql_to_statement(sql, dialect).is_ok();
+        if is_query { sql.into() } else { format!("SELECT {sql}") }
+    }
+
     /// The value of an expression, or the values of a query.
     pub fn evaluate(&self, sql: &str) -> Result<Vec<PartitionValue>> {
-        let is_query = self
-            .state
-            .sql_to_statement(sql, &self.state.config_options().sql_parser.dialect)
-            .is_ok();
-        let plan = if is_query { self.plan(sql) } else { self.plan(&format!("SELECT {sql}")) }?;
+        let plan = self.plan(&self.as_query(sql))?;
         if plan.schema().fields().len() != 1 {
             return plan_err!("it has to give one column, not {}", plan.schema().fields().len());
         }

@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use bifolio_store::Store;
+use bifolio_store::{Materialization, Store, Term};
 use datafusion::common::plan_err;
 use datafusion::error::Result;
 
 use super::engine::Engine;
 use crate::external;
 
-/// The tables that each one's query names.
+/// The tables that each one names.
 type Sources = BTreeMap<String, Vec<String>>;
 
 /// A query that can't be parsed has none here, and fails when it is run.
@@ -20,9 +20,25 @@ fn named_in(engine: &Engine, sql: &str) -> Vec<String> {
     tables.iter().flatten().map(|table| table.table().to_owned()).collect()
 }
 
-fn sources(store: &Store, engine: &Engine) -> Result<Sources> {
-    let tables = store.materializations().map_err(external)?.into_iter();
-    Ok(tables.map(|(name, table)| (name, named_in(engine, &table.query))).collect())
+fn named_in_query(engine: &Engine, table: &Materialization) -> Vec<String> {
+    named_in(engine, &table.query)
+}
+
+fn named_in_configs(engine: &Engine, table: &Materialization) -> Vec<String> {
+    let terms = table.jobs.iter().flat_map(|job| job.config.terms());
+    let named = terms.flat_map(|term| match term {
+        Term::Sql(sql) => named_in(engine, &engine.as_query(&sql)),
+        _ => Vec::new(),
+    });
+    named.collect()
+}
+
+fn sources(
+    tables: &BTreeMap<String, Materialization>,
+    engine: &Engine,
+    named: fn(&Engine, &Materialization) -> Vec<String>,
+) -> Sources {
+    tables.iter().map(|(name, table)| (name.clone(), named(engine, table))).collect()
 }
 
 /// Adds all that `names` lead to and that isn't `seen`, each after what it reads.
@@ -40,16 +56,21 @@ fn visit<'a>(
     }
 }
 
-/// The names of the materialized tables.
+/// The names of the materialized tables. Configs may read in a circle, so queries have the last word.
 pub fn sources_first(store: &Store, engine: &Engine) -> Result<Vec<String>> {
-    let (sources, mut order) = (sources(store, engine)?, Vec::new());
-    visit(&sources, &Vec::from_iter(sources.keys().cloned()), &mut BTreeSet::new(), &mut order);
-    order.retain(|name| sources.contains_key(name));
+    let tables = store.materializations().map_err(external)?;
+    let mut order = Vec::from_iter(tables.keys().cloned());
+    for named in [named_in_configs, named_in_query] {
+        let (sources, names) = (sources(&tables, engine, named), std::mem::take(&mut order));
+        visit(&sources, &names, &mut BTreeSet::new(), &mut order);
+    }
+    order.retain(|name| tables.contains_key(name));
     Ok(order)
 }
 
 pub fn check_acyclic(store: &Store, engine: &Engine, name: &str, sql: &str) -> Result<()> {
-    let (mut sources, mut reached) = (sources(store, engine)?, Vec::new());
+    let tables = store.materializations().map_err(external)?;
+    let (mut sources, mut reached) = (sources(&tables, engine, named_in_query), Vec::new());
     // A shadow's query may become the table's at any time.
     for name in Vec::from_iter(sources.keys().cloned()) {
         let shadow = bifolio_store::shadow_of(&name);

@@ -316,3 +316,13 @@ async fn a_day_that_does_not_exist_fails_the_run() {
     );
     assert_eq!(lake.show("SELECT sum(n) FROM same").await, "7");
 }
+
+#[tokio::test]
+async fn tables_are_refreshed_after_those_that_their_configs_read() {
+    let lake = Lake::new(["day"]);
+    lake.append("day, n", "(1, 1), (2, 2)").await;
+    lake.materializer.define("z", by_day(SUMS, daily())).await.unwrap();
+    let keys = daily().values("day", [sql("SELECT day FROM z")]);
+    lake.materializer.define("a", by_day(SUMS, keys)).await.unwrap();
+    assert_eq!(lake.refresh(1).await, "z 3/0, a 2/0");
+}

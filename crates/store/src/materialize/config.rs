@@ -140,6 +140,11 @@ impl Config {
         self.0.is_full
     }
 
+    /// All the terms of its picks. An open end of a range is null.
+    pub fn terms(&self) -> impl Iterator<Item = Term> {
+        self.0.picks.iter().flat_map(|pick| &pick.terms).map(Term::from_stored)
+    }
+
     pub(super) fn next_after(&self, time: SystemTime) -> Result<SystemTime> {
         let time = DateTime::<Utc>::from_timestamp_micros(to_micros(time)).unwrap_or_default();
         let next =
