@@ -60,7 +60,7 @@ impl Core {
         self.replace_staged(table, partitions, &[staged], options)
     }
 
-    fn replace_staged(
+    pub fn replace_staged(
         &self,
         table: &str,
         partitions: &Partitions,

@@ -140,11 +140,13 @@ impl Simulation {
                 self.replaces.began.insert(number, self.model.settled.clone());
                 let days = Partitions::all().values("day", self.model.ids(number).map(day_of));
                 Task::start(move || {
-                    let rows = (&batch.schema(), &mut [Ok(batch.clone())].into_iter() as _);
-                    store
-                        .core
-                        .replace(table, &days, rows, &Default::default())
-                        .map(|_| Done::Committed(number))
+                    let rows = RecordBatchIterator::new([Ok(batch.clone())], batch.schema());
+                    let staged = [store.stage(table, rows)?];
+                    // As a job would that can't tell whether its first try got through.
+                    let replace =
+                        || store.core.replace_staged(table, &days, &staged, &Default::default());
+                    let first = replace();
+                    replace().or(first).map(|_| Done::Committed(number))
                 })
             }
             Define => {
