@@ -12,6 +12,8 @@ use datafusion::datasource::source_as_provider;
 use datafusion::error::Result;
 use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::logical_expr::LogicalPlan;
+use datafusion::optimizer::OptimizerRule;
+use datafusion::optimizer::common_subexpr_eliminate::CommonSubexprEliminate;
 use datafusion::physical_plan::execute_stream;
 use datafusion::prelude::{SQLOptions, SessionContext};
 use datafusion::scalar::ScalarValue;
@@ -37,6 +39,8 @@ impl Engine {
             state.with_catalog_list(Arc::new(MemoryCatalogProviderList::new())).build(),
         );
         register(&context, &schema, Tables { store: store.clone(), pinned: Some(Arc::default()) })?;
+        // It would move `date_trunc(..)` out of a slice's two bounds, which then reach no source.
+        context.remove_optimizer_rule(CommonSubexprEliminate::new().name());
         let mut state = context.state();
         state.execution_props_mut().query_execution_start_time = Some(now.into());
         Ok(Self { state, runtime: Handle::current() })
@@ -45,6 +49,9 @@ impl Engine {
     /// Refuses any statement but a query.
     pub fn plan(&self, sql: &str) -> Result<LogicalPlan> {
         let plan = self.runtime.block_on(self.state.create_logical_plan(sql))?;
+        if let LogicalPlan::Explain(_) | LogicalPlan::Analyze(_) = plan {
+            return plan_err!("it has to be a query, and not EXPLAIN");
+        }
         let only_queries = SQLOptions::new()
             .with_allow_ddl(false)
             .with_allow_dml(false)
@@ -60,13 +67,16 @@ impl Engine {
         Ok(RecordBatchIterator::new(batches.map(|batch| batch.map_err(Into::into)), schema))
     }
 
+    /// A query as it is, and an expression as one that selects it.
+    pub fn as_query(&self, sql: &str) -> String {
+        let dialect = &self.state.config_options().sql_parser.dialect;
+        let is_query = self.state.sql_to_statement(sql, dialect).is_ok();
+        if is_query { sql.into() } else { format!("SELECT {sql}") }
+    }
+
     /// The value of an expression, or the values of a query.
     pub fn evaluate(&self, sql: &str) -> Result<Vec<PartitionValue>> {
-        let is_query = self
-            .state
-            .sql_to_statement(sql, &self.state.config_options().sql_parser.dialect)
-            .is_ok();
-        let plan = if is_query { self.plan(sql) } else { self.plan(&format!("SELECT {sql}")) }?;
+        let plan = self.plan(&self.as_query(sql))?;
         if plan.schema().fields().len() != 1 {
             return plan_err!("it has to give one column, not {}", plan.schema().fields().len());
         }

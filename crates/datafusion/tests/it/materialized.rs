@@ -243,3 +243,86 @@ async fn required_columns_bind_runs_too() {
         [Some(1.into()), Some(2.into())]
     );
 }
+
+#[tokio::test]
+async fn a_run_vouches_only_for_what_it_keeps_fresh() {
+    let lake = Lake::new(["region", "day"]);
+    lake.append("region, day, n", "('eu', 1, 1), ('eu', 2, 1), ('us', 2, 1)").await;
+    let copy = Definition::new("SELECT * FROM events").partition_by(["region", "day"]);
+    lake.materializer.define("t", copy).await.unwrap();
+    lake.refresh(1).await;
+    let valid_through = || lake.store.availability("t").unwrap().valid_through.unwrap();
+    let backfill = |partitions| lake.materializer.backfill("t", partitions, Trigger::Person);
+
+    let refreshed = valid_through();
+    backfill(Partitions::all().value("day", 1)).await.unwrap();
+    assert_eq!(valid_through(), refreshed);
+    backfill(Partitions::all().value("region", "eu")).await.unwrap();
+    assert_eq!(valid_through(), refreshed);
+    backfill(Partitions::all().value("region", "us").value("day", 2)).await.unwrap();
+    assert!(valid_through() > refreshed);
+}
+
+#[tokio::test]
+async fn a_required_column_without_nulls_can_be_asked_for_whole() {
+    let lake = Lake::new([PartitionColumn::from("region").required(true)]);
+    let rows = batches(&lake.session, "SELECT 'eu' AS region, 1 AS n").await;
+    lake.store.append("events", rows).unwrap();
+    assert!(!lake.store.table("events").unwrap().schema().field(0).is_nullable());
+    assert_eq!(lake.show("SELECT n FROM events WHERE region IS NOT NULL").await, "1");
+    assert_refused(&lake.session, "SELECT n FROM events", &["\"region\"", "required"]).await;
+}
+
+#[tokio::test]
+async fn a_period_that_is_computed_depends_only_on_its_own_sources() {
+    let lake = Lake::new([PartitionColumn::new("at", PartitionKind::Hour).required(true)]);
+    let rows = "(TIMESTAMP '2024-01-31 23:30:00', 1), (TIMESTAMP '2024-03-02 00:00:00', 2)";
+    lake.append("at, n", rows).await;
+    let cases = [
+        ("cast", "CAST(at AS DATE)", PartitionKind::Month),
+        ("days", "date_trunc('day', at)", PartitionKind::Day),
+        ("months", "date_trunc('month', at)", PartitionKind::Month),
+    ];
+    for (name, key, kind) in cases {
+        let query = format!("SELECT {key} AS key, sum(n) AS total FROM events GROUP BY 1");
+        let definition = Definition::new(query).partition_by([PartitionColumn::new("key", kind)]);
+        lake.materializer.define(name, definition).await.unwrap();
+    }
+    assert_eq!(lake.refresh(1).await, "cast 3/0, days 3/0, months 3/0");
+    lake.append("at, n", "(TIMESTAMP '2024-01-31 05:00:00', 8)").await;
+    assert_eq!(lake.refresh(2).await, "cast 1/2, days 1/2, months 1/2");
+    for (name, ..) in cases {
+        assert_eq!(lake.show(&format!("SELECT total FROM \"{name}\"")).await, "2; 9");
+    }
+}
+
+#[tokio::test]
+async fn a_day_that_does_not_exist_fails_the_run() {
+    let lake = Lake::new([PartitionColumn::new("day", PartitionKind::Day)]);
+    lake.append("day, n", "(20250227, 1), (20250228, 2), (20250301, 4)").await;
+    let columns = lake.store.table("events").unwrap().partition_by();
+    let queries = [
+        ("next", "SELECT day + 1 AS day, n FROM events"),
+        ("same", "SELECT day, n FROM events WHERE day = $day"),
+    ];
+    for (name, query) in queries {
+        let definition = Definition::new(query).partition_by(columns.clone());
+        lake.materializer.define(name, definition).await.unwrap();
+    }
+    let refreshed = lake.refresh(1).await;
+    assert!(
+        refreshed.contains("20250229 is not") && refreshed.ends_with("same 3/0"),
+        "{refreshed}"
+    );
+    assert_eq!(lake.show("SELECT sum(n) FROM same").await, "7");
+}
+
+#[tokio::test]
+async fn tables_are_refreshed_after_those_that_their_configs_read() {
+    let lake = Lake::new(["day"]);
+    lake.append("day, n", "(1, 1), (2, 2)").await;
+    lake.materializer.define("z", by_day(SUMS, daily())).await.unwrap();
+    let keys = daily().values("day", [sql("SELECT day FROM z")]);
+    lake.materializer.define("a", by_day(SUMS, keys)).await.unwrap();
+    assert_eq!(lake.refresh(1).await, "z 3/0, a 2/0");
+}

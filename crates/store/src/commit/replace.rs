@@ -60,7 +60,7 @@ impl Core {
         self.replace_staged(table, partitions, &[staged], options)
     }
 
-    fn replace_staged(
+    pub fn replace_staged(
         &self,
         table: &str,
         partitions: &Partitions,
@@ -126,6 +126,24 @@ impl Store {
     /// did. Readers see all of the old or all of the new. A row of any other partition refuses it all.
     ///
     /// The partitions are present afterwards, with rows or without.
+    ///
+    /// ```
+    /// # use std::sync::Arc;
+    /// # use arrow_array::{ArrayRef, Int64Array, RecordBatch, RecordBatchIterator};
+    /// use bifolio_store::{Partitions, ReplaceOptions, Store, StoreOptions, TableOptions};
+    ///
+    /// # let folder = tempfile::tempdir()?;
+    /// let store = Store::open(folder.path(), StoreOptions::default())?;
+    /// store.create_table("clicks", TableOptions::default().partition_by(["day"]))?;
+    /// let days: ArrayRef = Arc::new(Int64Array::from(vec![1, 2, 2]));
+    /// let rows = RecordBatch::try_from_iter([("day", days)])?;
+    /// store.append("clicks", [rows.clone()])?;
+    ///
+    /// let fixed = RecordBatchIterator::new([Ok(rows.slice(2, 1))], rows.schema());
+    /// store.replace("clicks", &Partitions::all().value("day", 2), fixed, ReplaceOptions::default())?;
+    /// assert_eq!(store.table("clicks")?.num_rows(), 2);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn replace(
         &self,
         table: &str,
@@ -173,7 +191,8 @@ impl Store {
             manifest.log_end = manifest.log_end.max(end);
             let stored = manifest.table_mut(table)?;
             let layout = core.catalog.layout(stored)?;
-            let (before, region) = (stored.validities.clone(), layout.region(partitions)?);
+            let region = layout.region_to_store(partitions).map_err(|it| it.in_table(table))?;
+            let before = stored.validities.clone();
             stored.declare(&layout, &region, time);
             Ok(before != stored.validities)
         };

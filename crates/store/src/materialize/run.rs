@@ -9,7 +9,7 @@ use super::config::regions;
 use super::slices::slices;
 use super::{Evaluate, Job, SHADOW, revision_of, shadow_of};
 use crate::commit::{Swap, widen};
-use crate::partition::{Layout, Region, to_micros};
+use crate::partition::{Layout, Region, Set, to_micros};
 use crate::read::Snapshot;
 use crate::record::proto::{self, Cover, Manifest, Status};
 use crate::rows::Schemas;
@@ -55,6 +55,10 @@ impl Store {
     pub fn start_backfill(&self, table: &Table, partitions: &Partitions) -> Result<Run> {
         revision_of(table.name(), &table.0.stored)?;
         let region = table.0.layout.chosen(partitions).map_err(|it| it.in_table(table.name()))?;
+        if region.sets.iter().any(Set::is_empty) {
+            let problem = format!("there is no partition in {partitions}");
+            return Err(Error::invalid(problem).in_table(table.name()));
+        }
         self.start(table, region, None)
     }
 
@@ -109,7 +113,7 @@ impl Run {
         let parameters = parameters.iter().map(|name| self.layout().position(name));
         let slices =
             slices(&self.table.0, &self.region, &parameters.collect::<Result<Vec<_>>>()?, sources)?;
-        Ok(slices.iter().map(|slice| self.layout().partitions(slice)).collect())
+        Ok(slices.iter().map(|slice| self.layout().filter(slice)).collect())
     }
 
     /// Whether a slice was last built from sources with this [`fingerprint`](Table::fingerprint).
@@ -147,8 +151,9 @@ impl Run {
     }
 
     /// Puts the slices that were written in place, all at once, and declares the table valid through the
-    /// start of the run. Fails with [`ErrorKind::Superseded`] if the table has a new query, or if another
-    /// run has written any of them meanwhile.
+    /// start of the run, unless it is a backfill that ends before the table does. Fails with
+    /// [`ErrorKind::Superseded`] if the table has a new query, or if another run has written any of them
+    /// meanwhile.
     pub fn commit(self, trigger: Trigger) -> Result<u64> {
         let (snapshot, written) = (&self.table.0, self.swap.covers.len());
         let (core, name, chosen) =
@@ -158,6 +163,7 @@ impl Run {
             None => "backfill".into(),
         };
         let operation = format!("{what} of {name:?} on {chosen}: {written} rebuilt");
+        let declares = self.job.is_some() || !self.stops_short()?;
         self.swap.commit(core, &operation, trigger, |manifest| {
             let (version, table) = (manifest.version, find(manifest, &self.table)?);
             let job = self.job.as_ref().map(|(job, now)| (status_of(table, job), now));
@@ -168,7 +174,9 @@ impl Run {
                 _ if written == 0 => return Ok(false),
                 _ => {}
             }
-            table.declare(self.layout(), &self.region, self.started);
+            if declares {
+                table.declare(self.layout(), &self.region, self.started);
+            }
             if written > 0 {
                 self.check_unraced(version - 1, table)?;
                 self.widen(table)?;
@@ -176,6 +184,15 @@ impl Run {
             }
             Ok(true)
         })
+    }
+
+    /// Whether the table has later partitions than the run, of whose freshness that says nothing.
+    fn stops_short(&self) -> Result<bool> {
+        let Some(axis) = self.layout().axis else { return Ok(false) };
+        let (across, end) =
+            (self.layout().across_axis(&self.region), self.region.set(axis).bounds.last());
+        let is_later = |it: &Region| it.meets(&across) && it.set(axis).bounds.last() > end;
+        Ok(self.table.0.present()?.iter().any(is_later))
     }
 
     /// The other run may have read newer sources.
