@@ -11,7 +11,7 @@ use pyo3::types::PyDict;
 use crate::arguments::{self, Any, items, optional, required};
 use crate::errors::OrRaise;
 use crate::filter::filter;
-use crate::handle::{Handle, Identity, Settings};
+use crate::handle::{Handle, Settings};
 use crate::interrupt::{interruptible, is_long_to_search};
 use crate::place::Place;
 use crate::pyarrow::{self, Exported};
@@ -78,8 +78,8 @@ impl File {
 
     /// Whether one batch may be long in coming.
     fn may_be_long(&self, filter: Any) -> bool {
-        let (bytes, rows) = self.handle.identity;
-        self.handle.is_remote() || (filter.is_some() && is_long_to_search(rows, bytes))
+        let Handle { size, num_rows, .. } = self.handle;
+        self.handle.is_remote() || (filter.is_some() && is_long_to_search(num_rows, size))
     }
 
     fn table<'py>(
@@ -147,13 +147,13 @@ impl File {
     /// The number of rows.
     #[getter]
     fn num_rows(&self) -> u64 {
-        self.handle.identity.1
+        self.handle.num_rows
     }
 
     /// The file's size in bytes.
     #[getter]
     fn size(&self) -> u64 {
-        self.handle.identity.0
+        self.handle.size
     }
 
     /// Read some columns of the rows in a range that pass a filter, as a `pyarrow.Table`.
@@ -264,8 +264,8 @@ impl File {
         Ok(((&place.path,), keywords))
     }
 
-    fn __getstate__(&self) -> Identity {
-        self.handle.identity
+    fn __getstate__(&self) -> u64 {
+        self.handle.checksum
     }
 
     fn __setstate__(&self, state: &Bound<PyAny>) -> PyResult<()> {
@@ -273,7 +273,7 @@ impl File {
     }
 
     fn __repr__(&self) -> String {
-        let (name, (bytes, rows)) = (self.handle.location.to_string(), self.handle.identity);
+        let (name, rows, bytes) = (self.handle.location.to_string(), self.num_rows(), self.size());
         format!("<bifolio.File {name:?}: {rows} rows, {bytes} bytes>")
     }
 }

@@ -11,9 +11,6 @@ use crate::fork::Process;
 use crate::interrupt::interruptible;
 use crate::place::Place;
 
-/// A file's bytes and rows, by which another process sees that its path has come to name another.
-pub type Identity = (u64, u64);
-
 pub struct Settings {
     pub mmap: bool,
     pub threads: Option<usize>,
@@ -34,7 +31,10 @@ pub struct Handle {
     pub place: Place,
     pub settings: Settings,
     pub location: Location,
-    pub identity: Identity,
+    pub size: u64,
+    pub num_rows: u64,
+    /// By this another process sees that the path has come to name another file.
+    pub checksum: u64,
     /// Locked only with the GIL, and so never at a fork.
     opened: Mutex<(Process, Arc<FileReader>)>,
 }
@@ -48,17 +48,17 @@ impl Handle {
     pub fn open(py: Python, place: Place, settings: Settings) -> PyResult<Self> {
         let location = place.location()?;
         let reader = open(py, location.clone(), &settings)?;
-        let identity = (reader.size(), reader.num_rows());
+        let (size, num_rows, checksum) = (reader.size(), reader.num_rows(), reader.checksum());
         let opened = Mutex::new((Process::current(), Arc::new(reader)));
-        Ok(Self { place, settings, location, identity, opened })
+        Ok(Self { place, settings, location, size, num_rows, checksum, opened })
     }
 
     pub fn is_remote(&self) -> bool {
         self.location.as_path().is_none()
     }
 
-    pub fn must_be(&self, identity: Identity) -> PyResult<()> {
-        if identity == self.identity {
+    pub fn must_be(&self, checksum: u64) -> PyResult<()> {
+        if checksum == self.checksum {
             return Ok(());
         }
         let message = format!("{}: the file was replaced while it was open", self.location);
@@ -81,7 +81,7 @@ impl Handle {
     fn adopt(&self, py: Python, inherited: Arc<FileReader>) -> PyResult<Arc<FileReader>> {
         let reopen = || {
             let reader = open(py, self.place.location()?, &self.settings)?;
-            self.must_be((reader.size(), reader.num_rows())).map(|()| Arc::new(reader))
+            self.must_be(reader.checksum()).map(|()| Arc::new(reader))
         };
         let was_in_use = Arc::strong_count(&inherited) > 2;
         let own = match (self.is_remote(), was_in_use) {

@@ -8,6 +8,7 @@ import signal
 import threading
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 import bifolio
@@ -67,9 +68,14 @@ def test_a_pickle_keeps_the_options_and_outlives_the_working_folder(file, table,
         pickle.loads(pickle.dumps(limited)).read()
 
 
-def test_a_pickle_refuses_a_file_that_was_replaced(file, table, path):
+def test_a_pickle_refuses_a_file_that_was_replaced(path):
+    bifolio.write(pa.table({"x": ["old"]}), path)
+    file = bifolio.open(path)
     pickled = pickle.dumps(file)
-    bifolio.write(table.slice(1), path)
+    bifolio.write(file.read(), path)
+    assert pickle.loads(pickled)[0] == {"x": "old"}
+    bifolio.write(pa.table({"x": ["new"]}), path)
+    assert bifolio.open(path).size == file.size
     with pytest.raises(bifolio.StorageError, match=r"test\.bfo: the file was replaced"):
         pickle.loads(pickled)
 
