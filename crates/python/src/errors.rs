@@ -2,10 +2,11 @@
 
 use std::io;
 
-use bifolio_store::{Error, ErrorKind};
+use bifolio_store::ErrorKind;
 use pyo3::{PyErr, PyResult, import_exception};
 
 import_exception!(bifolio.errors, CorruptionError);
+import_exception!(bifolio.errors, Error);
 import_exception!(bifolio.errors, FencedError);
 import_exception!(bifolio.errors, InvalidInputError);
 import_exception!(bifolio.errors, InvalidTypeError);
@@ -38,10 +39,11 @@ pub trait OrRaise<T> {
 }
 
 /// A file's error converts to a store's, which has more kinds.
-impl<T, E: Into<Error>> OrRaise<T> for Result<T, E> {
+impl<T, E: Into<bifolio_store::Error>> OrRaise<T> for Result<T, E> {
     fn or_raise(self) -> PyResult<T> {
         self.map_err(E::into).map_err(|error| {
             let raise = match error.kind() {
+                ErrorKind::InvalidInput => InvalidInputError::new_err,
                 ErrorKind::Corrupt => CorruptionError::new_err,
                 ErrorKind::Unsupported => UnsupportedError::new_err,
                 ErrorKind::LimitExceeded => LimitError::new_err,
@@ -50,7 +52,7 @@ impl<T, E: Into<Error>> OrRaise<T> for Result<T, E> {
                 ErrorKind::Io(_) => StorageError::new_err,
                 ErrorKind::Fenced => FencedError::new_err,
                 ErrorKind::Vacuumed => VacuumedError::new_err,
-                _ => InvalidInputError::new_err::<String>,
+                _ => Error::new_err::<String>,
             };
             raise(error.to_string())
         })
