@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use arrow_schema::SchemaRef;
 use bifolio::{Batches, Query};
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
+use pyo3::types::{PyDict, PyTuple};
 
 use crate::arguments::{self, Any, items, optional, required};
 use crate::errors::OrRaise;
@@ -238,6 +238,20 @@ impl File {
     fn io_stats(&self, py: Python) -> PyResult<IoStats> {
         let stats = self.handle.reader(py)?.io_stats();
         Ok(IoStats { requests: stats.requests, bytes: stats.bytes })
+    }
+
+    /// Let go of the file now, or when the scans under way end. Dropping it does the same.
+    fn close(&self, py: Python) {
+        self.handle.close(py);
+    }
+
+    fn __enter__(this: Bound<Self>) -> Bound<Self> {
+        this
+    }
+
+    #[pyo3(signature = (*_exception))]
+    fn __exit__(&self, py: Python, _exception: &Bound<PyTuple>) {
+        self.close(py);
     }
 
     fn __len__(&self) -> usize {

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use bifolio::{FileReader, Location, ReaderOptions};
 use pyo3::prelude::*;
 
-use crate::errors::OrRaise;
+use crate::errors::{OrRaise, invalid};
 use crate::fork::Process;
 use crate::interrupt::interruptible;
 use crate::place::Place;
@@ -27,6 +27,9 @@ impl Settings {
     }
 }
 
+/// `None` once it is closed.
+type Opened = Option<(Process, Arc<FileReader>)>;
+
 pub struct Handle {
     pub place: Place,
     pub settings: Settings,
@@ -36,7 +39,7 @@ pub struct Handle {
     /// By this another process sees that the path has come to name another file.
     pub checksum: u64,
     /// Locked only with the GIL, and so never at a fork.
-    opened: Mutex<(Process, Arc<FileReader>)>,
+    opened: Mutex<Opened>,
 }
 
 fn open(py: Python, location: Location, settings: &Settings) -> PyResult<FileReader> {
@@ -49,7 +52,7 @@ impl Handle {
         let location = place.location()?;
         let reader = open(py, location.clone(), &settings)?;
         let (size, num_rows, checksum) = (reader.size(), reader.num_rows(), reader.checksum());
-        let opened = Mutex::new((Process::current(), Arc::new(reader)));
+        let opened = Mutex::new(Some((Process::current(), Arc::new(reader))));
         Ok(Self { place, settings, location, size, num_rows, checksum, opened })
     }
 
@@ -67,11 +70,17 @@ impl Handle {
 
     /// The reader for this process. Hold it for as long as it is in use.
     pub fn reader(&self, py: Python) -> PyResult<Arc<FileReader>> {
-        let (process, reader) = self.opened(py).clone();
+        let Some((process, reader)) = self.opened(py).clone() else {
+ return Err(invalid(format!("{}: the file is closed", self.location)));
+};
         if process == Process::current() { Ok(reader) } else { self.adopt(py, reader) }
     }
 
-    fn opened(&self, _: Python) -> MutexGuard<'_, (Process, Arc<FileReader>)> {
+    pub fn close(&self, py: Python) {
+        *self.opened(py) = None;
+    }
+
+    fn opened(&self, _: Python) -> MutexGuard<'_, Opened> {
         self.opened.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -89,7 +98,9 @@ impl Handle {
             (false, true) => reopen().unwrap_or(inherited),
             (false, false) => inherited,
         };
-        *self.opened(py) = (Process::current(), own.clone());
+        if let Some(opened) = self.opened(py).as_mut() {
+ *opened = (Process::current(), own.clone());
+}
         Ok(own)
     }
 }

@@ -30,7 +30,10 @@ impl Place {
             Ok((required("storage_options", &key)?, text))
         };
         let options = entries("storage_options", storage_options)?.into_iter().map(as_text);
-        let mut path: PathBuf = required("path", path)?;
+        let (py, mut path) = (path.py(), required::<PathBuf>("path", path)?);
+        if path.starts_with("~") {
+            path = py.import("os.path")?.call_method1("expanduser", (path,))?.extract()?;
+        }
         if path.is_relative() && !path.to_str().is_some_and(|text| text.contains("://")) {
             path = std::path::absolute(&path).unwrap_or(path);
         }

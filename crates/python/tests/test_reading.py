@@ -130,3 +130,21 @@ def test_reprs_say_what_and_where(file, table, path):
         store.append("t", table)
         assert str(path.parent / "store") in repr(store)
         assert repr(store.table("t")).startswith('<bifolio.Table "t": 5000 rows')
+
+
+def test_a_closed_file_is_refused_and_its_scans_go_on(file, table):
+    with file as same:
+        scan = same.scan(batch_size=100)
+    file.close()
+    with pytest.raises(bifolio.InvalidInputError, match=r"test\.bfo: the file is closed"):
+        file.take([0])
+    assert scan.read_all() == table
+
+
+def test_a_tilde_is_the_home_folder(table, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    bifolio.write(table, "~/a.bfo")
+    bifolio.Store("~/store").close()
+    assert bifolio.open("~/a.bfo").read() == table
+    assert sorted(each.name for each in tmp_path.iterdir()) == ["a.bfo", "store"]
