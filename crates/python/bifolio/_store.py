@@ -136,6 +136,19 @@ class Store:
         check_time("valid_through", valid_through)
         return feed(data, partial(self._store.replace, table, partitions, valid_through, trigger))
 
+    def replace_staged(
+        self,
+        table: str,
+        staged: Iterable[bytes],
+        partitions: Partitions,
+        *,
+        valid_through: datetime | None = None,
+        trigger: Trigger = "person",
+    ) -> int:
+        """`replace` with what `stage` returned. Calling it again with the same does nothing."""
+        check_time("valid_through", valid_through)
+        return self._store.replace_staged(table, partitions, valid_through, trigger, staged)
+
     def declare_valid_through(
         self, table: str, time: datetime, partitions: Partitions | None = None
     ) -> None:

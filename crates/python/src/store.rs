@@ -49,6 +49,19 @@ fn options(settings: &Bound<PyAny>) -> PyResult<StoreOptions> {
         .reading(ReaderOptions::default().mmap(get(settings, "mmap")?)))
 }
 
+fn staged_files(staged: &Bound<PyAny>) -> PyResult<Vec<StagedFiles>> {
+    let decode = |bytes: Bound<PyAny>| StagedFiles::from_bytes(required("staged", &bytes)?).or_raise();
+    items("staged", staged)?.map(|bytes| decode(bytes?)).collect()
+}
+
+fn replace_options(valid_through: Any, trigger: &Bound<PyAny>) -> PyResult<ReplaceOptions> {
+    let trigger: &str = required("trigger", trigger)?;
+    let unknown = || invalid(format!("trigger is \"person\" or \"schedule\", not {trigger:?}"));
+    let (_, trigger) = TRIGGERS.iter().find(|named| named.0 == trigger).ok_or_else(unknown)?;
+    let options = ReplaceOptions::default().trigger(*trigger);
+    Ok(optional("valid_through", valid_through)?.into_iter().fold(options, ReplaceOptions::valid_through))
+}
+
 #[pyclass(frozen)]
 pub struct Store {
     store: Arc<bifolio_store::Store>,
@@ -102,11 +115,7 @@ impl Store {
     }
 
     fn commit(&self, py: Python, staged: &Bound<PyAny>, token: Any) -> PyResult<u64> {
-        let decode = |bytes: PyResult<Bound<PyAny>>| {
-            StagedFiles::from_bytes(required("staged", &bytes?)?).or_raise()
-        };
-        let staged = items("staged", staged)?.map(decode).collect::<PyResult<Vec<_>>>()?;
-        let token = optional("token", token)?;
+        let (staged, token) = (staged_files(staged)?, optional("token", token)?);
         py.detach(|| self.store.commit(&staged, token)).or_raise()
     }
 
@@ -119,13 +128,21 @@ impl Store {
         reader: &Bound<PyAny>,
     ) -> PyResult<u64> {
         let (table, chosen) = (required("table", table)?, partitions::chosen(chosen)?);
-        let trigger: &str = required("trigger", trigger)?;
-        let unknown = || invalid(format!("trigger is \"person\" or \"schedule\", not {trigger:?}"));
-        let (_, trigger) = TRIGGERS.iter().find(|named| named.0 == trigger).ok_or_else(unknown)?;
-        let options = optional("valid_through", valid_through)?
-            .into_iter()
-            .fold(ReplaceOptions::default().trigger(*trigger), ReplaceOptions::valid_through);
+        let options = replace_options(valid_through, trigger)?;
         source::consume(reader, |rows| self.store.replace(table, &chosen, rows, options).or_raise())
+    }
+
+    fn replace_staged(
+        &self,
+        table: &Bound<PyAny>,
+        chosen: &Bound<PyAny>,
+        valid_through: Any,
+        trigger: &Bound<PyAny>,
+        staged: &Bound<PyAny>,
+    ) -> PyResult<u64> {
+        let (name, chosen) = (required("table", table)?, partitions::chosen(chosen)?);
+        let (staged, options) = (staged_files(staged)?, replace_options(valid_through, trigger)?);
+        table.py().detach(|| self.store.replace_staged(name, &chosen, &staged, options)).or_raise()
     }
 
     fn declare_valid_through(
@@ -227,7 +244,8 @@ impl Store {
         Ok((done.oldest_version, done.objects, done.bytes))
     }
 
-    fn verify(&self, py: Python) -> PyResult<Vec<String>> {
-        Ok(self.run(py, true, |store| store.verify())?.iter().map(ToString::to_string).collect())
+    fn verify(&self, py: Python) -> PyResult<Vec<(Option<String>, String)>> {
+        let problems = self.run(py, true, |store| store.verify())?;
+        Ok(problems.into_iter().map(|problem| (problem.table, problem.message)).collect())
     }
 }

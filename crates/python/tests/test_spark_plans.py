@@ -75,6 +75,7 @@ def test_no_filter_is_pushed_on_a_column_that_spark_sees_in_another_type(path):
         ([{"x": [1]}], {"columns": "y"}, "no column 'y'"),
         ([{"x": [1]}], {"split_bytes": "0"}, "split_bytes can't be '0'"),
         ([{"x": [1]}], {"pushdown": "yes"}, "true or false"),
+        ([{"x": [1]}], {"token": "job"}, "is for a write"),
         ([{"x": [1]}], {"version": "1"}, "is for a store"),
         ([{"x": [1]}], {"partitions": "[1]"}, "JSON object"),
         ([{"x": [1]}], {"partitions": '{"x": {"from": 1}}'}, "from"),
@@ -98,8 +99,29 @@ def test_a_store_is_not_taken_for_a_folder_of_files(awkward_folder):
         data_source(awkward_folder).schema()
     with pytest.raises(bifolio.InvalidInputError, match="name a table"):
         data_source(awkward_folder).writer(StructType(), False)
-    with pytest.raises(bifolio.InvalidInputError, match="only add rows"):
-        data_source(awkward_folder / "store", table="t").writer(StructType(), True)
+
+
+@pytest.mark.parametrize(
+    ("overwrite", "options", "message"),
+    [
+        (True, {"filter": "day = 1"}, "filter is for a read"),
+        (True, {"token": "job"}, "token is for mode"),
+        (False, {"partitions": '{"day": 1}'}, "partitions is for mode"),
+        (True, {"partitions": '{"day": 1, "dya": 1}'}, "dya"),
+        (True, {}, '"day" is required'),
+    ],
+)
+def test_bad_writes_are_refused_before_any_task(tmp_path, overwrite, options, message):
+    with bifolio.Store(tmp_path) as store:
+        store.create_table("t", ["day"], ["day"])
+        store.append("t", pa.table({"day": [1]}))
+    with pytest.raises(bifolio.InvalidInputError, match=message):
+        data_source(tmp_path, table="t", **options).writer(StructType().add("day", "long"), overwrite)
+
+
+@pytest.mark.parametrize("scheme", ["file:", "file://"])
+def test_a_path_may_be_spelled_as_spark_spells_it(file, path, scheme):
+    assert data_source(f"{scheme}{path}").schema().names == file.schema.names
 
 
 def test_a_prefix_of_a_bucket_is_a_folder(table, s3):

@@ -109,6 +109,13 @@ def test_a_frame_can_be_queried_again_with_other_filters(load):
     assert frame.count() == ROWS
 
 
+def test_spark_still_keeps_pushed_filters_with_the_frame(load):
+    """When a release of Spark fails this, pushdown can become the default."""
+    frame = load(columns="id", pushdown=True)
+    assert frame.filter("id = 1").count() == 1
+    assert frame.count() < ROWS
+
+
 def test_a_folder_reads_as_the_union_of_its_files(spark, tmp_path):
     (tmp_path / "a b#").mkdir()
     files = {

@@ -82,6 +82,23 @@ def test_a_retried_task_adds_no_duplicates_and_a_failed_job_adds_nothing(spark, 
     assert len(list(tmp_path.glob("data/*.bfo"))) > 5
 
 
+def test_an_overwrite_swaps_its_partitions_or_the_table_or_nothing(spark, tmp_path):
+    def days(*ids):
+        return spark.range(*ids, numPartitions=2).withColumn("day", F.expr("id div 10"))
+
+    with bifolio.Store(tmp_path) as store:
+        store.create_table("t", ["day"])
+        store.append("t", pa.table({"id": [1, 11, 21], "day": [0, 1, 2]}))
+        save(days(15, 17), tmp_path, "overwrite", partitions='{"day": 1}')
+        assert ids(tmp_path) == [1, 15, 16, 21]
+        with pytest.raises(Exception, match="day = 2"):
+            save(days(19, 21), tmp_path, "overwrite", partitions='{"day": 1}')
+        assert ids(tmp_path) == [1, 15, 16, 21]
+        itself = spark.read.load(str(tmp_path), "bifolio", table="t")
+        save(itself.filter("id > 15"), tmp_path, "overwrite")
+    assert ids(tmp_path) == [16, 21]
+
+
 def test_a_schema_that_does_not_fit_is_refused_before_any_task(spark, tmp_path):
     save(spark.range(0), tmp_path)
     assert ids(tmp_path) == []

@@ -19,15 +19,15 @@ class _DataSource(DataSource):
         return "bifolio"
 
     def schema(self) -> StructType:
-        options = Options.parse(self.options)
+        options = Options.parse(self.options, "read")
         return spark_schema(schemas(options), options.columns)
 
     def reader(self, schema: StructType) -> DataSourceReader:
-        options = Options.parse(self.options)
+        options = Options.parse(self.options, "read")
         return (PushingReader if options.pushdown else Reader)(options, schema)
 
     def writer(self, schema: StructType, overwrite: bool) -> DataSourceWriter:
-        return Writer(Options.parse(self.options), schema, overwrite)
+        return Writer(Options.parse(self.options, "write"), schema, overwrite)
 
 
 def register(spark: SparkSession) -> None:

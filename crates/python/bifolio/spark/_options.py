@@ -2,11 +2,12 @@
 
 import json
 import os
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
-from bifolio._partitions import Between, Chosen, normalize
+from bifolio._partitions import Between, Partitions, normalize
 from bifolio._store import Store
 from bifolio.errors import InvalidInputError
 
@@ -15,8 +16,8 @@ _STORAGE = "storage."
 
 def _path(text: str) -> str:
     """Executors have working folders of their own."""
-    text = text.removeprefix("file://")
-    return text if "://" in text else os.path.abspath(text)
+    text = re.sub("^file:(//)?(?=/)", "", text)
+    return text if "://" in text else os.path.abspath(os.path.expanduser(text))
 
 
 def _names(text: str) -> list[str]:
@@ -38,7 +39,7 @@ def _positive(text: str) -> int:
     return int(text)
 
 
-def _partitions(text: str) -> Chosen:
+def _partitions(text: str) -> Partitions:
     """As in Python, but for a range, which is `{"first": 1, "last": 9}`."""
 
     def choice(value: Any) -> Any:
@@ -49,7 +50,9 @@ def _partitions(text: str) -> Chosen:
     columns = json.loads(text)
     if not isinstance(columns, dict):
         raise ValueError('a JSON object is needed, such as {"day": [1, 2]}')
-    return normalize({column: choice(value) for column, value in columns.items()})
+    chosen = {column: choice(value) for column, value in columns.items()}
+    normalize(chosen)  # So that a refusal names the option.
+    return chosen
 
 
 _PARSERS: dict[str, Callable[[str], Any]] = {
@@ -64,6 +67,11 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
     "token": str,
     "profile": str,
 }
+# Were it ignored, a filter that is meant to narrow an overwrite would lose the other rows.
+_ONLY_FOR = {
+    "read": {"version", "columns", "filter", "pushdown", "split_bytes"},
+    "write": {"token", "profile"},
+}
 
 
 @dataclass(frozen=True)
@@ -71,7 +79,7 @@ class Options:
     paths: list[str]
     table: str | None = None
     version: int | None = None
-    partitions: Chosen | None = None
+    partitions: Partitions | None = None
     columns: list[str] | None = None
     filter: str | None = None
     pushdown: bool = False
@@ -81,7 +89,7 @@ class Options:
     storage: dict[str, str] = field(default_factory=dict, repr=False)
 
     @staticmethod
-    def parse(given: Mapping[str, str]) -> "Options":
+    def parse(given: Mapping[str, str], use: Literal["read", "write"]) -> "Options":
         values: dict[str, Any] = {"paths": [], "storage": {}}
         for key, text in given.items():
             if key.startswith(_STORAGE):
@@ -95,6 +103,9 @@ class Options:
                 known = ", ".join([*_PARSERS, f"{_STORAGE}*"])
                 raise InvalidInputError(f"there is no option {key!r}: there are {known}")
         values["paths"] += [_path(given["path"])] if "path" in given else []
+        for other, own in _ONLY_FOR.items():
+            if other != use and (misplaced := own & set(values)):
+                raise InvalidInputError(f"option {min(misplaced)} is for a {other}, not a {use}")
         options = Options(**values)
         if not options.paths:
             raise InvalidInputError("give load() or save() a path")

@@ -23,13 +23,20 @@ class Writer(DataSourceArrowWriter):
     def __init__(self, options: Options, schema: StructType, overwrite: bool) -> None:
         if options.table is None:
             raise InvalidInputError("Spark writes to a store: name a table with option table")
-        if overwrite or options.partitions is not None:
-            raise InvalidInputError('Spark can only add rows: use mode("append"), or Store.replace')
+        if options.partitions is not None and not overwrite:
+            raise InvalidInputError('option partitions is for mode("overwrite")')
+        if options.token is not None and overwrite:
+            raise InvalidInputError('option token is for mode("append")')
         self._options, self._table = options, options.table
+        self._replaced = (options.partitions or {}) if overwrite else None
         # Batches come in the session's time zone, and a column can have only one.
         self._schema = to_arrow_schema(schema, timezone="UTC")
         # Creates the store, and refuses a schema that doesn't fit before any task runs.
         self.write(iter([]))
+        with options.open_store(read_only=True) as store:
+            # Likewise a choice of partitions that the table doesn't allow.
+            if overwrite and self._table in store.tables():
+                store.table(self._table).scan(partitions=self._replaced, limit=0)
 
     def write(self, iterator: Iterator[pa.RecordBatch]) -> WriterCommitMessage:
         batches = (batch.cast(self._schema) for batch in iterator)
@@ -42,4 +49,7 @@ class Writer(DataSourceArrowWriter):
         if len(staged) < len(messages):
             raise InvalidInputError("a task has staged nothing, so nothing is committed")
         with self._options.open_store(read_only=False) as store:
-            store.commit(staged, self._options.token)
+            if self._replaced is None:
+                store.commit(staged, token=self._options.token)
+            else:
+                store.replace_staged(self._table, staged, self._replaced)
