@@ -2,6 +2,7 @@
 
 import datetime as dt
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
 import pyarrow as pa
@@ -26,14 +27,16 @@ Choice: TypeAlias = Value | Between | Iterable[Value | Between | range]
 Partitions: TypeAlias = Mapping[str, Choice]
 
 
-class Partition(NamedTuple):
+@dataclass(frozen=True)
+class Partition:
     """A partition's value in each partition column, and its number of rows."""
 
     values: dict[str, Value]
     rows: int
 
 
-class Availability(NamedTuple):
+@dataclass(frozen=True)
+class Availability:
     """Which partitions are present: those with a row, and those that a replace or a run covered.
 
     Attributes:

@@ -1,19 +1,22 @@
-"""What a store's calls return."""
+"""What a store's calls return. They are no tuples, so that they can gain fields."""
 
+from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, TypeAlias
 
 Trigger: TypeAlias = Literal["person", "schedule"]
 
 
-class Held(NamedTuple):
+@dataclass(frozen=True)
+class Held:
     """Some rows, and the memory that they take."""
 
     rows: int
     bytes: int
 
 
-class Stats(NamedTuple):
+@dataclass(frozen=True)
+class Stats:
     """The rows that wait for the log, those in open blocks, and those on their way to files."""
 
     queued: Held
@@ -22,7 +25,8 @@ class Stats(NamedTuple):
     flush_error: str | None
 
 
-class Commit(NamedTuple):
+@dataclass(frozen=True)
+class Commit:
     """One version of a store. For a replace or a run, `trigger` tells who asked."""
 
     version: int
@@ -31,23 +35,34 @@ class Commit(NamedTuple):
     trigger: Trigger | None
 
 
-class Defaults(NamedTuple):
+@dataclass(frozen=True)
+class Defaults:
     """How a table is partitioned that is created without saying so, as by its first append."""
 
     partition_by: dict[str, str | None]
     required: list[str]
 
 
-class Compaction(NamedTuple):
+@dataclass(frozen=True)
+class Compaction:
     """How many files were merged, and into how many."""
 
     merged: int
     written: int
 
 
-class Vacuum(NamedTuple):
+@dataclass(frozen=True)
+class Vacuum:
     """The oldest version that can still be read, and the objects and bytes that were deleted."""
 
     oldest_version: int
     objects: int
     bytes: int
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Something in a store that is damaged or missing, and the table it harms if that is known."""
+
+    table: str | None
+    message: str

@@ -11,7 +11,7 @@ import pyarrow as pa
 from bifolio import _native
 from bifolio._native import Receipt, Table
 from bifolio._partitions import Availability, Partitions, check_time
-from bifolio._reports import Commit, Compaction, Defaults, Held, Stats, Trigger, Vacuum
+from bifolio._reports import Commit, Compaction, Defaults, Held, Problem, Stats, Trigger, Vacuum
 from bifolio._sources import Rows, feed, without_rows
 
 _PartitionBy = Iterable[str] | Mapping[str, str | None]
@@ -33,6 +33,12 @@ class Store:
         profile: "balanced", or "compact" for smaller files that are slower to write and read.
         mmap: Map local files into memory to read them.
         storage_options: Settings for the object store, such as `aws_endpoint`.
+
+    >>> with bifolio.Store("shop") as store:
+    ...     store.append("orders", pyarrow.table({"id": [1, 2]}))
+    ...     store.append("orders", pyarrow.table({"id": [3], "note": ["late"]}))
+    ...     store.table("orders").read(filter="id > 1").to_pylist()
+    [{'id': 2, 'note': None}, {'id': 3, 'note': 'late'}]
     """
 
     def __init__(
@@ -105,10 +111,17 @@ class Store:
         """Write rows to files of their own, for `commit` to add in this process or another."""
         return feed(data, partial(self._store.stage, table))
 
-    def commit(self, staged: Iterable[bytes], token: str | None = None) -> int:
+    def commit(self, staged: Iterable[bytes], *, token: str | None = None) -> int:
         """Add what `stage` returned, all or none and only once, and return a version that has it.
 
         With a `token`, nothing is added to a table that got other files under it.
+
+        >>> store = bifolio.Store("shop")
+        >>> for attempt in range(2):
+        ...     staged = store.stage("orders", pyarrow.table({"id": [1, 2]}))
+        ...     version = store.commit([staged], token="monday")
+        >>> store.table("orders").num_rows
+        2
         """
         return self._store.commit(staged, token)
 
@@ -132,6 +145,14 @@ class Store:
                 those. `{}` is the whole table.
             valid_through: What `declare_valid_through` is to do in the same commit.
             trigger: Who asked, for the history.
+
+        >>> with bifolio.Store("shop") as store:
+        ...     store.create_table("sales", partition_by=["day"])
+        ...     store.append("sales", pyarrow.table({"day": [1, 4]}))
+        ...     holes = store.availability("sales").holes
+        ...     version = store.replace("sales", pyarrow.table({"day": [2]}), {"day": holes})
+        ...     holes, store.availability("sales").holes
+        ([Between(first=2, last=3)], [])
         """
         check_time("valid_through", valid_through)
         return feed(data, partial(self._store.replace, table, partitions, valid_through, trigger))
@@ -156,9 +177,9 @@ class Store:
         check_time("time", time)
         self._store.declare_valid_through(table, time, {} if partitions is None else partitions)
 
-    def availability(self, name: str) -> Availability:
+    def availability(self, table: str) -> Availability:
         """Which of a table's partitions are present, and how fresh they are."""
-        return self.table(name).availability()
+        return self.table(table).availability()
 
     def table(self, name: str, version: int | None = None) -> Table:
         """A snapshot with every append that has returned, or the files of a retained version."""
@@ -189,9 +210,9 @@ class Store:
         """Delete what only versions need that were replaced over `retain` seconds ago."""
         return Vacuum(*self._store.vacuum(retain))
 
-    def verify(self) -> list[str]:
+    def verify(self) -> list[Problem]:
         """Check the manifests, the log and every byte of the files, and list what is wrong."""
-        return self._store.verify()
+        return [Problem(*problem) for problem in self._store.verify()]
 
     def close(self) -> None:
         """Wait for the appends that are under way, and flush if this is the streaming writer."""

@@ -19,17 +19,23 @@ class FileWriter:
 
     The file appears when the writer is closed, whole. If the `with` block raises, or the writer is
     never closed, nothing appears and any older file stays.
+
+    >>> with bifolio.FileWriter("ids.bfo", pyarrow.schema({"id": pyarrow.int64()})) as writer:
+    ...     writer.write(pyarrow.table({"id": [1, 2]}))
+    ...     writer.write(pyarrow.table({"id": [3]}))
+    >>> bifolio.open("ids.bfo").num_rows
+    3
     """
 
     def __init__(
         self,
         path: str | os.PathLike[str],
         schema: pa.Schema,
+        *,
         profile: str = "balanced",
         memory_budget: int = _MEMORY_BUDGET,
         threads: int | None = None,
         storage_options: Mapping[str, object] | None = None,
-        *,
         encodings: Mapping[Column, str] | None = None,
         chunk_bytes: Mapping[Column, int] | None = None,
     ) -> None:
@@ -66,8 +72,8 @@ def write(
     profile: str = "balanced",
     memory_budget: int = _MEMORY_BUDGET,
     threads: int | None = None,
-    storage_options: Mapping[str, object] | None = None,
     *,
+    storage_options: Mapping[str, object] | None = None,
     encodings: Mapping[Column, str] | None = None,
     chunk_bytes: Mapping[Column, int] | None = None,
 ) -> None:
@@ -83,10 +89,20 @@ def write(
         storage_options: Settings for the object store, such as `aws_endpoint`.
         encodings: An encoding for some columns, in place of the one chosen from the data.
         chunk_bytes: A chunk size for some columns. A lookup reads one chunk of each.
+
+    >>> bifolio.write(pyarrow.table({"id": [1, 2]}), "ids.bfo", profile="compact")
+    >>> bifolio.open("ids.bfo").read().to_pydict()
+    {'id': [1, 2]}
     """
     reader = as_reader(data)
-    settings = (profile, memory_budget, threads, storage_options)
     with FileWriter(
-        path, reader.schema, *settings, encodings=encodings, chunk_bytes=chunk_bytes
+        path,
+        reader.schema,
+        profile=profile,
+        memory_budget=memory_budget,
+        threads=threads,
+        storage_options=storage_options,
+        encodings=encodings,
+        chunk_bytes=chunk_bytes,
     ) as writer:
         writer.write(reader)

@@ -27,6 +27,23 @@ use crate::scan;
 ///     storage_options: Settings for the object store, such as `aws_endpoint`.
 ///     memory_budget: The bytes that a scan keeps to. The default is 256 MiB.
 ///     max_value_bytes: The most that one row may decode to. The default is 1 GiB.
+///
+/// ```python
+/// >>> trips = pyarrow.table({"km": [3, 12, 25], "to": ["Port", "Zoo", "Airport"]})
+/// >>> bifolio.write(trips, "trips.bfo")
+/// >>> file = bifolio.open("trips.bfo")
+/// >>> file.read(["to"], filter="km > 10").to_pydict()
+/// {'to': ['Zoo', 'Airport']}
+/// >>> file.take([2, 0, 2], ["km"]).to_pydict()
+/// {'km': [25, 3, 25]}
+/// >>> [len(batch) for batch in file.scan(batch_size=2)]
+/// [2, 1]
+/// >>> file[-1]
+/// {'km': 25, 'to': 'Airport'}
+/// >>> file.to_dataset().count_rows(pyarrow.compute.field("km") > 10)
+/// 2
+///
+/// ```
 #[pyclass(frozen, module = "bifolio")]
 pub struct File {
     handle: Handle,

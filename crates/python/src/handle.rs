@@ -71,8 +71,8 @@ impl Handle {
     /// The reader for this process. Hold it for as long as it is in use.
     pub fn reader(&self, py: Python) -> PyResult<Arc<FileReader>> {
         let Some((process, reader)) = self.opened(py).clone() else {
- return Err(invalid(format!("{}: the file is closed", self.location)));
-};
+            return Err(invalid(format!("{}: the file is closed", self.location)));
+        };
         if process == Process::current() { Ok(reader) } else { self.adopt(py, reader) }
     }
 
@@ -99,8 +99,8 @@ impl Handle {
             (false, false) => inherited,
         };
         if let Some(opened) = self.opened(py).as_mut() {
- *opened = (Process::current(), own.clone());
-}
+            *opened = (Process::current(), own.clone());
+        }
         Ok(own)
     }
 }

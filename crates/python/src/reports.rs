@@ -6,7 +6,9 @@ use pyo3::types::PyRange;
 /// What has been read from a file since it was opened.
 #[pyclass(frozen, get_all, module = "bifolio")]
 pub struct IoStats {
+    /// The number of reads.
     pub requests: u64,
+    /// Their size in all.
     pub bytes: u64,
 }
 

@@ -50,7 +50,8 @@ fn options(settings: &Bound<PyAny>) -> PyResult<StoreOptions> {
 }
 
 fn staged_files(staged: &Bound<PyAny>) -> PyResult<Vec<StagedFiles>> {
-    let decode = |bytes: Bound<PyAny>| StagedFiles::from_bytes(required("staged", &bytes)?).or_raise();
+    let decode =
+        |bytes: Bound<PyAny>| StagedFiles::from_bytes(required("staged", &bytes)?).or_raise();
     items("staged", staged)?.map(|bytes| decode(bytes?)).collect()
 }
 
@@ -59,7 +60,9 @@ fn replace_options(valid_through: Any, trigger: &Bound<PyAny>) -> PyResult<Repla
     let unknown = || invalid(format!("trigger is \"person\" or \"schedule\", not {trigger:?}"));
     let (_, trigger) = TRIGGERS.iter().find(|named| named.0 == trigger).ok_or_else(unknown)?;
     let options = ReplaceOptions::default().trigger(*trigger);
-    Ok(optional("valid_through", valid_through)?.into_iter().fold(options, ReplaceOptions::valid_through))
+    Ok(optional("valid_through", valid_through)?
+        .into_iter()
+        .fold(options, ReplaceOptions::valid_through))
 }
 
 #[pyclass(frozen)]
@@ -204,7 +207,8 @@ impl Store {
     }
 
     fn table(&self, py: Python, name: &Bound<PyAny>, version: Any) -> PyResult<Table> {
-        let (name, version) = (required::<String>("name", name)?, optional("version", version)?);
+        let (name, version) =
+            (required::<String>("table name", name)?, optional("version", version)?);
         let table = self.run(py, self.origin.is_remote, move |store| match version {
             Some(version) => store.table_at(&name, version),
             None => store.table(&name),

@@ -90,7 +90,10 @@ def test_periods_are_named_by_dates_and_times(store):
         store.create_table(kind, {"at": kind})
         store.append(kind, pa.table({"at": times}))
         table = store.table(kind)
-        assert table.partitions() == [({"at": names[0]}, 2), ({"at": names[1]}, 1)]
+        assert [(each.values, each.rows) for each in table.partitions()] == [
+            ({"at": names[0]}, 2),
+            ({"at": names[1]}, 1),
+        ]
         tokyo = NOON.astimezone(dt.timezone(dt.timedelta(hours=9)))
         naive = np.datetime64("2024-01-31T12:00:00.000000001")
         for value in [names[0], tokyo, NOON.replace(tzinfo=None), naive, "2024-01-31"]:
@@ -108,7 +111,7 @@ def test_holes_are_found_and_backfilled(store):
     version = store.replace(
         "t", days(20240203), {"day": found.holes}, valid_through=NOON, trigger="schedule"
     )
-    assert store.availability("t") == ("day", 20240130, 20240207, [], NOON, [])
+    assert store.availability("t") == bifolio.Availability("day", 20240130, 20240207, [], NOON, [])
     assert before.availability() == found
     first, *_, last = store.history()
     assert (first.trigger, last.trigger, last.version) == (None, "schedule", version)
@@ -147,7 +150,9 @@ def test_each_value_of_a_required_column_has_its_own_availability(regions):
     regions.declare_valid_through("t", NOON, {"region": "eu"})
     found = regions.availability("t")
     assert (found.holes, found.valid_through) == ([(3, 3)], None)
-    assert [(values, own[1:5]) for values, own in found.groups] == [
+    assert [
+        (values, (own.min, own.max, own.holes, own.valid_through)) for values, own in found.groups
+    ] == [
         ({"region": "eu"}, (1, 4, [(2, 3)], NOON)),
         ({"region": "us"}, (2, 2, [], None)),
     ]
@@ -182,12 +187,15 @@ def test_every_reader_has_to_constrain_a_required_column(regions, db):
 
 def test_new_tables_get_the_defaults(store):
     store.set_defaults({"day": "categorical", "region": None}, required=["day"])
-    assert store.defaults() == ({"day": "categorical", "region": None}, ["day"])
+    assert store.defaults() == bifolio.Defaults({"day": "categorical", "region": None}, ["day"])
     store.append("appended", days(1, region=["eu"]))
     store.create_table("created")
     store.create_table("plain", partition_by=[], schema=days().schema)
     for name in ["appended", "created"]:
-        assert (store.table(name).partition_by, store.table(name).required) == store.defaults()
+        assert (
+            bifolio.Defaults(store.table(name).partition_by, store.table(name).required)
+            == store.defaults()
+        )
     assert (store.table("plain").partition_by, store.table("plain").schema) == ({}, days().schema)
 
 

@@ -116,7 +116,9 @@ def test_bad_writes_are_refused_before_any_task(tmp_path, overwrite, options, me
         store.create_table("t", ["day"], ["day"])
         store.append("t", pa.table({"day": [1]}))
     with pytest.raises(bifolio.InvalidInputError, match=message):
-        data_source(tmp_path, table="t", **options).writer(StructType().add("day", "long"), overwrite)
+        data_source(tmp_path, table="t", **options).writer(
+            StructType().add("day", "long"), overwrite
+        )
 
 
 @pytest.mark.parametrize("scheme", ["file:", "file://"])

@@ -73,7 +73,7 @@ def test_bulk_writes_upkeep_and_their_errors(tmp_path):
     store, other = bifolio.Store(tmp_path), bifolio.Store(tmp_path)
     for _ in range(2):
         version = store.commit([other.stage("t", ids(n, n + 1)) for n in range(3)], token="job")
-    assert store.compact("t") == (3, 1)
+    assert store.compact("t") == bifolio.Compaction(merged=3, written=1)
     assert [commit.version for commit in store.history()] == [1, version, version + 1]
     old = store.table("t", version)
     assert old.read() == ids(0, 3)
@@ -168,3 +168,12 @@ def test_data_and_folders_are_synced_before_an_append_returns(tmp_path):
         found = re.search(step, text, re.DOTALL)
         assert found, f"{step} is not in {text}"
         text = text[found.end() :]
+
+
+def test_verify_names_the_table_that_lacks_a_file(tmp_path):
+    store = bifolio.Store(tmp_path)
+    store.replace_staged("t", [store.stage("t", ids(0, 3))], {})
+    (file,) = tmp_path.glob("data/*.bfo")
+    file.unlink()
+    (problem,) = store.verify()
+    assert problem.table == "t" and file.name in problem.message
