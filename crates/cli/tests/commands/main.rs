@@ -4,6 +4,7 @@
 mod convert;
 mod csv_layout;
 mod encodings;
+mod given_types;
 mod json;
 mod large;
 mod partitions;

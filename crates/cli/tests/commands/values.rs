@@ -161,3 +161,9 @@ fn other_columns_and_the_delimiter_settle_what_they_can() {
     table.is("Float64 Int64", "a,b\n1.234,1234\n").notes("is read as thousands");
     read("a.csv", "a,b\n2.5,\"1,2\"\n", &[]).is("Float64 Utf8", "a,b\n2.5,\"1,2\"\n");
 }
+
+#[test]
+fn an_id_with_an_e_in_it_is_no_float() {
+    read("a.csv", "id,ohms\n2310009E13,470e3\n", &[])
+        .is("Utf8 Float64", "id,ohms\n2310009E13,470000.0\n");
+}

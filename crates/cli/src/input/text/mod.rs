@@ -47,14 +47,12 @@ impl Reading {
             Some(b';') => Habit::Either,
             _ => Habit::MostlyPoints,
         };
-        let left_as_text = |path: &str| match self.options.named_type(path) {
-            Some(named) => named == DataType::Utf8,
-            None => {
-                let known = known.find(path).map(|(_, field)| field.data_type());
-                self.options.all_text || known.is_some_and(DataType::is_string)
-            }
+        let given = |path: &str| {
+            let named =
+                self.options.named_type(path).or(self.options.all_text.then_some(DataType::Utf8));
+            named.or_else(|| Some(known.find(path)?.1.data_type().clone()))
         };
-        settle(shape, habit, left_as_text)?.iter().for_each(|note| self.note(note));
+        settle(shape, habit, given)?.iter().for_each(|note| self.note(note));
         Ok(())
     }
 }

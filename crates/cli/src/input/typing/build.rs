@@ -67,9 +67,14 @@ fn parse(cells: &impl Cells, data_type: &DataType, style: Style) -> Built<ArrayR
     use DataType::*;
     let number = |cell: Cell| cell.number(style);
     let moment = |cell: Cell| cell.moment(style);
+    let decimals = |scale| -> Built<ArrayRef> {
+        let decimals = array::<Decimal256Type>(cells, |cell| cell.decimal(style, scale))?;
+        Ok(Arc::new(decimals.with_data_type(Decimal256(Decimal256Type::MAX_PRECISION, scale))))
+    };
     Ok(match data_type {
         Dictionary(_, values) => parse(cells, values, style)?,
-        _ if data_type.is_null() || data_type.is_nested() => {
+        // Text doesn't say whether it is the bytes themselves, hexadecimal or Base64.
+        _ if data_type.is_null() || data_type.is_nested() || data_type.is_binary() => {
             match (0..cells.len()).find(|&row| cells.get(row).is_some()) {
                 Some(row) => return Err(row),
                 None => new_null_array(data_type, cells.len()),
@@ -79,6 +84,10 @@ fn parse(cells: &impl Cells, data_type: &DataType, style: Style) -> Built<ArrayR
             let (values, nulls) = values(cells, |cell| cell.word(style)?.boolean())?;
             Arc::new(BooleanArray::new(values.into(), nulls))
         }
+        Decimal32(_, scale) | Decimal64(_, scale) | Decimal128(_, scale) | Decimal256(_, scale) => {
+            decimals(*scale)?
+        }
+        UInt64 => decimals(0)?,
         _ if data_type.is_integer() => Arc::new(array::<Int64Type>(cells, |cell| {
             number(cell).and_then(|value| value.integer().or_else(|| value.whole_float()))
         })?),

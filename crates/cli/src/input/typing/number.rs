@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use arrow_buffer::i256;
+
 use super::{Mark, Style, Value};
 
 /// A double gives back any decimal of this many digits.
@@ -69,28 +71,61 @@ fn is_measurement(digits: usize, decimals: usize) -> bool {
     digits <= 17 && decimals > 4
 }
 
+/// The parts of a number, as they were written.
+struct Spelled<'a> {
+    is_negative: bool,
+    whole: Cow<'a, str>,
+    fraction: &'a str,
+    /// With its `e`.
+    exponent: &'a str,
+}
+
+impl<'a> Spelled<'a> {
+    fn of(text: &'a str, style: Style) -> Option<Self> {
+        let (is_negative, body) = split_sign(text, style);
+        let (whole, rest) = split_whole(body, style.mark)?;
+        let (fraction, exponent) = match rest.as_bytes() {
+            [mark, b'0'..=b'9', ..] if Some(*mark) == style.mark.map(symbol) => {
+                split_digits(&rest[1..])
+            }
+            _ => ("", rest),
+        };
+        let has_bare_exponent = matches!(exponent.as_bytes(), [_, b'0'..=b'9', ..]);
+        // As 007, +4712345678 and 2310009E13 are.
+        let is_code = (whole.len() > 1 && whole.starts_with('0'))
+            || (fraction.is_empty()
+                && (text.starts_with('+') || (whole.len() > 3 && has_bare_exponent)));
+        let is_number = matches!(exponent.as_bytes(), [] | [b'e' | b'E', ..])
+            && (style.is_forced || !is_code)
+            && whole.len() + fraction.len() > 0;
+        is_number.then_some(Self { is_negative, whole, fraction, exponent })
+    }
+}
+
+/// The number times ten to the `scale`, if that is whole. It goes by the digits, which a float would change.
+pub fn decimal(text: &str, style: Style, scale: i8) -> Option<i256> {
+    let Spelled { is_negative, whole, fraction, exponent } = Spelled::of(text.trim(), style)?;
+    let exponent: i16 = exponent.get(1..).map_or(Ok(0), str::parse).ok()?;
+    let digits = format!("{whole}{fraction}");
+    let significant = digits.trim_end_matches('0');
+    if significant.is_empty() {
+        return Some(i256::ZERO);
+    }
+    let zeros =
+        i64::from(scale) + i64::from(exponent) + whole.len() as i64 - significant.len() as i64;
+    let unit = i256::from_i128(if is_negative { -1 } else { 1 });
+    let unit = unit.checked_mul(i256::from_i128(10).checked_pow(zeros.try_into().ok()?)?)?;
+    i256::from_string(significant)?.checked_mul(unit)
+}
+
 fn any_spelling(text: &str, style: Style) -> Option<Value> {
-    let text = without_currency(text, style);
     let (is_negative, body) = split_sign(text, style);
-    let body = without_currency(body, style);
     let signed = |size: f64| Value::Float(if is_negative { -size } else { size });
     if body.starts_with(['n', 'N', 'i', 'I']) {
         return body.parse().ok().map(signed);
     }
-    let (whole, rest) = split_whole(body, style.mark)?;
-    let (fraction, exponent) = match rest.as_bytes() {
-        [mark, b'0'..=b'9', ..] if Some(*mark) == style.mark.map(symbol) => {
-            split_digits(&rest[1..])
-        }
-        _ => ("", rest),
-    };
-    // As 007 and +4712345678 are.
-    let is_code = (whole.len() > 1 && whole.starts_with('0'))
-        || (text.starts_with('+') && fraction.is_empty());
-    if (is_code && !style.is_forced) || !matches!(exponent.as_bytes(), [] | [b'e' | b'E', ..]) {
-        return None;
-    }
-    if rest.is_empty() {
+    let Spelled { whole, fraction, exponent, .. } = Spelled::of(text, style)?;
+    if fraction.is_empty() && exponent.is_empty() {
         let size = whole.parse::<i128>().ok();
         match size.and_then(|size| i64::try_from(if is_negative { -size } else { size }).ok()) {
             Some(integer) => return Some(Value::Integer(integer)),
@@ -111,14 +146,14 @@ fn without_currency(text: &str, style: Style) -> &str {
 }
 
 fn split_sign(text: &str, style: Style) -> (bool, &str) {
+    let text = without_currency(text, style);
     let as_accountants_do = || {
         let in_brackets = text.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
         in_brackets.or(text.strip_suffix('-')).filter(|_| style.is_forced)
     };
-    match text.strip_prefix(['-', '\u{2212}']).or_else(as_accountants_do) {
-        Some(body) => (true, body),
-        None => (false, text.strip_prefix('+').unwrap_or(text)),
-    }
+    let negative = text.strip_prefix(['-', '\u{2212}']).or_else(as_accountants_do);
+    let body = negative.or(text.strip_prefix('+')).unwrap_or(text);
+    (negative.is_some(), without_currency(body, style))
 }
 
 fn split_digits(text: &str) -> (&str, &str) {

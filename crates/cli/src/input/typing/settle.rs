@@ -1,6 +1,7 @@
 //! Whether 1,234 is a thousand and 03/04/2024 is in March: by evidence, or else by asking.
 
 use anyhow::{Result, bail};
+use arrow_schema::DataType;
 
 use super::tally::{Example, Kind};
 use super::{Shape, Style, Tally};
@@ -52,16 +53,17 @@ fn is_numeric(tally: &Tally) -> bool {
     tally.kinds.iter().any(|kinds| matches!(kinds.best(), Kind::Integer | Kind::Float))
 }
 
-/// Chooses a style for each column of one file that needs one and isn't `left_as_text`. Other files have
-/// no say, as they may be from another country. Returns notes on what a user may not expect.
+/// Chooses a style for each column of one file that needs one. Other files have no say, as they may be from
+/// another country. Some columns are `given` their type. Returns notes on what a user may not expect.
 pub fn settle(
     shape: &mut Shape,
     habit: Habit,
-    left_as_text: impl Fn(&str) -> bool,
+    given: impl Fn(&str) -> Option<DataType>,
 ) -> Result<Vec<String>> {
     let (votes, mut notes) = (Votes::of(shape), Vec::new());
     for (path, tally) in shape.tallies("") {
-        if tally.chosen.is_some() || left_as_text(&path) {
+        let given = given(&path);
+        if tally.chosen.is_some() || given.as_ref().is_some_and(DataType::is_string) {
             continue;
         }
         let is_number = is_numeric(tally);
@@ -73,6 +75,15 @@ pub fn settle(
                 tally.choose(POINT);
             }
             (Some(rival), _) => tally.choose(rival),
+            // A decimal holds more digits than any kind of number that is tallied.
+            (None, _)
+                if tally.kind() == Kind::Text && given.is_some_and(|given| given.is_numeric()) =>
+            {
+                match habit {
+                    Habit::Points => tally.choose(POINT),
+                    _ => only(votes.numbers).into_iter().for_each(|rival| tally.choose(rival)),
+                }
+            }
             (None, _) if tally.kind() == Kind::Text => {
                 notes.extend(tally.spoiler.iter().map(|cell| {
                     format!("{} makes the column text; --type can say otherwise", cell.at(&path))

@@ -1,5 +1,7 @@
 //! What one cell can mean.
 
+use arrow_buffer::i256;
+
 use super::{number, time};
 
 /// What programs write for a missing value. In a column of text they are words: NA is also Namibia.
@@ -93,6 +95,10 @@ impl Cell<'_> {
             || style.is_forced
             || matches!(self.text, "NaN" | "Infinity" | "-Infinity");
         if may_be { number::parse(self.text, style) } else { None }
+    }
+
+    pub fn decimal(self, style: Style, scale: i8) -> Option<i256> {
+        number::decimal(self.text, style, scale).filter(|_| !self.is_string)
     }
 
     pub fn moment(self, style: Style) -> Option<Value> {
