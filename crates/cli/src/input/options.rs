@@ -57,7 +57,7 @@ pub struct CsvOptions {
     /// Fill rows that have too few cells with nulls
     #[arg(long)]
     pub pad_rows: bool,
-    /// Read rows of bare delimiters as nulls, and don't skip them
+    /// Read rows of bare delimiters as nulls, and blank lines too if there is only one column
     #[arg(long)]
     pub keep_empty_rows: bool,
     /// Remove the spaces around text

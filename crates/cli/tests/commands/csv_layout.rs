@@ -107,3 +107,14 @@ fn odd_rows_name_their_line_and_the_flag_for_them() {
     read("a.csv", "a,b\n1,2\n,\n", &["--keep-empty-rows"]).is("Int64 Int64", "a,b\n1,2\n,\n");
     read("a.csv", "a\n1\n\"\"\n", &[]).is("Int64", "a\n1\n\"\"\n");
 }
+
+#[test]
+fn blank_lines_in_a_lone_column_may_be_nulls() {
+    for line_end in ["\n", "\r\n", "\r"] {
+        let csv = "x\n\n1\n\n\n2\n\n".replace('\n', line_end);
+        read("a.csv", &csv, &[]).is("Int64", "x\n1\n2\n").notes("--keep-empty-rows");
+        read("a.csv", &csv, &["--keep-empty-rows"])
+            .is("Int64", "x\n\"\"\n1\n\"\"\n\"\"\n2\n\"\"\n");
+        assert_eq!(read("a.csv", "x\n1\n2\n".replace('\n', line_end), &[]).notes, "");
+    }
+}

@@ -88,8 +88,15 @@ impl Header {
             ));
         }
         let next = best.records.rows.iter().find(|row| row.offset > header.offset);
-        let len =
-            if options.no_header { header.offset } else { next.map_or(best.len, |row| row.offset) };
+        let line_end_at = |at| match lines.as_bytes()[at..] {
+            [b'\r', b'\n', ..] => 2,
+            [] => 0,
+            _ => 1,
+        };
+        // Blank lines below the header may be rows.
+        let own =
+            lines[..next.map_or(best.len, |row| row.offset)].trim_end_matches(['\r', '\n']).len();
+        let len = if options.no_header { header.offset } else { own + line_end_at(own) };
         let (names, quoting) = (best.names(header, options), best.quoting());
         Ok(Self {
             dialect: Dialect { syntax: best.syntax, names, quoting },

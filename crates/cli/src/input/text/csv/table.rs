@@ -1,5 +1,7 @@
 //! A block of CSV as columns of cells.
 
+use std::iter::repeat_n;
+
 use anyhow::{Result, bail};
 use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, new_null_array};
@@ -7,7 +9,7 @@ use arrow_schema::{FieldRef, Fields};
 
 use super::header::{Dialect, Quoting};
 use super::syntax::{Records, Row};
-use crate::input::text::Block;
+use crate::input::text::{Block, count_lines};
 use crate::input::typing::{Cell, Cells, Shape, Tally, build};
 
 pub struct Table<'a> {
@@ -21,6 +23,9 @@ impl<'a> Table<'a> {
     pub fn new(block: &'a Block, dialect: &'a Dialect) -> Result<Self> {
         let mut table = Self { block, dialect, records: dialect.syntax.split(&block.text)? };
         let mut rows = std::mem::take(&mut table.records.rows);
+        if dialect.names.len() == 1 {
+            rows = with_blank_lines(rows, &block.text);
+        }
         rows.retain(|row| !table.is_skipped(row));
         rows.iter().try_for_each(|row| table.check_length(row))?;
         if let Some(last) = rows.last()
@@ -43,8 +48,11 @@ impl<'a> Table<'a> {
         if !row.cells.clone().all(is_blank) {
             return false;
         }
-        if row.cells.len() == 1 {
-            return !records.is_quoted(row.cells.start);
+        if row.cells.len() == 1 && records.is_quoted(row.cells.start) {
+            return false;
+        }
+        if row.cells.len() == 1 && self.dialect.names.len() > 1 {
+            return true;
         }
         if !reading.options.csv.keep_empty_rows {
             reading.note("rows without any value are skipped; --keep-empty-rows keeps them");
@@ -54,7 +62,7 @@ impl<'a> Table<'a> {
 
     fn check_length(&self, row: &Row) -> Result<()> {
         let (cells, columns) = (row.cells.len(), self.dialect.names.len());
-        let advice = if cells < columns && !self.block.reading.options.csv.pad_rows {
+        let advice = if (1..columns).contains(&cells) && !self.block.reading.options.csv.pad_rows {
             "--pad-rows fills such rows with nulls, and --skip-footer drops the last lines"
         } else if cells > columns && self.records.trimmed(row).skip(columns).any(|c| !c.is_empty())
         {
@@ -96,6 +104,18 @@ impl<'a> Table<'a> {
         };
         Ok((rows, fields.iter().map(column).collect::<Result<_>>()?))
     }
+}
+
+/// Adds a row without cells for each blank line, which is how databases write a null in a lone column.
+fn with_blank_lines(rows: Vec<Row>, text: &str) -> Vec<Row> {
+    let blanks_before = |offset: usize| {
+        let start = text[..offset].trim_end_matches(['\r', '\n']).len();
+        let lines = count_lines(&text.as_bytes()[start..offset]) as usize;
+        // The first line end is that of the row above.
+        repeat_n(Row { offset, cells: 0..0 }, lines.saturating_sub(usize::from(start > 0)))
+    };
+    let rows = rows.into_iter().flat_map(|row| blanks_before(row.offset).chain([row]));
+    rows.chain(blanks_before(text.len())).collect()
 }
 
 struct Column<'a> {
