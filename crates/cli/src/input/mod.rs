@@ -1,5 +1,6 @@
 //! Reads any format, from paths, URLs and pipes, as record batches.
 
+mod int96;
 mod join;
 mod live;
 mod options;

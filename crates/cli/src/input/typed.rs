@@ -9,7 +9,6 @@ use arrow_array::RecordBatch;
 use arrow_ipc::reader::{FileReader, StreamReader};
 use bifolio::Query;
 use indicatif::ProgressBar;
-use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 
 use super::Rows;
 use super::source::Source;
@@ -28,7 +27,7 @@ pub fn read(source: &Source, storage: &Storage, bar: &ProgressBar) -> Result<Row
             (Rows::new(batches.schema(), batches), file.num_rows())
         }
         Some(Format::Parquet) => {
-            let builder = ParquetRecordBatchReaderBuilder::try_new(source.file()?)?;
+            let builder = super::int96::reader(source.file()?)?;
             let groups = builder.metadata().row_groups().iter();
             let widest =
                 groups.map(|group| group.total_byte_size() / group.num_rows().max(1)).max();

@@ -5,6 +5,7 @@ mod convert;
 mod csv_layout;
 mod encodings;
 mod given_types;
+mod int96;
 mod json;
 mod large;
 mod partitions;
