@@ -6,6 +6,7 @@ use pyo3::prelude::*;
 
 use crate::arguments::{Any, duration};
 use crate::errors::{OrRaise, timed_out};
+use crate::fork::Process;
 use crate::interrupt::PATIENCE;
 
 /// Tells when an append is durable and visible.
@@ -13,6 +14,7 @@ use crate::interrupt::PATIENCE;
 pub struct Receipt {
     pub receipt: bifolio_store::Receipt,
     pub timeout: Duration,
+    pub process: Process,
 }
 
 #[pymethods]
@@ -20,6 +22,7 @@ impl Receipt {
     /// Wait for up to `timeout` seconds, or the store's own, and raise if the append failed.
     #[pyo3(signature = (timeout=None))]
     fn wait(&self, py: Python, timeout: Any) -> PyResult<()> {
+        self.process.must_be_current("a receipt")?;
         let timeout = timeout.map_or(Ok(self.timeout), |seconds| duration("timeout", seconds))?;
         let start = Instant::now();
         loop {

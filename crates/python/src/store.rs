@@ -7,10 +7,10 @@ use arrow_array::RecordBatchReader;
 use bifolio::{Profile, ReaderOptions};
 use bifolio_store::{Held, ReplaceOptions, StagedFiles, StoreOptions, TableOptions, Trigger};
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
+use pyo3::types::{PyBytes, PyDict};
 
 use crate::arguments::{Any, duration, items, optional, required};
-use crate::errors::{OrRaise, invalid};
+use crate::errors::{OrRaise, invalid, wrong_type};
 use crate::fork::Process;
 use crate::interrupt::interruptible;
 use crate::place::Place;
@@ -50,6 +50,9 @@ fn options(settings: &Bound<PyAny>) -> PyResult<StoreOptions> {
 }
 
 fn staged_files(staged: &Bound<PyAny>) -> PyResult<Vec<StagedFiles>> {
+    if staged.is_instance_of::<PyBytes>() {
+        return Err(wrong_type("staged must be a list of what stage() returned".into()));
+    }
     let decode =
         |bytes: Bound<PyAny>| StagedFiles::from_bytes(required("staged", &bytes)?).or_raise();
     items("staged", staged)?.map(|bytes| decode(bytes?)).collect()
@@ -108,7 +111,7 @@ impl Store {
         let table = required("table", table)?;
         let receipt =
             source::consume(reader, |rows| self.store.submit_reader(table, rows).or_raise())?;
-        Ok(Receipt { receipt, timeout: self.timeout })
+        Ok(Receipt { receipt, timeout: self.timeout, process: Process::current() })
     }
 
     fn stage(&self, table: &Bound<PyAny>, reader: &Bound<PyAny>) -> PyResult<Vec<u8>> {

@@ -8,6 +8,7 @@ use pyo3::prelude::*;
 
 use crate::arguments::{self, Any, entries, optional, required};
 use crate::errors::{OrRaise, invalid};
+use crate::fork::Process;
 use crate::place::Place;
 use crate::{pyarrow, source};
 
@@ -17,6 +18,7 @@ pub struct Writer {
     /// The path or the URL, without secrets.
     #[pyo3(get)]
     name: String,
+    process: Process,
 }
 
 impl Writer {
@@ -64,10 +66,11 @@ impl Writer {
         let name = location.to_string();
         let writer =
             empty.py().detach(|| FileWriter::create(location, schema, options)).or_raise()?;
-        Ok(Self { writer: Mutex::new(Some(writer)), name })
+        Ok(Self { writer: Mutex::new(Some(writer)), name, process: Process::current() })
     }
 
     fn write(&self, reader: &Bound<PyAny>) -> PyResult<()> {
+        self.process.must_be_current("a writer")?;
         source::consume(reader, |batches| {
             for batch in batches {
                 // Some of the source's rows may be in the file, which must then never appear.
@@ -79,10 +82,14 @@ impl Writer {
     }
 
     fn finish(&self, py: Python) -> PyResult<()> {
+        self.process.must_be_current("a writer")?;
         py.detach(|| self.lock().take().ok_or_else(closed)?.finish().or_raise().map(drop))
     }
 
     fn abort(&self, py: Python) {
-        py.detach(|| *self.lock() = None);
+        // In a child, a thread of the parent may hold the lock for good.
+        if self.process == Process::current() {
+            py.detach(|| *self.lock() = None);
+        }
     }
 }

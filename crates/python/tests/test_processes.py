@@ -107,6 +107,23 @@ def test_a_child_leaves_alone_a_reader_that_was_in_use_at_the_fork(file, table):
     assert len(scan.read_all()) == 4900
 
 
+def test_a_child_can_not_use_its_parents_writer_or_receipt(table, path):
+    def check():
+        for use in [lambda: writer.write(table), writer.close, receipt.wait]:
+            with pytest.raises(bifolio.InvalidInputError, match="child of a fork"):
+                use()
+        return not path.exists()
+
+    with (
+        bifolio.FileWriter(path, table.schema) as writer,
+        bifolio.Store(path.parent / "s") as store,
+    ):
+        writer.write(table)
+        receipt = store.submit("t", table)
+        assert in_child(check)
+    assert bifolio.open(path).read() == table
+
+
 def test_forks_beside_a_thread_that_reads(file, table):
     done = threading.Event()
 
