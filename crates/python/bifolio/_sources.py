@@ -7,6 +7,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import pyarrow as pa
 
+from bifolio._native import File, Table
 from bifolio.errors import Error, InvalidInputError, InvalidTypeError
 
 # Naming the classes that `as_reader` takes would take importing every library that has one.
@@ -38,6 +39,8 @@ def as_reader(data: Rows) -> pa.RecordBatchReader:
         return pa.RecordBatchReader.from_batches(data.schema, [data])
     if isinstance(data, pa.Table):
         return data.to_reader()
+    if isinstance(data, File | Table):
+        return data.scan()
     if _is_a(data, "polars", "LazyFrame"):
         data = data.collect_batches()
     if _is_a(data, "duckdb", "DuckDBPyConnection"):
@@ -49,7 +52,10 @@ def as_reader(data: Rows) -> pa.RecordBatchReader:
             return pa.RecordBatchReader.from_stream(data)
         if hasattr(data, "__arrow_c_array__"):
             return as_reader(pa.record_batch(data))
-    raise InvalidTypeError(f"can't write a {type(data).__name__}: it has no __arrow_c_stream__")
+    raise InvalidTypeError(
+        f"can't write a {type(data).__name__}: it has no __arrow_c_stream__; "
+        "pyarrow.table() or pyarrow.RecordBatchReader.from_batches() may take it"
+    )
 
 
 def without_rows(schema: pa.Schema) -> pa.RecordBatchReader:

@@ -114,3 +114,12 @@ def test_the_package_imports_no_engine():
     script = "import sys, bifolio; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"duckdb", "pandas", "polars", "pyspark", "pyarrow.dataset"} & set(modules)
+
+
+def test_our_own_files_and_tables_can_be_written(file, table, tmp_path):
+    with bifolio.Store(tmp_path / "store") as store:
+        store.append("t", file)
+        bifolio.write(store.table("t"), tmp_path / "copy.bfo")
+        with pytest.raises(bifolio.InvalidTypeError, match="must be a list of what stage"):
+            store.commit(store.stage("t", file))
+    assert bifolio.open(tmp_path / "copy.bfo").read() == table
