@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use arrow_schema::SchemaRef;
+use atomic_write_file::AtomicWriteFile;
 use bifolio::{FileWriter, Location};
 
 use super::print::standard_output;
@@ -46,8 +47,10 @@ impl Target {
             return Ok(Self { name, place, writing, compression });
         }
         let location = storage.locate(argument)?;
-        let is_special =
-            |path: &&Path| fs::metadata(path).is_ok_and(|m| !m.is_file() && !m.is_dir());
+        if location.as_path().is_some_and(Path::is_dir) {
+            return Err(Status::Usage.because(format!("{location} is a folder; name a file in it")));
+        }
+        let is_special = |path: &&Path| fs::metadata(path).is_ok_and(|m| !m.is_file());
         let place = match location.as_path().filter(is_special) {
             Some(path) => Place::Special(path.into()),
             None => Place::Stored(location.clone()),
@@ -86,31 +89,22 @@ impl Target {
             }
             Place::Stored(location) => location,
         };
-        if self.writing.format == Format::Bfo && self.compression.is_none() {
-            let options = self.writing.bifolio.clone();
-            write_bifolio(FileWriter::create(location.clone(), schema, options)?, batches)?;
-            return match location.as_path() {
-                Some(path) => Ok(fs::metadata(path)?.len()),
-                None => Ok(bifolio::FileReader::open(location.clone(), storage.reading())?.size()),
-            };
-        }
         let Some(path) = location.as_path() else {
+            if self.writing.format == Format::Bfo && self.compression.is_none() {
+                let options = self.writing.bifolio.clone();
+                write_bifolio(FileWriter::create(location.clone(), schema, options)?, batches)?;
+                return Ok(bifolio::FileReader::open(location.clone(), storage.reading())?.size());
+            }
             let file = temporary_file()?;
             let size = self.write_to(&file, schema, batches)?;
             return remote::upload(&file, location).map(|()| size);
         };
         // Through a symbolic link, as an ordinary write would go.
         let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-        let mut builder = tempfile::Builder::new();
-        let builder = builder.prefix(".bifolio-").suffix(".tmp");
-        let file = builder.make_in(path.parent().unwrap_or(&path), |path| File::create_new(path));
-        let file = file.with_context(named)?;
-        if let Ok(replaced) = fs::metadata(&path) {
-            file.as_file().set_permissions(replaced.permissions())?;
-        }
-        let size = self.write_to(file.as_file(), schema, batches)?;
-        file.as_file().sync_all().with_context(named)?;
-        file.persist(path).map_err(|failed| failed.error).with_context(named)?;
+        // On Linux it has no name until it is whole, so not even a kill leaves anything behind.
+        let mut file = AtomicWriteFile::open(path).with_context(named)?;
+        let size = self.write_to(&mut file, schema, batches)?;
+        file.commit().with_context(named)?;
         Ok(size)
     }
 

@@ -152,3 +152,20 @@ fn verify_lists_damage_and_fails() {
     folder.write("a.bfo", &bytes[..city]);
     folder.fails(&["verify", "a.bfo"], DAMAGED, "cut short");
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_conversion_that_is_killed_leaves_nothing_behind() {
+    let rows: String = (0..200_000).map(|row| format!("{row}\n")).collect();
+    let source = Folder::with("a.csv", format!("x\n{rows}"));
+    let stream = source.run(&["convert", "a.csv", "-", "--to", "arrows"]).stdout;
+    for output in ["out.bfo", "out.csv"] {
+        let folder = Folder::empty();
+        let mut child = folder.spawn(&["convert", "-", output]);
+        // It is more than a pipe holds, so the output has been started by the time this returns.
+        std::io::Write::write_all(child.stdin.as_mut().unwrap(), &stream).unwrap();
+        child.kill().unwrap();
+        child.wait().unwrap();
+        assert_eq!(std::fs::read_dir(&folder.0).unwrap().count(), 0);
+    }
+}
