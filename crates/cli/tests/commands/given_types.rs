@@ -36,6 +36,18 @@ fn decimals_and_unsigned_integers_keep_every_digit() {
 }
 
 #[test]
+fn a_long_decimal_has_either_mark() {
+    let folder = folder(DataType::Decimal128(38, 1), "");
+    for csv in ["x;y\n12345678901234567890,5;a\n", "x\ty\n12345678901234567890.5\ta\n"] {
+        folder.write("a.csv", csv);
+        assert_eq!(folder.table(&BOTH).csv, "x,y\n12345678901234567890.5,a\n");
+    }
+    // As a fraction it has too many decimals, which doesn't make it thousands.
+    folder.write("a.csv", "x;y\n12345678901234567890;a\n1,234;b\n");
+    folder.fails(&["convert", BOTH[0], BOTH[1], "o.bfo"], BAD_INPUT, "line 3");
+}
+
+#[test]
 fn a_cell_that_the_type_would_change_is_refused() {
     let money = DataType::Decimal128(5, 2);
     let cases = [

@@ -104,7 +104,10 @@ impl<'a> Spelled<'a> {
 
 /// The number times ten to the `scale`, if that is whole. It goes by the digits, which a float would change.
 pub fn decimal(text: &str, style: Style, scale: i8) -> Option<i256> {
-    let Spelled { is_negative, whole, fraction, exponent } = Spelled::of(text.trim(), style)?;
+    let spelled = |style| Spelled::of(text.trim(), style);
+    // It may have too many digits to have told its column's mark.
+    let in_one_way = || style.rivals().map(spelled).into_iter().reduce(Option::xor)?;
+    let Spelled { is_negative, whole, fraction, exponent } = spelled(style).or_else(in_one_way)?;
     let exponent: i16 = exponent.get(1..).map_or(Ok(0), str::parse).ok()?;
     let digits = format!("{whole}{fraction}");
     let significant = digits.trim_end_matches('0');
