@@ -13,7 +13,7 @@ Exit status:
   5  a file that is missing, or storage that fails
   6  an output that exists
   7  data that a format or a limit doesn't allow
-  8  a store that another process has taken over or vacuumed";
+  8  a conflict with another process that uses the store";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Status {
