@@ -6,12 +6,12 @@ use std::sync::{Arc, Mutex, PoisonError};
 use arrow_schema::SchemaRef;
 use bifolio::{Batches, Query};
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
+use pyo3::types::{PyDict, PyTuple};
 
 use crate::arguments::{self, Any, items, optional, required};
 use crate::errors::OrRaise;
 use crate::filter::filter;
-use crate::handle::{Handle, Identity, Settings};
+use crate::handle::{Handle, Settings};
 use crate::interrupt::{interruptible, is_long_to_search};
 use crate::place::Place;
 use crate::pyarrow::{self, Exported};
@@ -27,6 +27,23 @@ use crate::scan;
 ///     storage_options: Settings for the object store, such as `aws_endpoint`.
 ///     memory_budget: The bytes that a scan keeps to. The default is 256 MiB.
 ///     max_value_bytes: The most that one row may decode to. The default is 1 GiB.
+///
+/// ```python
+/// >>> trips = pyarrow.table({"km": [3, 12, 25], "to": ["Port", "Zoo", "Airport"]})
+/// >>> bifolio.write(trips, "trips.bfo")
+/// >>> file = bifolio.open("trips.bfo")
+/// >>> file.read(["to"], filter="km > 10").to_pydict()
+/// {'to': ['Zoo', 'Airport']}
+/// >>> file.take([2, 0, 2], ["km"]).to_pydict()
+/// {'km': [25, 3, 25]}
+/// >>> [len(batch) for batch in file.scan(batch_size=2)]
+/// [2, 1]
+/// >>> file[-1]
+/// {'km': 25, 'to': 'Airport'}
+/// >>> file.to_dataset().count_rows(pyarrow.compute.field("km") > 10)
+/// 2
+///
+/// ```
 #[pyclass(frozen, module = "bifolio")]
 pub struct File {
     handle: Handle,
@@ -78,8 +95,8 @@ impl File {
 
     /// Whether one batch may be long in coming.
     fn may_be_long(&self, filter: Any) -> bool {
-        let (bytes, rows) = self.handle.identity;
-        self.handle.is_remote() || (filter.is_some() && is_long_to_search(rows, bytes))
+        let Handle { size, num_rows, .. } = self.handle;
+        self.handle.is_remote() || (filter.is_some() && is_long_to_search(num_rows, size))
     }
 
     fn table<'py>(
@@ -147,13 +164,13 @@ impl File {
     /// The number of rows.
     #[getter]
     fn num_rows(&self) -> u64 {
-        self.handle.identity.1
+        self.handle.num_rows
     }
 
     /// The file's size in bytes.
     #[getter]
     fn size(&self) -> u64 {
-        self.handle.identity.0
+        self.handle.size
     }
 
     /// Read some columns of the rows in a range that pass a filter, as a `pyarrow.Table`.
@@ -240,6 +257,20 @@ impl File {
         Ok(IoStats { requests: stats.requests, bytes: stats.bytes })
     }
 
+    /// Let go of the file now, or when the scans under way end. Dropping it does the same.
+    fn close(&self, py: Python) {
+        self.handle.close(py);
+    }
+
+    fn __enter__(this: Bound<Self>) -> Bound<Self> {
+        this
+    }
+
+    #[pyo3(signature = (*_exception))]
+    fn __exit__(&self, py: Python, _exception: &Bound<PyTuple>) {
+        self.close(py);
+    }
+
     fn __len__(&self) -> usize {
         usize::try_from(self.num_rows()).unwrap_or(usize::MAX)
     }
@@ -264,8 +295,8 @@ impl File {
         Ok(((&place.path,), keywords))
     }
 
-    fn __getstate__(&self) -> Identity {
-        self.handle.identity
+    fn __getstate__(&self) -> u64 {
+        self.handle.checksum
     }
 
     fn __setstate__(&self, state: &Bound<PyAny>) -> PyResult<()> {
@@ -273,7 +304,7 @@ impl File {
     }
 
     fn __repr__(&self) -> String {
-        let (name, (bytes, rows)) = (self.handle.location.to_string(), self.handle.identity);
+        let (name, rows, bytes) = (self.handle.location.to_string(), self.num_rows(), self.size());
         format!("<bifolio.File {name:?}: {rows} rows, {bytes} bytes>")
     }
 }

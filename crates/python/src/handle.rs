@@ -6,13 +6,10 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use bifolio::{FileReader, Location, ReaderOptions};
 use pyo3::prelude::*;
 
-use crate::errors::OrRaise;
+use crate::errors::{OrRaise, invalid};
 use crate::fork::Process;
 use crate::interrupt::interruptible;
 use crate::place::Place;
-
-/// A file's bytes and rows, by which another process sees that its path has come to name another.
-pub type Identity = (u64, u64);
 
 pub struct Settings {
     pub mmap: bool,
@@ -30,13 +27,19 @@ impl Settings {
     }
 }
 
+/// `None` once it is closed.
+type Opened = Option<(Process, Arc<FileReader>)>;
+
 pub struct Handle {
     pub place: Place,
     pub settings: Settings,
     pub location: Location,
-    pub identity: Identity,
+    pub size: u64,
+    pub num_rows: u64,
+    /// By this another process sees that the path has come to name another file.
+    pub checksum: u64,
     /// Locked only with the GIL, and so never at a fork.
-    opened: Mutex<(Process, Arc<FileReader>)>,
+    opened: Mutex<Opened>,
 }
 
 fn open(py: Python, location: Location, settings: &Settings) -> PyResult<FileReader> {
@@ -48,17 +51,17 @@ impl Handle {
     pub fn open(py: Python, place: Place, settings: Settings) -> PyResult<Self> {
         let location = place.location()?;
         let reader = open(py, location.clone(), &settings)?;
-        let identity = (reader.size(), reader.num_rows());
-        let opened = Mutex::new((Process::current(), Arc::new(reader)));
-        Ok(Self { place, settings, location, identity, opened })
+        let (size, num_rows, checksum) = (reader.size(), reader.num_rows(), reader.checksum());
+        let opened = Mutex::new(Some((Process::current(), Arc::new(reader))));
+        Ok(Self { place, settings, location, size, num_rows, checksum, opened })
     }
 
     pub fn is_remote(&self) -> bool {
         self.location.as_path().is_none()
     }
 
-    pub fn must_be(&self, identity: Identity) -> PyResult<()> {
-        if identity == self.identity {
+    pub fn must_be(&self, checksum: u64) -> PyResult<()> {
+        if checksum == self.checksum {
             return Ok(());
         }
         let message = format!("{}: the file was replaced while it was open", self.location);
@@ -67,11 +70,17 @@ impl Handle {
 
     /// The reader for this process. Hold it for as long as it is in use.
     pub fn reader(&self, py: Python) -> PyResult<Arc<FileReader>> {
-        let (process, reader) = self.opened(py).clone();
+        let Some((process, reader)) = self.opened(py).clone() else {
+            return Err(invalid(format!("{}: the file is closed", self.location)));
+        };
         if process == Process::current() { Ok(reader) } else { self.adopt(py, reader) }
     }
 
-    fn opened(&self, _: Python) -> MutexGuard<'_, (Process, Arc<FileReader>)> {
+    pub fn close(&self, py: Python) {
+        *self.opened(py) = None;
+    }
+
+    fn opened(&self, _: Python) -> MutexGuard<'_, Opened> {
         self.opened.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -81,7 +90,7 @@ impl Handle {
     fn adopt(&self, py: Python, inherited: Arc<FileReader>) -> PyResult<Arc<FileReader>> {
         let reopen = || {
             let reader = open(py, self.place.location()?, &self.settings)?;
-            self.must_be((reader.size(), reader.num_rows())).map(|()| Arc::new(reader))
+            self.must_be(reader.checksum()).map(|()| Arc::new(reader))
         };
         let was_in_use = Arc::strong_count(&inherited) > 2;
         let own = match (self.is_remote(), was_in_use) {
@@ -89,7 +98,9 @@ impl Handle {
             (false, true) => reopen().unwrap_or(inherited),
             (false, false) => inherited,
         };
-        *self.opened(py) = (Process::current(), own.clone());
+        if let Some(opened) = self.opened(py).as_mut() {
+            *opened = (Process::current(), own.clone());
+        }
         Ok(own)
     }
 }

@@ -8,6 +8,7 @@ import signal
 import threading
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 import bifolio
@@ -67,9 +68,14 @@ def test_a_pickle_keeps_the_options_and_outlives_the_working_folder(file, table,
         pickle.loads(pickle.dumps(limited)).read()
 
 
-def test_a_pickle_refuses_a_file_that_was_replaced(file, table, path):
+def test_a_pickle_refuses_a_file_that_was_replaced(path):
+    bifolio.write(pa.table({"x": ["old"]}), path)
+    file = bifolio.open(path)
     pickled = pickle.dumps(file)
-    bifolio.write(table.slice(1), path)
+    bifolio.write(file.read(), path)
+    assert pickle.loads(pickled)[0] == {"x": "old"}
+    bifolio.write(pa.table({"x": ["new"]}), path)
+    assert bifolio.open(path).size == file.size
     with pytest.raises(bifolio.StorageError, match=r"test\.bfo: the file was replaced"):
         pickle.loads(pickled)
 
@@ -99,6 +105,23 @@ def test_a_child_leaves_alone_a_reader_that_was_in_use_at_the_fork(file, table):
 
     assert in_child(check)
     assert len(scan.read_all()) == 4900
+
+
+def test_a_child_can_not_use_its_parents_writer_or_receipt(table, path):
+    def check():
+        for use in [lambda: writer.write(table), writer.close, receipt.wait]:
+            with pytest.raises(bifolio.InvalidInputError, match="child of a fork"):
+                use()
+        return not path.exists()
+
+    with (
+        bifolio.FileWriter(path, table.schema) as writer,
+        bifolio.Store(path.parent / "s") as store,
+    ):
+        writer.write(table)
+        receipt = store.submit("t", table)
+        assert in_child(check)
+    assert bifolio.open(path).read() == table
 
 
 def test_forks_beside_a_thread_that_reads(file, table):
