@@ -55,7 +55,7 @@ enum Command {
     Verify(verify::Verify),
     Sql(sql::Sql),
     #[command(subcommand)]
-    Store(store::StoreCommand),
+    Store(Box<store::StoreCommand>),
     /// Print the script that completes commands and flags in a shell
     #[command(after_help = COMPLETION_EXAMPLES)]
     Completions {

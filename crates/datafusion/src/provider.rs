@@ -27,7 +27,7 @@ pub struct BifolioTable {
 }
 
 enum Data {
-    Files(Files),
+    Files(Box<Files>),
     Table(Arc<Store>, Table),
 }
 
@@ -38,7 +38,7 @@ impl BifolioTable {
     /// by name. `INSERT INTO` adds a file to a folder.
     pub async fn from_files(location: impl Into<Location>, options: ReaderOptions) -> Result<Self> {
         let files = Files::new(location.into(), options);
-        Ok(Self { schema: files.schema().await?, data: Data::Files(files) })
+        Ok(Self { schema: files.schema().await?, data: Data::Files(files.into()) })
     }
 
     /// A snapshot of a table of `store`. [`register_store`](crate::register_store) takes a new one for
