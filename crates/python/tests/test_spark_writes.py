@@ -95,9 +95,9 @@ def test_an_overwrite_swaps_its_partitions_or_the_table_or_nothing(spark, tmp_pa
             save(days(19, 21), tmp_path, "overwrite", partitions='{"day": 1}')
         assert ids(tmp_path) == [1, 15, 16, 21]
         itself = spark.read.load(str(tmp_path), "bifolio", table="t")
-        spark.conf.set("spark.sql.sources.partitionOverwriteMode", "dynamic")
-        save(itself.filter("id > 15"), tmp_path, "overwrite")
-        spark.conf.unset("spark.sql.sources.partitionOverwriteMode")
+        with pytest.raises(Exception, match="say which to overwrite"):
+            save(days(15, 17), tmp_path, "overwrite")
+        save(itself.filter("id > 15"), tmp_path, "overwrite", partitions="{}")
     assert ids(tmp_path) == [16, 21]
 
 

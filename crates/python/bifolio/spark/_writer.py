@@ -36,7 +36,14 @@ class Writer(DataSourceArrowWriter):
         with options.open_store(read_only=True) as store:
             # Likewise a choice of partitions that the table doesn't allow.
             if overwrite and self._table in store.tables():
-                store.table(self._table).scan(partitions=self._replaced, limit=0)
+                table = store.table(self._table)
+                # A source isn't told of partitionOverwriteMode=dynamic, which would keep the rest.
+                if table.partition_by and options.partitions is None:
+                    raise InvalidInputError(
+                        f"table {self._table!r} is partitioned: say which to overwrite with "
+                        "option partitions, or {} for all"
+                    )
+                table.scan(partitions=self._replaced, limit=0)
 
     def write(self, iterator: Iterator[pa.RecordBatch]) -> WriterCommitMessage:
         batches = (batch.cast(self._schema) for batch in iterator)
