@@ -88,21 +88,29 @@ pub enum Encoding {
 }
 
 impl Encoding {
-    pub(crate) const ALL: [(Self, &str); 10] = [
-        (Self::Plain, "plain"),
-        (Self::Packed, "packed"),
-        (Self::Dictionary, "dictionary"),
-        (Self::Alp, "alp"),
-        (Self::Split, "split"),
-        (Self::Fsst, "fsst"),
-        (Self::OnPair, "onpair"),
-        (Self::Lz4, "lz4"),
-        (Self::Zstd, "zstd"),
-        (Self::Pco, "pco"),
-    ];
+    /// All that this release knows, in the order of their numbers.
+    pub const ALL: &[Self] = {
+        use Encoding::*;
+        &[Plain, Packed, Dictionary, Alp, Split, Fsst, OnPair, Lz4, Zstd, Pco]
+    };
 
     pub(crate) fn from_id(id: usize) -> Option<Self> {
-        Self::ALL.get(id).map(|&(encoding, _)| encoding)
+        Self::ALL.get(id).copied()
+    }
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Plain => "plain",
+            Self::Packed => "packed",
+            Self::Dictionary => "dictionary",
+            Self::Alp => "alp",
+            Self::Split => "split",
+            Self::Fsst => "fsst",
+            Self::OnPair => "onpair",
+            Self::Lz4 => "lz4",
+            Self::Zstd => "zstd",
+            Self::Pco => "pco",
+        }
     }
 
     /// This encoding's bit in a set of encodings.
@@ -125,7 +133,7 @@ impl Encoding {
 
 impl fmt::Display for Encoding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(Self::ALL[*self as usize].1)
+        f.write_str(self.name())
     }
 }
 
@@ -133,9 +141,8 @@ impl FromStr for Encoding {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        let found = Self::ALL.iter().find(|(_, known)| *known == name);
-        found.map(|&(encoding, _)| encoding).ok_or_else(|| {
-            let known = Self::ALL.map(|(_, name)| name).join(", ");
+        Self::ALL.iter().copied().find(|known| known.name() == name).ok_or_else(|| {
+            let known = Vec::from_iter(Self::ALL.iter().map(|known| known.name())).join(", ");
             Error::invalid(format!("no encoding {name:?}: use one of {known}"))
         })
     }

@@ -42,7 +42,7 @@ pub async fn layout(scheduler: &Scheduler) -> Result<Vec<LeafLayout>> {
                 let headers = scheduler.headers(some, &file.options.room_for_models()).await?;
                 chunks += headers.iter().map(|header| header.len()).sum::<usize>();
             }
-            let known = Encoding::ALL.iter().map(|&(encoding, _)| encoding);
+            let known = Encoding::ALL.iter().copied();
             layouts.push(LeafLayout {
                 column: column.position(),
                 path: leaf.shape.path.clone(),

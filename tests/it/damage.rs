@@ -17,7 +17,7 @@ fn small_files() -> Vec<(RecordBatch, Vec<u8>)> {
     let words = |n: i16| ["alder ", "birch ", "cedar "][n as usize % 3].repeat(2 + n as usize % 4);
     let text = || array(StringArray::from_iter(rows(200).map(|n| n.map(words))));
     let mut files = Vec::new();
-    for encoding in ENCODINGS {
+    for &encoding in Encoding::ALL {
         let (values, chunk_bytes) = match encoding {
             Encoding::Plain | Encoding::Packed => (array(Int16Array::from_iter(rows(300))), 20),
             Encoding::Pco => {

@@ -4,14 +4,9 @@ use std::convert::Infallible;
 use std::sync::Arc;
 
 use arrow_array::{Array, ArrayRef, Int64Array, RecordBatch, StringArray};
-use bifolio::{Encoding, Error, FileReader, FileWriter, Query, ReaderOptions, WriterOptions};
+use bifolio::{Error, FileReader, FileWriter, Query, ReaderOptions, WriterOptions};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng, TryRng};
-
-pub const ENCODINGS: [Encoding; 10] = {
-    use Encoding::*;
-    [Plain, Packed, Dictionary, Alp, Split, Fsst, OnPair, Lz4, Zstd, Pco]
-};
 
 /// Random numbers whose first high bytes a fuzzer may choose. Choices among a few go by those.
 pub struct Dice(StdRng, std::vec::IntoIter<u8>);

@@ -5,12 +5,12 @@
 use std::sync::{Arc, LazyLock};
 
 use arrow_schema::{DataType, Field, Schema};
-use bifolio::WriterOptions;
+use bifolio::{Encoding, WriterOptions};
 
 use super::reader;
 use crate::forge::{self, Chunk, Column, Map};
 use crate::generate;
-use crate::support::{ENCODINGS, rng, write};
+use crate::support::{rng, write};
 
 /// A field for each type of values and each kind of level, and its stored form.
 static FIELDS: LazyLock<Vec<(Field, Vec<u8>)>> = LazyLock::new(|| {
@@ -39,7 +39,9 @@ pub fn seeds() -> Vec<Vec<u8>> {
     let (rng, mut seeds) = (&mut rng(0), Vec::new());
     for (number, (field, _)) in (0..).zip(&*FIELDS) {
         let schema = Arc::new(Schema::new(vec![field.clone()]));
-        for (encoding, rows) in ENCODINGS.iter().flat_map(|&e| [30, 30, 300, 600].map(|n| (e, n))) {
+        for (encoding, rows) in
+            Encoding::ALL.iter().flat_map(|&e| [30, 30, 300, 600].map(|n| (e, n)))
+        {
             let options = generate::forcing(WriterOptions::default(), &schema, encoding);
             let file = write(&[generate::batch(rng, &schema, rows)], options);
             let chunk = Map::of(&file).chunks.remove(0);

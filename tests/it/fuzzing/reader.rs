@@ -8,7 +8,7 @@ use arrow_schema::{DataType, Schema};
 use bifolio::*;
 
 use crate::logical::rows;
-use crate::support::{ENCODINGS, open, rng, write};
+use crate::support::{open, rng, write};
 use crate::{forge, generate};
 
 /// A tiny file can hold gigabytes. These keep such a one from passing for a hang.
@@ -134,7 +134,7 @@ pub fn seeds() -> Vec<Vec<u8>> {
         let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
         let batches = [20, 3].map(|rows| generate::batch(rng, &schema, rows));
         let options = WriterOptions::default().chunk_bytes(64).page_bytes(300);
-        let encoding = ENCODINGS[seed as usize % ENCODINGS.len()];
+        let encoding = Encoding::ALL[seed as usize % Encoding::ALL.len()];
         write(&batches, generate::forcing(options, &schema, encoding))
     };
     (0..400).map(file).filter(|file| file.len() <= 4096).collect()

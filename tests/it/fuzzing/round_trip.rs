@@ -47,7 +47,7 @@ pub fn write_and_read(rng: &mut Dice, (most_rows, depth): (usize, usize), contex
         cuts.extend([source.slice(0, at), source.slice(at, source.num_rows() - at)]);
     }
     let options = ReaderOptions::default().memory_budget(pick(rng, &[1 << 12, 1 << 28]));
-    let (mut writing, encoding) = (generate::writer_options(rng), pick(rng, &ENCODINGS));
+    let (mut writing, encoding) = (generate::writer_options(rng), pick(rng, Encoding::ALL));
     if rng.random_bool(0.3) {
         writing = generate::forcing(writing, &schema, encoding);
     }
