@@ -9,6 +9,7 @@ mod filters;
 mod forge;
 mod fuzzing;
 mod generate;
+mod golden;
 mod hostile;
 mod layout;
 mod logical;

@@ -1,0 +1,254 @@
+//! Names the layouts that a file uses, going by docs/format.md and not by the reader's code.
+
+use std::collections::{BTreeSet, VecDeque};
+
+use arrow_schema::{DataType, Field};
+use bifolio::Encoding;
+use pco::metadata::DeltaEncoding;
+use pco::wrapped::FileDecompressor;
+
+use crate::forge::Map;
+use crate::forge::proto::Fields;
+use crate::support::open;
+
+#[derive(Clone, Copy)]
+enum Track {
+    Bits,
+    Integers,
+    Count,
+}
+
+/// Adds the tracks of each leaf under `field`, and the trees of the dictionaries there.
+fn leaves(field: &Field, above: &[Track], out: &mut Vec<Vec<Track>>, trees: &mut VecDeque<Field>) {
+    use DataType::*;
+    // No arm is a wildcard, so a type that Arrow adds stops this until a golden file has it.
+    let (level, children) = match field.data_type() {
+        List(item) | LargeList(item) | ListView(item) | LargeListView(item) | Map(item, _) => {
+            (Some(Track::Integers), vec![item])
+        }
+        FixedSizeList(item, _) => (Some(Track::Count), vec![item]),
+        Union(fields, _) => (Some(Track::Integers), fields.iter().map(|(_, f)| f).collect()),
+        Struct(fields) => (None, fields.iter().collect()),
+        RunEndEncoded(_, values) => (None, vec![values]),
+        Dictionary(_, entries) => {
+            trees.push_back(Field::new("", entries.as_ref().clone(), true));
+            (None, vec![])
+        }
+        Null | Boolean | Int8 | Int16 | Int32 | Int64 | UInt8 | UInt16 | UInt32 | UInt64
+        | Float16 | Float32 | Float64 | Timestamp(..) | Date32 | Date64 | Time32(_) | Time64(_)
+        | Duration(_) | Interval(_) | Binary | FixedSizeBinary(_) | LargeBinary | BinaryView
+        | Utf8 | LargeUtf8 | Utf8View | Decimal32(..) | Decimal64(..) | Decimal128(..)
+        | Decimal256(..) => (None, vec![]),
+    };
+    let has_bits =
+        field.is_nullable() && !matches!(field.data_type(), Null | Union(..) | RunEndEncoded(..));
+    let mut tracks = above.to_vec();
+    tracks.extend(has_bits.then_some(Track::Bits));
+    if children.is_empty() {
+        return out.push(tracks);
+    }
+    tracks.extend(level);
+    children.into_iter().for_each(|child| leaves(child, &tracks, out, trees));
+}
+
+pub fn add_layouts(file: &[u8], found: &mut BTreeSet<String>) {
+    let (reader, map, mut tracks) = (open(file.to_vec()), Map::of(file), Vec::new());
+    for field in reader.schema().unwrap().fields() {
+        let mut trees = VecDeque::from([field.as_ref().clone()]);
+        while let Some(tree) = trees.pop_front() {
+            leaves(&tree, &[], &mut tracks, &mut trees);
+        }
+    }
+    let mut walk = Walk { rest: &[], found };
+    for column in map.columns.iter().map(|column| Fields::of(file, column.clone())) {
+        for field in column.all(1) {
+            walk.note(format!("type {}", Fields::of(file, field).value(2)));
+        }
+        // The first version's first row is 0, which takes one byte.
+        let changes = |versions| Fields::of(file, versions).place(1).is_some_and(|it| it.len() > 1);
+        walk.note_if(column.all(3).any(changes), "a dictionary that changes");
+    }
+    walk.note_if(!map.statistics.is_empty(), "statistics of chunks");
+    walk.note_if(reader.num_rows() == 0, "no rows");
+    let mut chunks = map.chunks.iter();
+    for (leaf, tracks) in reader.layout().unwrap().iter().zip(tracks) {
+        leaf.encodings.iter().for_each(|encoding| walk.note(format!("encoding {encoding}")));
+        walk.note_if(leaf.pages > 1, "several pages");
+        let mut last = None;
+        for chunk in chunks.by_ref().take(leaf.chunks) {
+            let page = map.pages.iter().find(|page| page.contains(&chunk.bytes.start)).unwrap();
+            let (has_model, before) = (!chunk.model.is_empty(), last.replace((page, &chunk.model)));
+            let opens_page = before.is_none_or(|before| before.0 != page);
+            let has_new_model = has_model && before.is_some_and(|before| *before.1 != chunk.model);
+            walk.note_if(chunk.rows == 0, "a row across chunks");
+            walk.note_if(chunk.rows == 0 && opens_page, "a row across pages");
+            walk.note_if(has_model && chunk.model.start < page.start, "an earlier page's model");
+            walk.note_if(has_new_model && !opens_page, "several models in a page");
+            walk.rest = &file[chunk.bytes.clone()];
+            walk.chunk(&tracks, &leaf.data_type, &file[chunk.model.clone()]);
+        }
+    }
+}
+
+struct Walk<'a> {
+    rest: &'a [u8],
+    found: &'a mut BTreeSet<String>,
+}
+
+impl<'a> Walk<'a> {
+    fn note(&mut self, layout: impl Into<String>) {
+        self.found.insert(layout.into());
+    }
+
+    fn note_if(&mut self, is_used: bool, layout: &str) {
+        self.found.extend(is_used.then(|| layout.into()));
+    }
+
+    fn take(&mut self, len: usize) -> &'a [u8] {
+        self.rest.split_off(..len).unwrap()
+    }
+
+    fn byte(&mut self) -> usize {
+        self.take(1)[0].into()
+    }
+
+    fn varint(&mut self) -> usize {
+        let bytes = self.take(self.rest.iter().position(|&byte| byte < 0x80).unwrap() + 1);
+        bytes.iter().rfold(0, |value, &byte| value << 7 | usize::from(byte & 0x7F))
+    }
+
+    /// Returns the width.
+    fn flat(&mut self, count: usize) -> usize {
+        let width = self.byte();
+        self.take((count * width).div_ceil(8));
+        width
+    }
+
+    /// Returns the count.
+    fn places(&mut self) -> usize {
+        let count = self.varint();
+        self.flat(count);
+        count
+    }
+
+    fn bits(&mut self, count: usize) {
+        let layout = self.byte();
+        self.note(format!("bits {layout}"));
+        match layout {
+            0 | 1 => {}
+            2 => _ = self.take(count.div_ceil(8)),
+            _ => _ = self.places(),
+        }
+    }
+
+    /// Returns the layout.
+    fn integers(&mut self, count: usize) -> usize {
+        let tag = self.byte();
+        let (layout, bits) = (tag & 0x7F, if tag < 0x80 { 32 } else { 64 });
+        self.note(format!("integers {layout} of {bits} bits"));
+        match layout {
+            0 => _ = self.varint(),
+            1 => self.blocks(count, bits),
+            2 => {
+                self.varint();
+                self.flat(count.div_ceil(256));
+                self.blocks(count, bits);
+            }
+            3 => {
+                let runs = self.places();
+                let inner = self.integers(runs);
+                self.note(format!("runs of integers {inner}"));
+            }
+            _ => {
+                let len = self.varint();
+                let (file, rest) = FileDecompressor::new(self.take(len)).unwrap();
+                if bits == 32 {
+                    let (chunk, _) = file.chunk_decompressor::<u32, _>(rest).unwrap();
+                    let is_direct = chunk.meta().delta_encoding == DeltaEncoding::NoOp;
+                    self.note(if is_direct { "pco without deltas" } else { "pco with deltas" });
+                }
+            }
+        }
+        layout
+    }
+
+    fn blocks(&mut self, count: usize, bits: usize) {
+        let widths = self.take(count.div_ceil(256));
+        self.flat(widths.len());
+        let patches = self.varint();
+        if patches > 0 {
+            self.note(format!("patches of {bits} bits"));
+            self.take(widths.len() + patches);
+            self.flat(patches);
+        }
+        self.take((0..count).map(|at| usize::from(widths[at / 256])).sum::<usize>().div_ceil(8));
+    }
+
+    fn packed(&mut self, count: usize) {
+        let base = self.byte();
+        self.note_if(base >= 0x80, "a negative base");
+        self.take(base & 0x7F);
+        let len = self.byte();
+        let factor = self.take(len & 0x7F);
+        self.note_if(factor != [1], "a factor");
+        self.note_if(factor.len() > 8, "a factor of over 64 bits");
+        self.integers(count);
+    }
+
+    fn chunk(&mut self, tracks: &[Track], data_type: &DataType, model: &'a [u8]) {
+        for track in tracks {
+            let count = self.varint();
+            match track {
+                Track::Bits => self.bits(count),
+                Track::Integers => _ = self.integers(count),
+                Track::Count => {}
+            }
+        }
+        let (count, encoding) = (self.varint(), Encoding::ALL[self.byte() & 0x7F]);
+        let width = match data_type {
+            DataType::Null | DataType::Struct(_) => Some(0),
+            DataType::Boolean => Some(1),
+            DataType::Dictionary(..) => Some(8),
+            other => other.primitive_width(),
+        };
+        self.note(format!("{encoding} {}", if width.is_some() { "numbers" } else { "strings" }));
+        self.note_if(!model.is_empty(), &format!("{encoding} with a model"));
+        if width.is_none() || encoding == Encoding::Dictionary {
+            self.integers(count);
+        }
+        match (encoding, width) {
+            (Encoding::Plain, Some(width)) => _ = self.take(count * width),
+            (Encoding::Packed, _) => self.packed(count),
+            (Encoding::Dictionary, _) => {
+                assert!(std::mem::replace(&mut self.rest, &model[1..]).is_empty());
+                self.varint();
+                let entries = Encoding::ALL[self.byte() & 0x7F];
+                return self.note(format!("{entries} entries"));
+            }
+            (Encoding::Alp, Some(width)) => {
+                let way = if self.byte() < 0x80 { "divided" } else { "multiplied" };
+                self.note(format!("alp of {width} bytes, {way}"));
+                let exceptions = self.places();
+                self.note_if(exceptions > 0, "alp with exceptions");
+                self.take(exceptions * width);
+                self.packed(count);
+            }
+            (Encoding::Split, Some(width)) => {
+                let zeros = self.byte();
+                let has_sign = zeros + self.flat(count) > [10, 23, 52][width / 4];
+                self.note(format!("split of {width} bytes"));
+                self.note(if zeros > 0 { "split with zeros" } else { "split without zeros" });
+                self.note(if has_sign { "split with signs" } else { "split without signs" });
+                self.integers(count);
+            }
+            (Encoding::Fsst, _) => {
+                let escapes_itself = self.rest.windows(2).any(|codes| codes == [255, 255]);
+                return self.note_if(escapes_itself, "fsst with an escaped 255");
+            }
+            (Encoding::OnPair, _) => _ = self.places(),
+            // The rest of the chunk is bytes.
+            _ => return,
+        }
+        assert!(self.rest.is_empty(), "a {encoding} chunk is longer than the format says");
+    }
+}

@@ -1,0 +1,232 @@
+//! Files that earlier releases wrote, which every later one has to read. See docs/compatibility.md.
+
+mod census;
+mod tables;
+mod types;
+mod written;
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use arrow_array::RecordBatch;
+use arrow_array::cast::AsArray;
+use arrow_buffer::i256;
+use arrow_schema::{DataType, TimeUnit};
+use bifolio::{Encoding, FileStatistics, Filter, Literal, Pruner, Query, column};
+use twox_hash::XxHash3_64;
+
+use self::tables::{Table, mix};
+use crate::logical::{Value, rows, values};
+use crate::support::{open, write};
+
+/// The stored form of the [`FileStatistics`] of `types-balanced.bfo`.
+const STATISTICS: &str = "types-balanced.statistics";
+
+fn folder() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/golden")
+}
+
+fn line(name: &str, bytes: &[u8]) -> String {
+    format!("{name} {} {:016x}\n", bytes.len(), XxHash3_64::oneshot(bytes))
+}
+
+impl Table {
+    fn file_name(&self) -> String {
+        format!("{}.bfo", self.name)
+    }
+
+    fn frozen(&self) -> Vec<u8> {
+        fs::read(folder().join(self.file_name())).unwrap()
+    }
+}
+
+/// Adds a file and its line in `frozen.txt`, unless it is there already.
+fn freeze(name: &str, bytes: &[u8]) {
+    match File::create_new(folder().join(name)) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => println!("{name} is kept"),
+        file => {
+            file.unwrap().write_all(bytes).unwrap();
+            let list = File::options().create(true).append(true).open(folder().join("frozen.txt"));
+            list.unwrap().write_all(line(name, bytes).as_bytes()).unwrap();
+        }
+    }
+}
+
+#[test]
+#[ignore = "writes the golden files that are missing"]
+fn add_missing_files() {
+    let tables = tables::all();
+    for table in &tables {
+        freeze(&table.file_name(), &write(&table.batches, table.options.clone()));
+    }
+    freeze(STATISTICS, &open(tables[0].frozen()).statistics().unwrap().to_bytes());
+    no_file_was_rewritten_or_dropped();
+}
+
+#[test]
+fn no_file_was_rewritten_or_dropped() {
+    let names = tables::all().into_iter().map(|table| table.file_name()).chain([STATISTICS.into()]);
+    let found = names.map(|name| line(&name, &fs::read(folder().join(&name)).unwrap()));
+    let listed = fs::read_to_string(folder().join("frozen.txt")).unwrap();
+    assert_eq!(
+        BTreeSet::from_iter(found),
+        listed.split_inclusive('\n').map(String::from).collect(),
+        "a golden file stands for what users have stored: restore it, and add a new one instead"
+    );
+}
+
+/// The entries of the dictionary columns, used or not, for each row.
+fn entries(batches: &[RecordBatch]) -> Vec<Vec<Vec<Value>>> {
+    let of_batch = |batch: &RecordBatch| {
+        let dictionaries = batch.columns().iter().filter_map(AsArray::as_any_dictionary_opt);
+        vec![dictionaries.map(|array| values(array.values())).collect(); batch.num_rows()]
+    };
+    batches.iter().flat_map(of_batch).collect()
+}
+
+#[test]
+fn each_file_is_sound_and_scans_to_its_known_rows() {
+    for table in tables::all() {
+        let (file, schema) = (open(table.frozen()), table.batches[0].schema());
+        assert_eq!(Vec::from_iter(file.verify().unwrap().iter().map(|it| it.to_string())), [""; 0]);
+        assert_eq!(file.schema().unwrap(), schema, "{}", table.name);
+        for (found, known) in file.schema().unwrap().fields().iter().zip(schema.fields()) {
+            assert_eq!(found.dict_is_ordered(), known.dict_is_ordered(), "{}", known.name());
+        }
+        for query in [Query::new(), Query::new().batch_size(47)] {
+            let found = file.read(query).unwrap();
+            assert!(found.iter().all(|batch| batch.schema() == schema), "{}", table.name);
+            assert!(rows(&found) == rows(&table.batches), "{}", table.name);
+            assert!(entries(&found) == entries(&table.batches), "{}", table.name);
+        }
+    }
+}
+
+#[test]
+fn each_file_gives_its_known_rows_to_a_lookup() {
+    for table in tables::all() {
+        let (file, known) = (open(table.frozen()), rows(&table.batches));
+        let Some(last) = file.num_rows().checked_sub(1) else { continue };
+        let scattered = (0..40).map(|at| mix(at) % last).chain([last, 0, 0]).collect();
+        for wanted in [scattered, vec![last.min(250)], vec![last.min(333)]] {
+            let expected = Vec::from_iter(wanted.iter().map(|&row| known[row as usize].clone()));
+            let found = rows(&file.read(Query::new().take(wanted)).unwrap());
+            assert!(found == expected, "{}", table.name);
+        }
+    }
+}
+
+/// A constant that only these bytes equal, if filters have one for the type.
+fn literal(bytes: &[u8], data_type: &DataType) -> Option<Literal> {
+    use DataType::*;
+    let integer = || {
+        let is_negative = !data_type.is_unsigned_integer() && bytes[bytes.len() - 1] >= 0x80;
+        let mut wide = [if is_negative { 0xFF } else { 0 }; 32];
+        wide[..bytes.len()].copy_from_slice(bytes);
+        i256::from_le_bytes(wide)
+    };
+    let nanos = |unit: &TimeUnit| integer().as_i128() * 1000i128.pow(3 - *unit as u32);
+    let float = |float: f64| (!float.is_nan() && float != 0.0).then(|| float.into());
+    Some(match data_type {
+        Dictionary(_, entries) => literal(bytes, entries)?,
+        RunEndEncoded(_, values) => literal(bytes, values.data_type())?,
+        Interval(_) => return None,
+        Boolean => (bytes == [1]).into(),
+        Float16 => float(half::f16::from_le_bytes(bytes.try_into().unwrap()).into())?,
+        Float32 => float(f32::from_le_bytes(bytes.try_into().unwrap()).into())?,
+        Float64 => float(f64::from_le_bytes(bytes.try_into().unwrap()))?,
+        Decimal32(_, scale) | Decimal64(_, scale) | Decimal128(_, scale) | Decimal256(_, scale) => {
+            Literal::decimal(&format!("{}e{}", integer(), -scale)).unwrap()
+        }
+        Date32 => Literal::date(integer().as_i128() as i32),
+        Date64 => Literal::datetime(nanos(&TimeUnit::Millisecond)),
+        Timestamp(unit, None) => Literal::datetime(nanos(unit)),
+        Timestamp(unit, Some(_)) => Literal::instant(nanos(unit)),
+        Time32(unit) | Time64(unit) => Literal::time(nanos(unit) as i64),
+        Duration(unit) => Literal::duration(nanos(unit)),
+        _ if data_type.is_integer() => integer().as_i128().into(),
+        _ => bytes.into(),
+    })
+}
+
+/// For each column that filters can test: its name, a filter, and the rows that pass.
+fn filters(table: &Table) -> Vec<(String, Filter, Vec<Vec<Value>>)> {
+    let (known, mut filters) = (rows(&table.batches), Vec::new());
+    for (at, field) in table.batches[0].schema().fields().iter().enumerate() {
+        let mut add = |filter, value: &Value| {
+            let passing = known.iter().filter(|row| row[at] == *value).map(|row| row[..1].to_vec());
+            filters.push((field.name().clone(), filter, passing.collect()));
+        };
+        if !matches!(field.data_type(), DataType::Union(..)) {
+            add(column(&**field.name()).is_null(), &Value::Null);
+        }
+        for value in known.iter().rev().step_by(known.len() / 3 + 1).map(|row| &row[at]) {
+            if let Value::Bytes(bytes) = value
+                && let Some(literal) = literal(bytes, field.data_type())
+            {
+                add(column(&**field.name()).eq(literal), value);
+            }
+        }
+    }
+    filters
+}
+
+#[test]
+fn each_column_gives_its_known_rows_to_a_filter() {
+    for table in tables::all() {
+        let file = open(table.frozen());
+        for (name, filter, passing) in filters(&table) {
+            let found = file.read(Query::new().columns(["row"]).filter(filter)).unwrap();
+            assert!(rows(&found) == passing, "{}, column {name}", table.name);
+        }
+    }
+}
+
+#[test]
+fn stored_statistics_rule_out_only_what_the_file_lacks() {
+    let (table, stored) = (&tables::all()[0], fs::read(folder().join(STATISTICS)).unwrap());
+    let statistics = FileStatistics::from_bytes(stored.into()).unwrap();
+    let may_match = |filter: &Filter| {
+        Pruner::new(filter, &table.batches[0].schema()).unwrap().may_match(&statistics)
+    };
+    for (name, filter, passing) in filters(table) {
+        assert!(passing.is_empty() || may_match(&filter), "column {name}");
+    }
+    assert!(!may_match(&column("row").gt(59)) && !may_match(&column("row").is_null()));
+}
+
+/// What docs/format.md allows, but for constants of 64-bit words and runs of a constant, which no
+/// writer has a use for.
+const LAYOUTS: &str = "\
+    bits 0; bits 1; bits 2; bits 3; bits 4; bits 5; integers 0 of 32 bits; \
+    integers 1 of 32 bits; integers 2 of 32 bits; integers 3 of 32 bits; integers 4 of 32 bits; \
+    integers 1 of 64 bits; integers 2 of 64 bits; integers 3 of 64 bits; integers 4 of 64 bits; \
+    patches of 32 bits; patches of 64 bits; runs of integers 1; runs of integers 2; \
+    pco with deltas; pco without deltas; a negative base; a factor; a factor of over 64 bits; \
+    plain numbers; packed numbers; dictionary numbers; lz4 numbers; zstd numbers; \
+    plain strings; dictionary strings; fsst strings; onpair strings; lz4 strings; zstd strings; \
+    alp of 4 bytes, divided; alp of 8 bytes, divided; alp of 8 bytes, multiplied; \
+    alp with exceptions; split of 2 bytes; split of 4 bytes; split of 8 bytes; \
+    split with zeros; split without zeros; split with signs; split without signs; \
+    fsst with an escaped 255; plain entries; packed entries; zstd entries; \
+    plain with a model; zstd with a model; an earlier page's model; several models in a page; \
+    several pages; a row across chunks; a row across pages; statistics of chunks; \
+    a dictionary that changes; no rows";
+
+#[test]
+fn between_them_the_files_use_every_type_encoding_and_layout() {
+    let mut found = BTreeSet::new();
+    tables::all().iter().for_each(|table| census::add_layouts(&table.frozen(), &mut found));
+    let (_, types) =
+        include_str!("../../../protos/bifolio.proto").split_once("enum Type {").unwrap();
+    let types = types.split_once('}').unwrap().0.split(" = ").skip(1);
+    let missing: Vec<String> = types
+        .map(|rest| format!("type {}", rest.split_once(';').unwrap().0))
+        .chain(Encoding::ALL.iter().map(|encoding| format!("encoding {encoding}")))
+        .chain(LAYOUTS.split("; ").map(String::from))
+        .filter(|layout| !found.contains(layout))
+        .collect();
+    assert!(missing.is_empty(), "no golden file has {missing:?}: see docs/compatibility.md");
+}
