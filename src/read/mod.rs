@@ -6,6 +6,7 @@ mod decode;
 mod dictionaries;
 mod file;
 mod layout;
+mod options;
 mod ordered;
 mod plan;
 mod planner;
@@ -22,6 +23,7 @@ mod verify;
 mod verify_page;
 
 pub use layout::LeafLayout;
-pub use query::{Query, ReaderOptions};
+pub use options::ReaderOptions;
+pub use query::Query;
 pub use reader::{AsyncFileReader, BatchStream, Batches, FileReader};
 pub use verify::Damage;

@@ -1,80 +1,8 @@
-//! What to read, and the reader's settings.
+//! What to read.
 
 use std::ops::Range;
 
-use super::room::Room;
-use crate::{ColumnPath, DEFAULT_MEMORY_BUDGET, Filter, StringLayout};
-
-/// How to read a file.
-#[derive(Clone, Debug)]
-#[must_use]
-pub struct ReaderOptions {
-    pub(super) mmap: bool,
-    pub(super) threads: Option<usize>,
-    pub(super) memory_budget: u64,
-    pub(super) max_value_bytes: u64,
-    pub(super) name: Option<String>,
-}
-
-impl Default for ReaderOptions {
-    fn default() -> Self {
-        Self {
-            mmap: false,
-            threads: None,
-            memory_budget: DEFAULT_MEMORY_BUDGET as u64,
-            max_value_bytes: 1 << 30,
-            name: None,
-        }
-    }
-}
-
-impl ReaderOptions {
-    /// Maps a local file into memory, which saves a copy and a system call for each read.
-    ///
-    /// Use it only for files that nobody changes in place, on storage that doesn't fail. If a mapped
-    /// file is cut short or can't be read, the system kills the process; if it is overwritten, bytes
-    /// can change after their checksum has passed. Replacing it, as a Bifolio writer does, is safe.
-    pub fn mmap(self, mmap: bool) -> Self {
-        Self { mmap, ..self }
-    }
-
-    /// The most threads that work for one scan, a blocking caller's included. The default is one a core.
-    pub fn threads(self, threads: usize) -> Self {
-        Self { threads: Some(threads), ..self }
-    }
-
-    /// The memory that a scan reads ahead and decodes ahead in, with the file's cache of page headers
-    /// and models: 256 MiB. A row that is larger still goes through alone.
-    pub fn memory_budget(self, bytes: usize) -> Self {
-        Self { memory_budget: bytes as u64, ..self }
-    }
-
-    /// The most that one row, or its dictionaries, may decode to: 1 GiB. A tiny file can hold a huge
-    /// value, so lower this for files from strangers. No single value is larger than 2 GiB.
-    pub fn max_value_bytes(self, bytes: usize) -> Self {
-        Self { max_value_bytes: bytes as u64, ..self }
-    }
-
-    /// What errors call the file, in place of its location or "bytes in memory".
-    pub fn name(self, name: impl Into<String>) -> Self {
-        Self { name: Some(name.into()), ..self }
-    }
-
-    /// For the page headers or the models of rows that can't be read a few at a time.
-    pub(super) fn room_for_models(&self) -> Room {
-        Room::new(self.max_value_bytes.max(self.usual_model_bytes()))
-    }
-
-    /// What the page headers or the models of one batch are kept to.
-    pub(super) fn usual_model_bytes(&self) -> u64 {
-        (self.memory_budget / 4).max(8 << 20)
-    }
-
-    /// What batches are cut to.
-    pub(super) fn batch_bytes(&self) -> u64 {
-        (self.memory_budget / 16).min(16 << 20)
-    }
-}
+use crate::{ColumnPath, Filter, StringLayout};
 
 /// Which columns and rows to read. A new one reads everything.
 #[derive(Clone, Debug, Default)]

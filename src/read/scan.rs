@@ -11,10 +11,11 @@ use futures::{FutureExt, StreamExt, TryFutureExt, TryStreamExt};
 
 use super::decode::Decoder;
 use super::dictionaries;
+use super::options::ReaderOptions;
 use super::ordered::{Ordered, Started};
 use super::planner::{BatchLimits, Planner};
 use super::projection::Projection;
-use super::query::{Query, ReaderOptions, Wanted};
+use super::query::{Query, Wanted};
 use super::room::Room;
 use super::rows::{BatchRows, Remaining, selection_of};
 use super::scheduler::Scheduler;
