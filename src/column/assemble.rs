@@ -13,8 +13,14 @@ use crate::encoding::{ByteValues, Values, with_numbers};
 use crate::error::ensure;
 use crate::{Error, Result, kernel};
 
-/// The version of a dictionary that keys refer to: its tree, its first row there, and its entries.
-pub type Dictionary = (usize, u64, ArrayData);
+/// The version of a dictionary that keys refer to.
+#[derive(Clone)]
+pub struct Dictionary {
+    pub tree: usize,
+    /// Its first row in that tree.
+    pub start: u64,
+    pub entries: ArrayData,
+}
 
 /// The array of the `rows` rows in the leaves under `node`, which are used up.
 ///
@@ -218,9 +224,12 @@ impl Assembler<'_> {
             spread::values(&mut keys, slots.mask);
             keys.into()
         }
-        let version = self.dictionaries.iter().find(|version| version.0 == tree);
-        let (Some((_, start, entries)), Values::I64(rows), DataType::Dictionary(key, _)) =
-            (version, &leaf.values, data_type)
+        let version = self.dictionaries.iter().find(|version| version.tree == tree);
+        let (
+            Some(Dictionary { start, entries, .. }),
+            Values::I64(rows),
+            DataType::Dictionary(key, _),
+        ) = (version, &leaf.values, data_type)
         else {
             return Err(Error::corrupt("keys without a dictionary"));
         };

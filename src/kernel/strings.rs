@@ -42,10 +42,7 @@ pub fn is_utf8<O: ArrowNativeType>(offsets: &[O], data: &[u8]) -> bool {
     let is_ascii = |block: &[u8]| {
         vectorized(
             #[inline(always)]
-            || {
-                super::prefetch_after(block);
-                block.iter().fold(0, |all, byte| all | byte) < 0x80
-            },
+            || block.iter().fold(0, |all, byte| all | byte) < 0x80,
         )
     };
     if data.chunks(1024).all(is_ascii) {

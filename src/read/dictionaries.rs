@@ -47,7 +47,7 @@ pub async fn load_all(
     scheduler.common_room = Some(Arc::new(options.room_for_models()));
     let mut kept = vec![Vec::new(); projection.outputs.len()];
     for (output, dictionaries) in known.iter().enumerate() {
-        for dictionary @ (tree, start, array) in dictionaries {
+        for dictionary @ Dictionary { tree, start, entries: array } in dictionaries {
             let versions = &projection.outputs[output].column.dictionaries[tree - 1];
             let wanted = versions.get(version_at(versions, row)).map(|version| &version.entries);
             if wanted == Some(&(*start..start + array.len() as u64)) {
@@ -71,7 +71,7 @@ async fn load_within(
     mut by_output: Vec<Vec<Dictionary>>,
 ) -> Result<Vec<Vec<Dictionary>>> {
     let mut missing = projection.dictionaries.clone();
-    missing.retain(|&(output, tree)| by_output[output].iter().all(|known| known.0 != tree));
+    missing.retain(|&(output, tree)| by_output[output].iter().all(|known| known.tree != tree));
     let loads = missing.iter().map(|&(output, tree)| {
         let column = projection.outputs[output].column.clone();
         load(scheduler.sibling(), column, tree, row, room.clone())
@@ -96,11 +96,15 @@ fn load(
         let entries = versions.get(version).map_or(0..0, |version| version.entries.clone());
         let (node, start) = (column.shape.trees[tree].clone(), entries.start);
         if entries.is_empty() {
-            return Ok((tree, start, ArrayData::new_empty(node.field.data_type())));
+            return Ok(Dictionary {
+                tree,
+                start,
+                entries: ArrayData::new_empty(node.field.data_type()),
+            });
         }
         let key = Key::Dictionary((column.position() as u64) << 32 | tree as u64, version);
         if let [Some(cached)] = file.cache.get::<ArrayData>([key].into_iter()).as_slice() {
-            return Ok((tree, start, ArrayData::clone(cached)));
+            return Ok(Dictionary { tree, start, entries: ArrayData::clone(cached) });
         }
         let projection = Arc::new(Projection::new(&file, vec![Output { column, node }], tree)?);
         let (limits, rows) =
@@ -122,7 +126,7 @@ fn load(
         let array =
             decoding.await?.pop().ok_or_else(|| Error::corrupt("a dictionary without entries"))?;
         file.cache.insert(key, Arc::new(array.clone()), array.get_array_memory_size());
-        Ok((tree, start, array))
+        Ok(Dictionary { tree, start, entries: array })
     }
     .boxed()
 }

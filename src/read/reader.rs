@@ -18,7 +18,10 @@ use crate::{Error, FileStatistics, IoStats, Location, Result};
 
 /// What both readers do, each in its caller's way.
 #[derive(Clone)]
-struct Handle(Arc<OpenFile>, Caller);
+struct Handle {
+    file: Arc<OpenFile>,
+    caller: Caller,
+}
 
 impl Handle {
     async fn open(location: Location, options: ReaderOptions, caller: Caller) -> Result<Self> {
@@ -30,19 +33,22 @@ impl Handle {
         source.name = options.name.take().unwrap_or(source.name);
         let name = source.name.clone();
         let file = OpenFile::open(source, options).await.map_err(|error| error.within(name))?;
-        Ok(Self(Arc::new(file), caller))
+        Ok(Self { file: Arc::new(file), caller })
     }
 
     fn scheduler(&self) -> Scheduler {
-        Scheduler::new(self.0.clone(), Arc::new(Crew::new(self.0.options.threads, self.1)))
+        Scheduler::new(
+            self.file.clone(),
+            Arc::new(Crew::new(self.file.options.threads, self.caller)),
+        )
     }
 
     fn blame(&self, error: Error) -> Error {
-        error.within(&self.0.source.name)
+        error.within(&self.file.source.name)
     }
 
     async fn schema(&self, scheduler: Scheduler) -> Result<SchemaRef> {
-        let (file, all) = (&self.0, 0..self.0.directory.len());
+        let (file, all) = (&self.file, 0..self.file.directory.len());
         file.open_columns(all.clone().collect(), &scheduler)
             .await
             .map_err(|error| self.blame(error))?;
@@ -102,17 +108,17 @@ impl FileReader {
 
     /// The number of rows.
     pub fn num_rows(&self) -> u64 {
-        self.0.0.rows()
+        self.0.file.rows()
     }
 
     /// The size of the file in bytes.
     pub fn size(&self) -> u64 {
-        self.0.0.source.len
+        self.0.file.source.len
     }
 
     /// The checksum that all others hang from. It tells a file from one that has taken its place.
     pub fn checksum(&self) -> u64 {
-        self.0.0.checksum
+        self.0.file.checksum
     }
 
     /// The schema that was written, which takes reading every column's metadata.
@@ -149,7 +155,7 @@ impl FileReader {
 
     /// What this reader and its clones have read.
     pub fn io_stats(&self) -> IoStats {
-        self.0.0.source.stats()
+        self.0.file.source.stats()
     }
 }
 
@@ -170,17 +176,17 @@ impl AsyncFileReader {
 
     /// The number of rows.
     pub fn num_rows(&self) -> u64 {
-        self.0.0.rows()
+        self.0.file.rows()
     }
 
     /// The size of the file in bytes.
     pub fn size(&self) -> u64 {
-        self.0.0.source.len
+        self.0.file.source.len
     }
 
     /// See [`FileReader::checksum`].
     pub fn checksum(&self) -> u64 {
-        self.0.0.checksum
+        self.0.file.checksum
     }
 
     /// The schema that was written, which takes reading every column's metadata.
@@ -210,7 +216,7 @@ impl AsyncFileReader {
 
     /// What this reader and its clones have read.
     pub fn io_stats(&self) -> IoStats {
-        self.0.0.source.stats()
+        self.0.file.source.stats()
     }
 }
 

@@ -19,8 +19,9 @@ const ABORT_WAIT: Duration = Duration::from_secs(10);
 pub struct Upload {
     object: Object,
     caller: Caller,
-    /// The next part so far, and its length.
-    part: (Vec<Bytes>, usize),
+    /// The next part so far.
+    part: Vec<Bytes>,
+    part_len: usize,
     /// Begun with the first whole part. A smaller object takes a single request.
     multipart: Option<Box<dyn MultipartUpload>>,
     in_flight: VecDeque<BoxFuture<'static, Result<()>>>,
@@ -31,7 +32,8 @@ impl Upload {
         Self {
             object,
             caller,
-            part: Default::default(),
+            part: Vec::new(),
+            part_len: 0,
             multipart: None,
             in_flight: VecDeque::new(),
         }
@@ -41,19 +43,20 @@ impl Upload {
         let part_bytes = self.object.options.part_bytes;
         for mut bytes in parts {
             while !bytes.is_empty() {
-                if self.part.1 == part_bytes {
+                if self.part_len == part_bytes {
                     self.send_part().await?;
                 }
-                let len = bytes.len().min(part_bytes - self.part.1);
-                self.part.0.push(bytes.split_to(len));
-                self.part.1 += len;
+                let len = bytes.len().min(part_bytes - self.part_len);
+                self.part.push(bytes.split_to(len));
+                self.part_len += len;
             }
         }
         if commit { self.commit().await } else { Ok(()) }
     }
 
     fn take_part(&mut self) -> PutPayload {
-        std::mem::take(&mut self.part).0.into_iter().collect()
+        self.part_len = 0;
+        self.part.drain(..).collect()
     }
 
     async fn wait_for(&mut self, most_in_flight: usize) -> Result<()> {
