@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use arrow_schema::{DataType, Field, FieldRef, IntervalUnit, UnionMode};
 
+use super::run_ends::has_short_ends;
 use crate::encoding::ValueType;
 use crate::format::limits::MAX_DEPTH;
 use crate::{Error, Result};
@@ -67,6 +68,10 @@ pub struct Node {
     pub slot_weight: u64,
     /// Whether there are list items or string bytes to add to that.
     pub varies: bool,
+    /// Whether it or a field below it in its tree has 16-bit run ends.
+    pub has_short_ends: bool,
+    /// Whether it is the root of a dictionary's tree.
+    pub is_entries: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -124,7 +129,8 @@ impl Shape {
         let mut trees = Vec::new();
         while let Some((field, path, depth)) = builder.roots.get_mut(trees.len()) {
             let (field, path, depth) = (field.clone(), std::mem::take(path), *depth);
-            trees.push(builder.node(field, path, Vec::new(), depth)?);
+            let root = builder.node(field, path, Vec::new(), depth)?;
+            trees.push(Node { is_entries: !trees.is_empty(), ..root });
         }
         Ok(Self { trees, leaves: builder.leaves })
     }
@@ -195,7 +201,19 @@ impl Builder {
             Kind::FixedList(size) => below.saturating_mul(size.max(1) as u64),
             _ => below,
         };
-        Ok(Node { field, nullable, kind, children: nodes, leaf_count, slot_weight, varies })
+        let has_short_ends =
+            has_short_ends(data_type) || nodes.iter().any(|node| node.has_short_ends);
+        Ok(Node {
+            field,
+            nullable,
+            kind,
+            children: nodes,
+            leaf_count,
+            slot_weight,
+            varies,
+            has_short_ends,
+            is_entries: false,
+        })
     }
 
     fn classify(

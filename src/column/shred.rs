@@ -10,7 +10,7 @@ use arrow_schema::DataType;
 
 use super::shape::is_dense;
 use super::slots::{self, Slots};
-use super::{Kind, Leaf, Node, Shape};
+use super::{Kind, Leaf, Node, Shape, run_ends};
 use crate::encoding::{ByteValues, Number, Values, with_numbers};
 use crate::{Error, Result, kernel};
 
@@ -139,6 +139,7 @@ pub fn shred(
     starts: &[u64],
     leaves: &mut [Leaf],
 ) -> Result<()> {
+    run_ends::check(node, data, rows.clone())?;
     Shredder { starts }.node(node, data, slice::from_ref(&rows), 0, leaves)
 }
 

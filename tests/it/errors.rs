@@ -220,3 +220,56 @@ fn overrides_that_make_no_sense_are_refused() {
         &["no column \"other\""],
     );
 }
+
+#[test]
+fn rows_that_16_bit_run_ends_could_not_hold_when_read_are_refused() {
+    let item = |items: &ArrayRef| Arc::new(Field::new("item", items.data_type().clone(), true));
+    let views = |sizes: Vec<i32>, items: ArrayRef| {
+        let offsets = vec![0; sizes.len()].into();
+        array(ListViewArray::new(item(&items), offsets, sizes.into(), items, None))
+    };
+    let one_row = |items: ArrayRef| views(vec![items.len() as i32], items);
+    let runs = || array(RunArray::try_new(&Int16Array::from(vec![20_000]), &counting(1)).unwrap());
+    // Each has `16_384 + more` values in all, when what they share is laid end to end.
+    let overlapping = |more: i32| views(vec![16_384, more], runs());
+    let in_union = |more: i32, is_dense: bool| {
+        let fields = [item(&overlapping(more)), item(&counting(2))];
+        let fields = arrow_schema::UnionFields::try_new([0, 1], fields).unwrap();
+        let (offsets, children) =
+            (is_dense.then(|| vec![0, 1].into()), vec![overlapping(more), counting(2)]);
+        array(UnionArray::try_new(fields, vec![0, 0].into(), offsets, children).unwrap())
+    };
+    let cases = |more: i32| {
+        let repeated = RunArray::try_new(
+            &Int32Array::from(vec![16_384, 16_384 + more]),
+            &views(vec![1, 1], runs()),
+        );
+        let record = StructArray::try_from(vec![("field", runs().slice(0, 1))]).unwrap();
+        let nulls = StructArray::new(
+            record.fields().clone(),
+            vec![runs()],
+            Some(vec![false; 20_000].into()),
+        );
+        let pair = FixedSizeListArray::new(item(&overlapping(more)), 2, overlapping(more), None);
+        let coded = DictionaryArray::new(Int8Array::from(vec![0]), overlapping(more));
+        [
+            ("a row", one_row(overlapping(more))),
+            ("a row", array(pair)),
+            ("a row", one_row(array(repeated.unwrap()))),
+            ("a row", one_row(views(vec![16_384, more], array(nulls)))),
+            ("a row", one_row(in_union(more, true))),
+            ("a row", one_row(in_union(more, false))),
+            ("a dictionary", array(coded)),
+        ]
+    };
+    for fitting in cases(16_383).map(|case| case.1).into_iter().chain([overlapping(20_000)]) {
+        let file = stored(&batch([("x", fitting.clone())]), WriterOptions::default());
+        let batches = file.read(Query::new()).unwrap();
+        assert_eq!(batches.iter().map(RecordBatch::num_rows).sum::<usize>(), fitting.len());
+    }
+    for (what, values) in cases(16_384) {
+        let source = batch([("x", values)]);
+        let writer = FileWriter::try_new(Vec::new(), source.schema(), WriterOptions::default());
+        assert_fails(writer.unwrap().write(&source), LimitExceeded, &["\"x\"", what, "32767"]);
+    }
+}
