@@ -32,12 +32,16 @@ impl FileStatistics {
     pub fn columns(&self, schema: &Schema) -> Result<Vec<ColumnStatistics>> {
         let (mut leaves, mut columns) = (self.0.leaves.iter(), Vec::new());
         for field in schema.fields() {
-            let (count, data_type) = (Shape::new(field)?.leaves.len(), field.data_type());
+            let (shapes, data_type) = (Shape::new(field)?.leaves, field.data_type());
+            // The null type is stored as a count of values.
+            let (count, is_null) = (shapes.len(), shapes[0].data_type.is_null());
             let own =
                 leaves.by_ref().take(count).last().filter(|_| count == 1 && !data_type.is_nested());
             let known = own.and_then(|leaf| Some((leaf.rows, leaf.statistics.as_ref()?)));
             columns.push(ColumnStatistics {
-                nulls: known.map(|(rows, statistics)| rows.saturating_sub(statistics.values)),
+                nulls: known.map(|(rows, statistics)| {
+                    if is_null { rows } else { rows.saturating_sub(statistics.values) }
+                }),
                 bounds: known.and_then(|(_, statistics)| bounds(data_type, statistics)),
             });
         }
@@ -67,6 +71,7 @@ fn bounds(data_type: &DataType, statistics: &proto::Statistics) -> Option<ArrayR
 }
 
 /// A filter that is bound to one schema, to test the statistics of files of that schema.
+#[derive(Debug)]
 pub struct Pruner {
     condition: Condition,
     /// Each with its column's position.

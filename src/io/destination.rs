@@ -1,5 +1,7 @@
 //! A file in the making at a [`Location`].
 
+use std::fmt;
+
 use bytes::Bytes;
 
 use super::Location;
@@ -18,6 +20,12 @@ pub struct Destination {
     state: Option<State>,
     crew: Crew,
     process: u32,
+}
+
+impl fmt::Debug for Destination {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Destination").field("location", &self.location).finish_non_exhaustive()
+    }
 }
 
 impl Drop for Destination {

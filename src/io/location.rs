@@ -43,11 +43,12 @@ impl Location {
         }
     }
 
-    /// What lies under this folder or prefix at `name`, a relative path with `/` between its parts.
+    /// What lies under this folder or prefix at `name`, which has `/` between its parts. Empty
+    /// parts are left out. A part `..` goes up from a local folder, but is escaped in an object's key.
     #[must_use]
     pub fn join(&self, name: &str) -> Self {
         Self(match &self.0 {
-            Place::Local(path) => Place::Local(path.join(name)),
+            Place::Local(path) => Place::Local(path.join(name.trim_start_matches('/'))),
             #[cfg(feature = "object-store")]
             Place::Remote(object) => Place::Remote(object.join(name)),
         })
@@ -92,7 +93,7 @@ impl Location {
     /// Sets how requests to an object store are made. A local path has no use for that.
     #[cfg(feature = "object-store")]
     #[must_use]
-    pub fn with_remote_options(mut self, options: RemoteOptions) -> Self {
+    pub fn remote_options(mut self, options: RemoteOptions) -> Self {
         if let Place::Remote(object) = &mut self.0 {
             object.options = options;
         }

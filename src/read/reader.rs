@@ -1,5 +1,6 @@
 //! The public readers, blocking and async, over one open file.
 
+use std::fmt;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
@@ -7,7 +8,7 @@ use std::task::{Context, Poll, ready};
 use arrow_array::{RecordBatch, RecordBatchIterator, RecordBatchReader};
 use arrow_schema::{Schema, SchemaRef};
 use bytes::Bytes;
-use futures::{Stream, StreamExt};
+use futures::{Stream, StreamExt, TryStreamExt};
 
 use super::file::OpenFile;
 use super::scheduler::Scheduler;
@@ -26,7 +27,11 @@ struct Handle {
 impl Handle {
     async fn open(location: Location, options: ReaderOptions, caller: Caller) -> Result<Self> {
         let source = Source::open(location.clone(), options.mmap).await;
-        Self::new(source.map_err(|error| error.within(&location))?, options, caller).await
+        let blame = |error: Error| match &options.name {
+            Some(name) => error.within(name),
+            None => error.within(&location),
+        };
+        Self::new(source.map_err(blame)?, options, caller).await
     }
 
     async fn new(mut source: Source, mut options: ReaderOptions, caller: Caller) -> Result<Self> {
@@ -78,11 +83,39 @@ impl Handle {
     }
 }
 
+impl fmt::Debug for Handle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.file.source.name.fmt(f)
+    }
+}
+
 /// An open file. It needs no async runtime, any number of threads may use it, and clones are cheap.
 ///
 /// Opening reads only the footer and the column directory. All else is read, and checked, when a query
 /// needs it.
-#[derive(Clone)]
+///
+/// ```
+/// # use std::sync::Arc;
+/// # use arrow_array::{ArrayRef, Int64Array, RecordBatch, StringArray};
+/// # let batch = RecordBatch::try_from_iter([
+/// #     ("name", Arc::new(StringArray::from(vec!["ash", "elm", "yew"])) as ArrayRef),
+/// #     ("height", Arc::new(Int64Array::from(vec![35, 40, 20]))),
+/// # ])?;
+/// # let mut writer = bifolio::FileWriter::try_new(Vec::new(), batch.schema(), Default::default())?;
+/// # writer.write(&batch)?;
+/// # let bytes = writer.finish()?;
+/// use bifolio::{FileReader, Query, ReaderOptions};
+///
+/// let file = FileReader::from_bytes(bytes, ReaderOptions::default())?;
+/// let mut rows = 0;
+/// for batch in file.scan(Query::new())? {
+///     rows += batch?.num_rows() as u64;
+/// }
+/// assert_eq!(rows, file.num_rows());
+/// assert!(file.verify()?.is_empty());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug)]
 pub struct FileReader(Handle);
 
 impl FileReader {
@@ -160,7 +193,31 @@ impl FileReader {
 }
 
 /// [`FileReader`] for async code, on any executor. Decoding runs on this crate's own threads.
-#[derive(Clone)]
+///
+/// ```
+/// # tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(async {
+/// # use std::sync::Arc;
+/// # use arrow_array::{ArrayRef, Int64Array, RecordBatch, StringArray};
+/// # let batch = RecordBatch::try_from_iter([
+/// #     ("name", Arc::new(StringArray::from(vec!["ash", "elm", "yew"])) as ArrayRef),
+/// #     ("height", Arc::new(Int64Array::from(vec![35, 40, 20]))),
+/// # ])?;
+/// # let mut writer = bifolio::FileWriter::try_new(Vec::new(), batch.schema(), Default::default())?;
+/// # writer.write(&batch)?;
+/// # let bytes = writer.finish()?;
+/// use bifolio::{AsyncFileReader, Query, ReaderOptions};
+/// use futures::TryStreamExt;
+///
+/// let file = AsyncFileReader::from_bytes(bytes, ReaderOptions::default()).await?;
+/// let mut batches = file.scan(Query::new().batch_size(2)).await?;
+/// while let Some(batch) = batches.try_next().await? {
+///     assert!(batch.num_rows() <= 2);
+/// }
+/// assert_eq!(file.read(Query::new().take([2])).await?, [batch.slice(2, 1)]);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// # }).unwrap();
+/// ```
+#[derive(Clone, Debug)]
 pub struct AsyncFileReader(Handle);
 
 impl AsyncFileReader {
@@ -199,6 +256,11 @@ impl AsyncFileReader {
         self.0.scan(self.0.scheduler(), query).await
     }
 
+    /// Runs a query to its end.
+    pub async fn read(&self, query: Query) -> Result<Vec<RecordBatch>> {
+        self.scan(query).await?.try_collect().await
+    }
+
     /// How each leaf is stored, which takes reading every page's header.
     pub async fn layout(&self) -> Result<Vec<LeafLayout>> {
         self.0.layout(self.0.scheduler()).await
@@ -234,6 +296,12 @@ impl BatchStream {
     }
 }
 
+impl fmt::Debug for BatchStream {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("BatchStream").field("file", &self.handle).finish_non_exhaustive()
+    }
+}
+
 impl Stream for BatchStream {
     type Item = Result<RecordBatch>;
 
@@ -263,6 +331,12 @@ impl Batches {
     pub fn into_reader(self) -> impl RecordBatchReader + Send {
         let schema = self.schema();
         RecordBatchIterator::new(self.map(|batch| batch.map_err(Into::into)), schema)
+    }
+}
+
+impl fmt::Debug for Batches {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Batches").field("file", &self.stream.handle).finish_non_exhaustive()
     }
 }
 

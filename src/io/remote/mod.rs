@@ -46,18 +46,18 @@ impl Default for RemoteOptions {
 
 impl RemoteOptions {
     /// How much of a file's end opening reads, in the hope of getting all its metadata: 128 KiB.
-    pub fn tail_bytes(self, bytes: u64) -> Self {
-        Self { tail_bytes: bytes.max(crate::format::FOOTER_LEN as u64), ..self }
+    pub fn tail_bytes(self, bytes: usize) -> Self {
+        Self { tail_bytes: bytes.max(crate::format::FOOTER_LEN) as u64, ..self }
     }
 
     /// The largest gap between two wanted ranges that is read rather than skipped: 128 KiB.
-    pub fn merge_gap(self, bytes: u64) -> Self {
-        Self { merge_gap: bytes, ..self }
+    pub fn merge_gap(self, bytes: usize) -> Self {
+        Self { merge_gap: bytes as u64, ..self }
     }
 
     /// The size at which ranges stop being merged into one request: 16 MiB.
-    pub fn request_bytes(self, bytes: u64) -> Self {
-        Self { request_bytes: bytes, ..self }
+    pub fn request_bytes(self, bytes: usize) -> Self {
+        Self { request_bytes: bytes as u64, ..self }
     }
 
     /// The most reads of one file that are under way at once: 64.
@@ -102,7 +102,11 @@ impl Object {
         let parts =
             name.split('/').map(|part| PathPart::parse(part).unwrap_or_else(|_| part.into()));
         let path = self.path.parts().chain(parts).collect();
-        Self { path, name: format!("{}/{name}", self.name.trim_end_matches('/')), ..self.clone() }
+        Self {
+            path,
+            name: format!("{}/{}", self.name.trim_end_matches('/'), name.trim_start_matches('/')),
+            ..self.clone()
+        }
     }
 
     pub fn start<

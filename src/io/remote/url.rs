@@ -47,9 +47,9 @@ impl Object {
                     .map_err(|_| Error::invalid(format!("{key} must be a number, not {value:?}")))
             };
             own = match key.as_str() {
-                "tail_bytes" => own.tail_bytes(number()?.into()),
-                "merge_gap" => own.merge_gap(number()?.into()),
-                "request_bytes" => own.request_bytes(number()?.into()),
+                "tail_bytes" => own.tail_bytes(number()? as usize),
+                "merge_gap" => own.merge_gap(number()? as usize),
+                "request_bytes" => own.request_bytes(number()? as usize),
                 "reads_in_flight" => own.reads_in_flight(number()? as usize),
                 "part_bytes" => own.part_bytes(number()? as usize),
                 "timeout_seconds" => own.timeout(Duration::from_secs(number()?.into())),

@@ -64,7 +64,7 @@ fn a_cold_take_needs_at_most_four_round_trips_and_a_warm_one_needs_one() {
             TestStore::holding(write(std::slice::from_ref(&source), WriterOptions::default()));
         // A tail too short for any column's metadata, and no merging to get anything by luck.
         let options = RemoteOptions::default()
-            .tail_bytes(64 + 32 * columns as u64)
+            .tail_bytes(64 + 32 * columns)
             .merge_gap(0)
             .reads_in_flight(10_000);
         let file = FileReader::open(store.location(options), ReaderOptions::default()).unwrap();

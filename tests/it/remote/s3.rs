@@ -39,7 +39,7 @@ fn upload(location: &Location, source: &arrow_array::RecordBatch) {
 fn s3_holds_files_of_one_part_and_of_many_under_any_key() {
     for (key, rows) in [("small/a b#c?d%20é.bfo", 10), ("large.bfo", 1_500_000)] {
         let location = s3(&endpoint(), key, SECRET)
-            .with_remote_options(RemoteOptions::default().part_bytes(5 << 20));
+            .remote_options(RemoteOptions::default().part_bytes(5 << 20));
         let source = batch([("id", counting(rows)), ("noise", noise(0, rows))]);
         upload(&location, &source);
         let file = FileReader::open(location, ReaderOptions::default()).unwrap();
@@ -64,7 +64,7 @@ fn s3_failures_are_named_and_show_no_secret() {
     );
 
     let abandoned = s3(&endpoint(), "abandoned.bfo", SECRET)
-        .with_remote_options(RemoteOptions::default().part_bytes(5 << 20));
+        .remote_options(RemoteOptions::default().part_bytes(5 << 20));
     let source = batch([("n", noise(0, 1_500_000))]);
     let mut writer = FileWriter::create(
         abandoned.clone(),

@@ -58,7 +58,7 @@ impl TestStore {
     }
 
     pub fn location(&self, options: RemoteOptions) -> Location {
-        Location::in_store(Arc::new(self.clone()), "file.bfo".into()).with_remote_options(options)
+        Location::in_store(Arc::new(self.clone()), "file.bfo".into()).remote_options(options)
     }
 
     pub fn log(&self) -> MutexGuard<'_, Log> {
