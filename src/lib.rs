@@ -26,6 +26,8 @@
 //! # }
 //! ```
 
+#![warn(missing_debug_implementations)]
+
 #[cfg(target_endian = "big")]
 compile_error!("Bifolio needs a little-endian CPU");
 
@@ -58,12 +60,15 @@ pub use filter::{Column, ColumnStatistics, FileStatistics, Filter, Literal, Prun
 #[cfg(feature = "object-store")]
 pub use io::RemoteOptions;
 pub use io::{Destination, IoStats, Location};
+#[cfg(feature = "object-store")]
+pub use object_store;
 pub use read::{
     AsyncFileReader, BatchStream, Batches, Damage, FileReader, LeafLayout, Query, ReaderOptions,
 };
 pub use write::{
     AsyncFileWriter, AsyncSink, ColumnOptions, FileWriter, Sink, WriterOptions, concat_files,
 };
+pub use {arrow_array, arrow_schema};
 
 /// The memory that a writer or a scan keeps to, unless told otherwise: 256 MiB.
 pub const DEFAULT_MEMORY_BUDGET: usize = 256 << 20;

@@ -39,6 +39,10 @@ use crate::{Error, Result};
 pub const MAX_STREAM_LEN: usize = 1 << 16;
 
 /// How the writer trades size against the speed of reading.
+///
+/// ```
+/// assert_eq!("compact".parse::<bifolio::Profile>().unwrap().to_string(), "compact");
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Profile {
@@ -47,6 +51,15 @@ pub enum Profile {
     Balanced,
     /// Smaller, and slower to write and read. A lookup still reads one chunk a leaf.
     Compact,
+}
+
+impl fmt::Display for Profile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Balanced => "balanced",
+            Self::Compact => "compact",
+        })
+    }
 }
 
 impl FromStr for Profile {

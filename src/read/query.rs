@@ -5,6 +5,27 @@ use std::ops::Range;
 use crate::{ColumnPath, Filter, StringLayout};
 
 /// Which columns and rows to read. A new one reads everything.
+///
+/// ```
+/// # use std::sync::Arc;
+/// # use arrow_array::{ArrayRef, Int64Array, RecordBatch, StringArray};
+/// # let batch = RecordBatch::try_from_iter([
+/// #     ("name", Arc::new(StringArray::from(vec!["ash", "elm", "yew"])) as ArrayRef),
+/// #     ("height", Arc::new(Int64Array::from(vec![35, 40, 20]))),
+/// # ])?;
+/// # let mut writer = bifolio::FileWriter::try_new(Vec::new(), batch.schema(), Default::default())?;
+/// # writer.write(&batch)?;
+/// # let bytes = writer.finish()?;
+/// # let file = bifolio::FileReader::from_bytes(bytes, Default::default())?;
+/// use bifolio::{Query, column};
+///
+/// let first_tall = Query::new().columns(["name"]).filter(column("height").gt(30)).limit(1);
+/// assert_eq!(file.read(first_tall)?[0]["name"].as_ref(), &StringArray::from(vec!["ash"]));
+///
+/// let picked = Query::new().take([2, 0, 2]);
+/// assert_eq!(file.read(picked)?[0]["height"].as_ref(), &Int64Array::from(vec![20, 35, 20]));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Query {

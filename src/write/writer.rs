@@ -1,5 +1,6 @@
 //! The public writers, blocking and async, over one pipeline.
 
+use std::fmt;
 use std::io::Write;
 use std::sync::Arc;
 
@@ -15,7 +16,9 @@ use crate::pool::{Caller, Crew};
 use crate::{Destination, Error, Location, Result};
 
 mod sealed {
+    #[derive(Debug)]
     pub struct Blocking;
+    #[derive(Debug)]
     pub struct Async;
 
     /// `Kind` lets a type be a sink in both ways.
@@ -153,9 +156,37 @@ fn check_schema(file: &Schema, batch: &Schema) -> Result<()> {
 ///
 /// Nothing is complete until [`finish`](Self::finish); dropping the writer abandons the file. After any
 /// error but a batch of another schema, all later calls fail.
+///
+/// ```
+/// # use std::sync::Arc;
+/// # use arrow_array::{ArrayRef, Int64Array, RecordBatch, StringArray};
+/// # let batch = RecordBatch::try_from_iter([
+/// #     ("name", Arc::new(StringArray::from(vec!["ash", "elm", "yew"])) as ArrayRef),
+/// #     ("height", Arc::new(Int64Array::from(vec![35, 40, 20]))),
+/// # ])?;
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("trees.bfo");
+/// use bifolio::{FileWriter, Profile, WriterOptions};
+///
+/// let options = WriterOptions::default().profile(Profile::Compact);
+/// let mut writer = FileWriter::create(&path, batch.schema(), options)?;
+/// writer.write(&batch)?;
+/// assert!(!path.exists());
+/// writer.finish()?;
+/// assert!(path.exists());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub struct FileWriter<W: Sink = Destination> {
     core: Core<W>,
     crew: Arc<Crew>,
+}
+
+impl<W: Sink> fmt::Debug for FileWriter<W> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("FileWriter")
+            .field("schema", self.core.pipeline.schema())
+            .finish_non_exhaustive()
+    }
 }
 
 impl FileWriter {
@@ -187,7 +218,33 @@ impl<W: Sink> FileWriter<W> {
 }
 
 /// [`FileWriter`] for async code, on any executor. A `write` that is dropped halfway fails the writer.
+///
+/// ```
+/// # tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(async {
+/// # use std::sync::Arc;
+/// # use arrow_array::{ArrayRef, Int64Array, RecordBatch, StringArray};
+/// # let batch = RecordBatch::try_from_iter([
+/// #     ("name", Arc::new(StringArray::from(vec!["ash", "elm", "yew"])) as ArrayRef),
+/// #     ("height", Arc::new(Int64Array::from(vec![35, 40, 20]))),
+/// # ])?;
+/// use bifolio::{AsyncFileWriter, WriterOptions};
+///
+/// let mut writer = AsyncFileWriter::try_new(Vec::new(), batch.schema(), WriterOptions::default())?;
+/// writer.write(&batch).await?;
+/// let bytes: Vec<u8> = writer.finish().await?;
+/// assert!(bytes.starts_with(b"BFO"));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// # }).unwrap();
+/// ```
 pub struct AsyncFileWriter<W: AsyncSink = Destination>(Core<W>);
+
+impl<W: AsyncSink> fmt::Debug for AsyncFileWriter<W> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("AsyncFileWriter")
+            .field("schema", self.0.pipeline.schema())
+            .finish_non_exhaustive()
+    }
+}
 
 impl AsyncFileWriter {
     /// Starts a file that will appear at `location` whole, or not at all.
