@@ -133,7 +133,7 @@ fn encodings(name: &'static str, profile: Profile) -> Table {
         ("lz4 strings", Lz4, text(|at| words(at % 30, at % 5))),
         ("zstd strings", Zstd, text(|at| words(at % 30, at % 5))),
         ("all null", Packed, valid(|_| false)),
-        ("often null", Packed, valid(|at| mix(at) % 3 > 0)),
+        ("often null", Packed, valid(|at| !mix(at).is_multiple_of(3))),
         ("seldom null", Packed, valid(|at| at % 150 != 7)),
         ("mostly null", Packed, valid(|at| at % 150 == 7)),
         ("runs of nulls", Packed, valid(|at| at / 150 % 2 == 1)),

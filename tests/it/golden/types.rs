@@ -74,7 +74,8 @@ fn values(field: &Field, len: u64) -> ArrayData {
     let data_type = field.data_type();
     let has_nulls =
         field.is_nullable() && !matches!(data_type, Null | Union(..) | RunEndEncoded(..));
-    let nulls = has_nulls.then(|| NullBuffer::from_iter((0..len).map(|at| mix(at + len) % 5 > 0)));
+    let nulls = has_nulls
+        .then(|| NullBuffer::from_iter((0..len).map(|at| !mix(at + len).is_multiple_of(5))));
     let array = ArrayData::builder(data_type.clone()).len(len as usize).nulls(nulls);
     let each =
         |width, value: &dyn Fn(u64) -> u64| numbers(width, (0..len).map(|at| value(at) as i64));
