@@ -1,5 +1,6 @@
 //! The public readers, blocking and async, over one open file.
 
+use std::fmt;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
@@ -7,7 +8,7 @@ use std::task::{Context, Poll, ready};
 use arrow_array::{RecordBatch, RecordBatchIterator, RecordBatchReader};
 use arrow_schema::{Schema, SchemaRef};
 use bytes::Bytes;
-use futures::{Stream, StreamExt};
+use futures::{Stream, StreamExt, TryStreamExt};
 
 use super::file::OpenFile;
 use super::scheduler::Scheduler;
@@ -18,31 +19,41 @@ use crate::{Error, FileStatistics, IoStats, Location, Result};
 
 /// What both readers do, each in its caller's way.
 #[derive(Clone)]
-struct Handle(Arc<OpenFile>, Caller);
+struct Handle {
+    file: Arc<OpenFile>,
+    caller: Caller,
+}
 
 impl Handle {
     async fn open(location: Location, options: ReaderOptions, caller: Caller) -> Result<Self> {
         let source = Source::open(location.clone(), options.mmap).await;
-        Self::new(source.map_err(|error| error.within(&location))?, options, caller).await
+        let blame = |error: Error| match &options.name {
+            Some(name) => error.within(name),
+            None => error.within(&location),
+        };
+        Self::new(source.map_err(blame)?, options, caller).await
     }
 
     async fn new(mut source: Source, mut options: ReaderOptions, caller: Caller) -> Result<Self> {
         source.name = options.name.take().unwrap_or(source.name);
         let name = source.name.clone();
         let file = OpenFile::open(source, options).await.map_err(|error| error.within(name))?;
-        Ok(Self(Arc::new(file), caller))
+        Ok(Self { file: Arc::new(file), caller })
     }
 
     fn scheduler(&self) -> Scheduler {
-        Scheduler::new(self.0.clone(), Arc::new(Crew::new(self.0.options.threads, self.1)))
+        Scheduler::new(
+            self.file.clone(),
+            Arc::new(Crew::new(self.file.options.threads, self.caller)),
+        )
     }
 
     fn blame(&self, error: Error) -> Error {
-        error.within(&self.0.source.name)
+        error.within(&self.file.source.name)
     }
 
     async fn schema(&self, scheduler: Scheduler) -> Result<SchemaRef> {
-        let (file, all) = (&self.0, 0..self.0.directory.len());
+        let (file, all) = (&self.file, 0..self.file.directory.len());
         file.open_columns(all.clone().collect(), &scheduler)
             .await
             .map_err(|error| self.blame(error))?;
@@ -72,11 +83,39 @@ impl Handle {
     }
 }
 
+impl fmt::Debug for Handle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.file.source.name.fmt(f)
+    }
+}
+
 /// An open file. It needs no async runtime, any number of threads may use it, and clones are cheap.
 ///
 /// Opening reads only the footer and the column directory. All else is read, and checked, when a query
 /// needs it.
-#[derive(Clone)]
+///
+/// ```
+/// # use std::sync::Arc;
+/// # use arrow_array::{ArrayRef, Int64Array, RecordBatch, StringArray};
+/// # let batch = RecordBatch::try_from_iter([
+/// #     ("name", Arc::new(StringArray::from(vec!["ash", "elm", "yew"])) as ArrayRef),
+/// #     ("height", Arc::new(Int64Array::from(vec![35, 40, 20]))),
+/// # ])?;
+/// # let mut writer = bifolio::FileWriter::try_new(Vec::new(), batch.schema(), Default::default())?;
+/// # writer.write(&batch)?;
+/// # let bytes = writer.finish()?;
+/// use bifolio::{FileReader, Query, ReaderOptions};
+///
+/// let file = FileReader::from_bytes(bytes, ReaderOptions::default())?;
+/// let mut rows = 0;
+/// for batch in file.scan(Query::new())? {
+///     rows += batch?.num_rows() as u64;
+/// }
+/// assert_eq!(rows, file.num_rows());
+/// assert!(file.verify()?.is_empty());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug)]
 pub struct FileReader(Handle);
 
 impl FileReader {
@@ -102,17 +141,17 @@ impl FileReader {
 
     /// The number of rows.
     pub fn num_rows(&self) -> u64 {
-        self.0.0.rows()
+        self.0.file.rows()
     }
 
     /// The size of the file in bytes.
     pub fn size(&self) -> u64 {
-        self.0.0.source.len
+        self.0.file.source.len
     }
 
     /// The checksum that all others hang from. It tells a file from one that has taken its place.
     pub fn checksum(&self) -> u64 {
-        self.0.0.checksum
+        self.0.file.checksum
     }
 
     /// The schema that was written, which takes reading every column's metadata.
@@ -149,12 +188,36 @@ impl FileReader {
 
     /// What this reader and its clones have read.
     pub fn io_stats(&self) -> IoStats {
-        self.0.0.source.stats()
+        self.0.file.source.stats()
     }
 }
 
 /// [`FileReader`] for async code, on any executor. Decoding runs on this crate's own threads.
-#[derive(Clone)]
+///
+/// ```
+/// # tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(async {
+/// # use std::sync::Arc;
+/// # use arrow_array::{ArrayRef, Int64Array, RecordBatch, StringArray};
+/// # let batch = RecordBatch::try_from_iter([
+/// #     ("name", Arc::new(StringArray::from(vec!["ash", "elm", "yew"])) as ArrayRef),
+/// #     ("height", Arc::new(Int64Array::from(vec![35, 40, 20]))),
+/// # ])?;
+/// # let mut writer = bifolio::FileWriter::try_new(Vec::new(), batch.schema(), Default::default())?;
+/// # writer.write(&batch)?;
+/// # let bytes = writer.finish()?;
+/// use bifolio::{AsyncFileReader, Query, ReaderOptions};
+/// use futures::TryStreamExt;
+///
+/// let file = AsyncFileReader::from_bytes(bytes, ReaderOptions::default()).await?;
+/// let mut batches = file.scan(Query::new().batch_size(2)).await?;
+/// while let Some(batch) = batches.try_next().await? {
+///     assert!(batch.num_rows() <= 2);
+/// }
+/// assert_eq!(file.read(Query::new().take([2])).await?, [batch.slice(2, 1)]);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// # }).unwrap();
+/// ```
+#[derive(Clone, Debug)]
 pub struct AsyncFileReader(Handle);
 
 impl AsyncFileReader {
@@ -170,17 +233,17 @@ impl AsyncFileReader {
 
     /// The number of rows.
     pub fn num_rows(&self) -> u64 {
-        self.0.0.rows()
+        self.0.file.rows()
     }
 
     /// The size of the file in bytes.
     pub fn size(&self) -> u64 {
-        self.0.0.source.len
+        self.0.file.source.len
     }
 
     /// See [`FileReader::checksum`].
     pub fn checksum(&self) -> u64 {
-        self.0.0.checksum
+        self.0.file.checksum
     }
 
     /// The schema that was written, which takes reading every column's metadata.
@@ -191,6 +254,11 @@ impl AsyncFileReader {
     /// Starts a query.
     pub async fn scan(&self, query: Query) -> Result<BatchStream> {
         self.0.scan(self.0.scheduler(), query).await
+    }
+
+    /// Runs a query to its end.
+    pub async fn read(&self, query: Query) -> Result<Vec<RecordBatch>> {
+        self.scan(query).await?.try_collect().await
     }
 
     /// How each leaf is stored, which takes reading every page's header.
@@ -210,7 +278,7 @@ impl AsyncFileReader {
 
     /// What this reader and its clones have read.
     pub fn io_stats(&self) -> IoStats {
-        self.0.0.source.stats()
+        self.0.file.source.stats()
     }
 }
 
@@ -225,6 +293,12 @@ impl BatchStream {
     /// The schema of the batches.
     pub fn schema(&self) -> SchemaRef {
         self.schema.clone()
+    }
+}
+
+impl fmt::Debug for BatchStream {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("BatchStream").field("file", &self.handle).finish_non_exhaustive()
     }
 }
 
@@ -257,6 +331,12 @@ impl Batches {
     pub fn into_reader(self) -> impl RecordBatchReader + Send {
         let schema = self.schema();
         RecordBatchIterator::new(self.map(|batch| batch.map_err(Into::into)), schema)
+    }
+}
+
+impl fmt::Debug for Batches {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Batches").field("file", &self.stream.handle).finish_non_exhaustive()
     }
 }
 
