@@ -53,7 +53,7 @@ mod wire;
 #[forbid(unsafe_code)]
 mod write;
 
-pub use column::{ColumnPath, Step, StringLayout, logical_size};
+pub use column::{ColumnPath, PathStep, StringLayout, logical_size};
 pub use encoding::{Encoding, Profile};
 pub use error::{Error, ErrorKind, Result};
 pub use filter::{Column, ColumnStatistics, FileStatistics, Filter, Literal, Pruner, column};

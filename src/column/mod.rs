@@ -19,7 +19,7 @@ mod spread;
 pub use assemble::{Dictionary, assemble};
 pub use cut::{Bounds, Cut, Position, gallop};
 pub use leaf::{Leaf, Track};
-pub use path::{ColumnPath, Step};
+pub use path::{ColumnPath, PathStep};
 pub use project::StringLayout;
 pub use shape::{Kind, LeafShape, Level, Node, Shape};
 pub use shred::{dictionaries, logical_size, same_rows, shred, weigh};

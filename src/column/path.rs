@@ -10,7 +10,7 @@ use crate::{Error, Result};
 /// One step of a [`ColumnPath`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Step {
+pub enum PathStep {
     /// The one field with exactly this name.
     Name(String),
     /// The field at this position, which tells apart fields with one name.
@@ -20,25 +20,25 @@ pub enum Step {
 /// A column, or a field of a struct at any depth in one. Paths go through lists as if they weren't there.
 ///
 /// A string names the column that has exactly that name. If there is none, it is split at its dots.
-/// A number is a column's position. A list of [`Step`]s names any field whatever it is called.
+/// A number is a column's position. A list of [`PathStep`]s names any field whatever it is called.
 ///
 /// ```
-/// use bifolio::{ColumnPath, Step};
+/// use bifolio::{ColumnPath, PathStep};
 ///
 /// let city = ColumnPath::from("user.address.city");
 /// let second_column = ColumnPath::from(1);
-/// let dotted_field = ColumnPath::new([Step::from("prices"), Step::from("v1.5")]);
+/// let dotted_field = ColumnPath::new([PathStep::from("prices"), PathStep::from("v1.5")]);
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ColumnPath {
-    steps: Vec<Step>,
+    steps: Vec<PathStep>,
     /// Whether the one step is a name that may be split.
     dotted: bool,
 }
 
 impl ColumnPath {
     /// The path of exactly these steps.
-    pub fn new(steps: impl IntoIterator<Item = impl Into<Step>>) -> Self {
+    pub fn new(steps: impl IntoIterator<Item = impl Into<PathStep>>) -> Self {
         Self { steps: steps.into_iter().map(Into::into).collect(), dotted: false }
     }
 
@@ -62,7 +62,7 @@ impl ColumnPath {
         Ok(names)
     }
 
-    pub(crate) fn resolve_in(&self, schema: &Schema) -> Result<(usize, Vec<Step>)> {
+    pub(crate) fn resolve_in(&self, schema: &Schema) -> Result<(usize, Vec<PathStep>)> {
         let count = schema.fields().len();
         self.resolve(count, |name| {
             (0..count).filter(|&at| schema.field(at).name() == name).collect()
@@ -70,10 +70,10 @@ impl ColumnPath {
     }
 
     /// Each thing that the path may mean by its column.
-    pub(crate) fn first_steps(&self) -> impl Iterator<Item = Step> {
+    pub(crate) fn first_steps(&self) -> impl Iterator<Item = PathStep> {
         let before_dot = match self.steps.as_slice() {
-            [Step::Name(name)] if self.dotted => {
-                name.split_once('.').map(|(first, _)| Step::from(first))
+            [PathStep::Name(name)] if self.dotted => {
+                name.split_once('.').map(|(first, _)| PathStep::from(first))
             }
             _ => None,
         };
@@ -85,10 +85,12 @@ impl ColumnPath {
         &self,
         count: usize,
         named: impl Fn(&str) -> Vec<usize>,
-    ) -> Result<(usize, Vec<Step>)> {
+    ) -> Result<(usize, Vec<PathStep>)> {
         let mut steps = match self.steps.as_slice() {
-            [Step::Name(name)] if self.dotted && name.contains('.') && named(name).is_empty() => {
-                name.split('.').map(Step::from).collect()
+            [PathStep::Name(name)]
+                if self.dotted && name.contains('.') && named(name).is_empty() =>
+            {
+                name.split('.').map(PathStep::from).collect()
             }
             [] => return Err(Error::invalid("a column's path is empty")),
             steps => steps.to_vec(),
@@ -98,7 +100,7 @@ impl ColumnPath {
     }
 }
 
-impl Step {
+impl PathStep {
     fn find(&self, count: usize, named: impl Fn(&str) -> Vec<usize>) -> Result<usize, String> {
         match self {
             Self::Position(position) if *position < count => Ok(*position),
@@ -112,19 +114,19 @@ impl Step {
     }
 }
 
-impl From<&str> for Step {
+impl From<&str> for PathStep {
     fn from(name: &str) -> Self {
         Self::Name(name.into())
     }
 }
 
-impl From<String> for Step {
+impl From<String> for PathStep {
     fn from(name: String) -> Self {
         Self::Name(name)
     }
 }
 
-impl From<usize> for Step {
+impl From<usize> for PathStep {
     fn from(position: usize) -> Self {
         Self::Position(position)
     }
@@ -132,7 +134,7 @@ impl From<usize> for Step {
 
 impl From<String> for ColumnPath {
     fn from(name: String) -> Self {
-        Self { steps: vec![Step::Name(name)], dotted: true }
+        Self { steps: vec![PathStep::Name(name)], dotted: true }
     }
 }
 
@@ -148,7 +150,7 @@ impl From<usize> for ColumnPath {
     }
 }
 
-impl fmt::Display for Step {
+impl fmt::Display for PathStep {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Name(name) => write!(f, "{name:?}"),
@@ -159,13 +161,13 @@ impl fmt::Display for Step {
 
 impl fmt::Display for ColumnPath {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.steps.iter().map(Step::to_string).collect::<Vec<_>>().join("."))
+        f.write_str(&self.steps.iter().map(PathStep::to_string).collect::<Vec<_>>().join("."))
     }
 }
 
 impl Node {
     /// The position of the field of this struct that `step` names.
-    pub fn field_at(&self, step: &Step) -> Result<usize> {
+    pub fn field_at(&self, step: &PathStep) -> Result<usize> {
         let fields = if self.kind == Kind::Struct { self.children.as_slice() } else { &[] };
         let named =
             |name: &str| (0..fields.len()).filter(|&at| fields[at].field.name() == name).collect();

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow_schema::DataType;
 
-use super::{Kind, Node, Step};
+use super::{Kind, Node, PathStep};
 use crate::Result;
 
 /// The Arrow layout that strings and binary values are read in.
@@ -23,7 +23,7 @@ pub enum StringLayout {
 
 impl Node {
     /// This tree with only what `paths` lead to, and its strings in `layout`.
-    pub fn project(&self, paths: &[&[Step]], layout: StringLayout) -> Result<Self> {
+    pub fn project(&self, paths: &[&[PathStep]], layout: StringLayout) -> Result<Self> {
         let whole = paths.iter().any(|path| path.is_empty());
         let mut children = Vec::new();
         if matches!(self.kind, Kind::List | Kind::FixedList(_) | Kind::Runs) {

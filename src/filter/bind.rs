@@ -6,7 +6,7 @@ use arrow_schema::DataType;
 use super::literal::{Place, Value};
 use super::predicate::{Expression, Predicate};
 use super::{Filter, Literal, Selection, Set, ValueSet};
-use crate::column::{ColumnPath, Kind, LeafShape, Shape, Step};
+use crate::column::{ColumnPath, Kind, LeafShape, PathStep, Shape};
 use crate::encoding::ValueType;
 use crate::{Error, Result};
 
@@ -118,7 +118,7 @@ impl Filter {
     /// `find` gives a path's column, the shape of that, and the steps within it.
     pub(crate) fn bind<'s, C>(
         &self,
-        find: impl Fn(&ColumnPath) -> Result<(C, &'s Shape, Vec<Step>)>,
+        find: impl Fn(&ColumnPath) -> Result<(C, &'s Shape, Vec<PathStep>)>,
     ) -> Result<(Condition, Vec<(C, Test)>)> {
         let mut tests = Vec::new();
         let condition = push_down(&self.0, false, 0, &mut |path, predicate, negated| {
@@ -162,7 +162,7 @@ impl Test {
     fn new(
         shape: &Shape,
         tree: usize,
-        mut steps: &[Step],
+        mut steps: &[PathStep],
         predicate: &Predicate,
         negated: bool,
     ) -> Result<Self> {

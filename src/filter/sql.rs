@@ -12,7 +12,7 @@ use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 
 use super::literal::Value;
 use super::{Column, Filter, Literal, column, temporal};
-use crate::{ColumnPath, Error, Result, Step};
+use crate::{ColumnPath, Error, PathStep, Result};
 
 /// The parser makes a chain of operators a tree as deep as the chain is long, and drops it by recursion.
 const MAX_OPERATORS: usize = 2000;
@@ -162,7 +162,7 @@ fn subject(expression: &Expr) -> Result<Column> {
         Expr::CompoundIdentifier(names) => names,
         _ => return Err(unsupported(expression, "a column")),
     };
-    Ok(column(ColumnPath::new(names.iter().map(|name| Step::from(name.value.as_str())))))
+    Ok(column(ColumnPath::new(names.iter().map(|name| PathStep::from(name.value.as_str())))))
 }
 
 fn duration(interval: &ast::Interval) -> Option<Literal> {

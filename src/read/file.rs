@@ -8,7 +8,7 @@ use super::ReaderOptions;
 use super::cache::Cache;
 use super::projection::Projection;
 use super::scheduler::Scheduler;
-use crate::column::{ColumnPath, LeafShape, Shape, Step};
+use crate::column::{ColumnPath, LeafShape, PathStep, Shape};
 use crate::error::ensure;
 use crate::filter::Summaries;
 use crate::format::{
@@ -126,8 +126,8 @@ impl OpenFile {
     pub fn candidates(&self, path: &ColumnPath, out: &mut Vec<usize>) {
         for step in path.first_steps() {
             match step {
-                Step::Name(name) => out.extend(self.directory.candidates(&name)),
-                Step::Position(position) => out.push(position),
+                PathStep::Name(name) => out.extend(self.directory.candidates(&name)),
+                PathStep::Position(position) => out.push(position),
             }
         }
     }
@@ -137,7 +137,7 @@ impl OpenFile {
     }
 
     /// The column that `path` starts at, and the steps within it.
-    pub fn resolve(&self, path: &ColumnPath) -> Result<(&Arc<OpenColumn>, Vec<Step>)> {
+    pub fn resolve(&self, path: &ColumnPath) -> Result<(&Arc<OpenColumn>, Vec<PathStep>)> {
         let has_name =
             |at: usize, name: &str| self.column(at).is_some_and(|column| column.name() == name);
         let named =

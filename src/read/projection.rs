@@ -7,7 +7,7 @@ use arrow_schema::{Schema, SchemaRef};
 use super::file::{OpenColumn, OpenFile, OpenLeaf};
 use super::scheduler::Scheduler;
 use crate::Result;
-use crate::column::{ColumnPath, Node, Step, StringLayout};
+use crate::column::{ColumnPath, Node, PathStep, StringLayout};
 
 /// Trees that are read side by side.
 pub struct Projection {
@@ -46,7 +46,7 @@ impl Projection {
         }
         file.open_columns(also, scheduler).await?;
 
-        let mut wanted: Vec<(&Arc<OpenColumn>, Vec<Vec<Step>>)> = Vec::new();
+        let mut wanted: Vec<(&Arc<OpenColumn>, Vec<Vec<PathStep>>)> = Vec::new();
         let mut places = foldhash::HashMap::default();
         for path in paths.unwrap_or_default() {
             let (column, steps) = file.resolve(path)?;
@@ -61,7 +61,7 @@ impl Projection {
             );
         }
         let outputs = wanted.into_iter().map(|(column, paths)| {
-            let paths: Vec<&[Step]> = paths.iter().map(Vec::as_slice).collect();
+            let paths: Vec<&[PathStep]> = paths.iter().map(Vec::as_slice).collect();
             Ok(Output {
                 node: column.shape.trees[0].project(&paths, strings)?,
                 column: column.clone(),

@@ -30,7 +30,7 @@ use crate::{ColumnPath, Filter, StringLayout};
 #[must_use]
 pub struct Query {
     pub(super) columns: Option<Vec<ColumnPath>>,
-    pub(super) rows: Option<Wanted>,
+    pub(super) rows: Option<Rows>,
     pub(super) filter: Option<Filter>,
     pub(super) limit: Option<u64>,
     pub(super) batch_size: Option<usize>,
@@ -38,7 +38,7 @@ pub struct Query {
 }
 
 #[derive(Clone, Debug)]
-pub enum Wanted {
+pub enum Rows {
     Range(Range<u64>),
     List(Vec<u64>),
 }
@@ -57,12 +57,12 @@ impl Query {
 
     /// Only this range of rows, in place of any that were asked for before.
     pub fn rows(self, rows: Range<u64>) -> Self {
-        Self { rows: Some(Wanted::Range(rows)), ..self }
+        Self { rows: Some(Rows::Range(rows)), ..self }
     }
 
     /// Only these rows, in this order and with any repeats, in place of any that were asked for before.
     pub fn take(self, rows: impl IntoIterator<Item = u64>) -> Self {
-        Self { rows: Some(Wanted::List(rows.into_iter().collect())), ..self }
+        Self { rows: Some(Rows::List(rows.into_iter().collect())), ..self }
     }
 
     /// Only those of the rows for which `filter` is true. It may test columns that aren't read.

@@ -15,7 +15,7 @@ use super::options::ReaderOptions;
 use super::ordered::{Ordered, Started};
 use super::planner::{BatchLimits, Planner};
 use super::projection::Projection;
-use super::query::{Query, Wanted};
+use super::query::{Query, Rows};
 use super::room::Room;
 use super::rows::{BatchRows, Remaining, selection_of};
 use super::scheduler::Scheduler;
@@ -38,7 +38,7 @@ pub async fn start(mut scheduler: Scheduler, query: Query) -> Result<(SchemaRef,
     if batch_size == Some(0) {
         return Err(Error::invalid("the batch size must be at least 1"));
     }
-    let rows = rows.unwrap_or(Wanted::Range(0..file.rows()));
+    let rows = rows.unwrap_or(Rows::Range(0..file.rows()));
     check_rows(&rows, file.rows())?;
     filter.iter().for_each(|filter| filter.paths(|path| file.candidates(path, &mut tested)));
     let projection =
@@ -50,14 +50,14 @@ pub async fn start(mut scheduler: Scheduler, query: Query) -> Result<(SchemaRef,
     let (schema, limit) = (projection.schema.clone(), limit.unwrap_or(u64::MAX));
     let scan = Scan { scheduler, projection, batch_size };
     let batches = match (rows, search) {
-        (Wanted::Range(range), None) => {
+        (Rows::Range(range), None) => {
             scan.batches(Selection::from(range).head(0..u64::MAX, limit).into())
         }
-        (Wanted::Range(range), Some(search)) => {
+        (Rows::Range(range), Some(search)) => {
             let windows = scan.windows(search.matches(range.into()), limit);
             windows.map_ok(move |rows| scan.batches(rows.into())).try_flatten().boxed()
         }
-        (Wanted::List(mut rows), search) => {
+        (Rows::List(mut rows), search) => {
             if let Some(search) = search {
                 let matches = search.all_matches(selection_of(&rows)).await?;
                 rows.retain(|&row| matches.within(row..row + 1).next().is_some());
@@ -69,11 +69,11 @@ pub async fn start(mut scheduler: Scheduler, query: Query) -> Result<(SchemaRef,
     Ok((schema, batches))
 }
 
-fn check_rows(rows: &Wanted, count: u64) -> Result<()> {
+fn check_rows(rows: &Rows, count: u64) -> Result<()> {
     let problem = match rows {
-        Wanted::Range(range) if range.start > range.end => format!("rows {range:?} run backwards"),
-        Wanted::Range(range) if range.end > count => format!("rows {range:?} are out of range"),
-        Wanted::List(rows) if let Some(row) = rows.iter().find(|&&row| row >= count) => {
+        Rows::Range(range) if range.start > range.end => format!("rows {range:?} run backwards"),
+        Rows::Range(range) if range.end > count => format!("rows {range:?} are out of range"),
+        Rows::List(rows) if let Some(row) = rows.iter().find(|&&row| row >= count) => {
             format!("row {row} is out of range")
         }
         _ => return Ok(()),

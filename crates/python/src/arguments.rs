@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use bifolio::{ColumnPath, Step, StringLayout};
+use bifolio::{ColumnPath, PathStep, StringLayout};
 use pyo3::buffer::PyBuffer;
 use pyo3::exceptions::{PyOverflowError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
@@ -61,8 +61,9 @@ pub fn entries<'py>(
     mapping.cast::<PyMapping>().map_err(wrong)?.items()?.extract()
 }
 
-fn step(step: &Bound<PyAny>) -> PyResult<Step> {
-    let named = step.extract().map(Step::Name).or_else(|_| step.extract().map(Step::Position));
+fn step(step: &Bound<PyAny>) -> PyResult<PathStep> {
+    let named =
+        step.extract().map(PathStep::Name).or_else(|_| step.extract().map(PathStep::Position));
     named.map_err(|_| wrong_type(format!("{step:?} is neither a name nor a position")))
 }
 
@@ -73,7 +74,7 @@ pub fn path(path: &Bound<PyAny>) -> PyResult<ColumnPath> {
         ));
     }
     Ok(match step(path)? {
-        Step::Name(name) => name.into(),
+        PathStep::Name(name) => name.into(),
         position => ColumnPath::new([position]),
     })
 }
