@@ -127,9 +127,9 @@ impl Scan {
         // Each leaf has a cost for each batch, so with many of them batches have to be larger.
         let options = &self.scheduler.file.options;
         let (count, budget) = (leaves.len() as u64, options.memory_budget);
-        // The leaves' own metadata takes from the budget, as does reading ahead.
+        // Three batches share what the leaves' own metadata and reading ahead leave of the budget.
         let is_remote = self.scheduler.source().remote_tuning().is_some();
-        let spare = if is_remote { 0 } else { (budget / 3).saturating_sub(count * (12 << 10)) };
+        let spare = if is_remote { 0 } else { budget.saturating_sub(count * (16 << 10)) / 3 };
         let very_wide = (count * (96 << 10)).min(spare.max(budget / 6));
         let most = options.batch_bytes().max(very_wide);
         let usual = CACHED_BATCH_BYTES.max(count * (256 << 10)).min(most);
