@@ -53,6 +53,15 @@ impl<'a> Chunk<'a> {
     }
 }
 
+/// A chunk as it was read, and what decoding it will take.
+pub struct Unchecked<'a> {
+    /// Its place in its page.
+    pub number: usize,
+    pub bytes: &'a [u8],
+    pub model: Option<&'a Model>,
+    pub shared: Option<&'a SharedChunk>,
+}
+
 /// What the chunks of one page are read with.
 pub struct PageChunks<'a> {
     pub leaf: &'a OpenLeaf,
@@ -62,12 +71,11 @@ pub struct PageChunks<'a> {
 }
 
 impl PageChunks<'_> {
-    /// Checks that `bytes` are that chunk, and calls `visit` with it. An error says where it is.
+    /// Checks the chunk, and calls `visit` with it. An error says where it is.
     #[inline]
     pub fn visit(
         &self,
-        (chunk, bytes): (usize, &[u8]),
-        (model, shared): (Option<&Model>, Option<&SharedChunk>),
+        Unchecked { number: chunk, bytes, model, shared }: Unchecked,
         wanted: &mut Wanted,
         visit: impl FnOnce(Chunk) -> Result<()>,
     ) -> Result<()> {
@@ -99,7 +107,8 @@ impl PageChunks<'_> {
 
 /// Calls `visit` with each chunk of one of the plan's leaves that holds any of `rows`, in order.
 pub fn for_each_chunk(
-    (plan, index): (&Plan, usize),
+    plan: &Plan,
+    index: usize,
     rows: &Selection,
     room: &Room,
     wanted: &mut Wanted,
@@ -123,12 +132,13 @@ pub fn for_each_chunk(
                 while models.next_if(|(_, chunks)| chunks.end <= chunk).is_some() {}
                 let model = models.peek().filter(|(_, chunks)| chunks.contains(&chunk));
                 let model = model.and_then(|(block, _)| plan.model(index, block));
-                chunks.visit(
-                    (chunk, &read[(place.start - extent.start) as usize..]),
-                    (model.map(Arc::as_ref), plan.shared(index, place.start)),
-                    wanted,
-                    &mut visit,
-                )?;
+                let unchecked = Unchecked {
+                    number: chunk,
+                    bytes: &read[(place.start - extent.start) as usize..],
+                    model: model.map(Arc::as_ref),
+                    shared: plan.shared(index, place.start),
+                };
+                chunks.visit(unchecked, wanted, &mut visit)?;
             }
         }
     }

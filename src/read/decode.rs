@@ -61,8 +61,7 @@ impl Decoder {
                 let (shape, mut share) = (&*self.plan.leaves[at].shape, room.share());
                 let (empty, reserved) = self.empty_leaf(at, &rows.selection, room.left());
                 let mut grown = |leaf: &Leaf| share.grow_to(leaf.footprint(shape)?.max(reserved));
-                let leaf =
-                    self.fill((at, empty), &rows.selection, room, &mut buffers, &mut grown)?;
+                let leaf = self.fill(at, empty, &rows.selection, room, &mut buffers, &mut grown)?;
                 leaf.check_levels(shape, &mut buffers.checked).map_err(blame)?;
                 leaves.push(match &order {
                     Some(order) => leaf.reordered(shape, order, grown).map_err(blame)?,
@@ -83,7 +82,8 @@ impl Decoder {
 
     fn fill(
         &self,
-        (index, mut leaf): (usize, Leaf),
+        index: usize,
+        mut leaf: Leaf,
         rows: &Selection,
         room: &Room,
         Buffers { wanted, scratch, checked }: &mut Buffers,
@@ -94,7 +94,7 @@ impl Decoder {
         checked.clear();
         checked.extend(leaf.counts());
         let mut may_go_on = false;
-        for_each_chunk((&self.plan, index), rows, room, wanted, |mut chunk| {
+        for_each_chunk(&self.plan, index, rows, room, wanted, |mut chunk| {
             // The levels of a row's pieces agree only once all are there.
             if may_go_on && chunk.rows > 0 {
                 leaf.check_levels(shape, checked)
@@ -102,7 +102,7 @@ impl Decoder {
             }
             may_go_on = chunk.rows <= 1;
             chunk.read_tracks(&shape.levels, &mut leaf.tracks)?;
-            append_values(&mut chunk, (&mut leaf, shape), &mut entries, scratch)?;
+            append_values(&mut chunk, &mut leaf, shape, &mut entries, scratch)?;
             if !may_go_on {
                 leaf.check_levels(shape, checked)?;
             }
@@ -151,7 +151,8 @@ struct Entries {
 #[inline]
 fn append_values(
     chunk: &mut Chunk,
-    (leaf, shape): (&mut Leaf, &LeafShape),
+    leaf: &mut Leaf,
+    shape: &LeafShape,
     entries: &mut Entries,
     scratch: &mut Scratch,
 ) -> Result<()> {

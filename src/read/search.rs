@@ -213,7 +213,7 @@ fn evaluate(plan: &Plan, (index, test): &(usize, Test), room: &Room) -> Result<B
         Check::Values(set) => Some(Matcher::new(set, leaf.shape.value_type)),
         _ => None,
     };
-    for_each_chunk((plan, *index), rows, room, &mut Wanted::default(), |mut chunk| {
+    for_each_chunk(plan, *index, rows, room, &mut Wanted::default(), |mut chunk| {
         chunk.read_tracks(levels, &mut tracks)?;
         if let Some(matcher) = &mut matcher {
             let (stream, ranges) = chunk.values()?;

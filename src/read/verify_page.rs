@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::chunks::{Chunk, PageChunks};
+use super::chunks::{Chunk, PageChunks, Unchecked};
 use super::file::OpenLeaf;
 use super::room::Room;
 use super::scheduler::Scheduler;
@@ -80,9 +80,10 @@ impl Check {
         let (mut wanted, mut scratch) = (Wanted::default(), Scratch::default());
         for chunk in chunks {
             let end_of = |chunks| super::plan::length(&header.extent(0..chunks)) as usize;
-            let stored = (chunk, &bytes[end_of(chunk)..end_of(chunk + 1)]);
+            let bytes = &bytes[end_of(chunk)..end_of(chunk + 1)];
+            let unchecked = Unchecked { number: chunk, bytes, model, shared: None };
             let decode = |whole: Chunk| self.chunk(chunk, whole, &mut scratch);
-            let result = page.visit(stored, (model, None), &mut wanted, decode);
+            let result = page.visit(unchecked, &mut wanted, decode);
             self.faults.note(result, header.touched_rows(chunk..chunk + 1))?;
         }
         Ok(())
