@@ -80,10 +80,6 @@ impl<T> Stream for Ordered<T> {
         };
         let result = std::task::ready!(task.poll_unpin(context));
         self.running.pop_front();
-        // Where memory allows few jobs, a thread would otherwise be idle until the consumer is back.
-        if self.depth.0 == self.depth.1 && self.running.len() == 1 {
-            self.start_jobs(context);
-        }
         self.depth.0 = self.depth.1.min(self.depth.0 + 1);
         Poll::Ready(Some(result))
     }
