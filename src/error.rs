@@ -1,6 +1,7 @@
 //! The crate's one error type.
 
 use std::fmt::{self, Display};
+use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -21,8 +22,8 @@ pub enum ErrorKind {
     Unsupported,
     /// The data is larger than a documented limit allows.
     LimitExceeded,
-    /// The storage's. [`Error::io_kind`] tells more.
-    Io,
+    /// The storage's: it failed, or a deadline passed.
+    Io(io::ErrorKind),
 }
 
 /// A failure, with a message that names the cause and the place.
@@ -36,7 +37,6 @@ struct Details {
     /// The length of the message's end that is left without the columns and rows before it.
     cause_len: usize,
     rows: Option<Range<u64>>,
-    source: Option<Arc<std::io::Error>>,
 }
 
 impl Error {
@@ -45,21 +45,10 @@ impl Error {
         self.0.kind
     }
 
-    /// The kind of I/O failure, if that is what this is.
-    pub fn io_kind(&self) -> Option<std::io::ErrorKind> {
-        self.0.source.as_ref().map(|source| source.kind())
-    }
-
     #[cold]
     fn new(kind: ErrorKind, message: impl Display) -> Self {
         let message = message.to_string();
-        Self(Arc::new(Details {
-            kind,
-            cause_len: message.len(),
-            message,
-            rows: None,
-            source: None,
-        }))
+        Self(Arc::new(Details { kind, cause_len: message.len(), message, rows: None }))
     }
 
     pub(crate) fn invalid(message: impl Display) -> Self {
@@ -126,14 +115,12 @@ impl fmt::Debug for Error {
     }
 }
 
-// The message holds the source's text already, so a chain would print it twice.
+// The message holds its cause's text already, so a chain would print it twice.
 impl std::error::Error for Error {}
 
-impl From<std::io::Error> for Error {
-    fn from(source: std::io::Error) -> Self {
-        let mut error = Self::new(ErrorKind::Io, &source);
-        Arc::make_mut(&mut error.0).source = Some(Arc::new(source));
-        error
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        Self::new(ErrorKind::Io(error.kind()), error)
     }
 }
 

@@ -1,5 +1,6 @@
 //! Bad input gets an error that names the cause, and nothing is lost.
 
+use std::io::ErrorKind::{IsADirectory, NotFound, StorageFull};
 use std::io::Write;
 use std::sync::Arc;
 
@@ -72,12 +73,8 @@ fn files_that_are_missing_or_of_another_format_are_named() {
             .for_each(|content| std::fs::write(folder.path().join(name), content).unwrap());
         FileReader::open(folder.path().join(name), ReaderOptions::default().mmap(true))
     };
-    assert_eq!(
-        opening("gone.bfo", None).err().unwrap().io_kind(),
-        Some(std::io::ErrorKind::NotFound)
-    );
-    assert_fails(opening("gone.bfo", None), Io, &["gone.bfo"]);
-    assert_fails(opening("", None), Io, &["not a regular file"]);
+    assert_fails(opening("gone.bfo", None), Io(NotFound), &["gone.bfo"]);
+    assert_fails(opening("", None), Io(IsADirectory), &["not a regular file"]);
     assert_fails(
         opening("a.parquet", Some(b"PAR1 and so on PAR1")),
         Corrupt,
@@ -125,7 +122,7 @@ fn a_failed_or_abandoned_write_leaves_what_was_there() {
         }
     }
     let creating = FileWriter::create(folder.path().join("no/such/folder.bfo"), schema, eager);
-    assert_fails(creating, Io, &["folder.bfo"]);
+    assert_fails(creating, Io(NotFound), &["folder.bfo"]);
 }
 
 /// Fails once, when it has taken that many bytes.
@@ -135,7 +132,7 @@ impl Write for FailsOnce {
     fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
         let Some(room) = self.0.take() else { return Ok(bytes.len()) };
         self.0 = room.checked_sub(bytes.len());
-        self.0.map(|_| bytes.len()).ok_or(std::io::ErrorKind::StorageFull.into())
+        self.0.map(|_| bytes.len()).ok_or(StorageFull.into())
     }
 
     fn flush(&mut self) -> std::io::Result<()> {
@@ -149,9 +146,9 @@ fn a_writer_whose_sink_failed_stays_failed() {
     let options = WriterOptions::default().memory_budget(100_000);
     let mut writer =
         FileWriter::try_new(FailsOnce(Some(50_000)), source.schema(), options).unwrap();
-    assert_eq!(writer.write(&source).unwrap_err().io_kind(), Some(std::io::ErrorKind::StorageFull));
-    assert_fails(writer.write(&source.slice(0, 1)), Io, &["has failed"]);
-    assert_fails(writer.finish(), Io, &["has failed"]);
+    assert_eq!(writer.write(&source).unwrap_err().kind(), Io(StorageFull));
+    assert_fails(writer.write(&source.slice(0, 1)), Io(StorageFull), &["has failed"]);
+    assert_fails(writer.finish(), Io(StorageFull), &["has failed"]);
 }
 
 #[test]

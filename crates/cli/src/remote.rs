@@ -1,10 +1,11 @@
 //! Whole objects at URLs, for the formats that can't be read and written there in parts.
 
 use std::fs::File;
-use std::io::{ErrorKind, Read, Seek, Write};
+use std::io::ErrorKind::NotFound;
+use std::io::{Read, Seek, Write};
 
 use anyhow::Result;
-use bifolio::Location;
+use bifolio::{ErrorKind, Location};
 use futures::StreamExt;
 use futures::executor::block_on;
 use object_store::ObjectStoreExt;
@@ -15,7 +16,7 @@ const MOST_PARTS: u64 = 10_000;
 
 pub fn exists(location: &Location) -> Result<bool> {
     match block_on(location.request(|store, path| async move { store.head(&path).await })) {
-        Err(error) if error.io_kind() == Some(ErrorKind::NotFound) => Ok(false),
+        Err(error) if error.kind() == ErrorKind::Io(NotFound) => Ok(false),
         found => Ok(found.map(|_| true)?),
     }
 }

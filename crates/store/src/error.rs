@@ -87,11 +87,11 @@ impl std::error::Error for Error {}
 
 impl From<bifolio::Error> for Error {
     fn from(error: bifolio::Error) -> Self {
-        let kind = match (error.kind(), error.io_kind()) {
-            (_, Some(kind)) => ErrorKind::Io(kind),
-            (bifolio::ErrorKind::Corrupt, _) => ErrorKind::Corrupt,
-            (bifolio::ErrorKind::Unsupported, _) => ErrorKind::Unsupported,
-            (bifolio::ErrorKind::LimitExceeded, _) => ErrorKind::LimitExceeded,
+        let kind = match error.kind() {
+            bifolio::ErrorKind::Io(kind) => ErrorKind::Io(kind),
+            bifolio::ErrorKind::Corrupt => ErrorKind::Corrupt,
+            bifolio::ErrorKind::Unsupported => ErrorKind::Unsupported,
+            bifolio::ErrorKind::LimitExceeded => ErrorKind::LimitExceeded,
             _ => ErrorKind::InvalidInput,
         };
         Self::new(kind, error)

@@ -10,8 +10,8 @@ use object_store::{GetOptions, GetRange, ObjectMeta, ObjectStoreExt};
 use tokio::sync::Semaphore;
 
 use super::{Object, replaced, spawn};
-use crate::Result;
 use crate::io::{Reading, Tuning};
+use crate::{ErrorKind, Result};
 
 const ATTEMPTS: u32 = 3;
 
@@ -36,8 +36,8 @@ impl Download {
                 // Azure has no suffix ranges, and an empty object has no ranges at all.
                 Err(error)
                     if matches!(
-                        error.io_kind(),
-                        Some(io::ErrorKind::Unsupported | io::ErrorKind::Other)
+                        error.kind(),
+                        ErrorKind::Io(io::ErrorKind::Unsupported | io::ErrorKind::Other)
                     ) =>
                 {
                     let Ok(version) = object.request(object.store.head(&object.path)).await else {
@@ -85,7 +85,7 @@ async fn get(
         match get_once(object, range.clone(), version).await {
             Err(error)
                 if attempt < ATTEMPTS
-                    && matches!(error.io_kind(), Some(Other | TimedOut | UnexpectedEof)) =>
+                    && matches!(error.kind(), ErrorKind::Io(Other | TimedOut | UnexpectedEof)) =>
             {
                 tokio::time::sleep(Duration::from_millis(25) * 2u32.pow(attempt)).await;
                 attempt += 1;

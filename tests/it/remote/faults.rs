@@ -1,5 +1,6 @@
 //! A store's failures end in a retry or in a clear error.
 
+use std::io::ErrorKind::{Other, StaleNetworkFileHandle, TimedOut, UnexpectedEof};
 use std::time::Duration;
 
 use arrow_array::RecordBatch;
@@ -32,9 +33,11 @@ fn upload(store: &TestStore) -> Result<()> {
 #[test]
 fn a_read_that_fails_for_a_while_is_retried_and_one_that_keeps_failing_is_reported() {
     let bytes = write(&[source()], WriterOptions::default());
-    for (fault, cause) in
-        [(Fault::Hang, "timed out"), (Fault::ServerError, "503"), (Fault::ShortRead, "bytes of")]
-    {
+    for (fault, kind, cause) in [
+        (Fault::Hang, TimedOut, "timed out"),
+        (Fault::ServerError, Other, "503"),
+        (Fault::ShortRead, UnexpectedEof, "bytes of"),
+    ] {
         let store = TestStore::holding(bytes.clone());
         store.log().faults.extend([Some(fault), None, Some(fault), Some(fault)]);
         let file = FileReader::open(store.location(impatient()), ReaderOptions::default()).unwrap();
@@ -44,7 +47,7 @@ fn a_read_that_fails_for_a_while_is_retried_and_one_that_keeps_failing_is_report
         let mut batches = file.scan(Query::new()).unwrap();
         assert_fails(
             batches.by_ref().collect::<Result<Vec<_>>>(),
-            ErrorKind::Io,
+            ErrorKind::Io(kind),
             &["file.bfo", cause],
         );
         assert!(batches.next().is_none());
@@ -59,7 +62,7 @@ fn a_file_that_is_replaced_while_open_gives_an_error() {
         &[batch([("a", noise(2, 60_000)), ("b", noise(3, 60_000))])],
         WriterOptions::default(),
     ));
-    assert_fails(file.read(Query::new()), ErrorKind::Io, &["replaced"]);
+    assert_fails(file.read(Query::new()), ErrorKind::Io(StaleNetworkFileHandle), &["replaced"]);
 }
 
 #[test]
@@ -78,10 +81,14 @@ fn an_upload_goes_in_equal_parts_a_few_at_a_time() {
 #[test]
 fn a_failed_or_abandoned_upload_is_aborted_and_leaves_the_older_object() {
     // The requests are the start, ten parts and the completion.
-    for (request, fault) in [(1, Fault::ServerError), (6, Fault::Hang), (11, Fault::ServerError)] {
+    for (request, fault, kind) in [
+        (1, Fault::ServerError, Other),
+        (6, Fault::Hang, TimedOut),
+        (11, Fault::ServerError, Other),
+    ] {
         let store = TestStore::holding(b"older".to_vec());
         store.log().faults.extend(vec![None; request].into_iter().chain([Some(fault)]));
-        assert_fails(upload(&store), ErrorKind::Io, &["file.bfo"]);
+        assert_fails(upload(&store), ErrorKind::Io(kind), &["file.bfo"]);
         assert_eq!((store.content().unwrap(), store.log().aborts), (b"older".to_vec(), 1));
     }
     let (store, eager) = (TestStore::default(), WriterOptions::default().memory_budget(100_000));

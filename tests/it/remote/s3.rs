@@ -59,7 +59,7 @@ fn s3_failures_are_named_and_show_no_secret() {
     upload(&location, &batch([("n", noise(1, 100_000))]));
     assert_fails(
         file.read(Query::new()),
-        ErrorKind::Io,
+        ErrorKind::Io(std::io::ErrorKind::StaleNetworkFileHandle),
         &["s3://bifolio/replaced.bfo", "replaced while"],
     );
 
@@ -75,14 +75,14 @@ fn s3_failures_are_named_and_show_no_secret() {
     writer.write(&source).unwrap();
     drop(writer);
     assert_eq!(
-        FileReader::open(abandoned, options()).err().unwrap().io_kind(),
-        Some(std::io::ErrorKind::NotFound)
+        FileReader::open(abandoned, options()).err().unwrap().kind(),
+        ErrorKind::Io(std::io::ErrorKind::NotFound)
     );
 
     let refused = FileReader::open(s3(&endpoint(), "replaced.bfo", "a-wrong-secret"), options())
         .err()
         .unwrap();
-    assert_eq!(refused.io_kind(), Some(std::io::ErrorKind::PermissionDenied));
+    assert_eq!(refused.kind(), ErrorKind::Io(std::io::ErrorKind::PermissionDenied));
     assert!(!refused.to_string().contains("a-wrong-secret"), "{refused}");
 }
 

@@ -1,7 +1,9 @@
 //! A store under a prefix of a bucket.
 
+use std::io::ErrorKind::AlreadyExists;
+
 use arrow_schema::SchemaRef;
-use bifolio::{FileReader, Location, ReaderOptions, WriterOptions};
+use bifolio::{ErrorKind, FileReader, Location, ReaderOptions, WriterOptions};
 use bytes::Bytes;
 use futures::executor::block_on;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -53,7 +55,7 @@ impl Storage for Remote {
             store.put_opts(&path, payload, PutMode::Create.into()).await
         };
         match block_on(self.0.join(key).request(put)) {
-            Err(error) if error.io_kind() == Some(std::io::ErrorKind::AlreadyExists) => Ok(false),
+            Err(error) if error.kind() == ErrorKind::Io(AlreadyExists) => Ok(false),
             result => Ok(result.map(|_| true)?),
         }
     }
