@@ -129,7 +129,7 @@ impl Shape {
         let mut trees = Vec::new();
         while let Some((field, path, depth)) = builder.roots.get_mut(trees.len()) {
             let (field, path, depth) = (field.clone(), std::mem::take(path), *depth);
-            let root = builder.node(field, path, Vec::new(), depth)?;
+            let root = builder.node(field, false, path, Vec::new(), depth)?;
             trees.push(Node { is_entries: !trees.is_empty(), ..root });
         }
         Ok(Self { trees, leaves: builder.leaves })
@@ -154,6 +154,7 @@ impl Builder {
     fn node(
         &mut self,
         field: FieldRef,
+        is_variant: bool,
         path: String,
         mut levels: Vec<Level>,
         depth: usize,
@@ -164,7 +165,8 @@ impl Builder {
         let data_type = field.data_type();
         let (kind, children) = self.classify(data_type, &path, depth)?;
         let has_validity = !matches!(kind, Kind::Union | Kind::Runs) && !data_type.is_null();
-        let nullable = has_validity && field.is_nullable();
+        // A union has its nulls in its variants, and Arrow's builder calls none of them nullable.
+        let nullable = has_validity && (field.is_nullable() || is_variant);
         levels.extend(nullable.then_some(Level::Nullable));
 
         let mut nodes = Vec::new();
@@ -180,7 +182,7 @@ impl Builder {
                 _ => (None, joined(&path, child.name())),
             };
             let levels = levels.iter().copied().chain(level).collect();
-            nodes.push(self.node(child, path, levels, depth + 1)?);
+            nodes.push(self.node(child, kind == Kind::Union, path, levels, depth + 1)?);
         }
         let is_apart = |index: usize| kind == Kind::List || is_dense(data_type, index);
         let mut varies =

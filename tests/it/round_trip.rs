@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow_array::builder::{Int32Builder, ListBuilder, StringBuilder};
+use arrow_array::builder::{Int32Builder, ListBuilder, StringBuilder, UnionBuilder};
 use arrow_array::types::{Int16Type, Int32Type};
 use arrow_array::*;
 use arrow_buffer::OffsetBuffer;
@@ -245,6 +245,17 @@ fn an_empty_dictionary_that_is_not_nullable_lies_under_nulls() {
         std::slice::from_ref(&source),
         "",
     );
+}
+
+#[test]
+fn a_variant_holds_nulls_whatever_it_declares() {
+    for mut union in [UnionBuilder::new_dense(), UnionBuilder::new_sparse()] {
+        union.append::<Int16Type>("a", 1).unwrap();
+        union.append_null::<Int32Type>("b").unwrap();
+        union.append::<Int32Type>("b", 2).unwrap();
+        let source = batch([("x", array(union.build().unwrap()))]);
+        assert_reads(&stored(&source, WriterOptions::default()), Query::new(), &[source], "");
+    }
 }
 
 #[test]

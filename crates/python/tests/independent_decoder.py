@@ -229,6 +229,8 @@ class Field:
         width = next((width for width, types in WIDTHS.items() if self.type in types), 0)
         self.width = None if self.type in STRINGS else width
         self.union = self.type in (SPARSE_UNION, DENSE_UNION) and bool(self.children)
+        for child in self.children:
+            child.nullable = child.nullable or self.union
 
     def has_bits(self):
         return self.nullable and not self.union and self.type not in (NULL, RUN_ENDS)

@@ -21,13 +21,20 @@ enum Track {
 /// Adds the tracks of each leaf under `field`, and the trees of the dictionaries there.
 fn leaves(field: &Field, above: &[Track], out: &mut Vec<Vec<Track>>, trees: &mut VecDeque<Field>) {
     use DataType::*;
+    let variants: Vec<_>;
     // No arm is a wildcard, so a type that Arrow adds stops this until a golden file has it.
     let (level, children) = match field.data_type() {
         List(item) | LargeList(item) | ListView(item) | LargeListView(item) | Map(item, _) => {
             (Some(Track::Integers), vec![item])
         }
         FixedSizeList(item, _) => (Some(Track::Count), vec![item]),
-        Union(fields, _) => (Some(Track::Integers), fields.iter().map(|(_, f)| f).collect()),
+        Union(fields, _) => {
+            variants = fields
+                .iter()
+                .map(|(_, it)| it.as_ref().clone().with_nullable(true).into())
+                .collect();
+            (Some(Track::Integers), variants.iter().collect())
+        }
         Struct(fields) => (None, fields.iter().collect()),
         RunEndEncoded(_, values) => (None, vec![values]),
         Dictionary(_, entries) => {
