@@ -22,8 +22,12 @@ pub struct Literal(pub(crate) Value);
 pub enum Value {
     Null,
     Boolean(bool),
-    /// Digits, and the power of ten to multiply them by.
-    Decimal(i256, i32),
+    /// Digits, and the power of ten to multiply them by. An integer is one that was spelled as such.
+    Decimal {
+        digits: i256,
+        exponent: i32,
+        is_integer: bool,
+    },
     Float(f64),
     Text(String),
     Bytes(Vec<u8>),
@@ -54,7 +58,8 @@ impl Literal {
             let exponent = i32::from(exponent.parse::<i16>().ok()?).checked_add(zeros)?;
             let size = i256::from_string(&format!("0{}", kept.trim_start_matches('0')))?;
             let digits = if digits.starts_with('-') { size.wrapping_neg() } else { size };
-            Some(Value::Decimal(digits, exponent.checked_sub(fraction.len().try_into().ok()?)?))
+            let exponent = exponent.checked_sub(fraction.len().try_into().ok()?)?;
+            Some(Value::Decimal { digits, exponent, is_integer: !text.contains(['.', 'e', 'E']) })
         };
         parse()
             .map(Self)
@@ -99,7 +104,9 @@ macro_rules! literal_from {
 }
 literal_from! {
     bool => Value::Boolean;
-    i8, i16, i32, i64, i128, u8, u16, u32, u64 => |n| Value::Decimal(i256::from_i128(n), 0);
+    i8, i16, i32, i64, i128, u8, u16, u32, u64 => |n| Value::Decimal {
+        digits: i256::from_i128(n), exponent: 0, is_integer: true
+    };
     f32, f64 => Value::Float;
     &str, String => Value::Text;
     &[u8], Vec<u8> => Value::Bytes;
@@ -110,7 +117,7 @@ impl fmt::Display for Literal {
         match &self.0 {
             Value::Null => write!(f, "NULL"),
             Value::Boolean(value) => write!(f, "the boolean {value}"),
-            Value::Decimal(digits, exponent) => {
+            Value::Decimal { digits, exponent, .. } => {
                 write!(f, "the number {}", to_f64(*digits, *exponent))
             }
             Value::Float(value) => write!(f, "the number {value}"),
@@ -161,7 +168,7 @@ impl Literal {
                 | Decimal128(_, scale)
                 | Decimal256(_, scale),
                 _,
-            ) => self.scaled((*scale).into())?,
+            ) => self.spelled().as_ref().unwrap_or(self).scaled((*scale).into())?,
             _ if data_type.is_integer() => self.scaled(0)?,
             _ => temporal::in_units(&self.0, data_type)?,
         };
@@ -174,15 +181,20 @@ impl Literal {
         Some(Some((if is_exact { key } else { next }, next)))
     }
 
+    /// A float as the shortest decimal that gives it, which is what whoever typed it meant.
+    fn spelled(&self) -> Option<Self> {
+        let Value::Float(float) = self.0 else { return None };
+        Self::decimal(&format!("{float:e}")).ok()
+    }
+
     /// The number times `10^scale`, rounded down and saturated, and whether that is exact.
     pub(super) fn scaled(&self, scale: i32) -> Option<(i256, bool)> {
         let beyond = |negative| Some((if negative { i256::MIN } else { i256::MAX }, false));
         let (digits, exponent) = match self.0 {
-            Value::Decimal(digits, exponent) => (digits, exponent.saturating_add(scale)),
+            Value::Decimal { digits, exponent, .. } => (digits, exponent.saturating_add(scale)),
             Value::Float(float) if float.is_infinite() => return beyond(float < 0.0),
-            // A fraction stands for the shortest decimal that gives it, as whoever typed it meant.
             Value::Float(float) if float.fract() != 0.0 || float.abs() > 1e38 => {
-                return Self::decimal(&format!("{float:e}")).ok()?.scaled(scale);
+                return self.spelled()?.scaled(scale);
             }
             Value::Float(float) => (i256::from_i128(float as i128), scale),
             _ => return None,
@@ -201,14 +213,13 @@ impl Literal {
 
     fn among_floats<T: Number>(&self) -> Option<Place<i256>> {
         // The nearest double, and how the literal compares with it. Only integers are held to
-        // that: a decimal fraction means the double that it is parsed as.
+        // that: any other number means the double that it is parsed as.
         let (nearest, tie) = match self.0 {
             Value::Float(nan) if nan.is_nan() => return Some(None),
             Value::Float(float) => (float, Ordering::Equal),
-            Value::Decimal(digits, exponent) => {
+            Value::Decimal { digits, exponent, is_integer } => {
                 let nearest = to_f64(digits, exponent);
-                let integer =
-                    self.scaled(0).filter(|(_, exact)| *exact).and_then(|(n, _)| n.to_i128());
+                let integer = self.scaled(0).filter(|_| is_integer).and_then(|(n, _)| n.to_i128());
                 (
                     nearest,
                     integer.map_or(Ordering::Equal, |integer| integer.cmp(&(nearest as i128))),

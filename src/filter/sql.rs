@@ -32,12 +32,10 @@ impl FromStr for Filter {
             .tokenize_with_location()
             .map_err(|e| invalid(&e))?;
         tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
-        let is_listed = |pair: &&[TokenWithSpan]| {
-            is_constant(&pair[1].token)
-                || matches!(
-                    (&pair[0].token, &pair[1].token),
-                    (_, Token::Comma) | (Token::Comma, Token::Minus)
-                )
+        let is_listed = |pair: &&[TokenWithSpan]| match (&pair[0].token, &pair[1].token) {
+            (_, Token::Comma | Token::HexStringLiteral(_)) => true,
+            (Token::Comma, Token::Minus | Token::Word(_)) => true,
+            (_, token) => is_constant(token),
         };
         if tokens.len() - tokens.windows(2).filter(is_listed).count() > 3 * MAX_OPERATORS {
             return Err(Error::limit(format!(
@@ -188,8 +186,14 @@ fn literal(expression: &Expr) -> Result<Literal> {
             return literal(inner);
         }
         Expr::UnaryOp { op: UnaryOperator::Minus, expr } => {
-            let Value::Decimal(digits, exponent) = literal(expr)?.0 else { return Err(wrong()) };
-            return Ok(Literal(Value::Decimal(digits.wrapping_neg(), exponent)));
+            let Value::Decimal { digits, exponent, is_integer } = literal(expr)?.0 else {
+                return Err(wrong());
+            };
+            return Ok(Literal(Value::Decimal {
+                digits: digits.wrapping_neg(),
+                exponent,
+                is_integer,
+            }));
         }
         Expr::Interval(interval) => {
             return duration(interval)

@@ -280,7 +280,9 @@ fn sql_text_and_literals_mean_their_values() {
     let zoned = array(TimestampSecondArray::from(vec![0, 3600, i64::MAX]).with_timezone("+01:00"));
     let flags = array(BooleanArray::from(vec![Some(true), Some(false), None]));
     let spans = array(DurationSecondArray::from(vec![90, 91]));
-    let cases: [(&ArrayRef, &str, &[i64]); 33] = [
+    let doubles = array(Float64Array::from(vec![1e30, -6.022e23]));
+    let cases: [(&ArrayRef, &str, &[i64]); 34] = [
+        (&doubles, "x = 1e30 OR x IN (-6.022e23)", &[0, 1]),
         (&spans, "x > INTERVAL '1.5' MINUTE", &[1]),
         (&zoned, "x = '1970-01-01 00:00:00+00'", &[0]),
         (&bytes, "x > 0 AND x < 255 OR x = 0 OR x = 255", &[0, 1, 2]),
@@ -331,7 +333,19 @@ fn sql_text_and_literals_mean_their_values() {
     assert_fails(passing(&bytes, &"x = 1 OR ".repeat(100_000)), ErrorKind::LimitExceeded, &["IN"]);
     assert_eq!(passing(&bytes, &("x = 1 OR ".repeat(1900) + "x = 3")).unwrap(), [1]);
     assert_eq!(passing(&bytes, &format!("x IN ({}3)", "-1, ".repeat(9000))).unwrap(), [1]);
+    for (values, item) in [(&text, "X'353025'"), (&days, "DATE '2024-01-02'")] {
+        let list = format!("x IN ({})", [item; 9000].join(", "));
+        assert_eq!(passing(values, &list).unwrap(), [1]);
+    }
     assert!(passing(&bytes, &("(".repeat(2000) + "x = 3" + &")".repeat(2000))).is_err());
+}
+
+#[test]
+fn a_large_float_equals_the_decimal_that_it_is_printed_as() {
+    let values = Decimal128Array::from(vec![10_i128.pow(23)]).with_precision_and_scale(38, 0);
+    let source = batch([("x", array(values.unwrap()))]);
+    let query = Query::new().filter(column("x").eq(1e23));
+    assert_eq!(read(&stored(&source, WriterOptions::default()), query), source);
 }
 
 #[test]
