@@ -18,9 +18,12 @@ pub fn printable(text: &str) -> String {
     shown
 }
 
-/// Prints a line that may hold users' text.
+/// Prints a line that may hold users' text. If nobody reads on, the command still does its work.
 pub fn say(line: &str) -> anyhow::Result<()> {
-    Ok(writeln!(std::io::stdout(), "{}", printable(line))?)
+    match writeln!(std::io::stdout(), "{}", printable(line)) {
+        Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
+        written => Ok(written?),
+    }
 }
 
 /// Prints a line on standard error, which nobody has to be reading.

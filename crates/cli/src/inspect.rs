@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::Storage;
 use crate::display::{count, size, table};
-use crate::output::standard_output;
+use crate::output::escaped_on_terminal;
 
 const BAR_WIDTH: usize = 20;
 const EXAMPLES: &str = "\
@@ -33,7 +33,7 @@ impl Inspect {
         let report =
             Report { leaves: file.layout()?, columns: file.schema()?.fields().len(), file };
         let text = if self.json { format!("{:#}", report.json()) } else { report.text() };
-        Ok(writeln!(standard_output(), "{text}")?)
+        Ok(writeln!(escaped_on_terminal(std::io::stdout()), "{text}")?)
     }
 }
 

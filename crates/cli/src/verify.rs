@@ -19,8 +19,7 @@ impl Verify {
         if damage.is_empty() {
             return say(&format!("{name} is sound: {} rows", file.num_rows()));
         }
-        // The exit status has to tell of the damage even if nobody reads the list to its end.
-        _ = damage.iter().try_for_each(|each| say(&each.to_string()));
+        damage.iter().try_for_each(|each| say(&each.to_string()))?;
         let advice = "the columns and rows that aren't listed can be read";
         Err(Status::Damaged.because(format!("{name} is damaged; {advice}")))
     }

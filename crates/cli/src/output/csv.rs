@@ -5,7 +5,7 @@ use arrow_array::{ArrayRef, RecordBatch};
 use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use arrow_schema::{DataType, FieldRef, Schema};
 
-use super::json;
+use super::{json, times};
 
 #[derive(Clone, Copy)]
 pub struct Csv {
@@ -56,7 +56,7 @@ impl Csv {
     }
 
     fn text(self, text: &str, out: &mut Vec<u8>) {
-        let defused = self.for_spreadsheet.then(|| defused(text));
+        let defused = self.for_spreadsheet.then(|| defused(text, self.delimiter));
         let text = defused.as_deref().unwrap_or(text);
         // The other delimiters too, for readers that guess which it is.
         let is_special =
@@ -76,13 +76,13 @@ impl Csv {
 
 /// With an apostrophe before what a spreadsheet would take for a formula. One that expects another
 /// delimiter ignores our quotes, so a cell may also start after any delimiter or line end in the text.
-fn defused(text: &str) -> String {
+fn defused(text: &str, delimiter: u8) -> String {
     let is_formula = |piece: &str| {
         let piece =
             piece.trim_start_matches(|c: char| c.is_whitespace() || c.is_control() || c == '"');
         piece.starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠'])
     };
-    let pieces = text.split_inclusive([';', '\t', '\n', '\r']);
+    let pieces = text.split_inclusive(|c| ";\t\n\r".contains(c) || (c == ',' && delimiter != b','));
     pieces.flat_map(|piece| [if is_formula(piece) { "'" } else { "" }, piece]).collect()
 }
 
@@ -107,6 +107,7 @@ fn show<'a>(field: &'a FieldRef, array: &'a ArrayRef) -> Result<Show<'a>> {
             Ok(())
         }));
     }
+    times::check(array).with_context(|| format!("column {:?}", field.name()))?;
     const OPTIONS: FormatOptions = FormatOptions::new().with_display_error(false);
     let formatter = ArrayFormatter::try_new(array, &OPTIONS)?;
     Ok(Box::new(move |row, out| Ok(formatter.value(row).write(out)?)))

@@ -9,6 +9,8 @@ use arrow_array::{Array, Float64Array, RecordBatch};
 use arrow_json::writer::{Encoder, EncoderFactory, EncoderOptions, NullableEncoder, make_encoder};
 use arrow_schema::{ArrowError, DataType, FieldRef};
 
+use super::times;
+
 static ARROWS_OWN: LazyLock<EncoderOptions> =
     LazyLock::new(|| EncoderOptions::default().with_explicit_nulls(true));
 static OPTIONS: LazyLock<EncoderOptions> =
@@ -47,23 +49,38 @@ impl EncoderFactory for Corrections {
         &self,
         field: &'a FieldRef,
         array: &'a dyn Array,
-        _: &'a EncoderOptions,
+        options: &'a EncoderOptions,
     ) -> Result<Option<NullableEncoder<'a>>, ArrowError> {
-        let arrows_own = || make_encoder(field, array, &ARROWS_OWN);
+        times::check(array)?;
         let encoder: Box<dyn Encoder> = match array.data_type() {
             floats if floats.is_floating() => {
                 let wide = arrow_cast::cast(array, &DataType::Float64)?;
                 Box::new(Floats {
                     values: wide.as_primitive::<Float64Type>().clone(),
-                    finite: arrows_own()?,
+                    finite: make_encoder(field, array, &ARROWS_OWN)?,
                 })
             }
             DataType::Dictionary(..) if array.logical_null_count() > array.null_count() => {
-                Box::new(arrows_own()?)
+                let dictionary = array.as_any_dictionary();
+                Box::new(Entries {
+                    keys: dictionary.normalized_keys(),
+                    values: make_encoder(field, dictionary.values(), options)?,
+                })
             }
             _ => return Ok(None),
         };
         Ok(Some(NullableEncoder::new(encoder, array.logical_nulls())))
+    }
+}
+
+struct Entries<'a> {
+    keys: Vec<usize>,
+    values: NullableEncoder<'a>,
+}
+
+impl Encoder for Entries<'_> {
+    fn encode(&mut self, row: usize, out: &mut Vec<u8>) {
+        self.values.encode(self.keys[row], out)
     }
 }
 

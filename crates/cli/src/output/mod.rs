@@ -2,20 +2,19 @@
 
 mod csv;
 mod json;
+mod parquet;
 mod print;
 mod table;
 mod target;
+mod times;
 
 use std::io::Write;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow};
 use arrow_array::{RecordBatch, RecordBatchWriter};
-use arrow_schema::{DataType, SchemaRef};
+use arrow_schema::SchemaRef;
 use bifolio::{FileWriter, Sink, WriterOptions};
-use parquet::arrow::ArrowWriter;
-use parquet::basic::Compression;
-use parquet::file::properties::WriterProperties;
-pub use print::{Printer, standard_output};
+pub use print::{Printer, escaped_on_terminal};
 pub use table::TABLE_ROWS;
 pub use target::Target;
 
@@ -23,9 +22,6 @@ use self::csv::Csv;
 use crate::exit::Status;
 use crate::format::Format;
 use crate::parallel;
-
-/// Parquet's writer holds a whole row group, and counts it in rows alone.
-const ROW_GROUP_BYTES: usize = 128 << 20;
 
 pub trait Batches: Iterator<Item = Result<RecordBatch>> {}
 impl<T: Iterator<Item = Result<RecordBatch>>> Batches for T {}
@@ -71,7 +67,7 @@ impl Writing {
                 }
                 Ok(out.write_all(b"\n]\n")?)
             }
-            Format::Parquet => write_parquet(out, schema, batches),
+            Format::Parquet => parquet::write(out, schema, batches),
             Format::Arrow => {
                 let copied = copy(batches, arrow_ipc::writer::FileWriter::try_new(out, &schema)?);
                 copied.map_err(|error| match error.to_string().contains("Dictionary replacement") {
@@ -100,38 +96,4 @@ fn copy(batches: impl Batches, mut writer: impl RecordBatchWriter) -> Result<()>
         writer.write(&batch?)?;
     }
     Ok(writer.close()?)
-}
-
-fn write_parquet(out: impl Write + Send, schema: SchemaRef, batches: impl Batches) -> Result<()> {
-    if let Some(field) = schema.fields().iter().find(|field| has_union(field.data_type())) {
-        bail!("Parquet has no unions, and column {:?} holds one", field.name());
-    }
-    let properties =
-        WriterProperties::builder().set_compression(Compression::ZSTD(Default::default()));
-    let mut writer = ArrowWriter::try_new(out, schema, Some(properties.build()))?;
-    for batch in batches {
-        writer.write(&batch?)?;
-        if writer.memory_size() > ROW_GROUP_BYTES {
-            writer.flush()?;
-        }
-    }
-    writer.close()?;
-    Ok(())
-}
-
-fn has_union(data_type: &DataType) -> bool {
-    use DataType::*;
-    match data_type {
-        Union(..) => true,
-        Struct(fields) => fields.iter().any(|field| has_union(field.data_type())),
-        List(item)
-        | LargeList(item)
-        | ListView(item)
-        | LargeListView(item)
-        | FixedSizeList(item, _)
-        | Map(item, _)
-        | RunEndEncoded(_, item) => has_union(item.data_type()),
-        Dictionary(_, values) => has_union(values),
-        _ => false,
-    }
 }

@@ -56,29 +56,30 @@ impl Printer {
             }
         };
         let (bifolio, for_spreadsheet) = (WriterOptions::default(), self.spreadsheet);
-        Writing { format, bifolio, for_spreadsheet }.write(standard_output(), schema, batches)
+        let out = escaped_on_terminal(io::stdout());
+        Writing { format, bifolio, for_spreadsheet }.write(out, schema, batches)
     }
 }
 
 /// For text in whole characters.
-pub fn standard_output() -> Box<dyn Write + Send> {
-    if io::stdout().is_terminal() { Box::new(Terminal) } else { Box::new(io::stdout()) }
+pub fn escaped_on_terminal(out: impl Write + IsTerminal + Send + 'static) -> Box<dyn Write + Send> {
+    if out.is_terminal() { Box::new(Terminal(out)) } else { Box::new(out) }
 }
 
 /// Escapes all that a terminal would obey, but for line ends and tabs.
-struct Terminal;
+struct Terminal<W>(W);
 
-impl Write for Terminal {
+impl<W: Write> Write for Terminal<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let mut shown = String::new();
         for piece in String::from_utf8_lossy(bytes).split_inclusive(['\n', '\t']) {
             let text = piece.trim_end_matches(['\n', '\t']);
             shown.extend([&printable(text), &piece[text.len()..]]);
         }
-        io::stdout().write_all(shown.as_bytes()).map(|()| bytes.len())
+        self.0.write_all(shown.as_bytes()).map(|()| bytes.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        io::stdout().flush()
+        self.0.flush()
     }
 }

@@ -9,7 +9,7 @@ use arrow_schema::SchemaRef;
 use atomic_write_file::AtomicWriteFile;
 use bifolio::{FileWriter, Location};
 
-use super::print::standard_output;
+use super::print::escaped_on_terminal;
 use super::{Batches, Writing, write_bifolio};
 use crate::exit::Status;
 use crate::format::{Compression, Format};
@@ -37,7 +37,8 @@ impl Target {
         compression: Option<Compression>,
         storage: &Storage,
     ) -> Result<Self> {
-        if argument == "-" {
+        // Where these lead to a file, renaming would lose what the shell is appending to.
+        if matches!(argument, "-" | "/dev/stdout" | "/dev/fd/1" | "/proc/self/fd/1") {
             if io::stdout().is_terminal() && (compression.is_some() || !writing.format.is_text()) {
                 return Err(
                     Status::Usage.because("that isn't text, so send it to a file or a pipe")
@@ -82,10 +83,12 @@ impl Target {
     ) -> Result<u64> {
         let named = || self.name.clone();
         let location = match &self.place {
-            Place::StandardOutput => return self.write_to(standard_output(), schema, batches),
+            Place::StandardOutput => {
+                return self.write_to(escaped_on_terminal(io::stdout()), schema, batches);
+            }
             Place::Special(path) => {
                 let file = File::options().write(true).open(path).with_context(named)?;
-                return self.write_to(file, schema, batches);
+                return self.write_to(escaped_on_terminal(file), schema, batches);
             }
             Place::Stored(location) => location,
         };

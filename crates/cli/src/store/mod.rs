@@ -133,7 +133,7 @@ impl StoreCommand {
                 if problems.is_empty() {
                     return say(&format!("{name} is sound"));
                 }
-                _ = problems.iter().try_for_each(|problem| say(&problem.to_string()));
+                problems.iter().try_for_each(|problem| say(&problem.to_string()))?;
                 Err(Status::Damaged.because(format!("{name} is damaged")))
             }
         }

@@ -41,6 +41,16 @@ fn a_device_is_read_and_written_in_place() {
     assert_eq!(succeeded(Folder::empty().feed(&arguments, CSV)).0, CSV);
 }
 
+#[cfg(unix)]
+#[test]
+fn standard_output_by_its_path_is_appended_to() {
+    let folder = Folder::new(CSV);
+    let out = fs::File::options().append(true).open(folder.path("a.csv")).unwrap();
+    let mut command = folder.command(&["convert", "a.bfo", "/dev/stdout", "--to", "csv", "-f"]);
+    succeeded(command.stdout(out).output().unwrap());
+    assert_eq!(folder.read("a.csv"), CSV.repeat(2).as_bytes());
+}
+
 #[test]
 fn it_ends_with_the_sizes() {
     let (_, told) =

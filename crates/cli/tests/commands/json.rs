@@ -75,5 +75,6 @@ fn faults_name_their_line() {
     refuses("a.json", "[{\"a\":1},\n{\"a\":2}", "line 2: the array isn't closed");
     refuses("a.json", "[1, 2]", "line 1: a row of JSON must be an object");
     refuses("a.jsonl", "{\"a\":1}\n{\"a\":1,\"a\":2}", "line 2: an object has the key \"a\" twice");
+    refuses("a.jsonl", "{\"a\":1,\"a\":null}", "line 1: an object has the key \"a\" twice");
     refuses("a.jsonl", "{\"d\":\"3/4/2024\"}", "line 1, column \"d\": \"3/4/2024\" could have");
 }

@@ -3,7 +3,8 @@
 use std::io::Read;
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, DictionaryArray, Int8Array, Int64Array, RecordBatch, StringArray};
+use arrow_array::types::TimestampSecondType;
+use arrow_array::*;
 use bifolio::{FileWriter, Query, WriterOptions};
 
 use crate::*;
@@ -66,16 +67,55 @@ fn only_spreadsheet_output_defuses_formulas() {
     folder.prints(&["convert", "a.bfo", "b.csv", "--spreadsheet"]);
     assert_eq!(folder.read("b.csv"), defused.as_bytes());
     folder.fails(&["cat", "a.bfo", "--spreadsheet"], USAGE, "--format csv");
+    let tabs = ["cat", "a.bfo", "--format", "tsv", "--spreadsheet"];
+    assert_eq!(Folder::new("a\n\"b,=1\"\n").prints(&tabs), "\u{FEFF}a\n\"b,'=1\"\n");
 }
 
 #[test]
 fn a_null_among_a_dictionarys_values_is_printed_as_null() {
-    let values = Arc::new(StringArray::from(vec![Some("a"), None]));
+    let values = Arc::new(Float64Array::from(vec![Some(f64::NAN), None]));
     let folder = with_column(Arc::new(DictionaryArray::new(Int8Array::from(vec![0, 1]), values)));
     assert_eq!(
         folder.prints(&["cat", "a.bfo", "--format", "jsonl"]),
-        "{\"x\":\"a\"}\n{\"x\":null}\n"
+        "{\"x\":\"NaN\"}\n{\"x\":null}\n"
     );
+}
+
+fn times_in_a_list(seconds: i64) -> ArrayRef {
+    Arc::new(ListArray::from_iter_primitive::<TimestampSecondType, _, _>([Some([Some(seconds)])]))
+}
+
+#[test]
+fn a_time_that_has_no_spelling_is_refused() {
+    let arrays: [ArrayRef; 4] = [
+        Arc::new(Date32Array::from(vec![0, i32::MAX])),
+        Arc::new(Time32SecondArray::from(vec![86_400])),
+        Arc::new(DurationMillisecondArray::from(vec![i64::MIN, 0])),
+        times_in_a_list(i64::MAX),
+    ];
+    for folder in arrays.map(with_column) {
+        for output in ["b.csv", "b.jsonl"] {
+            folder.fails(&["convert", "a.bfo", output], UNSUPPORTED, "column \"x\"");
+        }
+    }
+}
+
+#[test]
+fn parquet_gets_times_in_units_that_it_has() {
+    let cases: [(ArrayRef, _, _); 3] = [
+        (Arc::new(Date64Array::from(vec![86_400_000])), "Date32", "1970-01-02"),
+        (Arc::new(Time32SecondArray::from(vec![61])), "Time32(ms)", "00:01:01"),
+        (times_in_a_list(61), "List(Timestamp(ms))", "1970-01-01T00:01:01"),
+    ];
+    for (array, data_type, value) in cases {
+        let folder = with_column(array);
+        folder.prints(&["convert", "a.bfo", "b.parquet"]);
+        let table = folder.table(&["b.parquet"]);
+        assert!(table.types == data_type && table.csv.contains(value), "{}", table.types);
+    }
+    for array in [Arc::new(Date64Array::from(vec![1])), times_in_a_list(i64::MAX)] {
+        with_column(array).fails(&["convert", "a.bfo", "b.parquet"], UNSUPPORTED, "doesn't fit");
+    }
 }
 
 #[test]
@@ -100,7 +140,9 @@ fn a_terminal_gets_progress_and_no_control_character_from_a_file() {
             .env("SHELL", "/bin/sh");
         succeeded(script.current_dir(&folder.0).output().unwrap()).0
     };
-    for arguments in ["cat a.bfo --format csv", "convert a.bfo - --to tsv"] {
+    for arguments in
+        ["cat a.bfo --format csv", "convert a.bfo - --to tsv", "convert a.bfo /dev/tty --to csv"]
+    {
         let shown = on_terminal(arguments);
         assert!(shown.contains("b\\u{1b}]0;title\\u{7}") && !shown.contains('\x07'), "{shown}");
     }

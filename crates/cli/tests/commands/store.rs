@@ -30,6 +30,17 @@ fn send(folder: &Folder, child: &mut Child, text: &str, rows: usize) {
 }
 
 #[test]
+fn upkeep_goes_on_when_nobody_reads_its_report() {
+    let folder = Folder::new(CSV);
+    for table in ["s", "s", "t", "t"] {
+        folder.prints(&["store", "ingest", "s", table, "a.bfo"]);
+    }
+    let (_, closed) = std::io::pipe().unwrap();
+    succeeded(folder.command(&["store", "compact", "s"]).stdout(closed).output().unwrap());
+    assert_eq!(folder.prints(&["store", "compact", "s", "t"]), "t: merged 0 files into 0\n");
+}
+
+#[test]
 fn a_store_takes_files_and_is_looked_after() {
     let folder = Folder::new(CSV);
     let store = |arguments: &[&str]| folder.prints(&[&["store"], arguments].concat());

@@ -142,6 +142,7 @@ fn what_is_ambiguous_names_its_line_its_column_and_the_flag() {
     column("03/04/2024 | 5/6/24", &["--date-order", "dmy"], "Date32", "2024-04-03 | 2024-06-05");
     column("03/04/2024", &["--date-order", "mdy"], "Date32", "2024-03-04");
     column("24/03/04", &["--date-order", "ymd"], "Date32", "2024-03-04");
+    column("24-03-25", &["--type", "x=date"], "Date32", "2025-03-24").notes("--date-order ymd");
 
     let mark = "line 2, column \"x\": \"1.234\" could be thousands or a fraction; pass --decimal";
     refuses("a.csv", "n;x\n1;1.234\n", mark);
@@ -160,6 +161,12 @@ fn other_columns_and_the_delimiter_settle_what_they_can() {
     let table = read("a.csv", "a,b\n1.234,\"1,234\"\n", &[]);
     table.is("Float64 Int64", "a,b\n1.234,1234\n").notes("is read as thousands");
     read("a.csv", "a,b\n2.5,\"1,2\"\n", &[]).is("Float64 Utf8", "a,b\n2.5,\"1,2\"\n");
+}
+
+#[test]
+fn a_column_that_is_said_to_be_text_settles_no_other() {
+    let arguments = ["convert", "a.csv", "a.bfo", "--type", "part=text"];
+    Folder::with("a.csv", "part;price\n1.2;1.234\n").fails(&arguments, BAD_INPUT, "--decimal");
 }
 
 #[test]

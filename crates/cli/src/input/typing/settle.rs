@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 use arrow_schema::DataType;
 
 use super::tally::{Example, Kind};
-use super::{Shape, Style, Tally};
+use super::{DateOrder, Shape, Style, Tally, time};
 
 const POINT: usize = Style::POINT_OR_MONTH_FIRST;
 const COMMA: usize = Style::COMMA_OR_DAY_FIRST;
@@ -29,10 +29,10 @@ struct Votes {
 }
 
 impl Votes {
-    fn of(shape: &mut Shape) -> Self {
+    fn of(shape: &mut Shape, is_text: impl Fn(&str) -> bool) -> Self {
         let mut votes = Self::default();
-        for (_, tally) in shape.tallies("") {
-            if let Some(rival) = sole_rival(tally) {
+        for (path, tally) in shape.tallies("") {
+            if let Some(rival) = sole_rival(tally).filter(|_| !is_text(&path)) {
                 let topic = if is_numeric(tally) { &mut votes.numbers } else { &mut votes.dates };
                 topic[rival] = true;
             }
@@ -60,10 +60,11 @@ pub fn settle(
     habit: Habit,
     given: impl Fn(&str) -> Option<DataType>,
 ) -> Result<Vec<String>> {
-    let (votes, mut notes) = (Votes::of(shape), Vec::new());
+    let is_text = |path: &str| given(path).is_some_and(|given| given.is_string());
+    let (votes, mut notes) = (Votes::of(shape, is_text), Vec::new());
     for (path, tally) in shape.tallies("") {
         let given = given(&path);
-        if tally.chosen.is_some() || given.as_ref().is_some_and(DataType::is_string) {
+        if tally.chosen.is_some() || is_text(&path) {
             continue;
         }
         let is_number = is_numeric(tally);
@@ -101,6 +102,12 @@ pub fn settle(
             },
             (None, None) => {}
         }
+        if tally.chosen.is_some()
+            && let Some(cell) = tally.telling.as_ref().filter(|cell| may_start_with_year(cell))
+        {
+            let other = "--date-order ymd puts it first";
+            notes.push(format!("{} is read with the year last; {other}", cell.at(&path)));
+        }
     }
     Ok(notes)
 }
@@ -108,6 +115,13 @@ pub fn settle(
 /// No country writes the month first with dots.
 fn has_dots(date: &Example) -> bool {
     date.text.trim().trim_start_matches(|c: char| c.is_ascii_digit()).starts_with('.')
+}
+
+/// As 24-03-25 may, with a year of two digits.
+fn may_start_with_year(date: &Example) -> bool {
+    let style = Style { order: Some(DateOrder::Ymd), ..Style::default() };
+    let parses = |style| time::parse(date.text.trim(), style).is_some();
+    parses(style.forced()) && !parses(style)
 }
 
 fn decimal_mark(

@@ -126,7 +126,7 @@ pub struct Tally {
     /// The cell that made text of a column that is mostly something else.
     pub(super) spoiler: Option<Example>,
     /// The cell that took the last kind away, or else the first with a value.
-    telling: Option<Example>,
+    pub(super) telling: Option<Example>,
 }
 
 impl Default for Tally {

@@ -42,7 +42,7 @@ impl<'a> Values<'a> {
 
     /// The values under each key of these objects.
     pub fn fields(&self) -> Result<IndexMap<String, Self>> {
-        let mut fields = IndexMap::<String, Self>::new();
+        let (mut fields, mut last_rows) = (IndexMap::<String, Self>::new(), Vec::new());
         for &(row, source) in &self.present {
             let (mut parser, bad) = (parser(source), |error| self.bad(source, error));
             let (mut key, mut at) = (parser.next_object().map_err(bad)?, 0);
@@ -52,17 +52,15 @@ impl<'a> Values<'a> {
                     at = fields.get_index_of(name).unwrap_or(fields.len());
                     if at == fields.len() {
                         fields.insert(name.into(), self.nulls());
+                        last_rows.push(None);
                     }
+                }
+                if last_rows[at].replace(row) == Some(row) {
+                    bail!("line {}: an object has the key {name:?} twice", self.line_of(source));
                 }
                 let peek = parser.peek().map_err(bad)?;
-                if let Some(value) = skip(&mut parser, peek, source).map_err(bad)?
-                    && let Some((name, field)) = fields.get_index_mut(at)
-                {
-                    if field.present.last().is_some_and(|(last, _)| *last == row) {
-                        bail!("line {}: an object has the key {name:?} twice", self.line_of(value));
-                    }
-                    field.present.push((row, value));
-                }
+                let value = skip(&mut parser, peek, source).map_err(bad)?;
+                fields[at].present.extend(value.map(|value| (row, value)));
                 (key, at) = (parser.next_key().map_err(bad)?, at + 1);
             }
         }
