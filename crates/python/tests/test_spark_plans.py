@@ -81,6 +81,7 @@ def test_no_filter_is_pushed_on_a_column_that_spark_sees_in_another_type(path):
         ([{"x": [1]}], {"partitions": '{"x": {"from": 1}}'}, "from"),
         ([{"x": [1]}], {"filter": "x >"}, "not valid SQL"),
         ([{"x": [1]}, {"x": ["a"]}], {}, "'x' is int64 in one file and string in another"),
+        ([{"x": [[Decimal("0.1")]]}, {"x": [[0.5]]}], {}, "in one file and list"),
         ([{"x": [2**60 + 1]}, {"x": [0.5]}], {}, "'x' doesn't fit"),
         ([{"x": pa.array([1], pa.timestamp("ns"))}], {}, "'x' doesn't fit"),
         ([{"x": [Decimal(10**50)]}], {}, "no type for column 'x'"),
@@ -108,7 +109,8 @@ def test_a_store_is_not_taken_for_a_folder_of_files(awkward_folder):
         (True, {"token": "job"}, "token is for mode"),
         (False, {"partitions": '{"day": 1}'}, "partitions is for mode"),
         (True, {"partitions": '{"day": 1, "dya": 1}'}, "dya"),
-        (True, {}, '"day" is required'),
+        (True, {}, "say which to overwrite"),
+        (True, {"partitions": "{}"}, '"day" is required'),
     ],
 )
 def test_bad_writes_are_refused_before_any_task(tmp_path, overwrite, options, message):

@@ -1,6 +1,7 @@
 """Arrow's types as Spark's, which are fewer."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 
 import pyarrow as pa
 from pyspark.errors import PySparkTypeError
@@ -63,17 +64,24 @@ def spark_schema(schemas: Iterable[pa.Schema], columns: list[str] | None) -> Str
     return StructType([_spark_field(fields, name) for name in columns or fields])
 
 
+def _decimals_in(kind: pa.DataType) -> int:
+    inner = (kind.field(at).type for at in range(kind.num_fields))
+    return int(pa.types.is_decimal(kind)) + sum(map(_decimals_in, inner))
+
+
 def _wider(one: pa.Field, other: pa.Field) -> pa.Field:
     if one.type == other.type:
         return one
-    try:
+    with suppress(pa.ArrowException):
         plain = (plain_schema(pa.schema([field]))[0] for field in (one, other))
         nearest = [pa.schema([field.with_type(_nearest(field.type))]) for field in plain]
-        return pa.unify_schemas(nearest, promote_options="permissive")[0]
-    except pa.ArrowException:
-        raise InvalidInputError(
-            f"column {one.name!r} is {one.type} in one file and {other.type} in another"
-        ) from None
+        wider = pa.unify_schemas(nearest, promote_options="permissive")[0]
+        # Beside a float, Arrow would round a decimal to one.
+        if all(_decimals_in(wider.type) >= _decimals_in(each[0].type) for each in nearest):
+            return wider
+    raise InvalidInputError(
+        f"column {one.name!r} is {one.type} in one file and {other.type} in another"
+    )
 
 
 def _spark_field(fields: dict[str, pa.Field], name: str) -> StructField:
@@ -88,7 +96,7 @@ def _spark_field(fields: dict[str, pa.Field], name: str) -> StructField:
 
 
 def conform(table: pa.Table, schema: pa.Schema) -> list[pa.RecordBatch]:
-    """The rows with exactly that schema. No value is rounded or cut to fit it."""
+    """The rows with exactly that schema, by Arrow's safe casts."""
 
     def column(field: pa.Field) -> pa.ChunkedArray | pa.Array:
         if field.name not in table.schema.names:
