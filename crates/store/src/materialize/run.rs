@@ -27,6 +27,8 @@ pub struct Run {
     /// With the time that it counts as run at. A backfill has none.
     job: Option<(Job, SystemTime)>,
     started: SystemTime,
+    /// Whether the table has later partitions, or a config for them, of whose freshness the run says nothing.
+    stops_short: bool,
     schemas: Vec<SchemaRef>,
     swap: Swap,
 }
@@ -42,13 +44,12 @@ impl Store {
         evaluate: Evaluate,
     ) -> Result<Run> {
         let configs = &revision_of(table.name(), &table.0.stored)?.configs;
-        let mut regions = configs.iter().zip(regions(configs, &table.0.layout, evaluate)?);
-        let (_, region) =
-            regions.find(|(config, _)| **config == job.config.0).ok_or_else(|| {
-                Error::invalid(format!("the job {} is not one of its own", job.id))
-                    .in_table(table.name())
-            })?;
-        self.start(table, region, Some((job.clone(), now)))
+        let regions = regions(configs, &table.0.layout, evaluate)?;
+        let own = configs.iter().position(|config| *config == job.config.0).ok_or_else(|| {
+            Error::invalid(format!("the job {} is not one of its own", job.id))
+                .in_table(table.name())
+        })?;
+        self.start(table, regions[own].clone(), &regions, Some((job.clone(), now)))
     }
 
     /// Starts a run of some partitions of a snapshot, whatever its configs pick.
@@ -59,14 +60,33 @@ impl Store {
             let problem = format!("there is no partition in {partitions}");
             return Err(Error::invalid(problem).in_table(table.name()));
         }
-        self.start(table, region, None)
+        self.start(table, region, &table.0.present()?, None)
     }
 
-    fn start(&self, table: &Table, region: Region, job: Option<(Job, SystemTime)>) -> Result<Run> {
+    fn start(
+        &self,
+        table: &Table,
+        region: Region,
+        beside: &[Region],
+        job: Option<(Job, SystemTime)>,
+    ) -> Result<Run> {
         let (started, layout) = (self.writable()?.catalog.storage.now(), table.0.layout.clone());
+        let across = layout.across_axis(&region);
+        let stops_short = layout.axis.is_some_and(|axis| {
+            let end = region.set(axis).bounds.last();
+            beside.iter().any(|it| it.meets(&across) && it.set(axis).bounds.last() > end)
+        });
         let (covers, files, since) = (Vec::new(), Vec::new(), table.version());
         let swap = Swap { layout, covers, files, since, keeps_holes: true };
-        Ok(Run { table: table.clone(), region, job, started, schemas: Vec::new(), swap })
+        Ok(Run {
+            table: table.clone(),
+            region,
+            job,
+            started,
+            stops_short,
+            schemas: Vec::new(),
+            swap,
+        })
     }
 
     /// Sets the status of a job of a snapshot to failed, unless another run of it has succeeded since.
@@ -151,9 +171,9 @@ impl Run {
     }
 
     /// Puts the slices that were written in place, all at once, and declares the table valid through the
-    /// start of the run, unless it is a backfill that ends before the table does. Fails with
-    /// [`ErrorKind::Superseded`] if the table has a new query, or if another run has written any of them
-    /// meanwhile.
+    /// start of the run, unless it is a backfill that ends before the table does, or a job that ends before
+    /// another. Fails with [`ErrorKind::Superseded`] if the table has a new query, or if another run has
+    /// written any of them meanwhile.
     pub fn commit(self, trigger: Trigger) -> Result<u64> {
         let (snapshot, written) = (&self.table.0, self.swap.covers.len());
         let (core, name, chosen) =
@@ -163,7 +183,6 @@ impl Run {
             None => "backfill".into(),
         };
         let operation = format!("{what} of {name:?} on {chosen}: {written} rebuilt");
-        let declares = self.job.is_some() || !self.stops_short()?;
         self.swap.commit(core, &operation, trigger, |manifest| {
             let (version, table) = (manifest.version, find(manifest, &self.table)?);
             let job = self.job.as_ref().map(|(job, now)| (status_of(table, job), now));
@@ -174,7 +193,7 @@ impl Run {
                 _ if written == 0 => return Ok(false),
                 _ => {}
             }
-            if declares {
+            if !self.stops_short {
                 table.declare(self.layout(), &self.region, self.started);
             }
             if written > 0 {
@@ -184,15 +203,6 @@ impl Run {
             }
             Ok(true)
         })
-    }
-
-    /// Whether the table has later partitions than the run, of whose freshness that says nothing.
-    fn stops_short(&self) -> Result<bool> {
-        let Some(axis) = self.layout().axis else { return Ok(false) };
-        let (across, end) =
-            (self.layout().across_axis(&self.region), self.region.set(axis).bounds.last());
-        let is_later = |it: &Region| it.meets(&across) && it.set(axis).bounds.last() > end;
-        Ok(self.table.0.present()?.iter().any(is_later))
     }
 
     /// The other run may have read newer sources.

@@ -8,6 +8,7 @@ use crate::{Error, Result, Table};
 ///
 /// An axis with an open end gets a slice for each point that `table` or its sources have, and one for all
 /// the rest. That is only a guess at where the rows will be: the slices add up to `region` whatever it is.
+/// A parameter has no slice for the rest, so there the sources have to tell all its points.
 pub fn slices(
     table: &Snapshot,
     region: &Region,
@@ -28,10 +29,18 @@ pub fn slices(
     let Some(axis) = layout.axis else { return Ok(across) };
 
     let (chosen, mut expected, mut slices) = (region.set(axis), Vec::new(), Vec::new());
-    let is_open = chosen.points(MOST_LISTED).is_none();
+    let (is_open, is_parameter) =
+        (chosen.points(MOST_LISTED).is_none(), parameters.contains(&axis));
     if is_open {
-        for source in sources.iter().map(|source| &*source.0).chain([table]) {
-            expected.extend(expected_from(source, layout, axis)?);
+        let sources = sources.iter().map(|source| &*source.0);
+        let tells = |source: &Snapshot| counterpart(&source.layout, layout, axis).is_some();
+        if is_parameter && !sources.clone().any(tells) {
+            let problem = "the query has it as a parameter and no source is partitioned by it, \
+                           so list its values or give both ends";
+            return Err(layout.columns[axis].blame(Error::invalid(problem)));
+        }
+        for source in sources.chain([table]) {
+            expected.extend(expected_from(source, layout, axis, is_parameter)?);
         }
     }
     for region in across {
@@ -39,8 +48,7 @@ pub fn slices(
             Set::union(expected.iter().filter(|it| it.meets(&region)).map(|it| it.set(axis)));
         let guess = || Set::union([&seen.closed().within(chosen), &chosen.closed()]);
         let known = if is_open { guess() } else { chosen.clone() };
-        let rest =
-            Some(chosen.without(&known)).filter(|it| !it.is_empty() && !parameters.contains(&axis));
+        let rest = Some(chosen.without(&known)).filter(|it| !it.is_empty() && !is_parameter);
         slices.extend(each_of(
             &region.with(axis, known),
             &[axis],
@@ -62,25 +70,44 @@ fn each_of(region: &Region, columns: &[usize], most: usize) -> Result<Vec<Region
     Ok(parts.collect())
 }
 
-/// The partitions that `source` has, as those of `target`. Columns go by name, and two axes of periods
-/// go together.
-fn expected_from(source: &Snapshot, target: &Layout, axis: usize) -> Result<Vec<Region>> {
-    let layout = &source.layout;
-    let counterpart = |at: usize| {
-        let (wanted, own) = (&target.columns[at], |own: &usize| layout.columns[*own].scale);
-        let is_timed =
-            |it: &usize| at == axis && own(it).period().and(wanted.scale.period()).is_some();
-        layout.position(&wanted.declared.name).ok().or(layout.axis.filter(is_timed))
+/// The column of `source` for one of `target`. They go by name, and two axes of periods go together.
+fn counterpart(source: &Layout, target: &Layout, at: usize) -> Option<usize> {
+    let wanted = &target.columns[at];
+    let is_timed = |own: &usize| {
+        Some(at) == target.axis
+            && source.columns[*own].scale.period().and(wanted.scale.period()).is_some()
     };
+    source.position(&wanted.declared.name).ok().or(source.axis.filter(is_timed))
+}
+
+/// The partitions that `source` has, as those of `target`. Unless it `needs_all` along the axis, a period is
+/// taken for its start alone, and a value that doesn't translate is left out.
+fn expected_from(
+    source: &Snapshot,
+    target: &Layout,
+    axis: usize,
+    needs_all: bool,
+) -> Result<Vec<Region>> {
     let translated = |region: &Region, at: usize| {
-        let own = counterpart(at)?;
-        let values = region.set(own).points(MOST_LISTED)?.into_iter();
-        let values = values.map(|point| layout.columns[own].scale.time_or_value(&point));
-        Some(Set::of_ranges(values.filter_map(|value| target.columns[at].scale.span(&value).ok())))
+        let own = counterpart(&source.layout, target, at);
+        let Some((own, points)) =
+            own.and_then(|own| Some((own, region.set(own).points(MOST_LISTED)?)))
+        else {
+            return Ok((at != axis).then(Set::all));
+        };
+        let (from, to) = (source.layout.columns[own].scale, target.columns[at].scale);
+        let first = |point| to.span(&from.time_or_value(point));
+        let whole = |point| Ok((first(point)?.0, to.span(&from.last_time_or_value(point))?.1));
+        let spans: Result<Vec<_>> = match needs_all && at == axis {
+            true => points.iter().map(whole).collect(),
+            false => Ok(points.iter().flat_map(first).collect()),
+        };
+        spans.map(|spans| Some(Set::of_ranges(spans))).map_err(|it| target.columns[at].blame(it))
     };
-    let regions = source.present()?.into_iter().filter_map(|region| {
-        let set = |at| translated(&region, at).or_else(|| (at != axis).then(Set::all));
-        Some(Region { sets: (0..target.columns.len()).map(set).collect::<Option<_>>()? })
-    });
-    Ok(regions.collect())
+    let mut regions = Vec::new();
+    for region in source.present()? {
+        let sets = (0..target.columns.len()).map(|at| translated(&region, at));
+        regions.extend(sets.collect::<Result<Option<_>>>()?.map(|sets| Region { sets }));
+    }
+    Ok(regions)
 }

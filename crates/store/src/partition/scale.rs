@@ -94,6 +94,16 @@ impl Scale {
         }
     }
 
+    /// Like `time_or_value`, but a period as its last hour.
+    pub fn last_time_or_value(self, point: &Point) -> PartitionValue {
+        match self.period().zip(point.as_ordinal()) {
+            Some((period, number)) => {
+                PartitionValue::Timestamp((period.start(number + 1) - 1) * MICROS_AN_HOUR)
+            }
+            None => self.value(point),
+        }
+    }
+
     /// The start and the end of the points that a value stands for.
     pub fn span(self, value: &PartitionValue) -> Result<(Point, Point)> {
         use PartitionValue::*;
