@@ -139,7 +139,8 @@ impl TableProvider for BifolioTable {
             }
             _ => return plan_err!("{} takes no {operation}", self.name()),
         };
-        let sink = Sink { name: self.name(), schema: self.schema(), target };
+        let schema = self.snapshot().map_or_else(|| self.schema(), Table::schema);
+        let sink = Sink { name: self.name(), schema, target };
         Ok(Arc::new(DataSinkExec::new(input, Arc::new(sink), None)))
     }
 }

@@ -13,7 +13,7 @@ use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
 use datafusion::scalar::ScalarValue;
 use twox_hash::XxHash3_64;
 
-use super::engine::{Engine, scans};
+use super::engine::{Engine, Scan, scans};
 use super::values::{any, argument, predicate};
 use crate::external;
 
@@ -40,7 +40,7 @@ impl<'a> Query<'a> {
     }
 
     pub fn sources(&self) -> Result<Vec<Table>> {
-        Ok(scans(&self.plan)?.into_iter().map(|(table, _)| table).collect())
+        Ok(scans(&self.plan)?.into_iter().map(|scan| scan.table).collect())
     }
 
     /// That of its rows. A parameter has the type of the column with its name.
@@ -73,11 +73,15 @@ impl<'a> Query<'a> {
     }
 
     fn fingerprint(&self, plan: &LogicalPlan) -> Result<u64> {
-        let scans = scans(&self.engine.state.optimize(plan)?)?;
-        let prints =
-            scans.iter().map(|(table, query)| table.fingerprint(query).map(u64::to_le_bytes));
-        let prints = prints.collect::<Result<Vec<_>, _>>().map_err(external)?;
-        Ok(XxHash3_64::oneshot(prints.as_flattened()))
+        let mut bytes = Vec::new();
+        for Scan { table, query, columns } in scans(&self.engine.state.optimize(plan)?)? {
+            bytes.extend(table.fingerprint(&query).map_err(external)?.to_le_bytes());
+            // The same rows can give other results once a column is widened, as in a division.
+            bytes.extend(
+                columns.fields().iter().flat_map(|it| it.data_type().to_string().into_bytes()),
+            );
+        }
+        Ok(XxHash3_64::oneshot(&bytes))
     }
 
     /// Writes all the slices of a run of `table`, or those that aren't current. Returns how many it wrote,

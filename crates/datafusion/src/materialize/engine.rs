@@ -5,6 +5,7 @@ use std::time::SystemTime;
 
 use bifolio_store::{PartitionValue, Store, Table, TableQuery};
 use datafusion::arrow::array::{RecordBatchIterator, RecordBatchReader};
+use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::catalog::MemoryCatalogProviderList;
 use datafusion::common::plan_err;
 use datafusion::common::tree_node::TreeNodeRecursion;
@@ -92,8 +93,15 @@ impl Engine {
     }
 }
 
-/// Each scan of a table of the store in a plan, with the filter that it has been given.
-pub fn scans(plan: &LogicalPlan) -> Result<Vec<(Table, TableQuery)>> {
+/// A scan of a table of the store.
+pub struct Scan {
+    pub table: Table,
+    /// With the filter that it has been given.
+    pub query: TableQuery,
+    pub columns: SchemaRef,
+}
+
+pub fn scans(plan: &LogicalPlan) -> Result<Vec<Scan>> {
     let mut found = Vec::new();
     plan.apply_with_subqueries(|node| {
         if let LogicalPlan::TableScan(scan) = node
@@ -102,10 +110,11 @@ pub fn scans(plan: &LogicalPlan) -> Result<Vec<(Table, TableQuery)>> {
                 provider.downcast_ref::<BifolioTable>().and_then(BifolioTable::snapshot)
         {
             let filter = scan::conjunction(&scan.filters, &table.schema());
-            found.push((
-                table.clone(),
-                filter.into_iter().fold(TableQuery::new(), TableQuery::filter),
-            ));
+            found.push(Scan {
+                table: table.clone(),
+                query: filter.into_iter().fold(TableQuery::new(), TableQuery::filter),
+                columns: scan.projected_schema.inner().clone(),
+            });
         }
         Ok(TreeNodeRecursion::Continue)
     })?;

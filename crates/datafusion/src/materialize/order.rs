@@ -24,13 +24,13 @@ fn named_in_query(engine: &Engine, table: &Materialization) -> Vec<String> {
     named_in(engine, &table.query)
 }
 
-fn named_in_configs(engine: &Engine, table: &Materialization) -> Vec<String> {
+fn named_anywhere(engine: &Engine, table: &Materialization) -> Vec<String> {
     let terms = table.jobs.iter().flat_map(|job| job.config.terms());
     let named = terms.flat_map(|term| match term {
         Term::Sql(sql) => named_in(engine, &engine.as_query(&sql)),
         _ => Vec::new(),
     });
-    named.collect()
+    named.chain(named_in_query(engine, table)).collect()
 }
 
 fn sources(
@@ -60,7 +60,7 @@ fn visit<'a>(
 pub fn sources_first(store: &Store, engine: &Engine) -> Result<Vec<String>> {
     let tables = store.materializations().map_err(external)?;
     let mut order = Vec::from_iter(tables.keys().cloned());
-    for named in [named_in_configs, named_in_query] {
+    for named in [named_anywhere, named_in_query] {
         let (sources, names) = (sources(&tables, engine, named), std::mem::take(&mut order));
         visit(&sources, &names, &mut BTreeSet::new(), &mut order);
     }

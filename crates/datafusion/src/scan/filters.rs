@@ -42,6 +42,12 @@ pub fn translate(predicate: &Expr, schema: &Schema) -> Option<Translated> {
             Some(value) => compare(right, op.swap()?, value, schema),
             None => compare(left, *op, right.as_literal()?, schema),
         },
+        // DataFusion goes on simplifying the predicates that a scan has taken over, down to a constant.
+        Expr::Literal(ScalarValue::Boolean(value), _) => match value {
+            Some(true) => exact(Filter::all([])),
+            Some(false) => exact(Filter::any([])),
+            None => wider(Filter::any([])),
+        },
         Expr::Not(inner) => exact(!translate(inner, schema).filter(|it| it.is_exact)?.filter),
         Expr::IsNull(inner) => is_null(inner, schema),
         Expr::IsNotNull(inner) => exact(!is_null(inner, schema)?.filter),
@@ -86,6 +92,12 @@ fn is_null(expr: &Expr, schema: &Schema) -> Option<Translated> {
 }
 
 fn compare(expr: &Expr, op: Operator, value: &ScalarValue, schema: &Schema) -> Option<Translated> {
+    if op == Operator::IsNotDistinctFrom {
+        return match value.is_null() {
+            true => is_null(expr, schema),
+            false => wider(compare(expr, Operator::Eq, value, schema)?.filter),
+        };
+    }
     if let (Expr::Cast(cast), ScalarValue::Date32(Some(day))) = (expr, value) {
         return on_day(&cast.expr, op, *day, schema);
     }

@@ -131,6 +131,10 @@ impl Split {
         }
     }
 
+    pub fn has_logged_rows(&self) -> bool {
+        matches!(self, Self::Table(table) if table.num_logged_rows() > 0)
+    }
+
     /// Those of the files that it has rows of.
     pub fn statistics(&self) -> Result<Vec<(SchemaRef, FileStatistics)>> {
         match self {

@@ -19,20 +19,27 @@ use super::splits::Split;
 use crate::external;
 
 /// Of all the columns of a table, before any filter. Only the number of rows is exact.
+///
+/// DataFusion drops sorts and answers counts by bounds even if they are inexact, so a column has those only
+/// if they hold for every row.
 pub fn of_splits(splits: &[Split], schema: &SchemaRef) -> Result<Statistics> {
     let mut columns = vec![ColumnStatistics::new_unknown(); schema.fields().len()];
+    let mut is_bounded = vec![!splits.iter().any(Split::has_logged_rows); columns.len()];
     let mut files = splits.iter().map(Split::statistics).collect::<Result<Vec<_>>>()?.concat();
     // Neighbouring splits can share a file.
     files.dedup();
     for (own, statistics) in files {
         for (field, known) in own.fields().iter().zip(statistics.columns(&own).map_err(external)?) {
-            match schema.column_with_name(field.name()) {
-                Some((at, wanted)) if wanted.data_type() == field.data_type() => {
-                    add(&mut columns[at], known)?
-                }
-                _ => {}
+            let Some((at, wanted)) = schema.column_with_name(field.name()) else { continue };
+            let is_alike = wanted.data_type() == field.data_type();
+            is_bounded[at] &= is_alike && known.bounds.is_some();
+            if is_alike {
+                add(&mut columns[at], known)?;
             }
         }
+    }
+    for (column, _) in columns.iter_mut().zip(is_bounded).filter(|(_, is_bounded)| !is_bounded) {
+        (column.min_value, column.max_value) = (Precision::Absent, Precision::Absent);
     }
     let rows = splits.iter().map(Split::rows).fold(0, u64::saturating_add);
     let num_rows = usize::try_from(rows).map_or(Precision::Absent, Precision::Exact);

@@ -88,6 +88,18 @@ async fn a_query_whose_filter_reaches_no_source_is_rebuilt_on_any_change() {
 }
 
 #[tokio::test]
+async fn a_widened_column_rebuilds_what_was_made_of_it() {
+    let lake = Lake::new(["day"]);
+    lake.append("day, n", "(1, 3::int)").await;
+    let halves = "SELECT day, avg(n / 2) AS half FROM events GROUP BY day";
+    lake.materializer.define("t", by_day(halves, daily())).await.unwrap();
+    lake.refresh(1).await;
+    lake.append("day, n", "(2, 5.0)").await;
+    lake.refresh(2).await;
+    assert_eq!(lake.show("SELECT * FROM t").await, lake.show(halves).await);
+}
+
+#[tokio::test]
 async fn a_parameter_makes_a_window_depend_on_the_partitions_in_it() {
     let lake = Lake::new([PartitionColumn::from("day").required(true)]);
     lake.append("day, n", "(1, 1), (2, 2), (3, 4), (4, 8)").await;
@@ -270,7 +282,10 @@ async fn a_required_column_without_nulls_can_be_asked_for_whole() {
     lake.store.append("events", rows).unwrap();
     assert!(!lake.store.table("events").unwrap().schema().field(0).is_nullable());
     assert_eq!(lake.show("SELECT n FROM events WHERE region IS NOT NULL").await, "1");
+    assert_eq!(lake.show("SELECT n FROM events WHERE region IS NOT DISTINCT FROM 'eu'").await, "1");
     assert_refused(&lake.session, "SELECT n FROM events", &["\"region\"", "required"]).await;
+    lake.show("INSERT INTO events VALUES ('us', 2)").await;
+    assert!(!lake.store.table("events").unwrap().schema().field(0).is_nullable());
 }
 
 #[tokio::test]
@@ -324,5 +339,40 @@ async fn tables_are_refreshed_after_those_that_their_configs_read() {
     lake.materializer.define("z", by_day(SUMS, daily())).await.unwrap();
     let keys = daily().values("day", [sql("SELECT day FROM z")]);
     lake.materializer.define("a", by_day(SUMS, keys)).await.unwrap();
-    assert_eq!(lake.refresh(1).await, "z 3/0, a 2/0");
+    lake.materializer.define("A", by_day("SELECT * FROM a", daily())).await.unwrap();
+    assert_eq!(lake.refresh(1).await, "z 3/0, a 2/0, A 3/0");
+}
+
+#[tokio::test]
+async fn a_parameter_takes_every_period_of_its_sources_or_fails() {
+    let query = "SELECT date_trunc('hour', at) AS hour, n FROM events \
+                 WHERE date_trunc('hour', at) = $hour";
+    let columns = || [PartitionColumn::new("hour", PartitionKind::Hour)];
+    let by_days = Lake::new([PartitionColumn::new("at", PartitionKind::Day)]);
+    let whole = Lake::new([""; 0]);
+    for lake in [&by_days, &whole] {
+        lake.append("at, n", "(TIMESTAMP '2024-01-31 23:30:00', 1)").await;
+        lake.materializer
+            .define("t", Definition::new(query).partition_by(columns()))
+            .await
+            .unwrap();
+    }
+    assert_eq!(by_days.refresh(1).await, "t 24/0");
+    assert_eq!(by_days.show("SELECT n FROM t").await, "1");
+    let refreshed = whole.refresh(1).await;
+    assert!(refreshed.starts_with("t failed") && refreshed.contains("both ends"), "{refreshed}");
+}
+
+#[tokio::test]
+async fn a_config_does_not_vouch_for_a_later_one() {
+    let lake = Lake::new(["day"]);
+    lake.append("day, n", "(1, 1), (2, 0)").await;
+    let query = "SELECT day, 10 / n AS share FROM events WHERE day = $day";
+    let recent = daily().named("recent").values("day", [2]);
+    let definition = by_day(query, daily().values("day", [1])).config(recent);
+    lake.materializer.define("t", definition).await.unwrap();
+    let valid_through = || lake.store.availability("t").unwrap().valid_through;
+    assert!(lake.refresh(1).await.starts_with("t 1/0, t failed") && valid_through().is_none());
+    lake.show("INSERT OVERWRITE events VALUES (2, 5)").await;
+    assert!(lake.refresh(1).await == "t 1/0" && valid_through().is_some());
 }

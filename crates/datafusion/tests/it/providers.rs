@@ -74,6 +74,39 @@ async fn statistics_put_the_smaller_side_of_a_join_first() {
 }
 
 #[tokio::test]
+async fn bounds_that_miss_some_rows_change_no_answer() {
+    let cases = [
+        ("(1, 30.0), (2, 20.0)", false, "30.0"),
+        ("(1, 30.0), (2, 'NaN'::double), (3, 20.0)", true, "NaN"),
+        ("(1, 30.0::float), (2, 20.0::float)", true, "30.0"),
+    ];
+    for (later, is_flushed, greatest) in cases {
+        let lake = Lake::new([""; 0]);
+        lake.append("id, price", "(8, 1.0), (9, 10.0)").await;
+        lake.store.flush().unwrap();
+        lake.append("id, price", later).await;
+        if is_flushed {
+            lake.store.flush().unwrap();
+        }
+        let top = "SELECT price FROM events WHERE price >= 10.0 ORDER BY price DESC LIMIT 1";
+        assert_eq!(lake.show(top).await, greatest);
+        let count = "SELECT count(DISTINCT price), count(DISTINCT id) FROM events \
+                     WHERE price > 15.0 AND price < 50.0";
+        assert_eq!(lake.show(count).await, "2 2");
+    }
+}
+
+#[tokio::test]
+async fn a_predicate_that_becomes_a_constant_still_counts() {
+    let lake = Lake::new([""; 0]);
+    lake.store.append("events", batches(&lake.session, "SELECT 7 AS x").await).unwrap();
+    let both = "(SELECT x FROM events UNION ALL SELECT NULL)";
+    for predicate in ["x IS NULL", "x IS NOT NULL", "x IS NULL OR x > 9"] {
+        assert_eq!(lake.show(&format!("SELECT count(*) FROM {both} WHERE {predicate}")).await, "1");
+    }
+}
+
+#[tokio::test]
 async fn files_are_matched_by_their_column_names() {
     let (folder, session) = (tempfile::tempdir().unwrap(), with_files());
     let all = format!("SELECT id, name, size FROM '{}/'", folder.path().display());
