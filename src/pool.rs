@@ -72,7 +72,6 @@ struct Queue {
     /// The pool's threads that work on this queue now.
     workers: usize,
     has_hired: bool,
-    wants_room: Option<Waker>,
 }
 
 pub struct Job(Box<dyn FnOnce() + Send>);
@@ -137,19 +136,6 @@ impl Crew {
         }
     }
 
-    /// Waits until there are no more jobs waiting than will keep the threads busy.
-    pub async fn room(&self) {
-        std::future::poll_fn(|context| {
-            let mut queue = lock(&self.queue);
-            if queue.jobs.len() <= self.threads {
-                return Poll::Ready(());
-            }
-            queue.wants_room = Some(context.waker().clone());
-            Poll::Pending
-        })
-        .await;
-    }
-
     /// Runs `future` on this thread, and this crew's jobs while it waits.
     pub fn block_on<T>(&self, future: impl Future<Output = T>) -> T {
         thread_local! {
@@ -177,11 +163,9 @@ impl Drop for Crew {
     }
 }
 
+/// Takes the guard, so that the job runs without the lock.
 fn next_job(mut queue: MutexGuard<Queue>) -> Option<Box<dyn FnOnce() + Send>> {
-    let (job, waiter) = (queue.jobs.pop_front()?, queue.wants_room.take());
-    drop(queue);
-    waiter.into_iter().for_each(Waker::wake);
-    Some(job.0)
+    queue.jobs.pop_front().map(|job| job.0)
 }
 
 /// Has the pool run one job and then come back, so that crews take turns.

@@ -2,7 +2,8 @@
 //!
 //! Queues, tasks in flight and open pages each have a share of the budget. A task's chunks go to its
 //! page only when later tasks have used up the share for tasks, however early it finished, so the
-//! order of pages doesn't depend on timing. Apart from that, the caller waits for threads to keep up.
+//! order of pages doesn't depend on timing. Only then does the caller wait: queues are cut in bursts,
+//! and the threads need all of one to stay busy while the next is queued.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -125,7 +126,6 @@ impl Pipeline {
                 self.release(|_| true);
                 self.add_to_page(leaf, task.await?);
             } else if let Some(work) = self.waiting.pop_front() {
-                self.crew.room().await;
                 self.start(work);
             } else if let Some(leaf) = self.closing {
                 match leaf.cmp(&self.leaves.len()) {
