@@ -47,7 +47,7 @@ pub struct Pipeline {
     queues: Queues,
     leaves: Vec<LeafState>,
     waiting: VecDeque<Work>,
-    /// Oldest first, each with its leaf and its raw size.
+    /// Oldest first, each with its leaf and the memory that it counts for.
     in_flight: VecDeque<(usize, usize, Task<Encoded>)>,
     in_flight_bytes: usize,
     /// Jobs in flight that would only wait for their leaf's model to be trained, while a thread
@@ -183,9 +183,11 @@ impl Pipeline {
             self.release(|turns| !turns.is_undecided());
             self.crew.start(job);
         }
-        // Even an empty task takes some memory.
-        self.in_flight.push_back((leaf, size + 1024, task));
-        self.in_flight_bytes += size + 1024;
+        // Even an empty task takes some memory. A small one counts twice, as allocators keep small blocks
+        // apart by size, so its chunks can't reuse the memory of its values.
+        let memory = 1024 + size + size.min(128 << 10);
+        self.in_flight.push_back((leaf, memory, task));
+        self.in_flight_bytes += memory;
     }
 
     /// Starts the held jobs of the leaves that are `ready`.
