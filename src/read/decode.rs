@@ -1,8 +1,8 @@
-//! Decode tasks: a plan's chunks to leaves, and those to a batch.
+//! Decode tasks: a plan's chunks to leaves, and those to arrays.
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use arrow_array::{RecordBatch, RecordBatchOptions, make_array};
 use arrow_data::ArrayData;
 
 use super::chunks::{Chunk, for_each_chunk};
@@ -36,22 +36,20 @@ struct Buffers {
 }
 
 impl Decoder {
-    pub fn batch(&self, rows: &BatchRows, room: &Room) -> Result<RecordBatch> {
-        let arrays = self.arrays(rows, room)?.into_iter().map(make_array).collect();
-        // The types are the schema's own, so comparing their names would only cost time.
-        let options = RecordBatchOptions::new()
-            .with_row_count(Some(rows.count() as usize))
-            .with_match_field_names(false);
-        RecordBatch::try_new_with_options(self.projection.schema.clone(), arrays, &options)
-            .map_err(|error| Error::corrupt(error).in_rows(rows.selection.span()))
-    }
-
-    pub fn arrays(&self, rows: &BatchRows, room: &Room) -> Result<Vec<ArrayData>> {
+    /// The array of each of the projection's `outputs`.
+    pub fn arrays(
+        &self,
+        outputs: Range<usize>,
+        rows: &BatchRows,
+        room: &Room,
+    ) -> Result<Vec<ArrayData>> {
         let (count, order) = (rows.count() as usize, rows.order());
-        let (mut arrays, mut leaves, mut next) =
-            (Vec::with_capacity(self.projection.outputs.len()), Vec::new(), 0);
+        let earlier = &self.projection.outputs[..outputs.start];
+        let mut next: usize = earlier.iter().map(|output| output.node.leaf_count).sum();
+        let (mut arrays, mut leaves) = (Vec::with_capacity(outputs.len()), Vec::new());
         let mut buffers = Buffers::default();
-        for (index, output) in self.projection.outputs.iter().enumerate() {
+        for index in outputs {
+            let output = &self.projection.outputs[index];
             let blame = |error: Error| {
                 let error = error.in_rows(rows.selection.span());
                 error.within(format!("column {:?}", output.column.name()))

@@ -122,7 +122,8 @@ fn load(
             load_within(&scheduler, &projection, start, room.clone(), vec![Vec::new()])
         )?;
         let decoder = Decoder { projection, plan, dictionaries: Arc::new(inner) };
-        let decoding = scheduler.crew.spawn(move || decoder.arrays(&decoder.plan.rows, &room));
+        let decoding =
+            scheduler.crew.spawn(move || decoder.arrays(0..1, &decoder.plan.rows, &room));
         let array =
             decoding.await?.pop().ok_or_else(|| Error::corrupt("a dictionary without entries"))?;
         file.cache.insert(key, Arc::new(array.clone()), array.get_array_memory_size());

@@ -1,5 +1,6 @@
 //! A query to batches: a plan of chunks, a scheduler for their bytes, and decode tasks in parallel.
 
+mod batch;
 mod cache;
 mod chunks;
 mod decode;

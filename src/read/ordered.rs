@@ -5,15 +5,16 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
+use futures::future::BoxFuture;
 use futures::stream::BoxStream;
 use futures::{FutureExt, Stream, StreamExt};
 
 use super::scheduler::Scheduler;
-use crate::pool::{Crew, Task};
+use crate::pool::Crew;
 use crate::{Error, Result};
 
 /// A job that has been started, and the memory that its result will take.
-pub type Started<T> = (Task<T>, u64);
+pub type Started<T> = (BoxFuture<'static, Result<T>>, u64);
 
 pub struct Ordered<T> {
     /// Polling this starts the next job.
@@ -46,7 +47,7 @@ impl<T> Ordered<T> {
         }
     }
 
-    /// Results that wait have an eighth of the budget, and more if it takes that to keep two threads busy.
+    /// Results that wait have an eighth of the budget, and more if it takes that to run ahead of the consumer.
     fn has_room(&self) -> bool {
         let held = self.running.iter().map(|job| job.1).fold(0, u64::saturating_add);
         held <= self.budget / if self.running.len() < 3 { 3 } else { 8 }

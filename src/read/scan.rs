@@ -9,20 +9,19 @@ use futures::future::join_all;
 use futures::stream::{self, BoxStream};
 use futures::{FutureExt, StreamExt, TryFutureExt, TryStreamExt};
 
+use super::batch::{self, Decoded};
 use super::decode::Decoder;
 use super::dictionaries;
-use super::options::ReaderOptions;
 use super::ordered::{Ordered, Started};
 use super::planner::{BatchLimits, Planner};
 use super::projection::Projection;
 use super::query::{Query, Rows};
-use super::room::Room;
-use super::rows::{BatchRows, Remaining, selection_of};
+use super::rows::{Remaining, selection_of};
 use super::scheduler::Scheduler;
 use super::search::Search;
 use crate::column::Dictionary;
 use crate::filter::Selection;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, Result};
 
 /// Enough rows that the cost of a batch is lost in them, in few enough bytes to stay in cache.
 const BATCH_ROWS: u64 = 1 << 17;
@@ -113,8 +112,10 @@ impl Scan {
         let (decoded, scheduler) =
             (Ordered::new(jobs.boxed(), scheduler, false), scheduler.sibling());
         let batches = decoded.map_ok(move |decoded| match decoded {
-            Decoded::Batch(batch) => stream::iter([Ok(batch)]).left_stream(),
-            Decoded::TooLarge(decoder) => in_parts(decoder, scheduler.sibling()).right_stream(),
+            Decoded::Whole(batch) => stream::iter([Ok(batch)]).left_stream(),
+            Decoded::TooLarge(decoder) => {
+                batch::in_parts(decoder, scheduler.sibling()).right_stream()
+            }
         });
         batches.try_flatten().boxed()
     }
@@ -215,57 +216,8 @@ impl Jobs {
             self.dictionaries = (alike, Arc::new(loaded));
             (plan, new_bytes)
         };
-        let Scheduler { file, crew, .. } = &self.planner.scheduler;
-        let (room, dictionaries) =
-            (room_for_batch(&file.options, plan.weight), self.dictionaries.1.clone());
         let weight = plan.weight + plan.loaded + new_bytes;
-        let decoder = Decoder { projection, plan, dictionaries };
-        let task = crew.spawn(move || match decoder.batch(&decoder.plan.rows, &room) {
-            Err(error) if error.kind() == ErrorKind::LimitExceeded => {
-                Ok(Decoded::TooLarge(Arc::new(decoder)))
-            }
-            batch => batch.map(Decoded::Batch),
-        });
-        Ok(Some((task, weight)))
+        let decoder = Decoder { projection, plan, dictionaries: self.dictionaries.1.clone() };
+        Ok(Some((batch::start(decoder, &self.planner.scheduler), weight)))
     }
-}
-
-enum Decoded {
-    Batch(RecordBatch),
-    /// The rows are far heavier than their plan said, or more than their type can hold.
-    TooLarge(Arc<Decoder>),
-}
-
-fn room_for_batch(options: &ReaderOptions, weight: u64) -> Room {
-    let usual = 4 * options.batch_bytes().max(1 << 20);
-    Room::new(usual.max(weight.saturating_mul(2)).min(options.max_value_bytes))
-}
-
-/// Halves the rows until they fit, and decodes each part only when it is asked for.
-fn in_parts(decoder: Arc<Decoder>, scheduler: Scheduler) -> Stream {
-    let split = |rows: BatchRows| match rows.count() {
-        1 => vec![rows],
-        _ => rows.halves().into_iter().rev().collect(),
-    };
-    let start = (split(decoder.plan.rows.clone()), decoder, scheduler);
-    let next = move |(mut pending, decoder, scheduler): (
-        Vec<BatchRows>,
-        Arc<Decoder>,
-        Scheduler,
-    )| async move {
-        while let Some(rows) = pending.pop() {
-            let weight = if rows.count() == 1 { u64::MAX } else { 0 };
-            let (room, own) = (room_for_batch(&scheduler.file.options, weight), decoder.clone());
-            match scheduler.crew.spawn(move || Ok((own.batch(&rows, &room), rows))).await? {
-                (Err(error), rows)
-                    if error.kind() == ErrorKind::LimitExceeded && rows.count() > 1 =>
-                {
-                    pending.extend(split(rows));
-                }
-                (batch, _) => return Ok(Some((batch?, (pending, decoder, scheduler)))),
-            }
-        }
-        Ok(None)
-    };
-    stream::try_unfold(start, next).boxed()
 }

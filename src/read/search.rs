@@ -190,7 +190,7 @@ impl Search {
                     })?;
                     Ok(rows.filtered(&mask))
                 });
-                Ok(Some(((task, weight), (planner, tests))))
+                Ok(Some(((task.boxed(), weight), (planner, tests))))
             });
         Ordered::new(jobs.boxed(), scheduler, self.may_stop)
     }

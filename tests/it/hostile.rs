@@ -141,6 +141,18 @@ fn rows_that_hide_their_weight_are_streamed_within_the_budget() {
 }
 
 #[test]
+fn hidden_weight_in_the_last_column_of_a_wide_batch_is_found_too() {
+    const ROWS: u32 = 1 << 14;
+    let light = [chunk(ROWS, 8 * ROWS, &[&zeros(ROWS.into())])];
+    let mut columns: Vec<_> =
+        (0..100).map(|_| column_of(DataType::Int64, false, &[&light])).collect();
+    columns.push(hidden_weight(ROWS, MIB));
+    let file = FileReader::from_bytes(forge::file(ROWS.into(), &columns), ReaderOptions::default());
+    let batch = first_batch(&file.unwrap(), Query::new()).unwrap();
+    assert!((MIB..=64 * MIB).contains(&batch.column(100).get_buffer_memory_size()));
+}
+
+#[test]
 fn a_batch_ends_where_its_models_would_pass_the_budget() {
     let model = [&[2], &zeros(1 << 16)[..]].concat();
     let code = Chunk { model, ..chunk(1, 8, &[&[1, 2, 0, 0]]) };

@@ -133,3 +133,26 @@ fn one_huge_value_does_not_make_every_batch_tiny() {
         assert!(batches <= 32, "{batches}");
     }
 }
+
+#[test]
+fn a_batch_that_tasks_share_has_each_column_in_its_place() {
+    const ROWS: usize = 9000;
+    let column = |seed: u64| match seed % 3 {
+        0 => noise(seed, ROWS),
+        1 => record([("a", noise(seed, ROWS)), ("b", noise(!seed, ROWS))]),
+        _ => {
+            let keys = Int8Array::from_iter_values((0..ROWS).map(|row| (row % 7) as i8));
+            array(DictionaryArray::new(keys, prose(seed, 7, 2)))
+        }
+    };
+    let columns = (0..151).map(|seed| (format!("c{seed}"), column(seed)));
+    let table = RecordBatch::try_from_iter(columns).unwrap();
+    assert!(table.get_array_memory_size() > 8 << 20);
+    let file = stored(&table, WriterOptions::default());
+    let whole = Query::new().batch_size(ROWS);
+    assert!(file.read(whole.clone()).unwrap() == [table.clone()]);
+
+    let backwards = UInt64Array::from_iter_values((0..ROWS as u64).rev());
+    let taken = file.read(whole.take(backwards.values().to_vec())).unwrap();
+    assert!(taken == [arrow_select::take::take_record_batch(&table, &backwards).unwrap()]);
+}
