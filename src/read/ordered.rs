@@ -47,10 +47,10 @@ impl<T> Ordered<T> {
         }
     }
 
-    /// Results that wait have an eighth of the budget, and more if it takes that to run ahead of the consumer.
+    /// Results that wait have an eighth of the budget, and more if it takes that to have a second one under way.
     fn has_room(&self) -> bool {
         let held = self.running.iter().map(|job| job.1).fold(0, u64::saturating_add);
-        held <= self.budget / if self.running.len() < 3 { 3 } else { 8 }
+        held <= self.budget / if self.running.len() < 2 { 3 } else { 8 }
     }
 
     fn start_jobs(&mut self, context: &mut Context) {
