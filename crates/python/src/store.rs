@@ -24,12 +24,16 @@ type Commit = (u64, SystemTime, String, Option<&'static str>);
 const TRIGGERS: [(&str, Trigger); 2] =
     [("person", Trigger::Person), ("schedule", Trigger::Schedule)];
 
-/// The allocator keeps freed memory for a second, which suits scans. A streaming writer frees blocks of
-/// all sizes on several threads, and what it kept would come to half of a small budget.
+/// The allocator keeps freed memory for a second, and returns only whole huge pages, which suits scans.
+/// A streaming writer frees blocks of all sizes on several threads, and what it kept would come to half
+/// of a small budget.
 fn return_memory_soon() {
+    use mimalloc::sys::{mi_option_arena_purge_min_size, mi_option_purge_delay};
     const MILLISECONDS: std::ffi::c_long = 10;
-    if mimalloc::option_get(mimalloc::sys::mi_option_purge_delay) > MILLISECONDS {
-        mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, MILLISECONDS);
+    const KIBIBYTES: std::ffi::c_long = 64;
+    if mimalloc::option_get(mi_option_purge_delay) > MILLISECONDS {
+        mimalloc::option_set(mi_option_purge_delay, MILLISECONDS);
+        mimalloc::option_set(mi_option_arena_purge_min_size, KIBIBYTES);
     }
 }
 
