@@ -148,7 +148,7 @@ fn hidden_weight_in_the_last_column_of_a_wide_batch_is_found_too() {
         (0..100).map(|_| column_of(DataType::Int64, false, &[&light])).collect();
     columns.push(hidden_weight(ROWS, MIB));
     let file = FileReader::from_bytes(forge::file(ROWS.into(), &columns), ReaderOptions::default());
-    let batch = first_batch(&file.unwrap(), Query::new()).unwrap();
+    let batch = first_batch(&file.unwrap(), Query::new().batch_size(ROWS as usize)).unwrap();
     assert!((MIB..=64 * MIB).contains(&batch.column(100).get_buffer_memory_size()));
 }
 
