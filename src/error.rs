@@ -22,7 +22,7 @@ pub enum ErrorKind {
     Unsupported,
     /// The data is larger than a documented limit allows.
     LimitExceeded,
-    /// The storage's: it failed, or a deadline passed.
+    /// The system's: the storage failed, a deadline passed, memory ran out or the call was interrupted.
     Io(io::ErrorKind),
 }
 

@@ -42,10 +42,16 @@ mod error;
 mod filter;
 #[forbid(unsafe_code)]
 mod format;
+#[forbid(unsafe_code)]
+mod interrupt;
 mod io;
 mod kernel;
 #[forbid(unsafe_code)]
+mod memory;
+#[forbid(unsafe_code)]
 mod pool;
+#[forbid(unsafe_code)]
+mod process;
 #[forbid(unsafe_code)]
 mod read;
 #[forbid(unsafe_code)]
@@ -57,11 +63,13 @@ pub use column::{ColumnPath, PathStep, StringLayout, logical_size};
 pub use encoding::{Encoding, Profile};
 pub use error::{Error, ErrorKind, Result};
 pub use filter::{Column, ColumnStatistics, FileStatistics, Filter, Literal, Pruner, column};
+pub use interrupt::{check_interrupt, interruptible};
 #[cfg(feature = "object-store")]
 pub use io::RemoteOptions;
 pub use io::{Destination, IoStats, Location};
 #[cfg(feature = "object-store")]
 pub use object_store;
+pub use pool::block_on;
 pub use read::{
     AsyncFileReader, BatchStream, Batches, Damage, FileReader, LeafLayout, Query, ReaderOptions,
 };

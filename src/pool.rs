@@ -1,39 +1,29 @@
 //! The one pool of threads that all CPU work runs on, and each operation's share of it.
 
 use std::collections::VecDeque;
+use std::num::NonZero;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::pin::{Pin, pin};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll, Wake, Waker, ready};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
 use futures::channel::oneshot;
+use once_cell::race::OnceNonZeroUsize;
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
 
+use crate::interrupt::{check_interrupt, interruptible};
+use crate::process::PerProcess;
 use crate::{Error, Result};
 
-/// A value that owns threads, and so is made anew in the child of a fork, which has none of them.
-pub struct PerProcess<T>(OnceLock<Box<(u32, T, PerProcess<T>)>>);
-
-impl<T> PerProcess<T> {
-    pub const fn new() -> Self {
-        Self(OnceLock::new())
-    }
-
-    pub fn get(&self, make: impl Fn() -> T) -> &T {
-        let process = std::process::id();
-        let (owner, value, next) =
-            &**self.0.get_or_init(|| Box::new((process, make(), Self::new())));
-        if *owner == process { value } else { next.get(make) }
-    }
-}
+/// How long a blocking caller waits before it checks for an interrupt.
+const INTERRUPT_INTERVAL: Duration = Duration::from_millis(50);
 
 pub fn cores() -> usize {
-    static CORES: LazyLock<usize> =
-        LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
-    *CORES
+    static CORES: OnceNonZeroUsize = OnceNonZeroUsize::new();
+    CORES.get_or_init(|| thread::available_parallelism().unwrap_or(NonZero::<usize>::MIN)).get()
 }
 
 /// `None` if the system refuses threads.
@@ -59,7 +49,7 @@ pub enum Caller {
 }
 
 /// The jobs of one scan or one writer. They start in order, on a bounded number of threads.
-/// Dropping it cancels those that haven't started.
+/// Dropping it cancels those that haven't started, and interrupts the others.
 pub struct Crew {
     pub caller: Caller,
     pub threads: usize,
@@ -72,6 +62,7 @@ struct Queue {
     /// The pool's threads that work on this queue now.
     workers: usize,
     has_hired: bool,
+    is_cancelled: Arc<AtomicBool>,
 }
 
 pub struct Job(Box<dyn FnOnce() + Send>);
@@ -136,14 +127,15 @@ impl Crew {
         }
     }
 
-    /// Runs `future` on this thread, and this crew's jobs while it waits.
-    pub fn block_on<T>(&self, future: impl Future<Output = T>) -> T {
+    /// Runs `future` on this thread, and this crew's jobs while it waits. An interrupt ends it.
+    pub fn block_on<T>(&self, future: impl Future<Output = Result<T>>) -> Result<T> {
         thread_local! {
             static SIGNAL: Arc<Signal> = Arc::new(Signal(thread::current(), AtomicBool::new(false)));
         }
         let signal = SIGNAL.with(Arc::clone);
         let (waker, mut future) = (Waker::from(signal.clone()), pin!(future));
         loop {
+            check_interrupt()?;
             signal.1.store(false, Ordering::SeqCst);
             if let Poll::Ready(output) = future.as_mut().poll(&mut Context::from_waker(&waker)) {
                 return output;
@@ -158,9 +150,17 @@ impl Crew {
 
 impl Drop for Crew {
     fn drop(&mut self) {
-        let cancelled = std::mem::take(&mut lock(&self.queue).jobs);
+        let mut queue = lock(&self.queue);
+        queue.is_cancelled.store(true, Ordering::Relaxed);
+        let cancelled = std::mem::take(&mut queue.jobs);
+        drop(queue);
         drop(cancelled);
     }
+}
+
+/// Waits for a future on this thread, with no runtime, unless it is [interrupted](interruptible).
+pub fn block_on<T, E: From<Error>>(future: impl Future<Output = Result<T, E>>) -> Result<T, E> {
+    Crew::new(Some(1), Caller::Blocking).block_on(async { Ok(future.await) })?
 }
 
 /// Takes the guard, so that the job runs without the lock.
@@ -173,8 +173,9 @@ fn hire(shared: Arc<Mutex<Queue>>) {
     let work = move || {
         let mut queue = lock(&shared);
         queue.workers -= usize::from(queue.jobs.is_empty());
+        let is_cancelled = queue.is_cancelled.clone();
         if let Some(job) = next_job(queue) {
-            job();
+            interruptible(move || is_cancelled.load(Ordering::Relaxed), job);
             hire(shared);
         }
     };
@@ -190,11 +191,11 @@ impl Signal {
     fn wait(&self) {
         // The last job of a short read often ends sooner than a parked thread would wake.
         let start = Instant::now();
-        while !self.1.load(Ordering::SeqCst) {
+        while !self.1.load(Ordering::SeqCst) && start.elapsed() < INTERRUPT_INTERVAL {
             if start.elapsed() < Duration::from_micros(100) {
                 thread::yield_now()
             } else {
-                thread::park()
+                thread::park_timeout(INTERRUPT_INTERVAL)
             }
         }
     }
@@ -204,5 +205,28 @@ impl Wake for Signal {
     fn wake(self: Arc<Self>) {
         self.1.store(true, Ordering::SeqCst);
         self.0.unpark();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::mpsc::channel;
+
+    use super::*;
+
+    #[test]
+    fn dropping_a_crew_interrupts_the_jobs_that_are_running() {
+        let crew = Crew::new(Some(1), Caller::Async);
+        let (start, started) = channel();
+        let task = crew.spawn(move || -> Result<()> {
+            start.send(()).unwrap();
+            loop {
+                check_interrupt()?;
+                thread::yield_now();
+            }
+        });
+        started.recv().unwrap();
+        drop(crew);
+        assert_eq!(block_on(task).unwrap_err().to_string(), "it was interrupted");
     }
 }

@@ -11,7 +11,7 @@ use arrow_schema::{ArrowError, DataType, SortOptions, UnionFields, UnionMode};
 use super::{Kind, Leaf, Node, spread};
 use crate::encoding::{ByteValues, Values, with_numbers};
 use crate::error::ensure;
-use crate::{Error, Result, kernel};
+use crate::{Error, Result, kernel, memory};
 
 /// The version of a dictionary that keys refer to.
 #[derive(Clone)]
@@ -153,7 +153,10 @@ impl Assembler<'_> {
         slots: Slots,
         array: ArrayDataBuilder,
     ) -> Result<ArrayDataBuilder> {
-        let mut offsets = [&[0], leaves[0].tracks[depth].numbers()].concat();
+        let lengths = leaves[0].tracks[depth].numbers();
+        let mut offsets = vec![0];
+        memory::reserve_exact(&mut offsets, slots.len())?;
+        offsets.extend_from_slice(lengths);
         let items = Slots { stored: kernel::sum(&offsets) as usize, mask: None };
         // Comes first, since it checks the count of items against what the leaves hold.
         leaves
@@ -164,11 +167,13 @@ impl Assembler<'_> {
         spread::offsets(&mut offsets, slots.mask);
         let sizes = || offsets.windows(2).map(|pair| pair[1] - pair[0]).collect::<Vec<u32>>();
         Ok(array.buffers(match node.field.data_type() {
-            DataType::LargeList(_) => vec![widened(&offsets)],
+            DataType::LargeList(_) => vec![widened(&offsets)?],
             DataType::ListView(_) => {
                 vec![Buffer::from_slice_ref(&offsets[..slots.len()]), sizes().into()]
             }
-            DataType::LargeListView(_) => vec![widened(&offsets[..slots.len()]), widened(&sizes())],
+            DataType::LargeListView(_) => {
+                vec![widened(&offsets[..slots.len()])?, widened(&sizes())?]
+            }
             _ => vec![offsets.into()],
         }))
     }
@@ -271,10 +276,11 @@ fn with_children(
     if has_filler { array.nulls(slots.mask.cloned().map(NullBuffer::new)) } else { array }
 }
 
-fn widened(offsets: &[u32]) -> Buffer {
+fn widened(offsets: &[u32]) -> Result<Buffer> {
     let mut wide = Vec::new();
+    memory::reserve_exact(&mut wide, offsets.len())?;
     kernel::append_map(&mut wide, offsets, i64::from);
-    wide.into()
+    Ok(wide.into())
 }
 
 fn leaf(
@@ -328,7 +334,7 @@ fn byte_array<T: ByteArrayType>(
 ) -> Result<GenericByteArray<T>> {
     let offsets = match size_of::<T::Offset>() {
         4 => values.offsets.into(),
-        _ => widened(&values.offsets),
+        _ => widened(&values.offsets)?,
     };
     kernel::byte_array(ScalarBuffer::from(offsets), values.data, nulls)
 }

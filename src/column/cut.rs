@@ -153,6 +153,9 @@ impl Leaf {
         if self.keys.is_some() {
             (out.keys, out.values) =
                 (Some(Vec::new()), std::mem::replace(&mut self.values, out.values));
+        } else {
+            let count = self.values.len();
+            out.values.reserve(count, self.values.string_bytes(count))?;
         }
         for &row in order {
             let bounds = starts.get(row as usize * levels..(row as usize + 2) * levels);

@@ -12,7 +12,7 @@ use super::shape::is_dense;
 use super::slots::{self, Slots};
 use super::{Kind, Leaf, Node, Shape, run_ends};
 use crate::encoding::{ByteValues, Number, Values, with_numbers};
-use crate::{Error, Result, kernel};
+use crate::{Error, Result, kernel, memory};
 
 /// About the bytes that the rows of `batch` take, whatever buffers they are a slice of. Views and runs
 /// count as the values that they stand for, and dictionaries by their keys alone.
@@ -169,7 +169,7 @@ impl Shredder<'_> {
         let depth = depth + usize::from(node.nullable);
         let child = |index: usize| &data.child_data()[index];
         match node.kind {
-            Kind::Leaf(_) => copy_values(data, &slots, &mut leaves[0].values),
+            Kind::Leaf(_) => copy_values(data, &slots, &mut leaves[0].values)?,
             Kind::Dictionary { tree, .. } => {
                 copy_keys(data, &slots, self.starts[tree], &mut leaves[0].values)?
             }
@@ -225,22 +225,23 @@ impl Shredder<'_> {
 }
 
 /// Makes room by half, not by doubling, which in a wide table would double the writer's memory.
-fn grow<T>(values: &mut Vec<T>, more: usize) {
+fn grow<T>(values: &mut Vec<T>, more: usize) -> Result<()> {
     if values.capacity() - values.len() < more {
-        values.reserve_exact(more.max(values.len() / 2));
+        memory::reserve_exact(values, more.max(values.len() / 2))?;
     }
+    Ok(())
 }
 
-fn copy_values(data: &ArrayData, slots: &Slots, out: &mut Values) {
+fn copy_values(data: &ArrayData, slots: &Slots, out: &mut Values) -> Result<()> {
     let count = slots::count(slots);
     if let (DataType::Boolean, Values::I8(out)) = (data.data_type(), &mut *out) {
         let bits = data.buffers()[0].as_slice();
-        return out.extend(
-            slots::each(slots).map(|at| bit_util::get_bit(bits, data.offset() + at) as i8),
-        );
+        grow(out, count)?;
+        out.extend(slots::each(slots).map(|at| bit_util::get_bit(bits, data.offset() + at) as i8));
+        return Ok(());
     }
     with_numbers!(out, out => {
-            grow(out, count);
+            grow(out, count)?;
             // As bytes, since Arrow aligns intervals less strictly than integers of their width.
             let width = data.data_type().primitive_width().unwrap_or(1);
             let bytes = &data.buffers()[0][data.offset() * width..];
@@ -249,12 +250,13 @@ fn copy_values(data: &ArrayData, slots: &Slots, out: &mut Values) {
             }
         },
         Values::Bytes(out) => {
-            grow(&mut out.offsets, count);
-            grow(&mut out.data, string_bytes(data, slots));
+            grow(&mut out.offsets, count)?;
+            grow(&mut out.data, string_bytes(data, slots))?;
             copy_strings(data, slots, out);
         }
         Values::Absent(total) => *total += count,
     );
+    Ok(())
 }
 
 fn copy_strings(data: &ArrayData, slots: &Slots, out: &mut ByteValues) {
@@ -315,6 +317,7 @@ fn copy_keys(data: &ArrayData, slots: &Slots, start: u64, out: &mut Values) -> R
     let (DataType::Dictionary(key, _), Values::I64(out)) = (data.data_type(), out) else {
         return Ok(());
     };
+    grow(out, slots::count(slots))?;
     let known = match key.as_ref() {
         DataType::Int8 => copy::<i8>(data, slots, start, out),
         DataType::UInt8 => copy::<u8>(data, slots, start, out),

@@ -13,7 +13,7 @@ use super::{
 use crate::error::ensure;
 use crate::kernel::{self, Pieces};
 use crate::wire::{Flat, Input};
-use crate::{Error, Result};
+use crate::{Error, Result, memory};
 
 /// Set in a stream's first byte if a part of it can't be decoded without the rest.
 pub const OPAQUE: u8 = 0x80;
@@ -245,7 +245,10 @@ impl<'a> Stream<'a> {
                 bytes
             }
         };
-        ranges.iter().for_each(|range| out.extend(&offsets[range.start..=range.end], data));
+        for range in ranges {
+            memory::reserve(&mut out.data, (offsets[range.end] - offsets[range.start]) as usize)?;
+            out.extend(&offsets[range.start..=range.end], data);
+        }
         Ok(())
     }
 
@@ -282,6 +285,7 @@ fn expand(
     let span = offsets[0] as usize..offsets[offsets.len() - 1] as usize;
     // Expanding turns each code into the end of its piece, and a value ends where its last piece does.
     codes.clear();
+    memory::reserve(codes, 1 + span.len())?;
     codes.push(out.data.len() as u32);
     match stored {
         Codes::Fsst(stored) => fsst::widen(stored, offsets, codes)?,

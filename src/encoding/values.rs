@@ -6,7 +6,7 @@ use std::ops::{BitOr, BitXor, Range};
 use arrow_array::ArrowNativeTypeOp;
 use arrow_buffer::{ToByteSlice, i256};
 
-use crate::kernel;
+use crate::{kernel, memory};
 
 /// What an encoding needs to know of a type. Widths are in bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -295,14 +295,14 @@ impl Values {
     }
 
     /// Makes room for that many more values, and that many more bytes of strings.
-    pub fn reserve(&mut self, count: usize, string_bytes: usize) {
-        with_numbers!(self, numbers => numbers.reserve(count),
-            Self::Absent(_) => {}
+    pub fn reserve(&mut self, count: usize, string_bytes: usize) -> crate::Result<()> {
+        with_numbers!(self, numbers => memory::reserve(numbers, count),
+            Self::Absent(_) => Ok(()),
             Self::Bytes(bytes) => {
-                bytes.offsets.reserve(count);
-                bytes.data.reserve(string_bytes);
+                memory::reserve(&mut bytes.offsets, count)?;
+                memory::reserve(&mut bytes.data, string_bytes)
             }
-        );
+        )
     }
 
     /// Whether there is room for about this many bytes in all.

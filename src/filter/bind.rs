@@ -8,7 +8,7 @@ use super::predicate::{Expression, Predicate};
 use super::{Filter, Literal, Selection, Set, ValueSet};
 use crate::column::{ColumnPath, Kind, LeafShape, PathStep, Shape};
 use crate::encoding::ValueType;
-use crate::{Error, Result};
+use crate::{Error, Result, check_interrupt};
 
 const MAX_NESTING: usize = 256;
 
@@ -23,25 +23,24 @@ pub enum Condition {
 impl Condition {
     /// Makes one test of those that stand side by side and test one leaf, as in `BETWEEN`, so that
     /// it is read once. Each test comes with something that tells its leaf from others.
-    pub fn join_tests(&mut self, tests: &mut [(usize, Test)]) {
+    pub fn join_tests(&mut self, tests: &mut [(usize, Test)]) -> Result<()> {
         let needs_all = matches!(self, Self::All(_));
-        let (Self::All(terms) | Self::Any(terms)) = self else { return };
+        let (Self::All(terms) | Self::Any(terms)) = self else { return Ok(()) };
         let mut first_of_leaf = foldhash::HashMap::default();
-        terms.retain_mut(|term| {
-            term.join_tests(tests);
-            let &mut Self::Test(number) = term else { return true };
-            let Check::Values(_) = tests[number].1.check else { return true };
-            let first = *first_of_leaf.entry(tests[number].0).or_insert(number);
-            let Ok([(_, kept), (_, other)]) = tests.get_disjoint_mut([first, number]) else {
-                return true;
-            };
-            if let (Check::Values(set), Check::Values(more)) = (&mut kept.check, &other.check) {
-                set.join(more, needs_all);
+        for mut term in std::mem::take(terms) {
+            check_interrupt()?;
+            term.join_tests(tests)?;
+            if let Self::Test(number) = term
+                && let Check::Values(_) = tests[number].1.check
+                && let first = *first_of_leaf.entry(tests[number].0).or_insert(number)
+                && let Ok([(_, kept), (_, other)]) = tests.get_disjoint_mut([first, number])
+            {
+                kept.join(other, needs_all);
+            } else {
+                terms.push(term);
             }
-            kept.if_null =
-                if needs_all { kept.if_null & other.if_null } else { kept.if_null | other.if_null };
-            false
-        });
+        }
+        Ok(())
     }
 
     /// Those of `rows` for which it may be true, given the same of each test.
@@ -63,6 +62,7 @@ impl Condition {
         rows: usize,
         test: &mut impl FnMut(usize) -> Result<BooleanBuffer>,
     ) -> Result<BooleanBuffer> {
+        check_interrupt()?;
         let (terms, needs_all) = match self {
             Self::Test(number) => return test(*number),
             Self::All(terms) => (terms, true),
@@ -138,6 +138,7 @@ fn push_down(
     nesting: usize,
     bind: &mut impl FnMut(&ColumnPath, &Predicate, bool) -> Result<usize>,
 ) -> Result<Condition> {
+    check_interrupt()?;
     if nesting > MAX_NESTING {
         return Err(Error::limit(format!(
             "the filter nests deeper than the limit of {MAX_NESTING}"
@@ -159,6 +160,15 @@ fn push_down(
 }
 
 impl Test {
+    /// Makes this test of values the intersection with another of the same leaf, or else the union.
+    fn join(&mut self, other: &Self, intersect: bool) {
+        if let (Check::Values(set), Check::Values(more)) = (&mut self.check, &other.check) {
+            set.join(more, intersect);
+        }
+        self.if_null =
+            if intersect { self.if_null & other.if_null } else { self.if_null | other.if_null };
+    }
+
     fn new(
         shape: &Shape,
         tree: usize,
@@ -274,6 +284,7 @@ fn true_for<K: Ord + Clone>(
     };
     let mut intervals = Vec::new();
     for literal in literals.iter().filter(|literal| literal.0 != Value::Null) {
+        check_interrupt()?;
         intervals.extend(place(literal)?.map(|(at, after)| match predicate {
             Less(_) => (least.clone(), Some(at)),
             LessOrEqual(_) => (least.clone(), Some(after)),

@@ -95,7 +95,7 @@ impl Pruner {
         })?;
         let mut by_leaf: Vec<_> =
             tests.iter().map(|(at, test)| (columns[*at].1 + test.leaf, test.clone())).collect();
-        condition.join_tests(&mut by_leaf);
+        condition.join_tests(&mut by_leaf)?;
         let tests = tests.iter().zip(by_leaf).map(|(old, new)| (old.0, new.1)).collect();
         Ok(Self { condition, tests, columns })
     }

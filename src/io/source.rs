@@ -17,7 +17,7 @@ use super::remote::Download;
 use super::{Location, local};
 use crate::error::ensure;
 use crate::pool::Crew;
-use crate::{Error, Result, kernel};
+use crate::{Error, Result, check_interrupt, kernel, memory};
 
 /// Enough for the metadata of most files, and no slower to read than less.
 const LOCAL_TAIL: u64 = 16 << 10;
@@ -66,16 +66,8 @@ impl Source {
         let name = location.to_string();
         match location.0 {
             Place::Local(path) => {
-                let file = File::open(path)?;
+                let file = local::open(&path)?;
                 let metadata = file.metadata()?;
-                if !metadata.is_file() {
-                    let kind = if metadata.is_dir() {
-                        io::ErrorKind::IsADirectory
-                    } else {
-                        io::ErrorKind::NotSeekable
-                    };
-                    return Err(io::Error::new(kind, "it is not a regular file").into());
-                }
                 let medium =
                     if mmap { Medium::Memory(local::map(&file)?) } else { Medium::File(file) };
                 Self::local(name, medium, metadata.len())
@@ -132,8 +124,9 @@ impl Source {
         }
     }
 
-    /// Checks a range, and counts it as read.
+    /// Checks a range, and counts it as read. All long work on a file comes by here, so it can be interrupted.
     fn admit(&self, range: &Range<u64>) -> Result<Range<usize>> {
+        check_interrupt()?;
         ensure!(
             range.start <= range.end && range.end <= self.len,
             "bytes {range:?} lie outside the file"
@@ -170,8 +163,11 @@ impl Source {
     pub fn start(self: &Arc<Self>, range: Range<u64>, crew: &Crew) -> Reading {
         #[cfg(feature = "object-store")]
         if let Medium::Remote(download) = &self.medium {
-            return match self.admit(&range) {
-                Ok(_) => download.start(range),
+            // The client gathers the body, and the scheduler may join it with others.
+            let admitted =
+                self.admit(&range).and_then(|span| memory::ensure_available(span.len(), 2));
+            return match admitted {
+                Ok(()) => download.start(range),
                 Err(error) => std::future::ready(Err(error)).boxed(),
             };
         }

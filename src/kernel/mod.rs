@@ -64,14 +64,14 @@ fn prefetch_after<T>(part: *const [T]) {
 #[inline]
 fn has_avx2() -> bool {
     use std::arch::is_x86_feature_detected as has;
-    static FOUND: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| {
-        has!("avx2") && has!("bmi1") && has!("bmi2") && has!("lzcnt") && has!("popcnt")
-    });
+    static FOUND: once_cell::race::OnceBool = once_cell::race::OnceBool::new();
     #[cfg(test)]
     if PORTABLE.get() {
         return false;
     }
-    *FOUND
+    FOUND.get_or_init(|| {
+        has!("avx2") && has!("bmi1") && has!("bmi2") && has!("lzcnt") && has!("popcnt")
+    })
 }
 
 #[cfg(test)]

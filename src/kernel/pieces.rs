@@ -1,6 +1,6 @@
 //! Codes to bytes, by a table of short strings: the decoder of FSST, OnPair and dictionaries.
 
-use std::sync::OnceLock;
+use once_cell::race::OnceBox;
 
 use super::vectorized;
 
@@ -18,7 +18,7 @@ pub struct Pieces {
     longest: usize,
     /// Each piece in an aligned slot of its own, and its length. A scan is a quarter faster with
     /// that, and a lookup doesn't wait for it to be built.
-    slots: OnceLock<(Vec<u128>, Vec<u8>)>,
+    slots: OnceBox<(Vec<u128>, Vec<u8>)>,
 }
 
 impl Pieces {
@@ -40,7 +40,7 @@ impl Pieces {
             longest = if count > 0 { longest.max(len) } else { longest };
         }
         let padded = (start == bytes.len()).then(|| [bytes, &[0; WIDE]].concat())?;
-        Some(Self { bytes: padded, spans, longest, slots: OnceLock::new() })
+        Some(Self { bytes: padded, spans, longest, slots: OnceBox::new() })
     }
 
     pub fn longest(&self) -> usize {
@@ -100,7 +100,7 @@ impl Pieces {
         let (slots, lens) = self.slots.get_or_init(|| {
             let slot = |&span: &u32| self.bytes[span as usize >> 8..][..N].as_chunks().0;
             let slots = self.spans.iter().flat_map(slot).map(|&half| u128::from_le_bytes(half));
-            (slots.collect(), self.spans.iter().map(|&span| span as u8).collect())
+            Box::new((slots.collect(), self.spans.iter().map(|&span| span as u8).collect()))
         });
         let (slots, lens) = (slots.as_ptr().cast::<u8>(), lens.as_ptr());
         for codes in codes.chunks_mut(STRIDE) {

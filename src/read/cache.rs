@@ -1,12 +1,13 @@
 //! An open file's bounded cache of page headers, models and dictionaries.
 
 use std::any::Any;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use foldhash::HashMap;
 
 use crate::format::Block;
 use crate::pool::lock;
+use crate::process::PerProcess;
 
 /// A leaf's number in the file, and a place in the file or in that leaf.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -19,7 +20,10 @@ pub enum Key {
 type Entry = (Arc<dyn Any + Send + Sync>, usize);
 
 /// Keeps two generations of half the capacity each, so that what is in use outlives what isn't.
-pub struct Cache(Mutex<Generations>);
+pub struct Cache {
+    capacity: usize,
+    generations: PerProcess<Mutex<Generations>>,
+}
 
 #[derive(Default)]
 struct Generations {
@@ -31,7 +35,13 @@ struct Generations {
 
 impl Cache {
     pub fn new(capacity: usize) -> Self {
-        Self(Mutex::new(Generations { half: capacity / 2, ..Generations::default() }))
+        Self { capacity, generations: PerProcess::new() }
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Generations> {
+        let empty =
+            || Mutex::new(Generations { half: self.capacity / 2, ..Generations::default() });
+        lock(self.generations.get(empty))
     }
 
     /// Looks up several keys under one lock.
@@ -39,12 +49,12 @@ impl Cache {
         &self,
         keys: impl Iterator<Item = Key>,
     ) -> Vec<Option<Arc<T>>> {
-        let mut generations = lock(&self.0);
+        let mut generations = self.lock();
         keys.map(|key| generations.get(key)?.downcast().ok()).collect()
     }
 
     pub fn insert<T: Any + Send + Sync>(&self, key: Key, value: Arc<T>, bytes: usize) {
-        lock(&self.0).insert(key, (value, bytes + 128));
+        self.lock().insert(key, (value, bytes + 128));
     }
 }
 
@@ -81,7 +91,7 @@ mod tests {
             cache.insert(key(page), Arc::new(page), 1000);
             assert!(cache.get::<usize>([key(0)].into_iter())[0].is_some());
         }
-        let generations = lock(&cache.0);
+        let generations = cache.lock();
         assert!(generations.young.len() + generations.old.len() <= 100);
     }
 }

@@ -16,7 +16,7 @@ use crate::encoding::{Scratch, ValueType, Values};
 use crate::error::ensure;
 use crate::filter::Selection;
 use crate::kernel::{self, Pieces};
-use crate::{Error, Result};
+use crate::{Error, Result, memory};
 
 /// All that it takes to decode the rows of a plan, or any part of them.
 pub struct Decoder {
@@ -57,7 +57,8 @@ impl Decoder {
             leaves.clear();
             for at in next..next + output.node.leaf_count {
                 let (shape, mut share) = (&*self.plan.leaves[at].shape, room.share());
-                let (empty, reserved) = self.empty_leaf(at, &rows.selection, room.left());
+                let (empty, reserved) =
+                    self.empty_leaf(at, &rows.selection, room.left()).map_err(blame)?;
                 let mut grown = |leaf: &Leaf| share.grow_to(leaf.footprint(shape)?.max(reserved));
                 let leaf = self.fill(at, empty, &rows.selection, room, &mut buffers, &mut grown)?;
                 leaf.check_levels(shape, &mut buffers.checked).map_err(blame)?;
@@ -111,7 +112,7 @@ impl Decoder {
 
     /// A leaf with room for `rows`, so that values are decoded straight into their final buffer, and
     /// about the size of that.
-    fn empty_leaf(&self, index: usize, rows: &Selection, limit: u64) -> (Leaf, u64) {
+    fn empty_leaf(&self, index: usize, rows: &Selection, limit: u64) -> Result<(Leaf, u64)> {
         let open = &self.plan.leaves[index];
         let (shape, count) = (&*open.shape, rows.count());
         let mut leaf = Leaf::new(shape);
@@ -120,8 +121,8 @@ impl Decoder {
         if self.projection.shares_strings[index] {
             leaf.keys = Some(Vec::new());
         } else if !shape.varies() {
-            leaf.values.reserve((fixed / width) as usize, 0);
-        } else if count > 1 {
+            leaf.values.reserve((fixed / width) as usize, 0)?;
+        } else if count > 1 || self.plan.weight > memory::ORDINARY_BYTES as u64 {
             let pages = self.plan.pages(index).iter();
             let weight: u64 = pages
                 .map(|page| page_weight(&page.header, &open.meta.pages[page.page], rows))
@@ -130,11 +131,13 @@ impl Decoder {
             rest = weight.min(limit).saturating_sub(fixed);
             let bytes = (rest + rest / 32 + rest.min(Pieces::SLACK as u64)) as usize;
             match shape.value_type {
-                ValueType::Bytes => leaf.values.reserve(count.min(fixed / width) as usize, bytes),
-                _ => leaf.values.reserve(bytes / width as usize, 0),
+                ValueType::Bytes => {
+                    leaf.values.reserve(count.min(fixed / width) as usize, bytes)?
+                }
+                _ => leaf.values.reserve(bytes / width as usize, 0)?,
             }
         }
-        (leaf, fixed + rest)
+        Ok((leaf, fixed + rest))
     }
 }
 

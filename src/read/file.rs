@@ -1,8 +1,9 @@
 //! An open file. A column's metadata is read when it is first used, and a leaf's is parsed then.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use bytes::Bytes;
+use once_cell::race::OnceBox;
 
 use super::ReaderOptions;
 use super::cache::Cache;
@@ -30,8 +31,8 @@ pub struct OpenFile {
     pub checksum: u64,
     pub cache: Cache,
     /// All columns as they were written, which is what most queries want.
-    pub whole: OnceLock<Arc<Projection>>,
-    columns: Box<[OnceLock<Arc<OpenColumn>>]>,
+    pub whole: OnceBox<Arc<Projection>>,
+    columns: Box<[OnceBox<Arc<OpenColumn>>]>,
 }
 
 pub struct OpenColumn {
@@ -41,7 +42,7 @@ pub struct OpenColumn {
     position: usize,
     file_len: u64,
     rows: u64,
-    leaves: Vec<(Bytes, OnceLock<Result<Arc<OpenLeaf>>>)>,
+    leaves: Vec<(Bytes, OnceBox<Result<Arc<OpenLeaf>>>)>,
 }
 
 pub struct OpenLeaf {
@@ -68,10 +69,10 @@ impl OpenFile {
         Ok(Self {
             directory: Directory::decode(bytes, columns, block.offset)?,
             checksum: block.checksum,
-            columns: (0..columns).map(|_| OnceLock::new()).collect(),
+            columns: (0..columns).map(|_| OnceBox::new()).collect(),
             cache: Cache::new((options.memory_budget / 4) as usize),
             source: Arc::new(source),
-            whole: OnceLock::new(),
+            whole: OnceBox::new(),
             options,
         })
     }
@@ -97,7 +98,7 @@ impl OpenFile {
             let column = self
                 .parse_column(position, bytes)
                 .map_err(|error| error.within(format!("column #{position}")))?;
-            _ = self.columns[position].set(Arc::new(column));
+            _ = self.columns[position].set(Box::new(Arc::new(column)));
         }
         Ok(())
     }
@@ -111,7 +112,7 @@ impl OpenFile {
             dictionaries.len() + 1 == shape.trees.len(),
             "its type has another number of dictionaries"
         );
-        let leaves = leaves.into_iter().map(|bytes| (bytes, OnceLock::new())).collect();
+        let leaves = leaves.into_iter().map(|bytes| (bytes, OnceBox::new())).collect();
         Ok(OpenColumn {
             shape,
             dictionaries,
@@ -191,7 +192,7 @@ impl OpenColumn {
         };
         parsed
             .get_or_init(|| {
-                parse().map_err(|error| error.within(format!("column {:?}", shape.path)))
+                Box::new(parse().map_err(|error| error.within(format!("column {:?}", shape.path))))
             })
             .clone()
     }

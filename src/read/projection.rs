@@ -68,7 +68,11 @@ impl Projection {
             })
         });
         let projection = Arc::new(Self::new(file, outputs.collect::<Result<_>>()?, 0)?);
-        Ok(if is_whole { file.whole.get_or_init(|| projection).clone() } else { projection })
+        Ok(if is_whole {
+            file.whole.get_or_init(|| Box::new(projection)).clone()
+        } else {
+            projection
+        })
     }
 
     /// Of outputs that are all parts of `tree` in their columns.

@@ -133,7 +133,10 @@ impl FileReader {
             .map(Self)
     }
 
-    fn run<F: Future>(&self, work: impl FnOnce(Scheduler) -> F) -> (F::Output, Arc<Crew>) {
+    fn run<T, F>(&self, work: impl FnOnce(Scheduler) -> F) -> (Result<T>, Arc<Crew>)
+    where
+        F: Future<Output = Result<T>>,
+    {
         let scheduler = self.0.scheduler();
         let crew = scheduler.crew.clone();
         (crew.block_on(work(scheduler)), crew)
@@ -344,6 +347,11 @@ impl Iterator for Batches {
     type Item = Result<RecordBatch>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        self.crew.block_on(self.stream.next())
+        self.stream.batches.as_ref()?;
+        let next = self.crew.block_on(self.stream.try_next());
+        if next.is_err() {
+            self.stream.batches = None;
+        }
+        next.transpose()
     }
 }

@@ -21,7 +21,7 @@ use super::scheduler::Scheduler;
 use super::search::Search;
 use crate::column::Dictionary;
 use crate::filter::Selection;
-use crate::{Error, Result};
+use crate::{Error, Result, memory};
 
 /// Enough rows that the cost of a batch is lost in them, in few enough bytes to stay in cache.
 const BATCH_ROWS: u64 = 1 << 17;
@@ -57,6 +57,8 @@ pub async fn start(mut scheduler: Scheduler, query: Query) -> Result<(SchemaRef,
             windows.map_ok(move |rows| scan.batches(rows.into())).try_flatten().boxed()
         }
         (Rows::List(mut rows), search) => {
+            // Each row may become a range, in a list that grows by doubling.
+            memory::ensure_available(2 * size_of_val(rows.as_slice()), 3)?;
             if let Some(search) = search {
                 let matches = search.all_matches(selection_of(&rows)).await?;
                 rows.retain(|&row| matches.within(row..row + 1).next().is_some());

@@ -21,7 +21,7 @@ use crate::column::{Track, deposit};
 use crate::encoding::Scratch;
 use crate::error::ensure;
 use crate::filter::{Check, Condition, Matcher, Selection, Set, Test, ValueSet};
-use crate::{Filter, Result};
+use crate::{Filter, Result, check_interrupt};
 
 /// The rows that one task tests.
 const TASK_ROWS: u64 = 1 << 18;
@@ -80,7 +80,7 @@ impl Search {
                 leaves.resize(leaves.len().max(place + 1), leaf);
                 tests.push((place, test));
             }
-            condition.join_tests(&mut tests);
+            condition.join_tests(&mut tests)?;
             Ok(Self {
                 scheduler,
                 may_stop,
@@ -151,6 +151,7 @@ impl Search {
             for ((_, test), ruled_out) in
                 tests.iter().zip(&mut ruled_out).filter(|((at, _), _)| leaves[*at].id == leaf.id)
             {
+                check_interrupt()?;
                 let may =
                     summaries.may_match(test, |chunk| super::plan::length(&chunk_rows(chunk)));
                 ruled_out.extend((0..header.len()).filter(|&chunk| !may[chunk]).map(chunk_rows));
@@ -197,6 +198,7 @@ impl Search {
 }
 
 fn pages_that_may_match(leaf: &OpenLeaf, test: &Test, rows: &Selection) -> Result<Selection> {
+    check_interrupt()?;
     let pages = &leaf.meta.pages[leaf.meta.pages_of(&rows.span())];
     let Some(summaries) = leaf.page_summaries(pages)? else { return Ok(rows.clone()) };
     let may = summaries.may_match(test, |at| super::plan::length(&pages[at].rows));

@@ -23,7 +23,7 @@ use crate::encoding::ValueType;
 use crate::format::limits::MAX_LEAVES;
 use crate::format::{self, Directory, MAGIC, proto};
 use crate::pool::{Crew, Job, Task};
-use crate::{Error, Result};
+use crate::{Error, Result, check_interrupt, memory};
 
 struct LeafState {
     recipe: Recipe,
@@ -117,6 +117,7 @@ impl Pipeline {
     /// Works until there are bytes for the sink, or until all that was loaded is queued.
     pub async fn next_output(&mut self) -> Result<Option<Vec<Bytes>>> {
         loop {
+            check_interrupt()?;
             let is_draining = self.closing.is_some() && self.waiting.is_empty();
             // A task that is over the share by itself stays alone in flight.
             if (self.in_flight_bytes > self.options.memory_budget / 8 || is_draining)
@@ -171,6 +172,8 @@ impl Pipeline {
         let must_wait = recipe.shape.value_type == ValueType::Bytes && turns.is_undecided();
         let (recipe, turn) = (recipe.clone(), turns.next());
         let (job, task) = Job::new(move || {
+            // A huge value is copied to its piece, and encoders make buffers of up to twice its size.
+            memory::ensure_available(size, 4)?;
             let Some(part) = part else { return task::encode(&recipe, &values, false, turn) };
             let mut piece = Leaf::new(&recipe.shape);
             piece.extend(&values, &part.from, &part.to);

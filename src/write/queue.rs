@@ -181,7 +181,7 @@ impl Queues {
         if feed.is_table {
             self.step = if has_ended { Step::default() } else { step };
         }
-        let cuts = if has_ended { self.end_step(&feed) } else { Vec::new() };
+        let cuts = if has_ended { self.end_step(&feed)? } else { Vec::new() };
         self.feeds.extend((!feed.rows.is_empty()).then_some(feed));
         Ok(Some(cuts))
     }
@@ -222,7 +222,7 @@ impl Queues {
         Ok((1, Step(1, u64::MAX)))
     }
 
-    fn end_step(&mut self, feed: &Feed) -> Vec<(usize, Leaf)> {
+    fn end_step(&mut self, feed: &Feed) -> Result<Vec<(usize, Leaf)>> {
         let mut cuts = Vec::new();
         for (column, tree, _) in &feed.arrays {
             for leaf in self.columns[*column].tree_leaves[*tree].clone() {
@@ -243,7 +243,7 @@ impl Queues {
                         (part as u64 * (self.task_bytes as u64 + self.step_weight) / size as u64)
                             as usize
                     };
-                    self.queues[leaf].values.reserve(scale(count), scale(string_bytes));
+                    self.queues[leaf].values.reserve(scale(count), scale(string_bytes))?;
                 }
             }
         }
@@ -251,10 +251,10 @@ impl Queues {
             let (_, full) = self.cut(leaf);
             // It is likely to get as long again, and would copy itself several times on the way.
             let (count, half) = (full.values.len(), |len: usize| len.next_power_of_two() / 2);
-            self.queues[leaf].values.reserve(half(count), half(full.values.string_bytes(count)));
+            self.queues[leaf].values.reserve(half(count), half(full.values.string_bytes(count)))?;
             cuts.push((leaf, full));
         }
-        cuts
+        Ok(cuts)
     }
 
     fn cut(&mut self, leaf: usize) -> (usize, Leaf) {

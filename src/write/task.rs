@@ -11,7 +11,7 @@ use crate::encoding::ints::IntWriter;
 use crate::encoding::{Encoder, Encoding, Heritage, MAX_STREAM_LEN, StoredModel, Survey, Values};
 use crate::filter::Summaries;
 use crate::format::{ChunkEntry, chunk_checksum};
-use crate::{Error, Result, kernel};
+use crate::{Error, Result, check_interrupt, kernel, memory};
 
 /// A chunk that a block codec compresses holds at most this much, unless it is one value.
 const MAX_OPAQUE_BYTES: usize = 64 << 10;
@@ -84,12 +84,14 @@ pub fn encode(recipe: &Recipe, leaf: &Leaf, is_piece: bool, turn: Turn) -> Resul
     let mut encoder = turn.take(|heritage| survey.decide(heritage)).into_encoder();
     let (mut ints, mut sizer) = (IntWriter::new(settings.entropy()), Sizer::new(recipe, &encoder));
     // Room for the worst case saves growing, and what isn't used is never touched.
-    let (mut out, mut chunks, mut encodings) =
-        (Vec::with_capacity(leaf.size() / 32 * 33 + 512), Vec::new(), 0);
+    let mut out = Vec::new();
+    memory::reserve_exact(&mut out, leaf.size() / 32 * 33 + 512)?;
+    let (mut chunks, mut encodings) = (Vec::new(), 0);
     let mut summaries = Summaries::new(shape.value_type);
 
     let mut last = if is_piece { Cut::before_piece(leaf) } else { Cut::before_rows(leaf) };
     while let Some(cut) = last.next(leaf, shape, sizer.bounds, sizer.row_bounds) {
+        check_interrupt()?;
         let (start, values) = (out.len(), cut.from[leaf.tracks.len()]..cut.to[leaf.tracks.len()]);
         chunk::write_tracks(&leaf.tracks, &cut.from, &cut.to, &mut ints, &mut out);
         let used = encoder.write(values.clone(), &mut out);

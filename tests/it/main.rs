@@ -12,6 +12,7 @@ mod generate;
 mod golden;
 mod hostile;
 mod identity;
+mod interrupts;
 mod layout;
 mod logical;
 mod queries;

@@ -16,7 +16,8 @@ use object_store::path::{Path, PathPart};
 use tokio::runtime::{Builder, Runtime};
 pub use upload::Upload;
 
-use crate::pool::{PerProcess, cores};
+use crate::pool::cores;
+use crate::process::PerProcess;
 use crate::{Error, Result};
 
 /// How requests to an object store are made. The defaults suit S3 and its like.
