@@ -7,7 +7,7 @@ use std::time::Instant;
 use bifolio::{FileReader, Query, concat_files};
 use bytes::Bytes;
 
-use super::{Core, Role, State, wait};
+use super::{Core, Role, State};
 use crate::files::DataFile;
 use crate::record::proto::Manifest;
 use crate::rows::chained;
@@ -220,10 +220,11 @@ impl Core {
                 _ => {}
             }
             if state.has_workers {
-                state = wait(&self.progress, state, backoff(0));
+                state = self.wait_for_progress(state, backoff(0))?;
                 continue;
             }
             drop(state);
+            bifolio::check_interrupt()?;
             let uploads = (0..64).take_while(|_| self.upload_step()).count();
             if !self.commit_step() && uploads == 0 {
                 self.catalog.storage.sleep(backoff(0));

@@ -21,6 +21,9 @@ use crate::storage::Storage;
 use crate::tail::Tail;
 use crate::{Error, Result, StoreOptions, lock};
 
+/// How long a caller waits before it checks for an interrupt.
+const INTERRUPT_INTERVAL: Duration = Duration::from_millis(50);
+
 /// All that one open store holds.
 pub struct Core {
     pub catalog: Catalog,
@@ -134,6 +137,17 @@ impl Core {
             }
         }
         stats
+    }
+
+    /// Waits a while for `progress`, on a caller's thread, and fails if that is interrupted.
+    fn wait_for_progress<'a>(
+        &'a self,
+        state: MutexGuard<'a, State>,
+        most: Duration,
+    ) -> Result<MutexGuard<'a, State>> {
+        drop(wait(&self.progress, state, most.min(INTERRUPT_INTERVAL)));
+        bifolio::check_interrupt()?;
+        Ok(lock(&self.state))
     }
 
     /// The error for a wait that passed its deadline.

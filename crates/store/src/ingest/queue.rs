@@ -11,7 +11,7 @@ use bifolio::logical_size;
 use twox_hash::XxHash3_128;
 
 use super::receipt::{Receipt, Ticket};
-use super::{Core, Role, wait};
+use super::{Core, Role};
 use crate::partition::{Point, encode_key};
 use crate::rows::{CoalesceOptions, Coalescer, Dictionaries, Schemas, detach, with_schema};
 use crate::storage::Batches;
@@ -142,7 +142,7 @@ impl Core {
             let Some(left) = self.options.timeout.checked_sub(start.elapsed()) else {
                 return Err(self.timed_out("nothing was appended: no memory was freed", &state));
             };
-            state = wait(&self.progress, state, left);
+            state = self.wait_for_progress(state, left)?;
         }
         self.start_workers(&mut state)?;
         let ticket = Arc::new(Ticket::default());

@@ -4,8 +4,9 @@ use std::io;
 use std::pin::Pin;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::task::{Context, Poll, Waker};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use super::INTERRUPT_INTERVAL;
 use crate::{Error, Result, lock};
 
 #[derive(Default)]
@@ -36,6 +37,12 @@ impl Ticket {
         drop(state);
         self.settled.notify_all();
         waker.into_iter().for_each(Waker::wake);
+    }
+
+    fn wait_for(&self, time: Duration) -> Option<Result<()>> {
+        let is_pending = |state: &mut TicketState| state.outcome.is_none();
+        let waited = self.settled.wait_timeout_while(lock(&self.state), time, is_pending);
+        waited.unwrap_or_else(PoisonError::into_inner).0.see()
     }
 
     pub fn unseen_failure(&self) -> Option<Error> {
@@ -69,11 +76,20 @@ impl Receipt {
         })
     }
 
-    /// The outcome, if there is one within that time.
+    /// The outcome, if there is one within that time. An [interrupt](bifolio::interruptible) ends the wait
+    /// with its error, and the rows may yet be stored.
     pub fn wait_for(&self, time: Duration) -> Option<Result<()>> {
-        let Ticket { state, settled } = &*self.ticket;
-        let waited = settled.wait_timeout_while(lock(state), time, |state| state.outcome.is_none());
-        waited.unwrap_or_else(PoisonError::into_inner).0.see()
+        let start = Instant::now();
+        loop {
+            let left = time.saturating_sub(start.elapsed());
+            let outcome = self.ticket.wait_for(left.min(INTERRUPT_INTERVAL));
+            if outcome.is_some() || left.is_zero() {
+                return outcome;
+            }
+            if let Err(interrupt) = bifolio::check_interrupt() {
+                return Some(Err(interrupt.into()));
+            }
+        }
     }
 }
 

@@ -75,7 +75,7 @@ impl Core {
             let Some(left) = self.options.timeout.checked_sub(progress.1.elapsed()) else {
                 return Err(self.timed_out("the log didn't take the queued rows", &state));
             };
-            state = wait(&self.progress, state, left);
+            state = self.wait_for_progress(state, left)?;
         }
         let unseen = std::mem::take(&mut state.unseen);
         let failure = unseen.iter().find_map(|ticket| ticket.unseen_failure());

@@ -39,6 +39,7 @@ impl Plan {
     pub fn next_part(&mut self) -> Result<Option<Part>> {
         let snapshot = self.snapshot.clone();
         while let Some(part) = snapshot.parts.get(self.next) {
+            bifolio::check_interrupt()?;
             self.next += 1;
             if self.partitions.contains(part.partition())
                 && part.file().map_or(Ok(true), |file| self.may_match(file))?

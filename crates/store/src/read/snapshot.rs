@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use arrow_schema::SchemaRef;
+use bytes::Bytes;
 
 use super::{TableIoStats, TableQuery};
 use crate::Result;
@@ -58,6 +59,8 @@ impl Part {
 
 pub struct Snapshot {
     pub core: Arc<Core>,
+    /// A copy, so that the child of a fork can encode the snapshot without a lock.
+    pub store_id: Bytes,
     pub name: String,
     pub version: u64,
     /// Without its files.
@@ -87,6 +90,7 @@ impl Snapshot {
     ) -> Result<Self> {
         let schema = core.catalog.schemas.decode(&table.schema)?;
         Ok(Self {
+            store_id: core.catalog.versions.known().store_id.clone(),
             name: name.into(),
             stored: proto::Table { lists: Vec::new(), recent: None, ..table.clone() },
             layout: Layout::new(&table.partition_by, &schema)?,

@@ -49,7 +49,7 @@ impl Table {
     /// A form to send to another process, for [`Store::table_from_bytes`]. It holds the rows that are only
     /// in the log.
     pub fn to_bytes(&self) -> Bytes {
-        let Snapshot { core, name, version, stored, parts, .. } = &*self.0;
+        let Snapshot { store_id, name, version, stored, parts, .. } = &*self.0;
         let (mut files, mut rows, mut logged) = (Vec::new(), Vec::new(), Vec::new());
         for part in parts {
             match &part.source {
@@ -66,7 +66,7 @@ impl Table {
             }
         }
         let table = Some(proto::Table { recent: Some(proto::List::of(files)), ..stored.clone() });
-        let (store_id, name) = (core.catalog.versions.known().store_id.clone(), name.clone());
+        let (store_id, name) = (store_id.clone(), name.clone());
         record::encode(
             SPLIT,
             &proto::Split { store_id, version: *version, name, table, rows, logged },

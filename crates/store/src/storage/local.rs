@@ -1,11 +1,11 @@
 //! A store in a local folder.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 
 use arrow_schema::SchemaRef;
-use bifolio::{FileReader, ReaderOptions, WriterOptions};
+use bifolio::{FileReader, ReaderOptions, WriterOptions, check_interrupt};
 use bytes::Bytes;
 
 use super::{Batches, DATA, FLOORS, LISTS, LOG, MANIFESTS, Object, Storage};
@@ -16,6 +16,16 @@ pub struct Local(PathBuf);
 /// Makes the names in a folder last, which Windows has no call for.
 fn sync_folder(folder: &Path) -> io::Result<()> {
     if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
+}
+
+/// It looks first, as opening a named pipe or reading a device can go on for ever.
+fn open_regular(path: &Path) -> io::Result<File> {
+    let metadata = fs::metadata(path)?;
+    if metadata.is_file() {
+        return File::open(path);
+    }
+    let kind = if metadata.is_dir() { ErrorKind::IsADirectory } else { ErrorKind::NotSeekable };
+    Err(io::Error::new(kind, "it is not a regular file"))
 }
 
 fn unless_absent<T>(result: io::Result<T>) -> io::Result<Option<T>> {
@@ -42,6 +52,7 @@ impl Local {
 
     /// Runs `work` on the path of a key, which its error then names.
     fn at<T>(&self, key: &str, work: impl FnOnce(&Path) -> io::Result<T>) -> Result<T> {
+        check_interrupt()?;
         let path = if key.is_empty() { self.0.clone() } else { self.0.join(key) };
         work(&path).map_err(|error| Error::from(error).within(path.display()))
     }
@@ -70,8 +81,12 @@ impl Storage for Local {
     }
 
     fn get_each(&self, keys: &[String]) -> Result<Vec<Option<Bytes>>> {
-        let read = |path: &Path| Ok(unless_absent(fs::read(path))?.map(Bytes::from));
-        keys.iter().map(|key| self.at(key, read)).collect()
+        let read = |path: &Path| {
+            let mut content = Vec::new();
+            open_regular(path)?.read_to_end(&mut content)?;
+            Ok(Bytes::from(content))
+        };
+        keys.iter().map(|key| self.at(key, |path| unless_absent(read(path)))).collect()
     }
 
     fn list(&self, folder: &str, after: &str) -> Result<Vec<Object>> {

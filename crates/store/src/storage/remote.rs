@@ -3,9 +3,8 @@
 use std::io::ErrorKind::AlreadyExists;
 
 use arrow_schema::SchemaRef;
-use bifolio::{ErrorKind, FileReader, Location, ReaderOptions, WriterOptions};
+use bifolio::{ErrorKind, FileReader, Location, ReaderOptions, WriterOptions, block_on};
 use bytes::Bytes;
-use futures::executor::block_on;
 use futures::{StreamExt, TryStreamExt, stream};
 use object_store::{ObjectStoreExt, PutMode};
 
