@@ -42,6 +42,11 @@ impl ColumnPath {
         Self { steps: steps.into_iter().map(Into::into).collect(), dotted: false }
     }
 
+    /// Its steps as they were given. A string is one step, whatever dots it has.
+    pub fn steps(&self) -> &[PathStep] {
+        &self.steps
+    }
+
     /// The name of the column that it leads to in `schema`, and those of the fields on the way down.
     /// It goes into the entries of dictionaries, as a filter does.
     pub fn names_in(&self, schema: &Schema) -> Result<Vec<String>> {

@@ -1,6 +1,7 @@
 """A file or a table as a pyarrow dataset, the one thing that DuckDB pushes filters into."""
 
 import os
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, NoReturn
@@ -16,7 +17,7 @@ from bifolio._layouts import plain_schema, plain_tables
 from bifolio._native import File, Table
 from bifolio._partitions import Chosen, Partitions, as_keywords, normalize
 from bifolio._sources import converting
-from bifolio.errors import InvalidTypeError
+from bifolio.errors import InvalidInputError, InvalidTypeError
 
 _Columns = Sequence[str] | Mapping[str, pc.Expression] | None
 _REFUSAL = "this needs one of pyarrow's own datasets: call to_table() first"
@@ -35,6 +36,21 @@ def _outputs(columns: Sequence[str] | Mapping[str, pc.Expression]) -> tuple[list
         raise InvalidTypeError(f"columns must be a list, such as [{columns!r}]")
     with converting("columns"):
         return list(columns), list(map(pc.field, columns))
+
+
+class _InTurns(Iterator[pa.RecordBatch]):
+    """Lets threads share a generator, which would refuse a second one."""
+
+    def __init__(self, batches: Iterator[pa.RecordBatch]) -> None:
+        self._batches = batches
+        self._lock = threading.RLock()
+        self._process = os.getpid()
+
+    def __next__(self) -> pa.RecordBatch:
+        if self._process != os.getpid():
+            raise InvalidInputError("a scan can't be used in the child of a fork")
+        with self._lock:
+            return next(self._batches)
 
 
 class Scanner:
@@ -82,7 +98,7 @@ class Scanner:
             yield from self._finish(table).to_batches()
 
     def to_reader(self) -> pa.RecordBatchReader:
-        return pa.RecordBatchReader.from_batches(self.projected_schema, self.to_batches())
+        return pa.RecordBatchReader.from_batches(self.projected_schema, _InTurns(self.to_batches()))
 
     def to_table(self) -> pa.Table:
         return pa.Table.from_batches(self.to_batches(), self.projected_schema)

@@ -41,6 +41,10 @@ class TimedOutError(StorageError, TimeoutError):
     """The storage didn't answer or didn't keep up."""
 
 
+class OutOfMemoryError(StorageError, MemoryError):
+    """The system gives the process no more memory, or no more address space."""
+
+
 class FencedError(Error):
     """Another process has become the store's streaming writer."""
 

@@ -3,14 +3,14 @@
 use std::time::Duration;
 
 use bifolio::{ColumnPath, PathStep, StringLayout};
-use pyo3::buffer::PyBuffer;
+use pyo3::buffer::{Element, PyBuffer};
 use pyo3::exceptions::{PyOverflowError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{
     PyBool, PyIterator, PyList, PyMapping, PyRange, PyRangeMethods, PyString, PyTuple,
 };
 
-use crate::errors::{invalid, out_of_range, wrong_type};
+use crate::errors::{invalid, out_of_memory, out_of_range, wrong_type};
 
 /// An optional argument as it was given. PyO3's own conversions would raise errors that aren't ours.
 pub type Any<'a, 'py> = Option<&'a Bound<'py, PyAny>>;
@@ -106,29 +106,51 @@ pub fn indices(indices: &Bound<PyAny>) -> PyResult<Vec<u64>> {
         && buffer.dimensions() == 1
     {
         match buffer.format().to_bytes() {
-            b"L" | b"Q" if buffer.item_size() == 8 => return buffer.as_typed::<u64>()?.to_vec(py),
+            b"L" | b"Q" if buffer.item_size() == 8 => return copied(py, buffer.as_typed()?),
             b"l" | b"q" if buffer.item_size() == 8 => {
-                let rows: &PyBuffer<i64> = buffer.as_typed()?;
-                return rows
-                    .to_vec(py)?
-                    .iter()
-                    .map(|row| u64::try_from(*row).map_err(|_| negative(*row)))
-                    .collect();
+                let rows = copied::<i64>(py, buffer.as_typed()?)?;
+                if let Some(&row) = rows.iter().find(|&&row| row < 0) {
+                    return Err(negative(row));
+                }
+                // This reuses the allocation.
+                return Ok(rows.into_iter().map(i64::cast_unsigned).collect());
             }
             _ => {}
         }
     }
-    let row = |row: Bound<PyAny>| match (row.extract::<u64>(), row.extract::<i64>()) {
+    let row = |row: &Bound<PyAny>| match (row.extract::<u64>(), row.extract::<i64>()) {
         (Ok(number), _) if !row.is_instance_of::<PyBool>() => Ok(number),
         (Err(_), Ok(number)) => Err(negative(number)),
         _ => Err(wrong_type(format!("{row:?} is no row number"))),
     };
     // Arrow's arrays, whose scalars are slow to go through.
-    let indices = match indices.getattr_opt(pyo3::intern!(py, "to_pylist"))? {
+    let indices = match indices.getattr_opt("to_pylist")? {
         Some(to_list) => to_list.call0()?,
         None => indices.clone(),
     };
-    items("indices", &indices)?.map(|each| row(each?)).collect()
+    each_row(&indices, row)
+}
+
+fn copied<T: Element + Default>(py: Python, buffer: &PyBuffer<T>) -> PyResult<Vec<T>> {
+    let mut copy = Vec::new();
+    copy.try_reserve_exact(buffer.item_count()).map_err(|_| out_of_memory())?;
+    copy.resize(buffer.item_count(), T::default());
+    buffer.copy_to_slice(py, &mut copy)?;
+    Ok(copy)
+}
+
+/// The `row` of each of any number of indices.
+pub fn each_row(
+    indices: &Bound<PyAny>,
+    row: impl Fn(&Bound<PyAny>) -> PyResult<u64>,
+) -> PyResult<Vec<u64>> {
+    let mut rows = Vec::new();
+    for index in items("indices", indices)? {
+        indices.py().check_signals()?;
+        rows.try_reserve(1).map_err(|_| out_of_memory())?;
+        rows.push(row(&index?)?);
+    }
+    Ok(rows)
 }
 
 /// The row that an index means in a list of that many.

@@ -3,7 +3,7 @@
 use std::io;
 
 use bifolio_store::ErrorKind;
-use pyo3::{PyErr, PyResult, import_exception};
+use pyo3::{PyErr, PyResult, Python, import_exception};
 
 import_exception!(bifolio.errors, CorruptionError);
 import_exception!(bifolio.errors, Error);
@@ -12,6 +12,7 @@ import_exception!(bifolio.errors, InvalidInputError);
 import_exception!(bifolio.errors, InvalidTypeError);
 import_exception!(bifolio.errors, LimitError);
 import_exception!(bifolio.errors, NotFoundError);
+import_exception!(bifolio.errors, OutOfMemoryError);
 import_exception!(bifolio.errors, OutOfRangeError);
 import_exception!(bifolio.errors, StorageError);
 import_exception!(bifolio.errors, TimedOutError);
@@ -34,6 +35,27 @@ pub fn timed_out(message: String) -> PyErr {
     TimedOutError::new_err(message)
 }
 
+pub fn out_of_memory() -> PyErr {
+    OutOfMemoryError::new_err("the process is out of memory")
+}
+
+/// Imports the classes, which otherwise happens when each is first raised.
+pub fn preload(py: Python) {
+    py.get_type::<CorruptionError>();
+    py.get_type::<Error>();
+    py.get_type::<FencedError>();
+    py.get_type::<InvalidInputError>();
+    py.get_type::<InvalidTypeError>();
+    py.get_type::<LimitError>();
+    py.get_type::<NotFoundError>();
+    py.get_type::<OutOfMemoryError>();
+    py.get_type::<OutOfRangeError>();
+    py.get_type::<StorageError>();
+    py.get_type::<TimedOutError>();
+    py.get_type::<UnsupportedError>();
+    py.get_type::<VacuumedError>();
+}
+
 pub trait OrRaise<T> {
     fn or_raise(self) -> PyResult<T>;
 }
@@ -49,6 +71,7 @@ impl<T, E: Into<bifolio_store::Error>> OrRaise<T> for Result<T, E> {
                 ErrorKind::LimitExceeded => LimitError::new_err,
                 ErrorKind::Io(io::ErrorKind::NotFound) => NotFoundError::new_err,
                 ErrorKind::Io(io::ErrorKind::TimedOut) => timed_out,
+                ErrorKind::Io(io::ErrorKind::OutOfMemory) => OutOfMemoryError::new_err,
                 ErrorKind::Io(_) => StorageError::new_err,
                 ErrorKind::Fenced => FencedError::new_err,
                 ErrorKind::Vacuumed => VacuumedError::new_err,

@@ -4,15 +4,15 @@ use std::ffi::OsStr;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow_schema::SchemaRef;
-use bifolio::{Batches, Query};
+use bifolio::Query;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
-use crate::arguments::{self, Any, items, optional, required};
+use crate::arguments::{self, Any, optional, required};
 use crate::errors::OrRaise;
 use crate::filter::filter;
 use crate::handle::{Handle, Settings};
-use crate::interrupt::{interruptible, is_long_to_search};
+use crate::interrupt::interruptible;
 use crate::place::Place;
 use crate::pyarrow::{self, Exported};
 use crate::reports::{Damage, IoStats};
@@ -68,12 +68,6 @@ fn query(columns: Any, condition: Any, rows: Any, limit: Any, strings: Any) -> P
     Ok(optional("limit", limit)?.into_iter().fold(query, Query::limit))
 }
 
-/// Two, so that a lookup gets its batch and learns that there are no more while the GIL is released once.
-fn next_two(mut batches: Batches) -> bifolio::Result<(Vec<Exported>, Batches)> {
-    let next = batches.by_ref().take(2).map(|batch| batch.map(Exported::from));
-    Ok((next.collect::<bifolio::Result<_>>()?, batches))
-}
-
 impl File {
     fn export_schema<'py>(
         &self,
@@ -93,38 +87,24 @@ impl File {
         Ok(exported)
     }
 
-    /// Whether one batch may be long in coming.
-    fn may_be_long(&self, filter: Any) -> bool {
-        let Handle { size, num_rows, .. } = self.handle;
-        self.handle.is_remote() || (filter.is_some() && is_long_to_search(num_rows, size))
-    }
-
-    fn table<'py>(
-        &self,
-        py: Python<'py>,
-        query: Query,
-        filter: Any,
-    ) -> PyResult<Bound<'py, PyAny>> {
-        let (reader, may_be_long) = (self.handle.reader(py)?, self.may_be_long(filter));
-        let start = move || Ok::<_, bifolio::Error>((next_two(reader.scan(query)?)?, reader));
-        let ((mut next, mut batches), _in_use) =
-            interruptible(py, may_be_long, start)?.or_raise()?;
-        let (schema, mut imported) = (self.export_schema(py, batches.schema())?, Vec::new());
-        loop {
-            let is_last = next.len() < 2;
-            for batch in next {
-                imported.push(batch.into_batch(&schema)?);
-            }
-            if is_last {
-                return pyarrow::table(imported, &schema);
-            }
+    fn table<'py>(&self, py: Python<'py>, query: Query) -> PyResult<Bound<'py, PyAny>> {
+        let reader = self.handle.reader(py)?;
+        let (schema, batches) = interruptible(py, || {
+            let batches = reader.scan(query).or_raise()?;
+            let schema = batches.schema();
+            let exported = batches.map(|batch| batch.map(Exported::from));
+            Ok((schema, exported.collect::<bifolio::Result<Vec<_>>>().or_raise()?))
+        })?;
+        let schema = self.export_schema(py, schema)?;
+        let imported = batches.into_iter().map(|batch| {
             py.check_signals()?;
-            (next, batches) = interruptible(py, may_be_long, || next_two(batches))?.or_raise()?;
-        }
+            batch.into_batch(&schema)
+        });
+        pyarrow::table(imported.collect::<PyResult<_>>()?, &schema)
     }
 
     fn dicts<'py>(&self, py: Python<'py>, rows: Vec<u64>) -> PyResult<Bound<'py, PyAny>> {
-        self.table(py, Query::new().take(rows), None)?.call_method0("to_pylist")
+        self.table(py, Query::new().take(rows))?.call_method0("to_pylist")
     }
 }
 
@@ -157,8 +137,8 @@ impl File {
     #[getter]
     fn schema<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         let reader = self.handle.reader(py)?;
-        let schema = interruptible(py, self.handle.is_remote(), move || reader.schema())?;
-        self.export_schema(py, schema.or_raise()?)
+        let schema = interruptible(py, || reader.schema().or_raise())?;
+        self.export_schema(py, schema)
     }
 
     /// The number of rows.
@@ -191,7 +171,7 @@ impl File {
         limit: Any,
         strings: Any,
     ) -> PyResult<Bound<'py, PyAny>> {
-        self.table(py, query(columns, filter, rows, limit, strings)?, filter)
+        self.table(py, query(columns, filter, rows, limit, strings)?)
     }
 
     /// Stream what `read` would return, as a `pyarrow.RecordBatchReader`, in bounded memory.
@@ -210,16 +190,10 @@ impl File {
         let query = optional("batch_size", batch_size)?
             .into_iter()
             .fold(query(columns, filter, rows, limit, strings)?, Query::batch_size);
-        let (reader, may_be_long) = (self.handle.reader(py)?, self.may_be_long(filter));
-        let start = move || (reader.scan(query), reader);
-        let (batches, reader) = interruptible(py, may_be_long, start)?;
-        let batches = batches.or_raise()?;
+        let reader = self.handle.reader(py)?;
+        let batches = interruptible(py, || reader.scan(query).or_raise())?;
         let schema = self.export_schema(py, batches.schema())?;
-        let batches = batches.map(move |batch| {
-            let _in_use = &reader;
-            Ok(batch?)
-        });
-        scan::reader(batches, &schema, may_be_long)
+        scan::reader(batches.map(|batch| Ok(batch?)), &schema)
     }
 
     /// Fetch rows by number, in any order and with repeats, as a `pyarrow.Table`.
@@ -231,7 +205,7 @@ impl File {
         strings: Any,
     ) -> PyResult<Bound<'py, PyAny>> {
         let query = query(columns, None, None, None, strings)?.take(arguments::indices(indices)?);
-        self.table(indices.py(), query, None)
+        self.table(indices.py(), query)
     }
 
     /// A `pyarrow.dataset.Dataset`, of which DuckDB and pyarrow read only what a query needs.
@@ -247,7 +221,7 @@ impl File {
     /// Check every byte and value, and list the columns and rows that are damaged.
     fn verify(&self, py: Python) -> PyResult<Vec<Damage>> {
         let reader = self.handle.reader(py)?;
-        let damage = interruptible(py, true, move || reader.verify())?.or_raise()?;
+        let damage = interruptible(py, || reader.verify().or_raise())?;
         Ok(damage.into_iter().map(Damage).collect())
     }
 
@@ -281,8 +255,8 @@ impl File {
 
     /// `[file[index] for index in indices]` in one lookup, as PyTorch's `DataLoader` asks for a batch.
     fn __getitems__<'py>(&self, indices: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
-        let rows = items("indices", indices)?.map(|index| arguments::row(&index?, self.num_rows()));
-        self.dicts(indices.py(), rows.collect::<PyResult<_>>()?)
+        let rows = arguments::each_row(indices, |index| arguments::row(index, self.num_rows()))?;
+        self.dicts(indices.py(), rows)
     }
 
     fn __getnewargs_ex__<'py>(&self, py: Python<'py>) -> PyResult<((&OsStr,), Bound<'py, PyDict>)> {
@@ -304,7 +278,7 @@ impl File {
     }
 
     fn __repr__(&self) -> String {
-        let (name, rows, bytes) = (self.handle.location.to_string(), self.num_rows(), self.size());
+        let (name, rows, bytes) = (&self.handle.name, self.num_rows(), self.size());
         format!("<bifolio.File {name:?}: {rows} rows, {bytes} bytes>")
     }
 }

@@ -1,38 +1,71 @@
 //! Filters, from SQL text or from the conditions of `bifolio/_filters.py`.
 
-use bifolio::{Filter, Literal, column};
+use bifolio::{ColumnPath, Filter, Literal, PathStep, column};
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 
 use crate::arguments::{self, required};
 use crate::errors::{OrRaise, invalid};
+use crate::interrupt::abandonable;
+
+/// Parsing this much takes a few milliseconds.
+const SHORT_SQL_BYTES: usize = 64 << 10;
 
 /// A kind of constant and its value.
 type Constant<'py> = (String, Bound<'py, PyAny>);
 
 pub fn filter(filter: &Bound<PyAny>) -> PyResult<Filter> {
     if filter.is_instance_of::<PyString>() {
-        return required::<&str>("filter", filter)?.parse::<Filter>().or_raise();
+        return parse(filter.py(), required("filter", filter)?);
     }
     condition(&filter.py().import("bifolio._filters")?.call_method1("normalize", (filter,))?)
 }
 
+fn parse(py: Python, sql: &str) -> PyResult<Filter> {
+    if sql.len() <= SHORT_SQL_BYTES {
+        return sql.parse::<Filter>().or_raise();
+    }
+    let sql = sql.to_owned();
+    abandonable(py, move || sql.parse::<Filter>())?.or_raise()
+}
+
 fn condition(node: &Bound<PyAny>) -> PyResult<Filter> {
+    node.py().check_signals()?;
     if node.is_instance_of::<PyString>() {
         return filter(node);
+    }
+    if let Some(rename) = node.getattr_opt("rename")? {
+        return renamed(&filter(&node.getattr("sql")?)?, &rename);
     }
     let Some(terms) = node.getattr_opt("terms")? else { return test(node) };
     let terms = terms.try_iter()?.map(|term| condition(&term?)).collect::<PyResult<Vec<_>>>()?;
     Ok(if node.getattr("needs_all")?.extract()? { Filter::all(terms) } else { Filter::any(terms) })
 }
 
+fn renamed(filter: &Filter, rename: &Bound<PyAny>) -> PyResult<Filter> {
+    let new_path = |path: &ColumnPath| {
+        // SQL has no positions.
+        let names = path.steps().iter().filter_map(|step| match step {
+            PathStep::Name(name) => Some(name),
+            _ => None,
+        });
+        arguments::path(&rename.call1((Vec::from_iter(names),))?)
+    };
+    let mut failure = None;
+    let renamed =
+        filter.map_columns(|path| new_path(path).map_err(|error| failure = Some(error)).ok());
+    failure.map_or(Ok(renamed), Err)
+}
+
 fn test(node: &Bound<PyAny>) -> PyResult<Filter> {
-    let (path, operator, values, is_negated): (Bound<PyAny>, String, Vec<Constant>, bool) =
+    let (path, operator, values, is_negated): (Bound<PyAny>, String, Bound<PyAny>, bool) =
         node.extract()?;
-    let (tested, values) = (
-        column(arguments::path(&path)?),
-        values.iter().map(literal).collect::<PyResult<Vec<_>>>()?,
-    );
+    let tested = column(arguments::path(&path)?);
+    let values = values.try_iter()?.map(|constant| {
+        node.py().check_signals()?;
+        literal(&constant?.extract()?)
+    });
+    let values = values.collect::<PyResult<Vec<_>>>()?;
     let value = values.first().cloned().unwrap_or(Literal::NULL);
     let test = match operator.as_str() {
         "in" => tested.is_in(values),

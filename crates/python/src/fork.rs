@@ -1,4 +1,4 @@
-//! Tells a process from its parent, without a system call.
+//! Keeps the child of a fork away from the threads, locks and connections of its parent.
 
 use std::sync::atomic::{AtomicU32, Ordering};
 
@@ -7,22 +7,42 @@ use pyo3::types::{IntoPyDict, PyCFunction};
 
 use crate::errors::invalid;
 
+/// Tells a process from its parent, without a system call.
 static FORKS: AtomicU32 = AtomicU32::new(0);
 
-#[derive(Clone, Copy, PartialEq)]
-pub struct Process(u32);
+/// A reference-counted value that only the process that made it may use. A child doesn't even drop it, as that
+/// could wait for a lock too.
+pub struct ProcessOwned<T: Clone> {
+    value: T,
+    forks: u32,
+}
 
-impl Process {
-    pub fn current() -> Self {
-        Self(FORKS.load(Ordering::Relaxed))
+impl<T: Clone> ProcessOwned<T> {
+    pub fn new(value: T) -> Self {
+        Self { value, forks: FORKS.load(Ordering::Relaxed) }
     }
 
-    /// Fails in a child, which has none of the threads and connections that `what` would wait for.
-    pub fn must_be_current(self, what: &str) -> PyResult<()> {
-        if self != Self::current() {
-            return Err(invalid(format!("{what} can't be used in the child of a fork")));
+    /// The value, unless it is inherited.
+    pub fn own(&self) -> Option<&T> {
+        (self.forks == FORKS.load(Ordering::Relaxed)).then_some(&self.value)
+    }
+
+    /// The same, with an error that calls it `name`.
+    pub fn get(&self, name: &str) -> PyResult<&T> {
+        self.own().ok_or_else(|| invalid(format!("{name} can't be used in the child of a fork")))
+    }
+
+    /// The value in any process, for what takes no lock and makes no request.
+    pub fn peek(&self) -> &T {
+        &self.value
+    }
+}
+
+impl<T: Clone> Drop for ProcessOwned<T> {
+    fn drop(&mut self) {
+        if self.own().is_none() {
+            std::mem::forget(self.value.clone());
         }
-        Ok(())
     }
 }
 

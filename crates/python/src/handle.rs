@@ -1,13 +1,13 @@
 //! An open file that follows its user into other processes.
 
 use std::io;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use bifolio::{FileReader, Location, ReaderOptions};
 use pyo3::prelude::*;
 
 use crate::errors::{OrRaise, invalid};
-use crate::fork::Process;
+use crate::fork::ProcessOwned;
 use crate::interrupt::interruptible;
 use crate::place::Place;
 
@@ -27,13 +27,19 @@ impl Settings {
     }
 }
 
-/// `None` once it is closed.
-type Opened = Option<(Process, Arc<FileReader>)>;
+enum Opened {
+    /// Its descriptor serves the child of a fork too, even if the file has lost its name.
+    Local(FileReader),
+    /// Its connections belong to the process that made them.
+    Remote(ProcessOwned<FileReader>),
+    Closed,
+}
 
 pub struct Handle {
     pub place: Place,
     pub settings: Settings,
-    pub location: Location,
+    /// The path or the URL, without secrets.
+    pub name: String,
     pub size: u64,
     pub num_rows: u64,
     /// By this another process sees that the path has come to name another file.
@@ -43,64 +49,62 @@ pub struct Handle {
 }
 
 fn open(py: Python, location: Location, settings: &Settings) -> PyResult<FileReader> {
-    let (is_remote, options) = (location.as_path().is_none(), settings.options());
-    interruptible(py, is_remote, || FileReader::open(location, options))?.or_raise()
+    interruptible(py, || FileReader::open(location, settings.options()).or_raise())
 }
 
 impl Handle {
     pub fn open(py: Python, place: Place, settings: Settings) -> PyResult<Self> {
         let location = place.location()?;
-        let reader = open(py, location.clone(), &settings)?;
-        let (size, num_rows, checksum) = (reader.size(), reader.num_rows(), reader.checksum());
-        let opened = Mutex::new(Some((Process::current(), Arc::new(reader))));
-        Ok(Self { place, settings, location, size, num_rows, checksum, opened })
-    }
-
-    pub fn is_remote(&self) -> bool {
-        self.location.as_path().is_none()
+        let name = location.to_string();
+        let is_local = location.as_path().is_some();
+        let reader = open(py, location, &settings)?;
+        Ok(Self {
+            place,
+            settings,
+            name,
+            size: reader.size(),
+            num_rows: reader.num_rows(),
+            checksum: reader.checksum(),
+            opened: Mutex::new(match is_local {
+                true => Opened::Local(reader),
+                false => Opened::Remote(ProcessOwned::new(reader)),
+            }),
+        })
     }
 
     pub fn must_be(&self, checksum: u64) -> PyResult<()> {
         if checksum == self.checksum {
             return Ok(());
         }
-        let message = format!("{}: the file was replaced while it was open", self.location);
+        let message = format!("{}: the file was replaced while it was open", self.name);
         Err(bifolio::Error::from(io::Error::other(message))).or_raise()
     }
 
-    /// The reader for this process. Hold it for as long as it is in use.
-    pub fn reader(&self, py: Python) -> PyResult<Arc<FileReader>> {
-        let Some((process, reader)) = self.opened(py).clone() else {
-            return Err(invalid(format!("{}: the file is closed", self.location)));
+    /// The reader for this process.
+    pub fn reader(&self, py: Python) -> PyResult<FileReader> {
+        let own = match &*self.opened(py) {
+            Opened::Local(reader) => Some(reader.clone()),
+            Opened::Remote(reader) => reader.own().cloned(),
+            Opened::Closed => return Err(invalid(format!("{}: the file is closed", self.name))),
         };
-        if process == Process::current() { Ok(reader) } else { self.adopt(py, reader) }
+        own.map_or_else(|| self.reconnect(py), Ok)
     }
 
     pub fn close(&self, py: Python) {
-        *self.opened(py) = None;
+        *self.opened(py) = Opened::Closed;
     }
 
     fn opened(&self, _: Python) -> MutexGuard<'_, Opened> {
         self.opened.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// A local file's descriptor serves the child of a fork too, even if the file has lost its name. But
-    /// connections belong to the parent, and a thread of the parent that was reading may have held a lock.
     #[cold]
-    fn adopt(&self, py: Python, inherited: Arc<FileReader>) -> PyResult<Arc<FileReader>> {
-        let reopen = || {
-            let reader = open(py, self.place.location()?, &self.settings)?;
-            self.must_be(reader.checksum()).map(|()| Arc::new(reader))
-        };
-        let was_in_use = Arc::strong_count(&inherited) > 2;
-        let own = match (self.is_remote(), was_in_use) {
-            (true, _) => reopen()?,
-            (false, true) => reopen().unwrap_or(inherited),
-            (false, false) => inherited,
-        };
-        if let Some(opened) = self.opened(py).as_mut() {
-            *opened = (Process::current(), own.clone());
+    fn reconnect(&self, py: Python) -> PyResult<FileReader> {
+        let reader = open(py, self.place.location()?, &self.settings)?;
+        self.must_be(reader.checksum())?;
+        if let Opened::Remote(inherited) = &mut *self.opened(py) {
+            *inherited = ProcessOwned::new(reader.clone());
         }
-        Ok(own)
+        Ok(reader)
     }
 }

@@ -1,43 +1,87 @@
-//! Lets Ctrl-C through. Python runs its handler only when we hand control back or ask it to.
+//! Runs calls without the GIL, and stops them for Ctrl-C or for lack of memory.
 
-use std::panic::resume_unwind;
-use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::cell::{Cell, OnceCell};
+use std::rc::Rc;
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use futures::channel::oneshot;
 use pyo3::prelude::*;
 
-use crate::errors::OrRaise;
+use crate::allocator::refill_reserve;
+use crate::errors::{OrRaise, invalid, out_of_memory};
 
-/// How long a signal waits for its handler.
+/// How long a signal waits for its handler. Getting the GIL back can take long, so it isn't done more often.
 pub const PATIENCE: Duration = Duration::from_millis(50);
 
-/// Whether a filter could take a noticeable time to find the next batch in so much data.
-pub fn is_long_to_search(rows: u64, bytes: u64) -> bool {
-    rows > 1 << 25 || bytes > 1 << 28
+/// Why a call has to stop.
+enum Stop {
+    /// What the handler of a signal raised.
+    Signal(PyErr),
+    OutOfMemory,
 }
 
-/// Runs `work` without the GIL. If it `may_be_long` it gets a thread of its own, and is left to end there
-/// when a signal's handler raises. So it must be safe to abandon, and hold nothing of Python's.
-pub fn interruptible<T: Send + 'static>(
+struct Watch {
+    signals_checked: Cell<Instant>,
+    stop: OnceCell<Stop>,
+}
+
+impl Watch {
+    fn should_stop(&self) -> bool {
+        if self.stop.get().is_none()
+            && let Some(stop) = self.find_reason()
+        {
+            _ = self.stop.set(stop);
+        }
+        self.stop.get().is_some()
+    }
+
+    fn find_reason(&self) -> Option<Stop> {
+        if !refill_reserve() {
+            return Some(Stop::OutOfMemory);
+        }
+        if self.signals_checked.get().elapsed() < PATIENCE {
+            return None;
+        }
+        // Python runs a signal's handler only when it is asked to.
+        let handled = Python::try_attach(|py| py.check_signals());
+        self.signals_checked.set(Instant::now());
+        handled?.err().map(Stop::Signal)
+    }
+}
+
+/// Runs `work` on this thread, without the GIL. If that is stopped, the reason takes the place of its error.
+pub fn interruptible<T: Send>(
     py: Python,
-    may_be_long: bool,
+    work: impl FnOnce() -> PyResult<T> + Send,
+) -> PyResult<T> {
+    let (result, stop) = py.detach(|| {
+        let watch =
+            Rc::new(Watch { signals_checked: Cell::new(Instant::now()), stop: OnceCell::new() });
+        let watching = watch.clone();
+        let result = bifolio::interruptible(move || watching.should_stop(), work);
+        (result, Rc::into_inner(watch).and_then(|watch| watch.stop.into_inner()))
+    });
+    match stop {
+        Some(Stop::Signal(raised)) => Err(raised),
+        Some(Stop::OutOfMemory) if result.is_err() => Err(out_of_memory()),
+        _ => result,
+    }
+}
+
+/// [`interruptible`] for another crate's code, which can't be stopped. It runs on a thread of its own, and is
+/// left to end there.
+pub fn abandonable<T: Send + 'static>(
+    py: Python,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> PyResult<T> {
-    if !may_be_long {
-        return Ok(py.detach(work));
-    }
-    // Nothing is sent: the sender is dropped when the work ends, even by a panic.
-    let (running, ended) = channel::<()>();
-    let worker = thread::Builder::new().name("bifolio-call".into()).spawn(move || {
-        let _running = running;
-        work()
-    });
-    let worker = worker.map_err(bifolio::Error::from).or_raise()?;
-    py.detach(move || {
-        while ended.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout) {
-            Python::attach(|py| py.check_signals())?;
-        }
-        Ok(worker.join().unwrap_or_else(|bug| resume_unwind(bug)))
+    /// That of a main thread.
+    const STACK_BYTES: usize = 8 << 20;
+    let (sender, receiver) = oneshot::channel();
+    let builder = thread::Builder::new().name("bifolio-call".into()).stack_size(STACK_BYTES);
+    builder.spawn(move || drop(sender.send(work()))).or_raise()?;
+    interruptible(py, || {
+        let outcome = bifolio::block_on(async { Ok::<_, bifolio::Error>(receiver.await) });
+        outcome.or_raise()?.map_err(invalid)
     })
 }

@@ -1,8 +1,10 @@
 //! The native part of the `bifolio` Python package. `bifolio/_native.pyi` has its types.
 
+mod allocator;
 mod arguments;
 mod engines;
 mod errors;
+mod exclusive;
 mod file;
 mod filter;
 mod fork;
@@ -10,6 +12,7 @@ mod handle;
 mod interrupt;
 mod partitions;
 mod place;
+mod preload;
 mod pyarrow;
 mod receipt;
 mod reports;
@@ -18,10 +21,6 @@ mod source;
 mod store;
 mod table;
 mod writer;
-
-/// Decoding is quick next to the first touch of fresh memory, so freed memory has to be reused.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[pyo3::pymodule]
 mod _native {
@@ -49,6 +48,8 @@ mod _native {
 
     #[pymodule_init]
     fn init(module: &Bound<PyModule>) -> PyResult<()> {
+        crate::allocator::create_reserve();
+        crate::preload::preload(module.py())?;
         crate::fork::watch(module.py())
     }
 }

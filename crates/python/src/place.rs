@@ -3,9 +3,8 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use bifolio::Location;
+use bifolio::{Location, block_on};
 use futures::TryStreamExt;
-use futures::executor::block_on;
 use object_store::ObjectMeta;
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyDict};
@@ -66,5 +65,5 @@ pub fn list_objects(url: &Bound<PyAny>, storage_options: Any) -> PyResult<Vec<St
             store.list(Some(&prefix)).map_ok(name).try_collect().await
         }))
     };
-    interruptible(url.py(), true, list)?.or_raise()
+    interruptible(url.py(), || list().or_raise())
 }

@@ -8,17 +8,17 @@ use arrow_array::ffi_stream::{FFI_ArrowArrayStream, RecordBatchStreamReader};
 use arrow_array::{RecordBatch, StructArray};
 use arrow_data::ArrayData;
 use arrow_schema::Schema;
+use once_cell::race::OnceBox;
 use pyo3::prelude::*;
-use pyo3::sync::PyOnceLock;
 
 use crate::errors::invalid;
 
-/// A method of one of pyarrow's classes, which is looked up once.
+/// A method of one of pyarrow's classes, which is looked up once, without a lock that a fork could leave held.
 macro_rules! method {
     ($py:expr, $class:literal, $name:literal) => {{
-        static METHOD: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+        static METHOD: OnceBox<Py<PyAny>> = OnceBox::new();
         let find = || $py.import("pyarrow")?.getattr($class)?.getattr($name).map(Bound::unbind);
-        METHOD.get_or_try_init($py, find)?.bind($py)
+        METHOD.get_or_try_init(|| find().map(Box::new))?.bind($py)
     }};
 }
 

@@ -1,26 +1,22 @@
 //! Takes in the rows that are to be written.
 
-use std::time::Instant;
-
 use arrow_array::ffi_stream::RecordBatchStreamReader;
 use arrow_array::{RecordBatch, RecordBatchReader};
 use arrow_schema::{ArrowError, SchemaRef};
 use pyo3::prelude::*;
 
-use crate::interrupt::PATIENCE;
+use crate::interrupt::interruptible;
 use crate::pyarrow;
 
 /// A larger batch is sliced, so that Ctrl-C doesn't have to wait for all of it.
 const SLICE_BYTES: u64 = 32 << 20;
 const SLICE_ROWS: usize = 1 << 22;
 
-/// A stream of Python's, which fails when a signal's handler raises.
+/// A stream of Python's, which fails when it is interrupted.
 pub struct Source {
     batches: RecordBatchStreamReader,
     /// What is left of a batch, and the rows in a slice of it.
     rest: Option<(RecordBatch, usize)>,
-    checked: Instant,
-    interruption: Option<PyErr>,
 }
 
 /// Runs `consume` on a `pyarrow.RecordBatchReader`, without the GIL.
@@ -29,9 +25,8 @@ pub fn consume<T: Send>(
     consume: impl FnOnce(&mut Source) -> PyResult<T> + Send,
 ) -> PyResult<T> {
     let batches = pyarrow::import_stream(reader)?;
-    let mut source = Source { batches, rest: None, checked: Instant::now(), interruption: None };
-    let result = reader.py().detach(|| consume(&mut source));
-    source.interruption.map_or(result, Err)
+    let mut source = Source { batches, rest: None };
+    interruptible(reader.py(), || consume(&mut source))
 }
 
 fn rows_in_slice(batch: &RecordBatch) -> usize {
@@ -44,13 +39,8 @@ impl Iterator for Source {
     type Item = Result<RecordBatch, ArrowError>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        // Getting the GIL back can take long, so not for each batch.
-        if self.interruption.is_none() && self.checked.elapsed() > PATIENCE {
-            self.interruption = Python::attach(|py| py.check_signals()).err();
-            self.checked = Instant::now();
-        }
-        if self.interruption.is_some() {
-            return Some(Err(ArrowError::ExternalError("it was interrupted".into())));
+        if let Err(error) = bifolio::check_interrupt() {
+            return Some(Err(error.into()));
         }
         let (batch, rows) = match self.rest.take() {
             Some(rest) => rest,

@@ -11,7 +11,7 @@ use pyo3::types::{PyBytes, PyDict};
 
 use crate::arguments::{Any, duration, items, optional, required};
 use crate::errors::{OrRaise, invalid, wrong_type};
-use crate::fork::Process;
+use crate::fork::ProcessOwned;
 use crate::interrupt::interruptible;
 use crate::place::Place;
 use crate::receipt::Receipt;
@@ -74,7 +74,7 @@ fn replace_options(valid_through: Any, trigger: &Bound<PyAny>) -> PyResult<Repla
 
 #[pyclass(frozen)]
 pub struct Store {
-    store: Arc<bifolio_store::Store>,
+    store: ProcessOwned<Arc<bifolio_store::Store>>,
     timeout: Duration,
     origin: Arc<Origin>,
     /// The path or the URL, without secrets.
@@ -83,15 +83,17 @@ pub struct Store {
 }
 
 impl Store {
-    /// For calls that change no table's rows, so that it doesn't matter if an interrupted one still ends.
-    fn run<T: Send + 'static>(
+    fn store(&self) -> PyResult<&bifolio_store::Store> {
+        let store = self.store.own();
+        Ok(store.ok_or_else(|| invalid("open the store again in the child of a fork"))?)
+    }
+
+    fn run<T: Send>(
         &self,
         py: Python,
-        may_be_long: bool,
-        call: impl FnOnce(&bifolio_store::Store) -> bifolio_store::Result<T> + Send + 'static,
+        call: impl FnOnce(&bifolio_store::Store) -> bifolio_store::Result<T> + Send,
     ) -> PyResult<T> {
-        let store = self.store.clone();
-        interruptible(py, may_be_long, move || call(&store))?.or_raise()
+        interruptible(py, || call(self.store()?).or_raise())
     }
 }
 
@@ -103,10 +105,10 @@ impl Store {
         let options = options(settings)?.timeout(timeout);
         let place = Place::new(path, storage_options)?;
         let (location, mmap) = (place.location()?, settings.get_item("mmap")?.extract()?);
-        let (name, is_remote) = (location.to_string(), location.as_path().is_none());
-        let open = || bifolio_store::Store::open(location, options);
-        let store = Arc::new(interruptible(path.py(), is_remote, open)?.or_raise()?);
-        let origin = Arc::new(Origin { place, mmap, is_remote, process: Process::current() });
+        let name = location.to_string();
+        let open = || bifolio_store::Store::open(location, options).or_raise();
+        let store = ProcessOwned::new(Arc::new(interruptible(path.py(), open)?));
+        let origin = Arc::new(Origin { place, mmap });
         Ok(Self { store, timeout, origin, name })
     }
 
@@ -114,19 +116,19 @@ impl Store {
         return_memory_soon();
         let table = required("table", table)?;
         let receipt =
-            source::consume(reader, |rows| self.store.submit_reader(table, rows).or_raise())?;
-        Ok(Receipt { receipt, timeout: self.timeout, process: Process::current() })
+            source::consume(reader, |rows| self.store()?.submit_reader(table, rows).or_raise())?;
+        Ok(Receipt { receipt: ProcessOwned::new(Arc::new(receipt)), timeout: self.timeout })
     }
 
     fn stage(&self, table: &Bound<PyAny>, reader: &Bound<PyAny>) -> PyResult<Vec<u8>> {
         let table = required("table", table)?;
-        let staged = source::consume(reader, |rows| self.store.stage(table, rows).or_raise())?;
+        let staged = source::consume(reader, |rows| self.store()?.stage(table, rows).or_raise())?;
         Ok(staged.to_bytes().into())
     }
 
     fn commit(&self, py: Python, staged: &Bound<PyAny>, token: Any) -> PyResult<u64> {
         let (staged, token) = (staged_files(staged)?, optional("token", token)?);
-        py.detach(|| self.store.commit(&staged, token)).or_raise()
+        self.run(py, |store| store.commit(&staged, token))
     }
 
     fn replace(
@@ -139,7 +141,9 @@ impl Store {
     ) -> PyResult<u64> {
         let (table, chosen) = (required("table", table)?, partitions::chosen(chosen)?);
         let options = replace_options(valid_through, trigger)?;
-        source::consume(reader, |rows| self.store.replace(table, &chosen, rows, options).or_raise())
+        source::consume(reader, |rows| {
+            self.store()?.replace(table, &chosen, rows, options).or_raise()
+        })
     }
 
     fn replace_staged(
@@ -152,7 +156,7 @@ impl Store {
     ) -> PyResult<u64> {
         let (name, chosen) = (required("table", table)?, partitions::chosen(chosen)?);
         let (staged, options) = (staged_files(staged)?, replace_options(valid_through, trigger)?);
-        table.py().detach(|| self.store.replace_staged(name, &chosen, &staged, options)).or_raise()
+        self.run(table.py(), |store| store.replace_staged(name, &chosen, &staged, options))
     }
 
     fn declare_valid_through(
@@ -163,7 +167,7 @@ impl Store {
     ) -> PyResult<()> {
         let (name, time) = (required("table", table)?, required("time", time)?);
         let chosen = partitions::chosen(chosen)?;
-        table.py().detach(|| self.store.declare_valid_through(name, &chosen, time)).or_raise()
+        self.run(table.py(), |store| store.declare_valid_through(name, &chosen, time))
     }
 
     /// Takes the schema from `empty`, a reader without batches.
@@ -183,61 +187,60 @@ impl Store {
         if let Some(empty) = empty {
             options = options.schema(pyarrow::import_stream(empty)?.schema());
         }
-        name.py().detach(|| self.store.create_table(table, options)).or_raise()
+        self.run(name.py(), |store| store.create_table(table, options))
     }
 
     fn defaults<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyDict>, Vec<String>)> {
-        let columns = self.run(py, self.origin.is_remote, |store| store.defaults())?.partition_by;
+        let columns = self.run(py, |store| store.defaults())?.partition_by;
         Ok((partitions::kinds(py, &columns)?, partitions::required_names(columns)))
     }
 
     fn set_defaults(&self, partition_by: Any, needed: &Bound<PyAny>) -> PyResult<()> {
         let columns = partitions::columns(partition_by, needed)?;
-        let set = || {
-            let mut defaults = self.store.defaults()?;
+        self.run(needed.py(), |store| {
+            let mut defaults = store.defaults()?;
             defaults.partition_by = columns;
-            self.store.set_defaults(&defaults)
-        };
-        needed.py().detach(set).or_raise()
+            store.set_defaults(&defaults)
+        })
     }
 
     fn flush(&self, py: Python) -> PyResult<()> {
-        self.run(py, true, |store| store.flush())
+        self.run(py, |store| store.flush())
     }
 
     fn close(&self, py: Python) -> PyResult<()> {
-        self.run(py, true, |store| store.close())
+        self.run(py, |store| store.close())
     }
 
     fn tables(&self, py: Python) -> PyResult<Vec<String>> {
-        self.run(py, self.origin.is_remote, |store| store.tables())
+        self.run(py, |store| store.tables())
     }
 
     fn table(&self, py: Python, name: &Bound<PyAny>, version: Any) -> PyResult<Table> {
         let (name, version) =
             (required::<String>("table name", name)?, optional("version", version)?);
-        let table = self.run(py, self.origin.is_remote, move |store| match version {
+        let table = self.run(py, |store| match version {
             Some(version) => store.table_at(&name, version),
             None => store.table(&name),
         })?;
-        Ok(Table { table, origin: self.origin.clone() })
+        Ok(Table::new(table, self.origin.clone()))
     }
 
     fn table_from_bytes(&self, py: Python, bytes: &[u8]) -> PyResult<Table> {
-        let table = py.detach(|| self.store.table_from_bytes(bytes)).or_raise()?;
-        Ok(Table { table, origin: self.origin.clone() })
+        let table = self.run(py, |store| store.table_from_bytes(bytes))?;
+        Ok(Table::new(table, self.origin.clone()))
     }
 
     fn history(&self, py: Python) -> PyResult<Vec<Commit>> {
         let name = |trigger| TRIGGERS.iter().find(|named| named.1 == trigger).map(|named| named.0);
-        let commits = self.run(py, true, |store| store.history())?.into_iter();
+        let commits = self.run(py, |store| store.history())?.into_iter();
         Ok(commits
             .map(|it| (it.version, it.time, it.operation, it.trigger.and_then(name)))
             .collect())
     }
 
     fn stats(&self, py: Python) -> ([(u64, u64); 3], Option<String>) {
-        let stats = py.detach(|| self.store.stats());
+        let stats = py.detach(|| self.store.own().map(|store| store.stats()).unwrap_or_default());
         let held = [stats.queued, stats.active, stats.pending];
         let held = held.map(|Held { rows, bytes, .. }| (rows, bytes));
         (held, stats.flush_error.map(|error| error.to_string()))
@@ -245,18 +248,18 @@ impl Store {
 
     fn compact(&self, table: &Bound<PyAny>) -> PyResult<(usize, usize)> {
         let name: String = required("table", table)?;
-        let done = self.run(table.py(), true, move |store| store.compact(&name))?;
+        let done = self.run(table.py(), |store| store.compact(&name))?;
         Ok((done.merged, done.written))
     }
 
     fn vacuum(&self, py: Python, retain: &Bound<PyAny>) -> PyResult<(u64, usize, u64)> {
         let retain = duration("retain", retain)?;
-        let done = self.run(py, true, move |store| store.vacuum(retain))?;
+        let done = self.run(py, |store| store.vacuum(retain))?;
         Ok((done.oldest_version, done.objects, done.bytes))
     }
 
     fn verify(&self, py: Python) -> PyResult<Vec<(Option<String>, String)>> {
-        let problems = self.run(py, true, |store| store.verify())?;
+        let problems = self.run(py, |store| store.verify())?;
         Ok(problems.into_iter().map(|problem| (problem.table, problem.message)).collect())
     }
 }

@@ -1,33 +1,32 @@
 //! `bifolio.Table`.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bifolio_store::TableQuery;
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyDict};
+use pyo3::types::{PyBytes, PyDict, PyTuple};
 
 use crate::arguments::{self, Any, optional};
 use crate::errors::OrRaise;
 use crate::filter::filter;
-use crate::fork::Process;
-use crate::interrupt::{interruptible, is_long_to_search};
+use crate::fork::ProcessOwned;
+use crate::interrupt::interruptible;
 use crate::place::Place;
 use crate::reports::IoStats;
 use crate::{partitions, pyarrow, scan};
 
-/// How a store was opened, and by whom.
+/// How a store was opened.
 pub struct Origin {
     pub place: Place,
     pub mmap: bool,
-    pub is_remote: bool,
-    pub process: Process,
 }
 
 /// A snapshot of a table of a store. It pickles, with the rows that are only in the log.
 #[pyclass(frozen, module = "bifolio")]
 pub struct Table {
-    pub table: bifolio_store::Table,
-    pub origin: Arc<Origin>,
+    /// Locked only with the GIL, and so never at a fork.
+    snapshot: Mutex<ProcessOwned<bifolio_store::Table>>,
+    origin: Arc<Origin>,
 }
 
 fn choosing(condition: Any, chosen: Any) -> PyResult<TableQuery> {
@@ -37,12 +36,28 @@ fn choosing(condition: Any, chosen: Any) -> PyResult<TableQuery> {
 }
 
 impl Table {
-    /// A bucket's connections belong to the process that made them.
-    fn check_connected(&self) -> PyResult<()> {
-        match *self.origin {
-            Origin { is_remote: true, process, .. } => process.must_be_current("a bucket's table"),
-            _ => Ok(()),
+    pub fn new(snapshot: bifolio_store::Table, origin: Arc<Origin>) -> Self {
+        Self { snapshot: Mutex::new(ProcessOwned::new(snapshot)), origin }
+    }
+
+    fn lock(&self, _: Python) -> MutexGuard<'_, ProcessOwned<bifolio_store::Table>> {
+        self.snapshot.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The snapshot for what is known of it without a lock or a request. It may be that of a parent process.
+    fn facts(&self, py: Python) -> bifolio_store::Table {
+        self.lock(py).peek().clone()
+    }
+
+    /// The snapshot for this process. The child of a fork makes its own, as if it had been sent a pickle.
+    fn snapshot(&self, py: Python) -> PyResult<bifolio_store::Table> {
+        if let Some(own) = self.lock(py).own() {
+            return Ok(own.clone());
         }
+        let (unpickle, arguments) = self.__reduce__(py)?;
+        let own = unpickle.call1(arguments)?.cast::<Self>()?.get().facts(py);
+        *self.lock(py) = ProcessOwned::new(own.clone());
+        Ok(own)
     }
 }
 
@@ -50,63 +65,61 @@ impl Table {
 impl Table {
     /// The table's name.
     #[getter]
-    fn name(&self) -> &str {
-        self.table.name()
+    fn name(&self, py: Python) -> String {
+        self.facts(py).name().into()
     }
 
     /// The version of the store that its files are of.
     #[getter]
-    fn version(&self) -> u64 {
-        self.table.version()
+    fn version(&self, py: Python) -> u64 {
+        self.facts(py).version()
     }
 
     /// The union of the schemas that were appended.
     #[getter]
     fn schema<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        pyarrow::export_schema(py, &self.table.schema())
+        pyarrow::export_schema(py, &self.facts(py).schema())
     }
 
     /// The number of rows, in files and in the log.
     #[getter]
-    fn num_rows(&self) -> u64 {
-        self.table.num_rows()
+    fn num_rows(&self, py: Python) -> u64 {
+        self.facts(py).num_rows()
     }
 
     /// The number of files.
     #[getter]
-    fn num_files(&self) -> usize {
-        self.table.num_files()
+    fn num_files(&self, py: Python) -> usize {
+        self.facts(py).num_files()
     }
 
     /// The size of those in bytes.
     #[getter]
-    fn size(&self) -> u64 {
-        self.table.size()
+    fn size(&self, py: Python) -> u64 {
+        self.facts(py).size()
     }
 
     /// The partition columns and their kinds, as `Store.create_table` takes them.
     #[getter]
     fn partition_by<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        partitions::kinds(py, &self.table.partition_by())
+        partitions::kinds(py, &self.facts(py).partition_by())
     }
 
     /// The partition columns that a read has to constrain.
     #[getter]
-    fn required(&self) -> Vec<String> {
-        partitions::required_names(self.table.partition_by())
+    fn required(&self, py: Python) -> Vec<String> {
+        partitions::required_names(self.facts(py).partition_by())
     }
 
     /// The partitions that have rows, in order.
     fn partitions<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyAny>>> {
-        partitions::list(py, &self.table)
+        partitions::list(py, &self.snapshot(py)?)
     }
 
     /// Which partitions are present, and how fresh they are.
     fn availability<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        self.check_connected()?;
-        let table = self.table.clone();
-        let found = interruptible(py, self.origin.is_remote, move || table.availability())?;
-        partitions::availability(py, &found.or_raise()?)
+        let table = self.snapshot(py)?;
+        partitions::availability(py, &interruptible(py, || table.availability().or_raise())?)
     }
 
     /// Read some columns of the rows that pass a filter, as a `pyarrow.Table`. See `File.read`.
@@ -135,18 +148,16 @@ impl Table {
         batch_size: Any,
         limit: Any,
     ) -> PyResult<Bound<'py, PyAny>> {
-        self.check_connected()?;
-        let (table, query) = (&self.table, choosing(filter, partitions)?);
+        let query = choosing(filter, partitions)?;
         let columns = columns.map(arguments::columns).transpose()?;
         let query = columns.into_iter().fold(query, TableQuery::columns);
         let query =
             optional("batch_size", batch_size)?.into_iter().fold(query, TableQuery::batch_size);
         let query = optional("limit", limit)?.into_iter().fold(query, TableQuery::limit);
-        let may_be_long = self.origin.is_remote
-            || (filter.is_some() && is_long_to_search(table.num_rows(), table.size()));
-        let batches = py.detach(|| table.scan(query)).or_raise()?;
+        let table = self.snapshot(py)?;
+        let batches = interruptible(py, || table.scan(query).or_raise())?;
         let schema = pyarrow::export_schema(py, &batches.schema())?;
-        scan::reader(batches, &schema, may_be_long)
+        scan::reader(batches, &schema)
     }
 
     /// A `pyarrow.dataset.Dataset`, of which DuckDB and pyarrow read only what a query needs.
@@ -168,9 +179,9 @@ impl Table {
     }
 
     /// The requests and bytes that this snapshot's scans have read of its files.
-    fn io_stats(&self) -> IoStats {
-        let stats = self.table.io_stats();
-        IoStats { requests: stats.requests, bytes: stats.bytes }
+    fn io_stats(&self, py: Python) -> PyResult<IoStats> {
+        let stats = self.snapshot(py)?.io_stats();
+        Ok(IoStats { requests: stats.requests, bytes: stats.bytes })
     }
 
     /// At most `count` snapshots that between them have each row once that the query may return.
@@ -182,19 +193,25 @@ impl Table {
         count: usize,
     ) -> PyResult<Vec<Self>> {
         let query = choosing(filter, partitions)?;
-        let splits = py.detach(|| self.table.splits(&query, count)).or_raise()?;
-        Ok(splits.into_iter().map(|table| Self { table, origin: self.origin.clone() }).collect())
+        let table = self.snapshot(py)?;
+        let splits = interruptible(py, || table.splits(&query, count).or_raise())?;
+        Ok(splits.into_iter().map(|table| Self::new(table, self.origin.clone())).collect())
     }
 
-    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<impl IntoPyObject<'py>> {
-        let Origin { place, mmap, .. } = &*self.origin;
-        let snapshot = PyBytes::new(py, &py.detach(|| self.table.to_bytes()));
+    fn __reduce__<'py>(
+        &self,
+        py: Python<'py>,
+    ) -> PyResult<(Bound<'py, PyAny>, Bound<'py, PyTuple>)> {
+        let Origin { place, mmap } = &*self.origin;
+        let table = self.facts(py);
+        let snapshot = PyBytes::new(py, &py.detach(|| table.to_bytes()));
         let arguments = (place.path.clone(), place.options_dict(py)?, *mmap, snapshot);
-        Ok((py.import("bifolio._store")?.getattr("unpickle_table")?, arguments))
+        Ok((py.import("bifolio._store")?.getattr("unpickle_table")?, arguments.into_pyobject(py)?))
     }
 
-    fn __repr__(&self) -> String {
-        let (name, rows, version) = (self.name(), self.num_rows(), self.version());
+    fn __repr__(&self, py: Python) -> String {
+        let table = self.facts(py);
+        let (name, rows, version) = (table.name(), table.num_rows(), table.version());
         format!("<bifolio.Table {name:?}: {rows} rows, version {version}>")
     }
 }

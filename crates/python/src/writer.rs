@@ -1,30 +1,28 @@
 //! What `bifolio.FileWriter` is built on.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 use arrow_array::RecordBatchReader;
 use bifolio::{ColumnOptions, Encoding, FileWriter, Profile, WriterOptions};
 use pyo3::prelude::*;
 
 use crate::arguments::{self, Any, entries, optional, required};
 use crate::errors::{OrRaise, invalid};
-use crate::fork::Process;
+use crate::exclusive::Exclusive;
+use crate::interrupt::interruptible;
 use crate::place::Place;
 use crate::{pyarrow, source};
 
 #[pyclass(frozen)]
 pub struct Writer {
-    writer: Mutex<Option<FileWriter>>,
+    /// `None` once the file is complete.
+    writer: Exclusive<Option<FileWriter>>,
     /// The path or the URL, without secrets.
     #[pyo3(get)]
     name: String,
-    process: Process,
 }
 
 impl Writer {
-    /// Call this without the GIL, as another thread may hold the lock for long.
-    fn lock(&self) -> MutexGuard<'_, Option<FileWriter>> {
-        self.writer.lock().unwrap_or_else(PoisonError::into_inner)
+    fn in_turn(&self, work: impl FnOnce(&mut Option<FileWriter>) -> PyResult<()>) -> PyResult<()> {
+        self.writer.with(work)?.ok_or_else(closed)
     }
 }
 
@@ -66,30 +64,35 @@ impl Writer {
         let name = location.to_string();
         let writer =
             empty.py().detach(|| FileWriter::create(location, schema, options)).or_raise()?;
-        Ok(Self { writer: Mutex::new(Some(writer)), name, process: Process::current() })
+        Ok(Self { writer: Exclusive::new("a writer", Some(writer)), name })
     }
 
     fn write(&self, reader: &Bound<PyAny>) -> PyResult<()> {
-        self.process.must_be_current("a writer")?;
         source::consume(reader, |batches| {
-            for batch in batches {
-                // Some of the source's rows may be in the file, which must then never appear.
-                let batch = batch.inspect_err(|_| *self.lock() = None).map_err(invalid)?;
-                self.lock().as_mut().ok_or_else(closed)?.write(&batch).or_raise()?;
+            // Once some of a stream's rows may be in the file, that must never appear without the rest.
+            for (at, batch) in batches.enumerate() {
+                let batch = batch.inspect_err(|_| self.writer.discard()).map_err(invalid)?;
+                let written = self
+                    .in_turn(|writer| writer.as_mut().ok_or_else(closed)?.write(&batch).or_raise());
+                if written.is_err() && at > 0 {
+                    self.writer.discard();
+                }
+                written?;
             }
             Ok(())
         })
     }
 
+    /// Does nothing if the file is complete.
     fn finish(&self, py: Python) -> PyResult<()> {
-        self.process.must_be_current("a writer")?;
-        py.detach(|| self.lock().take().ok_or_else(closed)?.finish().or_raise().map(drop))
+        let finish = |writer: &mut Option<FileWriter>| {
+            let finished = writer.take().map(FileWriter::finish).transpose();
+            finished.map(drop).or_raise().inspect_err(|_| self.writer.discard())
+        };
+        interruptible(py, || self.in_turn(finish))
     }
 
     fn abort(&self, py: Python) {
-        // In a child, a thread of the parent may hold the lock for good.
-        if self.process == Process::current() {
-            py.detach(|| *self.lock() = None);
-        }
+        py.detach(|| self.writer.discard());
     }
 }

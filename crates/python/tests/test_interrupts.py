@@ -1,8 +1,12 @@
 """Ctrl-C stops calls that otherwise would not end while the test runs."""
 
+import os
 import signal
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pyarrow as pa
 import pytest
 
@@ -24,12 +28,92 @@ def default_handler():
     signal.signal(signal.SIGINT, previous)
 
 
-def assert_interrupted(call):
-    timer = threading.Timer(0.1, press_ctrl_c)
-    with pytest.raises(KeyboardInterrupt):
-        timer.start()
-        call()
-    timer.join()
+def assert_interrupted(call, has_begun=lambda: True):
+    has_ended = threading.Event()
+
+    def press_soon():
+        while not has_ended.wait(0.05):
+            if has_begun():
+                return press_ctrl_c()
+
+    pressing = threading.Thread(target=press_soon)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            pressing.start()
+            call()
+    finally:
+        has_ended.set()
+        pressing.join()
+
+
+@pytest.fixture(scope="module")
+def pairs():
+    numbers = np.random.default_rng(0).integers(0, 2**20, (2, 200_000))
+    return pa.table({"a": numbers[0], "b": 2 * numbers[1]})
+
+
+# Each term takes a pass over the rows, and none matches.
+NO_PAIR = [[("a", ">", n), ("b", "==", 2**20 + 1)] for n in range(20_000)]
+
+
+@pytest.mark.parametrize("threads", [1, None])
+@pytest.mark.parametrize("method", ["read", "scan"])
+def test_an_interrupted_search_stops_on_every_thread(pairs, path, threads, method):
+    bifolio.write(pairs, path)
+    file = bifolio.open(path, threads=threads)
+    assert_interrupted(
+        lambda: list(getattr(file, method)(filter=NO_PAIR)), lambda: file.io_stats().requests > 50
+    )
+    requests = file.io_stats().requests
+    assert requests < len(NO_PAIR)
+    time.sleep(0.2)
+    assert file.io_stats().requests <= requests + os.cpu_count()
+    assert file.read() == pairs
+
+
+def test_a_search_of_a_table_is_interrupted(pairs, tmp_path):
+    with bifolio.Store(tmp_path) as store:
+        store.replace("t", pairs, {})
+        snapshot = store.table("t")
+    assert_interrupted(lambda: snapshot.read(filter=NO_PAIR))
+    assert snapshot.io_stats().requests < len(NO_PAIR)
+
+
+def test_huge_arguments_are_interrupted(file):
+    # Joining these takes time by the square of their number.
+    alternatives = [("id", "!=", 2 * n) for n in range(200_000)]
+    assert_interrupted(lambda: file.read(filter=alternatives))
+
+
+def test_an_interrupted_compaction_does_not_go_on(tmp_path):
+    rows = pa.table({"n": np.random.default_rng(0).integers(0, 1000, 2_000_000)})
+    with bifolio.Store(tmp_path) as quick:
+        quick.commit([quick.stage("t", rows) for _ in range(5)])
+    with bifolio.Store(tmp_path, profile="compact") as store:
+        assert_interrupted(lambda: store.compact("t"), lambda: any(tmp_path.glob("data/.*")))
+        assert not any(tmp_path.glob("data/.*"))
+        assert store.table("t").num_files == 5
+
+
+def test_a_wait_for_another_threads_turn_at_a_scan_is_interrupted(server, table):
+    file = bifolio.open(server.url, storage_options=dict(server.options))
+    scan, asked, released = file.scan(), threading.Event(), threading.Event()
+    server.on_request = lambda: (asked.set(), released.wait(60))
+    with ThreadPoolExecutor() as pool:
+        reading = pool.submit(scan.read_all)
+        asked.wait()
+        assert_interrupted(scan.read_next_batch)
+        released.set()
+        assert reading.result() == table
+
+
+def test_a_signals_handler_can_not_wait_for_the_call_that_it_interrupts(path):
+    writer = bifolio.FileWriter(path, ENDLESS.schema)
+    signal.signal(signal.SIGINT, lambda *_: writer.close())
+    threading.Timer(0.1, press_ctrl_c).start()
+    # Between two slices of the rows the handler does get its turn.
+    with pytest.raises(bifolio.InvalidInputError, match=r"within its own call|closed"):
+        writer.write(ENDLESS)
 
 
 def test_an_interrupted_write_leaves_the_older_file(file, table, path):
@@ -46,9 +130,46 @@ def test_an_interrupted_append_adds_nothing(tmp_path, table):
     with bifolio.Store(tmp_path, memory_budget=1 << 20) as store:
         assert_interrupted(lambda: store.append("t", ENDLESS))
         assert_interrupted(lambda: store.stage("t", ENDLESS))
+        assert_interrupted(lambda: store.replace("t", ENDLESS, {}))
         assert store.tables() == []
         store.append("t", table)
         assert store.table("t").read() == table
+
+
+def test_waits_for_a_stores_log_are_interrupted(tmp_path, table):
+    store = bifolio.Store(tmp_path, memory_budget=1 << 20, timeout=3600)
+    store.append("t", table[:1])
+    # No flush can succeed, so the memory for appends is never freed.
+    (tmp_path / "data").rename(tmp_path / "aside")
+    is_appending = threading.Event()
+
+    def append_for_ever():
+        while True:
+            is_appending.set()
+            store.append("t", noise)
+
+    def is_stuck():
+        is_appending.clear()
+        return not is_appending.wait(1)
+
+    noise = pa.table({"id": np.random.default_rng(0).integers(0, 2**62, 10_000)})
+    assert_interrupted(append_for_ever, is_stuck)
+    (tmp_path / "aside").rename(tmp_path / "data")
+    store.close()
+    assert store.table("t").num_rows % len(noise) == 1
+
+
+def test_a_store_that_waits_for_a_server_is_interrupted(server):
+    released = threading.Event()
+    server.on_request = lambda: released.wait(60)
+    options = {
+        "aws_endpoint": f"http://127.0.0.1:{server.server_port}",
+        "aws_allow_http": True,
+        "aws_access_key_id": "test",
+        "aws_secret_access_key": "test",
+    }
+    assert_interrupted(lambda: bifolio.Store("s3://bucket/store", True, storage_options=options))
+    released.set()
 
 
 def test_calls_that_wait_for_a_server_are_interrupted(server, table):

@@ -6,6 +6,8 @@ import pickle
 import random
 import signal
 import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import numpy as np
 import pyarrow as pa
@@ -91,17 +93,14 @@ def test_a_forked_child_has_threads_of_its_own_and_needs_no_path(file, table, pa
     assert in_child(check)
 
 
-def test_a_child_leaves_alone_a_reader_that_was_in_use_at_the_fork(file, table):
-    file.read()
-    requests = file.io_stats().requests
-    assert in_child(lambda: file.io_stats().requests == requests)
+def test_a_child_reads_a_file_but_not_its_parents_scan(file, table):
     scan = file.scan(batch_size=100)
     scan.read_next_batch()
 
     def check():
         with pytest.raises(bifolio.InvalidInputError, match="child of a fork"):
             scan.read_next_batch()
-        return file.io_stats().requests == 1 and file.read() == table
+        return file.read() == table
 
     assert in_child(check)
     assert len(scan.read_all()) == 4900
@@ -124,20 +123,59 @@ def test_a_child_can_not_use_its_parents_writer_or_receipt(table, path):
     assert bifolio.open(path).read() == table
 
 
-def test_forks_beside_a_thread_that_reads(file, table):
+@contextmanager
+def repeating(*calls):
+    """A thread for each call makes it again and again."""
     done = threading.Event()
 
-    def read():
+    def repeat(call):
         while not done.is_set():
-            file.take(range(0, 5000, 50))
+            call()
 
-    thread = threading.Thread(target=read)
-    thread.start()
-    try:
-        assert all(in_child(lambda: file[9]["id"] == 9) for _ in range(20))
-    finally:
-        done.set()
-        thread.join()
+    with ThreadPoolExecutor(len(calls)) as pool:
+        running = [pool.submit(repeat, call) for call in calls]
+        try:
+            yield
+        finally:
+            done.set()
+    for each in running:
+        each.result()
+
+
+def test_forks_beside_threads_that_read_a_file_without_a_name(file, path):
+    path.unlink()
+    with repeating(*[lambda: file.take(range(0, 5000, 50))] * 3):
+        assert all(in_child(lambda: file[9]["id"] == 9) for _ in range(100))
+
+
+def test_forks_beside_threads_that_use_a_snapshot(tmp_path):
+    with bifolio.Store(tmp_path) as store:
+        store.commit([store.stage("t", pa.table({"n": [n]})) for n in range(20)])
+        snapshot = store.table("t")
+
+        def check():
+            assert snapshot.availability().holes == [] and len(snapshot.partitions()) == 1
+            return len(snapshot.read()) == 20 and snapshot.io_stats().requests > 0
+
+        with repeating(snapshot.read, snapshot.io_stats, lambda: pickle.dumps(snapshot), check):
+            assert all(in_child(check) for _ in range(100))
+
+
+def test_a_child_drops_what_its_parents_threads_were_using(file, table, tmp_path):
+    used = {}
+
+    def scan():
+        used["scan"] = file.scan(batch_size=50)
+        used["scan"].read_all()
+
+    def write():
+        used["writer"] = bifolio.FileWriter(tmp_path / "new.bfo", table.schema)
+        used["writer"].write(table)
+        used["writer"].close()
+
+    with repeating(scan, write):
+        assert all(in_child(lambda: used.clear() is None) for _ in range(50))
+    assert bifolio.open(tmp_path / "new.bfo").read() == table
 
 
 def test_a_remote_file_pickles_and_gets_its_own_connections_in_a_child(server, table):
@@ -159,14 +197,8 @@ def test_a_snapshot_pickles_with_its_rows_from_the_log(tmp_path, table):
     assert in_child(lambda: snapshot.read() == table)
 
 
-def test_a_snapshot_in_a_bucket_pickles_and_is_refused_after_a_fork(table, s3):
+def test_a_snapshot_in_a_bucket_pickles_and_connects_again_after_a_fork(table, s3):
     with bifolio.Store("s3://bifolio/python-store", storage_options=s3) as store:
         store.replace("t", table, {})
         snapshot = store.table("t")
-
-    def check():
-        with pytest.raises(bifolio.InvalidInputError, match="child of a fork"):
-            snapshot.read()
-        return pickle.loads(pickle.dumps(snapshot)).read() == table
-
-    assert in_child(check)
+    assert in_child(lambda: pickle.loads(pickle.dumps(snapshot)).read() == snapshot.read() == table)

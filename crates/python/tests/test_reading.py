@@ -1,7 +1,3 @@
-import os
-import threading
-import time
-
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -104,22 +100,9 @@ def test_bad_files_raise_our_errors(file, path):
         bifolio.open(path)
 
 
-def test_other_threads_run_meanwhile(tmp_path):
-    """Opening a pipe blocks until this thread, which needs the GIL for it, opens the other end."""
-    pipe, errors = tmp_path / "pipe", []
-    os.mkfifo(pipe)
-
-    def open_pipe():
-        with pytest.raises(bifolio.StorageError) as error:
-            bifolio.open(pipe)
-        errors.append(error)
-
-    thread = threading.Thread(target=open_pipe)
-    thread.start()
-    time.sleep(0.05)
-    pipe.open("wb").close()
-    thread.join()
-    assert errors
+def test_other_threads_run_meanwhile(server, table):
+    """The server needs the GIL to answer."""
+    assert bifolio.open(server.url, storage_options=dict(server.options)).read() == table
 
 
 def test_reprs_say_what_and_where(file, table, path):
