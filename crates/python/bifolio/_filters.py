@@ -3,7 +3,7 @@
 import datetime
 import decimal
 import uuid
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, TypeAlias
 
 import pyarrow as pa
@@ -32,11 +32,18 @@ class Join(NamedTuple):
     terms: tuple["Condition", ...]
 
 
-Condition: TypeAlias = Test | Join | str
+class Renamed(NamedTuple):
+    """SQL with other columns in place of those that it names."""
+
+    sql: str
+    rename: Callable[[list[str]], tuple[str, ...]]
 
 
-def normalize(filter: Any) -> Test | Join:
-    if isinstance(filter, Test | Join):
+Condition: TypeAlias = Test | Join | Renamed | str
+
+
+def normalize(filter: Any) -> Test | Join | Renamed:
+    if isinstance(filter, Test | Join | Renamed):
         return filter
     if not isinstance(filter, list | tuple):
         raise InvalidTypeError(f"a filter is SQL text or a list of tuples, not {filter!r}")

@@ -15,6 +15,7 @@ import pyarrow as pa
 from bifolio._filters import Condition
 from bifolio._native import File, Table, list_objects
 from bifolio.errors import InvalidInputError, NotFoundError
+from bifolio.spark._names import Matching
 from bifolio.spark._options import Options
 
 _OPENS_AT_ONCE = 16
@@ -87,17 +88,17 @@ def _pieces_of_file(file: File, most_bytes: int) -> list[Piece]:
     return [Piece(pickled, file.size // count, {"rows": range(*rows)}) for rows in pairwise(ends)]
 
 
-def pieces(options: Options, condition: Callable[[pa.Schema], Condition | None]) -> list[Piece]:
+def pieces(
+    options: Options, condition: Callable[[pa.Schema], Condition | None], matching: Matching
+) -> list[Piece]:
     """Of a table, the files that the condition or the partitions rule out are in none."""
     most = options.split_bytes
     if options.table is None:
         each = _for_each_file(options, lambda file: _pieces_of_file(file, most))
         return [piece for own in each for piece in own]
     table = _snapshot(options, options.table)
-    query, keywords = (
-        (condition(table.schema), options.partitions),
-        {"partitions": options.partitions},
-    )
+    chosen = matching.partitions(options.partitions, table.partition_by)
+    query = (condition(table.schema), chosen)
     size = sum(whole.size for whole in table._splits(*query, 1))
     splits = table._splits(*query, math.ceil(size / most))
-    return [Piece(pickle.dumps(split), most, keywords) for split in splits]
+    return [Piece(pickle.dumps(split), most, {"partitions": chosen}) for split in splits]

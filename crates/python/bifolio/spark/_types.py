@@ -10,6 +10,7 @@ from pyspark.sql.types import DataType, StructField, StructType
 
 from bifolio._layouts import plain_schema
 from bifolio.errors import InvalidInputError
+from bifolio.spark._names import Matching
 
 _MAX_DECIMAL_DIGITS = 38
 _WIDER = {
@@ -52,15 +53,24 @@ def spark_type(field: pa.Field) -> DataType | None:
         return None
 
 
-def spark_schema(schemas: Iterable[pa.Schema], columns: list[str] | None) -> StructType:
+def spark_schema(
+    schemas: Iterable[pa.Schema], columns: list[str] | None, matching: Matching
+) -> StructType:
     """These columns, or all, matched by name. One that a file lacks is null in its rows."""
     fields: dict[str, pa.Field] = {}
     for schema in schemas:
-        for field in schema:
-            if columns is None or field.name in columns:
-                if schema.get_field_index(field.name) < 0:
-                    raise InvalidInputError(f"two columns are named {field.name!r}")
-                fields[field.name] = _wider(fields.get(field.name, field), field)
+        # Each is known by the name that was asked for, or else by the first that it had.
+        if columns is None:
+            pairs = zip(matching.spellings(schema.names, fields), schema.names, strict=True)
+        else:
+            pairs = zip(columns, matching.spellings(columns, schema.names), strict=True)
+        for name, stored in pairs:
+            positions = schema.get_all_field_indices(stored)
+            if len(positions) > 1:
+                raise InvalidInputError(f"two columns are named {stored!r}")
+            if positions:
+                field = schema.field(positions[0]).with_name(name)
+                fields[name] = _wider(fields.get(name, field), field, matching)
     return StructType([_spark_field(fields, name) for name in columns or fields])
 
 
@@ -69,12 +79,13 @@ def _decimals_in(kind: pa.DataType) -> int:
     return int(pa.types.is_decimal(kind)) + sum(map(_decimals_in, inner))
 
 
-def _wider(one: pa.Field, other: pa.Field) -> pa.Field:
+def _wider(one: pa.Field, other: pa.Field, matching: Matching) -> pa.Field:
     if one.type == other.type:
         return one
     with suppress(pa.ArrowException):
         plain = (plain_schema(pa.schema([field]))[0] for field in (one, other))
-        nearest = [pa.schema([field.with_type(_nearest(field.type))]) for field in plain]
+        first, second = (field.with_type(_nearest(field.type)) for field in plain)
+        nearest = [pa.schema([first]), pa.schema(matching.fields([second], [first]))]
         wider = pa.unify_schemas(nearest, promote_options="permissive")[0]
         # Beside a float, Arrow would round a decimal to one.
         if all(_decimals_in(wider.type) >= _decimals_in(each[0].type) for each in nearest):

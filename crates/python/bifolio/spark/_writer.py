@@ -8,7 +8,9 @@ from pyspark.sql.datasource import DataSourceArrowWriter, WriterCommitMessage
 from pyspark.sql.pandas.types import to_arrow_schema
 from pyspark.sql.types import StructType
 
+from bifolio._store import Store
 from bifolio.errors import InvalidInputError
+from bifolio.spark._names import Matching, renamed
 from bifolio.spark._options import Options
 
 
@@ -17,10 +19,21 @@ class _Staged(WriterCommitMessage):
     files: bytes
 
 
+def _stored_fields(store: Store, name: str) -> list[pa.Field]:
+    """The table's columns, and the partition columns that it has no rows of yet."""
+    if name not in store.tables():
+        return [pa.field(column, pa.null()) for column in store.defaults().partition_by]
+    table = store.table(name)
+    awaited = [column for column in table.partition_by if column not in table.schema.names]
+    return [*table.schema, *(pa.field(column, pa.null()) for column in awaited)]
+
+
 class Writer(DataSourceArrowWriter):
     """What a failed attempt or job has staged is in no table, and a vacuum deletes it."""
 
-    def __init__(self, options: Options, schema: StructType, overwrite: bool) -> None:
+    def __init__(
+        self, options: Options, schema: StructType, overwrite: bool, matching: Matching
+    ) -> None:
         if options.table is None:
             raise InvalidInputError("Spark writes to a store: name a table with option table")
         if options.partitions is not None and not overwrite:
@@ -31,12 +44,15 @@ class Writer(DataSourceArrowWriter):
         self._replaced = (options.partitions or {}) if overwrite else None
         # Batches come in the session's time zone, and a column can have only one.
         self._schema = to_arrow_schema(schema, timezone="UTC")
-        # Creates the store, and refuses a schema that doesn't fit before any task runs.
-        self.write(iter([]))
-        with options.open_store(read_only=True) as store:
+        self._matching = matching
+        with options.open_store(read_only=False) as store:
+            self._stored = _stored_fields(store, self._table)
+            # Refuses a schema that doesn't fit before any task runs.
+            self._stage(store, iter([]), matching)
             # Likewise a choice of partitions that the table doesn't allow.
             if overwrite and self._table in store.tables():
                 table = store.table(self._table)
+                self._replaced = matching.partitions(self._replaced, table.partition_by)
                 # A source isn't told of partitionOverwriteMode=dynamic, which would keep the rest.
                 if table.partition_by and options.partitions is None:
                     raise InvalidInputError(
@@ -46,10 +62,16 @@ class Writer(DataSourceArrowWriter):
                 table.scan(partitions=self._replaced, limit=0)
 
     def write(self, iterator: Iterator[pa.RecordBatch]) -> WriterCommitMessage:
-        batches = (batch.cast(self._schema) for batch in iterator)
-        rows = pa.RecordBatchReader.from_batches(self._schema, batches)
         with self._options.open_store(read_only=False) as store:
-            return _Staged(store.stage(self._table, rows))
+            return _Staged(self._stage(store, iterator, self._matching.in_task()))
+
+    def _stage(self, store: Store, iterator: Iterator[pa.RecordBatch], matching: Matching) -> bytes:
+        batches = (batch.cast(self._schema) for batch in iterator)
+        schema = pa.schema(matching.fields(list(self._schema), self._stored))
+        rows = pa.RecordBatchReader.from_batches(
+            schema, (renamed(each, schema) for each in batches)
+        )
+        return store.stage(self._table, rows)
 
     def commit(self, messages: list[WriterCommitMessage | None]) -> None:
         staged = [message.files for message in messages if isinstance(message, _Staged)]
