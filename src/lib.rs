@@ -66,7 +66,7 @@ pub use filter::{Column, ColumnStatistics, FileStatistics, Filter, Literal, Prun
 pub use interrupt::{check_interrupt, interruptible};
 #[cfg(feature = "object-store")]
 pub use io::RemoteOptions;
-pub use io::{Destination, IoStats, Location};
+pub use io::{AtomicWriter, Destination, IoStats, Location};
 #[cfg(feature = "object-store")]
 pub use object_store;
 pub use pool::block_on;

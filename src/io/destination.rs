@@ -5,7 +5,7 @@ use std::fmt;
 use bytes::Bytes;
 
 use super::Location;
-use super::local::AtomicFile;
+use super::atomic_file::{AtomicFile, Staging};
 use super::location::Place;
 #[cfg(feature = "object-store")]
 use super::remote::Upload;
@@ -14,6 +14,9 @@ use crate::{Error, Result};
 
 /// Where [`FileWriter::create`](crate::FileWriter::create) writes. The file appears there when the
 /// writer finishes, whole and synced. Until then, and if it fails, what was there before stays.
+///
+/// A local file that is replaced passes on its mode and, where that is allowed, its owner and group.
+/// One that the user may not write is refused.
 pub struct Destination {
     location: Location,
     /// `None` after a failure or the commit.
@@ -45,8 +48,12 @@ enum State {
 
 impl Destination {
     pub(crate) fn create(location: Location, caller: Caller) -> Result<Self> {
+        Self::staged(location, caller, Staging::Hidden)
+    }
+
+    pub(super) fn staged(location: Location, caller: Caller, staging: Staging) -> Result<Self> {
         let state = match &location.0 {
-            Place::Local(path) => AtomicFile::create(path).map(State::Local),
+            Place::Local(path) => AtomicFile::create(path, staging).map(State::Local),
             #[cfg(feature = "object-store")]
             Place::Remote(object) => {
                 Ok(State::Remote(Box::new(Upload::new(object.clone(), caller))))

@@ -1,5 +1,7 @@
 //! Where bytes come from and go to: local files, memory, memory maps and object stores.
 
+mod atomic_file;
+mod atomic_writer;
 mod destination;
 mod local;
 mod location;
@@ -7,6 +9,7 @@ mod location;
 mod remote;
 mod source;
 
+pub use atomic_writer::AtomicWriter;
 pub use destination::Destination;
 pub use location::Location;
 #[cfg(feature = "object-store")]

@@ -65,7 +65,7 @@ impl Convert {
             let ((schema, batches), mut rows) = (join(parts)?, 0);
             let batches =
                 batches.inspect(|batch| rows += batch.as_ref().map_or(0, RecordBatch::num_rows));
-            let size = target.write(schema, batches, storage)?;
+            let size = target.write(schema, batches)?;
             Ok((rows as u64, size))
         })?;
         let (before, after, rows) = (size(inputs.size()), size(after), count(rows, "row"));

@@ -20,8 +20,8 @@ use indicatif::ProgressBar;
 pub use join::join;
 pub use live::live_batches;
 pub use options::TextOptions;
+pub use source::Opened;
 use source::Source;
-pub use source::{Opened, temporary_file};
 use text_files::TextFiles;
 pub use typing::Misfit;
 

@@ -165,7 +165,7 @@ impl Source {
 
 const NO_TEMPORARY_FILE: &str = "no temporary file could be made; TMPDIR names their folder";
 
-pub fn temporary_file() -> Result<File> {
+fn temporary_file() -> Result<File> {
     tempfile::tempfile().context(NO_TEMPORARY_FILE)
 }
 

@@ -6,14 +6,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use arrow_schema::SchemaRef;
-use atomic_write_file::AtomicWriteFile;
-use bifolio::{FileWriter, Location};
+use bifolio::{AtomicWriter, Location};
 
 use super::print::escaped_on_terminal;
-use super::{Batches, Writing, write_bifolio};
+use super::{Batches, Writing};
 use crate::exit::Status;
-use crate::format::{Compression, Format};
-use crate::input::temporary_file;
+use crate::format::Compression;
 use crate::{Storage, remote};
 
 pub struct Target {
@@ -75,12 +73,7 @@ impl Target {
     }
 
     /// Returns the size.
-    pub fn write(
-        &self,
-        schema: SchemaRef,
-        batches: impl Batches,
-        storage: &Storage,
-    ) -> Result<u64> {
+    pub fn write(&self, schema: SchemaRef, batches: impl Batches) -> Result<u64> {
         let named = || self.name.clone();
         let location = match &self.place {
             Place::StandardOutput => {
@@ -92,22 +85,9 @@ impl Target {
             }
             Place::Stored(location) => location,
         };
-        let Some(path) = location.as_path() else {
-            if self.writing.format == Format::Bfo && self.compression.is_none() {
-                let options = self.writing.bifolio.clone();
-                write_bifolio(FileWriter::create(location.clone(), schema, options)?, batches)?;
-                return Ok(bifolio::FileReader::open(location.clone(), storage.reading())?.size());
-            }
-            let file = temporary_file()?;
-            let size = self.write_to(&file, schema, batches)?;
-            return remote::upload(&file, location).map(|()| size);
-        };
-        // Through a symbolic link, as an ordinary write would go.
-        let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-        // On Linux it has no name until it is whole, so not even a kill leaves anything behind.
-        let mut file = AtomicWriteFile::open(path).with_context(named)?;
+        let mut file = AtomicWriter::create(location.clone())?;
         let size = self.write_to(&mut file, schema, batches)?;
-        file.commit().with_context(named)?;
+        file.commit()?;
         Ok(size)
     }
 
@@ -137,8 +117,10 @@ impl Target {
         };
         let written = written.and_then(|()| Ok(out.flush()?));
         drop(out);
-        match watched.failure {
-            Some(failure) => Err(failure).context(self.name.clone()),
+        match watched.failure.map(io::Error::downcast::<bifolio::Error>) {
+            // It names its place already.
+            Some(Ok(failure)) => Err(failure.into()),
+            Some(Err(failure)) => Err(failure).context(self.name.clone()),
             None => written.map(|()| watched.size),
         }
     }

@@ -8,6 +8,8 @@ mod given_types;
 mod int96;
 mod json;
 mod large;
+#[cfg(target_os = "linux")]
+mod overwriting;
 mod partitions;
 mod printing;
 #[cfg(feature = "cloud")]

@@ -1,19 +1,27 @@
 //! Inputs and outputs at URLs, on loopback.
 
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
 
 use crate::*;
 
 /// Serves `body` at /a.csv.gz, and all but its end at /cut.csv.gz. It knows no ranges, as many don't.
+/// It takes an upload to /drop.bfo or /drop.csv, and doesn't give that back.
 fn serve(body: Vec<u8>) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = format!("http://{}", listener.local_addr().unwrap());
     std::thread::spawn(move || {
         for mut stream in listener.incoming().flatten() {
-            let lines = BufReader::new(&stream).lines().map_while(Result::ok);
-            let request: String = lines.take_while(|line| !line.is_empty()).collect();
+            let mut reader = BufReader::new(&stream);
+            let lines = reader.by_ref().lines().map_while(Result::ok);
+            let request: Vec<String> = lines.take_while(|line| !line.is_empty()).collect();
+            if let Some(len) = request.iter().find_map(|line| line.strip_prefix("content-length: "))
+            {
+                reader.read_exact(&mut vec![0; len.parse().unwrap()]).unwrap();
+            }
+            let request = request.concat();
             let (status, len, sent) = match request.split([' ', '?']).nth(1) {
+                Some("/drop.bfo" | "/drop.csv") if request.starts_with("PUT") => (201, 0, &[][..]),
                 Some("/a.csv.gz") => (200, body.len(), &body[..]),
                 Some("/cut.csv.gz") => (200, body.len(), &body[..10]),
                 _ => (404, 0, &[][..]),
@@ -44,6 +52,29 @@ fn text_is_read_from_a_plain_web_server() {
     );
     failed(convert("missing.csv"), STORAGE, "missing.csv");
     failed(convert("cut.csv.gz"), STORAGE, "cut.csv.gz");
+}
+
+#[test]
+fn an_upload_is_done_once_the_server_has_taken_it() {
+    let folder = Folder::with("a.csv", CSV);
+    let address = serve(Vec::new());
+    let convert = |name: &str| {
+        let mut command = folder.command(&["convert", "a.csv", &format!("{address}/{name}")]);
+        command.env("NO_PROXY", "127.0.0.1").output().unwrap()
+    };
+    succeeded(convert("drop.bfo"));
+    succeeded(convert("drop.csv"));
+    failed(convert("refused.csv"), STORAGE, "refused.csv");
+}
+
+#[test]
+fn an_upload_that_fails_halfway_is_a_failure_of_the_storage() {
+    let rows: String = (0..100_000).map(|row| format!("{row}\n")).collect();
+    let folder = Folder::with("a.csv", format!("x\n{rows}"));
+    let url = format!("{}/drop.csv", serve(Vec::new()));
+    // A web server takes no upload in parts.
+    let arguments = ["convert", "a.csv", &url, "--force", "--storage-option", "part_bytes=1000"];
+    folder.fails(&arguments, STORAGE, "drop.csv");
 }
 
 #[test]

@@ -117,7 +117,9 @@ impl Storage for Local {
         options: WriterOptions,
         batches: Batches,
     ) -> Result<()> {
-        super::write_at(self.0.join(key).into(), schema, options, batches)
+        super::write_at(self.0.join(key).into(), schema, options, batches)?;
+        // A file's writer reports nothing once the file is in place, but a commit relies on its name.
+        self.at(key, |path| sync_folder(path.parent().unwrap_or(path)))
     }
 
     fn open_file(&self, key: &str, options: ReaderOptions) -> Result<FileReader> {
