@@ -22,8 +22,9 @@ impl Location {
     /// An `s3://`, `gs://`, `az://`, `abfss://`, `http://` or `https://` URL, or else a local path.
     ///
     /// `options` are the keys that the `object_store` crate takes for that store, such as
-    /// `aws_endpoint`. They add to its environment variables. The settings of `RemoteOptions` are
-    /// keys too, with `timeout_seconds` for the time-out. Each scheme needs its cargo feature.
+    /// `aws_endpoint`. They beat its environment variables, which beat an AWS profile. More keys are
+    /// `aws_profile`, `max_retries`, `retry_timeout_seconds`, and the settings of `RemoteOptions`, with
+    /// `timeout_seconds` for the time-out. Each scheme needs its cargo feature.
     pub fn parse(text: &str, options: &[(String, String)]) -> Result<Self> {
         let is_scheme =
             |scheme: &str| scheme.len() > 1 && scheme.bytes().all(|b| b.is_ascii_alphanumeric());
@@ -32,11 +33,11 @@ impl Location {
             None => Err(Error::invalid(format!(
                 "storage options are for URLs, and {text} is a local path"
             ))),
-            #[cfg(feature = "object-store")]
+            #[cfg(feature = "_client")]
             Some((scheme, rest)) => {
                 Object::from_url(scheme, rest, options).map(|object| Self(Place::Remote(object)))
             }
-            #[cfg(not(feature = "object-store"))]
+            #[cfg(not(feature = "_client"))]
             Some((scheme, _)) => {
                 Err(Error::invalid(format!("this build has no support for {scheme}:// URLs")))
             }
@@ -64,7 +65,7 @@ impl Location {
     }
 
     /// Makes any request of this location's object store, as this crate makes its own: on its runtime,
-    /// within the time-out, and with no secret in an error. It fails for a local path.
+    /// with the time-out for a stall, and with no secret in an error. It fails for a local path.
     #[cfg(feature = "object-store")]
     pub async fn request<T, F>(
         &self,

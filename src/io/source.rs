@@ -13,7 +13,7 @@ use futures::future::BoxFuture;
 
 use super::location::Place;
 #[cfg(feature = "object-store")]
-use super::remote::Download;
+use super::remote::{Access, Download};
 use super::{Location, local};
 use crate::error::ensure;
 use crate::pool::Crew;
@@ -73,11 +73,20 @@ impl Source {
                 Self::local(name, medium, metadata.len())
             }
             #[cfg(feature = "object-store")]
-            Place::Remote(object) => {
-                let (download, len, tail, requests) = Download::open(object).await?;
-                let (requests, bytes) = (requests.into(), (tail.len() as u64).into());
-                Ok(Self { name, len, tail, medium: Medium::Remote(download), requests, bytes })
-            }
+            Place::Remote(object) => match Download::open(object).await? {
+                Access::Ranges { download, tail, requests } => Ok(Self {
+                    name,
+                    len: download.size(),
+                    medium: Medium::Remote(download),
+                    requests: requests.into(),
+                    bytes: (tail.len() as u64).into(),
+                    tail,
+                }),
+                Access::Copy(file) => {
+                    let len = file.metadata()?.len();
+                    Self::local(name, Medium::File(file), len)
+                }
+            },
         }
     }
 

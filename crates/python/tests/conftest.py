@@ -6,6 +6,7 @@ import duckdb
 import pyarrow as pa
 import pytest
 import serving
+from bucket import Bucket
 
 import bifolio
 
@@ -68,6 +69,36 @@ def s3():
         "aws_access_key_id": "test",
         "aws_secret_access_key": "testsecret",
     }
+
+
+@pytest.fixture
+def elsewhere():
+    """A server that no request is meant for."""
+    with Bucket() as server:
+        yield server
+
+
+@pytest.fixture
+def bucket(file, path, elsewhere, monkeypatch, tmp_path):
+    """A bucket that holds `table` as `t.bfo`. None of the machine's own cloud settings apply, and a
+    client that lacks credentials or an endpoint asks `elsewhere`."""
+    for name in list(os.environ):
+        if name.startswith(("AWS_", "AZURE_", "GOOGLE_")) or name.upper().endswith("_PROXY"):
+            monkeypatch.delenv(name)
+    monkeypatch.delenv("SERVICE_ACCOUNT", raising=False)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    for name in [
+        "AWS_METADATA_ENDPOINT",
+        "AWS_EC2_METADATA_SERVICE_ENDPOINT",
+        "IDENTITY_ENDPOINT",
+        "HTTPS_PROXY",
+    ]:
+        monkeypatch.setenv(name, elsewhere.url)
+    for name in ["GCE_METADATA_HOST", "GCE_METADATA_IP"]:
+        monkeypatch.setenv(name, elsewhere.url.removeprefix("http://"))
+    with Bucket() as server:
+        server.put("t.bfo", path.read_bytes())
+        yield server
 
 
 @pytest.fixture

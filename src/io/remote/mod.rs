@@ -1,100 +1,59 @@
 //! Objects in stores, by the `object_store` crate.
 
+#[cfg(feature = "_client")]
+mod client;
 mod download;
+mod options;
+mod secrets;
+mod stall;
 mod upload;
+#[cfg(feature = "_client")]
 mod url;
 
 use std::io;
 use std::sync::Arc;
-use std::time::Duration;
 
-pub use download::Download;
+pub use download::{Access, Download};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use object_store::ObjectStore;
 use object_store::path::{Path, PathPart};
+pub use options::RemoteOptions;
 use tokio::runtime::{Builder, Runtime};
 pub use upload::Upload;
 
+use self::secrets::Secrets;
+use self::stall::Stalled;
 use crate::pool::cores;
 use crate::process::PerProcess;
 use crate::{Error, Result};
 
-/// How requests to an object store are made. The defaults suit S3 and its like.
-#[derive(Clone, Debug)]
-#[must_use]
-pub struct RemoteOptions {
-    tail_bytes: u64,
-    merge_gap: u64,
-    request_bytes: u64,
-    reads_in_flight: usize,
-    part_bytes: usize,
-    timeout: Duration,
-}
-
-impl Default for RemoteOptions {
-    fn default() -> Self {
-        Self {
-            tail_bytes: 128 << 10,
-            merge_gap: 128 << 10,
-            request_bytes: 16 << 20,
-            reads_in_flight: 64,
-            part_bytes: 16 << 20,
-            timeout: Duration::from_secs(120),
-        }
-    }
-}
-
-impl RemoteOptions {
-    /// How much of a file's end opening reads, in the hope of getting all its metadata: 128 KiB.
-    pub fn tail_bytes(self, bytes: usize) -> Self {
-        Self { tail_bytes: bytes.max(crate::format::FOOTER_LEN) as u64, ..self }
-    }
-
-    /// The largest gap between two wanted ranges that is read rather than skipped: 128 KiB.
-    pub fn merge_gap(self, bytes: usize) -> Self {
-        Self { merge_gap: bytes as u64, ..self }
-    }
-
-    /// The size at which ranges stop being merged into one request: 16 MiB.
-    pub fn request_bytes(self, bytes: usize) -> Self {
-        Self { request_bytes: bytes as u64, ..self }
-    }
-
-    /// The most reads of one file that are under way at once: 64.
-    pub fn reads_in_flight(self, reads: usize) -> Self {
-        Self { reads_in_flight: reads.clamp(1, 1 << 16), ..self }
-    }
-
-    /// The size of an upload's parts: 16 MiB. S3 takes up to 10,000 parts of at least 5 MiB.
-    pub fn part_bytes(self, bytes: usize) -> Self {
-        Self { part_bytes: bytes.max(1), ..self }
-    }
-
-    /// How long one request may take, with the store's own retries: two minutes.
-    pub fn timeout(self, timeout: Duration) -> Self {
-        Self { timeout, ..self }
-    }
-}
-
 #[derive(Clone)]
 pub struct Object {
-    store: Arc<dyn ObjectStore>,
+    store: Store,
     path: Path,
     pub name: String,
     pub options: RemoteOptions,
-    /// What no message may show.
-    secrets: Arc<[String]>,
+    secrets: Arc<Secrets>,
+}
+
+#[derive(Clone)]
+enum Store {
+    /// A caller's, of which nothing is known.
+    Given(Arc<dyn ObjectStore>),
+    /// One that was made for a URL. It retries by itself, and notices its own stalls.
+    #[cfg(feature = "_client")]
+    Own(Arc<client::Client>),
 }
 
 impl Object {
     pub fn new(store: Arc<dyn ObjectStore>, path: Path) -> Self {
         Self {
-            store,
+            store: Store::Given(store),
             name: path.to_string(),
             path,
             options: RemoteOptions::default(),
-            secrets: [].into(),
+            secrets: Arc::default(),
         }
     }
 
@@ -110,38 +69,53 @@ impl Object {
         }
     }
 
-    pub fn start<
-        T: Send + 'static,
-        F: Future<Output = object_store::Result<T>> + Send + 'static,
-    >(
+    pub fn start<T, F>(
         &self,
         make: impl FnOnce(Arc<dyn ObjectStore>, Path) -> F,
-    ) -> BoxFuture<'static, Result<T>> {
-        let (object, request) = (self.clone(), make(self.store.clone(), self.path.clone()));
-        spawn(async move { object.request(request).await })
+    ) -> BoxFuture<'static, Result<T>>
+    where
+        T: Send + 'static,
+        F: Future<Output = object_store::Result<T>> + Send + 'static,
+    {
+        let request = self.store().map(|store| make(store, self.path.clone()));
+        let object = self.clone();
+        spawn(async move { object.request(request?).await })
     }
 
-    /// Makes one request, within the time allowed.
+    fn store(&self) -> Result<Arc<dyn ObjectStore>> {
+        match &self.store {
+            Store::Given(store) => Ok(store.clone()),
+            #[cfg(feature = "_client")]
+            Store::Own(client) => client.store().map_err(|error| self.failure(&error)),
+        }
+    }
+
+    /// Waits for `request` for as long as it makes progress.
     async fn request<T>(
         &self,
         request: impl Future<Output = object_store::Result<T>>,
     ) -> Result<T> {
-        use object_store::Error::*;
-        let Ok(result) = tokio::time::timeout(self.options.timeout, request).await else {
-            let message = format!("the request timed out after {:?}", self.options.timeout);
-            return Err(io::Error::new(io::ErrorKind::TimedOut, message).into());
+        let timeout = self.options.timeout;
+        let result = match &self.store {
+            Store::Given(_) => stall::while_active(timeout, request).await?,
+            #[cfg(feature = "_client")]
+            Store::Own(_) => client::with_timeout(timeout, request).await,
         };
-        result.map_err(|error| {
-            let kind = match error {
-                Precondition { .. } => return replaced(),
-                NotFound { .. } => io::ErrorKind::NotFound,
-                AlreadyExists { .. } => io::ErrorKind::AlreadyExists,
-                PermissionDenied { .. } | Unauthenticated { .. } => io::ErrorKind::PermissionDenied,
-                NotSupported { .. } | NotImplemented { .. } => io::ErrorKind::Unsupported,
-                _ => io::ErrorKind::Other,
-            };
-            io::Error::new(kind, url::redacted(&error, &self.secrets)).into()
-        })
+        result.map_err(|error| self.failure(&error))
+    }
+
+    fn failure(&self, error: &object_store::Error) -> Error {
+        use object_store::Error::*;
+        let kind = match error {
+            Precondition { .. } => return replaced(),
+            _ if Stalled::caused(error) => io::ErrorKind::TimedOut,
+            NotFound { .. } => io::ErrorKind::NotFound,
+            AlreadyExists { .. } => io::ErrorKind::AlreadyExists,
+            PermissionDenied { .. } | Unauthenticated { .. } => io::ErrorKind::PermissionDenied,
+            NotSupported { .. } | NotImplemented { .. } => io::ErrorKind::Unsupported,
+            _ => io::ErrorKind::Other,
+        };
+        io::Error::new(kind, self.secrets.redacted(error)).into()
     }
 }
 

@@ -55,6 +55,19 @@ fn a_read_that_fails_for_a_while_is_retried_and_one_that_keeps_failing_is_report
 }
 
 #[test]
+fn a_request_to_a_callers_store_may_outlast_the_timeout_while_data_arrives() {
+    let location = TestStore::default().location(impatient());
+    let listing = location.request(|_, _| async {
+        for _page in 0..20 {
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+        Ok(())
+    });
+    let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+    runtime.block_on(listing).unwrap();
+}
+
+#[test]
 fn a_file_that_is_replaced_while_open_gives_an_error() {
     let store = TestStore::holding(write(&[source()], WriterOptions::default()));
     let file = FileReader::open(store.location(impatient()), ReaderOptions::default()).unwrap();

@@ -13,6 +13,7 @@ fn s3(endpoint: &str, key: &str, secret: &str) -> Location {
     let options = [
         ("aws_endpoint", endpoint),
         ("aws_allow_http", "true"),
+        ("max_retries", "1"),
         ("aws_access_key_id", "test"),
         ("aws_secret_access_key", secret),
     ];
@@ -130,7 +131,8 @@ fn a_signed_url_is_read_and_no_secret_gets_into_a_message() {
     let address = serve(write(std::slice::from_ref(&source), WriterOptions::default()));
     let opening = |location| FileReader::open(location, ReaderOptions::default());
     let url = |name: &str| {
-        Location::parse(&format!("{address}/{name}?signature=opensesame"), &[]).unwrap()
+        let options = [("max_retries".into(), "1".into())];
+        Location::parse(&format!("{address}/{name}?signature=opensesame"), &options).unwrap()
     };
     assert_eq!(read(&opening(url("file.bfo")).unwrap(), Query::new()), source);
     for (location, secret) in
