@@ -84,7 +84,7 @@ impl Epoch {
                 }
                 // Reading each slot before trying the next, one might never overtake a busy writer.
                 Claim::Theirs(_) => (slot + 1).max(catalog.versions.known().log_start),
-                Claim::Ours | Claim::Gone => catch_up()?,
+                Claim::Ours => catch_up()?,
             };
         }
     }
@@ -103,18 +103,11 @@ impl Epoch {
         let key = numbered(LOG, self.next);
         let (bytes, was_in_doubt) = ([record::encode(&key, entry)], self.is_in_doubt);
         self.is_in_doubt = true;
-        loop {
-            match storage.claim(&key, &bytes)? {
-                Claim::Ours => break,
-                Claim::Gone => {}
-                Claim::Theirs(found) => {
-                    let found: Entry = record::decode(&key, &found)?;
-                    if was_in_doubt && found.writer == self.writer {
-                        break;
-                    }
-                    let message = "another process has become this store's streaming writer";
-                    return Err(Error::new(ErrorKind::Fenced, message));
-                }
+        if let Claim::Theirs(found) = storage.claim(&key, &bytes)? {
+            let found: Entry = record::decode(&key, &found)?;
+            if !was_in_doubt || found.writer != self.writer {
+                let message = "another process has become this store's streaming writer";
+                return Err(Error::new(ErrorKind::Fenced, message));
             }
         }
         (self.next, self.is_in_doubt) = (self.next + 1, false);

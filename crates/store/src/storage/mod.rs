@@ -19,6 +19,8 @@ pub const DATA: &str = "data";
 pub const LISTS: &str = "lists";
 
 const ATTEMPTS: u32 = 4;
+/// With the pauses between them, these take ten seconds.
+const CLAIM_ATTEMPTS: u32 = 10;
 
 pub type Batches<'a> = &'a mut dyn Iterator<Item = Result<RecordBatch>>;
 
@@ -108,8 +110,6 @@ pub fn number_of(name: &str) -> Option<u64> {
 pub enum Claim {
     Ours,
     Theirs(Bytes),
-    /// There was an object that has been deleted since, or one was on its way.
-    Gone,
 }
 
 impl dyn Storage {
@@ -130,25 +130,26 @@ impl dyn Storage {
     /// Creates an object whose bytes nobody else would write. A retry can meet its own first try, so what
     /// is there is read back. After an error, the object may be there or may yet arrive.
     pub fn claim(&self, key: &str, parts: &[Bytes]) -> Result<Claim> {
-        if self.retrying(|| self.create(key, parts))? {
-            return Ok(Claim::Ours);
-        }
-        Ok(match self.get(key)? {
-            Some(found) if found.iter().eq(parts.iter().flatten()) => Claim::Ours,
-            Some(found) => Claim::Theirs(found),
-            None => {
-                self.sleep(Duration::from_millis(10));
-                Claim::Gone
+        for attempt in 0..CLAIM_ATTEMPTS {
+            if self.retrying(|| self.create(key, parts))? {
+                return Ok(Claim::Ours);
             }
-        })
+            match self.get(key)? {
+                Some(found) if found.iter().eq(parts.iter().flatten()) => return Ok(Claim::Ours),
+                Some(found) => return Ok(Claim::Theirs(found)),
+                // It has been deleted since, or another request for the key is under way.
+                None => self.sleep(Duration::from_millis(10) * 2u32.pow(attempt)),
+            }
+        }
+        let message = format!(
+            "{key} can't be created: the storage keeps reporting a conflict, but has nothing there"
+        );
+        Err(std::io::Error::new(std::io::ErrorKind::ResourceBusy, message).into())
     }
 
     /// Makes sure that there is an object, where anyone would write the same bytes.
     pub fn ensure(&self, key: &str, parts: &[Bytes]) -> Result<()> {
-        self.retrying(|| match self.claim(key, parts)? {
-            Claim::Gone => Err(std::io::Error::other(format!("{key} can't be created")).into()),
-            _ => Ok(()),
-        })
+        self.claim(key, parts).map(drop)
     }
 
     /// A name that no other object has, which tells that it was made after that version was.

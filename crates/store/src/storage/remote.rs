@@ -1,11 +1,13 @@
 //! A store under a prefix of a bucket.
 
 use std::io::ErrorKind::AlreadyExists;
+use std::time::{Duration, SystemTime};
 
 use arrow_schema::SchemaRef;
 use bifolio::{ErrorKind, FileReader, Location, ReaderOptions, WriterOptions, block_on};
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
+use object_store::path::Path;
 use object_store::{ObjectStoreExt, PutMode};
 
 use super::{Batches, Object, Storage};
@@ -13,25 +15,49 @@ use crate::{Error, Result};
 
 const REQUESTS_AT_ONCE: usize = 16;
 const PROBE: &str = "probe";
+/// Cloudflare R2 and Google Cloud Storage take one write a second to a key.
+const WRITE_INTERVAL: Duration = Duration::from_millis(1100);
 
 pub struct Remote(Location);
 
 impl Remote {
     pub fn open(location: Location, read_only: bool) -> Result<Self> {
         let remote = Self(location);
-        let is_new = || remote.create(PROBE, &[Bytes::from_static(PROBE.as_bytes())]);
-        if !read_only && is_new()? && is_new()? {
-            let message = "its server replaces an object when told not to, so commits aren't safe";
-            return Err(Error::unsupported(message).within(&remote.0));
+        if !read_only {
+            remote.probe()?;
         }
         Ok(remote)
+    }
+
+    /// Fails unless the server refuses to create an object that is there.
+    fn probe(&self) -> Result<()> {
+        let content = [Bytes::from_static(PROBE.as_bytes())];
+        let modified = self.for_each(&[PROBE.into()], |store, path| async move {
+            Ok(SystemTime::from(store.head(&path).await?.last_modified))
+        })?;
+        let is_recent = match modified.into_iter().flatten().next() {
+            // Its time is in whole seconds.
+            Some(time) => self.now() < time + Duration::from_secs(1) + WRITE_INTERVAL,
+            None => {
+                <dyn Storage>::ensure(self, PROBE, &content)?;
+                true
+            }
+        };
+        if is_recent {
+            self.sleep(WRITE_INTERVAL);
+        }
+        if self.create(PROBE, &content)? {
+            let message = "its server replaces an object when told not to, so commits aren't safe";
+            return Err(Error::unsupported(message).within(&self.0));
+        }
+        Ok(())
     }
 
     /// The same request for each key, a few at a time. One that finds nothing gives `None`.
     fn for_each<T, F>(
         &self,
         keys: &[String],
-        make: impl Fn(std::sync::Arc<dyn object_store::ObjectStore>, object_store::path::Path) -> F,
+        make: impl Fn(std::sync::Arc<dyn object_store::ObjectStore>, Path) -> F,
     ) -> Result<Vec<Option<T>>>
     where
         T: Send + 'static,
@@ -80,7 +106,21 @@ impl Storage for Remote {
     }
 
     fn delete(&self, keys: &[String]) -> Result<()> {
-        self.for_each(keys, |store, path| async move { store.delete(&path).await }).map(drop)
+        let deleting = self.0.request(|store, root| {
+            let paths = keys.iter().map(|key| Ok(Path::parse(format!("{root}/{key}"))?));
+            // It puts as many into one request as the cloud takes.
+            let mut results = store.delete_stream(stream::iter(Vec::from_iter(paths)).boxed());
+            async move {
+                while let Some(result) = results.next().await {
+                    match result {
+                        Ok(_) | Err(object_store::Error::NotFound { .. }) => {}
+                        Err(error) => return Err(error),
+                    }
+                }
+                Ok(())
+            }
+        });
+        Ok(block_on(deleting)?)
     }
 
     fn write_file(
