@@ -8,9 +8,10 @@ use std::ops::Range;
 
 use super::vectorized;
 
-/// The bytes that `count` values take.
+/// The bytes that `count` values take, or more than any slice has if their bits can't be counted.
+#[inline]
 pub fn packed_len(count: usize, width: u32) -> usize {
-    (count * width as usize).div_ceil(8)
+    count.checked_mul(width as usize).map_or(usize::MAX, |bits| bits.div_ceil(8))
 }
 
 #[inline(always)]
@@ -92,7 +93,7 @@ impl BitWriter<'_> {
 /// The value at `index`, for a `width` of at most 64. Bits past the end of `packed` are zero.
 #[inline(always)]
 pub fn unpack_one(packed: &[u8], width: u32, index: usize) -> u64 {
-    let bit = index * width as usize;
+    let Some(bit) = index.checked_mul(width as usize) else { return 0 };
     let rest = packed.get(bit / 8..).unwrap_or_default();
     let bits = match rest.first_chunk() {
         Some(word) if width <= 57 => u64::from_le_bytes(*word) >> (bit % 8),
@@ -154,18 +155,20 @@ fn unpack_portable<S: Copy, T>(
     slots: &mut [MaybeUninit<T>],
     map: impl Fn(u64, S) -> T,
 ) {
-    let (mask, step) = (low_bits(width), width as usize);
-    let in_reach = (first + slots.len()) * step / 8 + 8 <= packed.len();
+    let mask = low_bits(width);
+    let step = width as usize;
+    let end_bit = first.checked_add(slots.len()).and_then(|end| end.checked_mul(step));
+    let in_reach = end_bit.is_some_and(|end_bit| end_bit / 8 + 8 <= packed.len());
     if width <= 57 && in_reach {
-        for ((index, slot), &other) in (first..).zip(slots).zip(others) {
-            let bit = index * step;
-            // SAFETY: `in_reach` says that 8 bytes follow the first byte of every value.
+        for (at, (slot, &other)) in slots.iter_mut().zip(others).enumerate() {
+            let bit = (first + at) * step;
+            // SAFETY: `bit` is at most `end_bit`, which didn't overflow and has 8 bytes after it.
             let word = unsafe { packed.as_ptr().add(bit / 8).cast::<u64>().read_unaligned() };
             slot.write(map(word >> (bit % 8) & mask, other));
         }
     } else {
-        for ((index, slot), &other) in (first..).zip(slots).zip(others) {
-            slot.write(map(unpack_one(packed, width, index), other));
+        for (at, (slot, &other)) in slots.iter_mut().zip(others).enumerate() {
+            slot.write(map(unpack_one(packed, width, first.saturating_add(at)), other));
         }
     }
 }
@@ -203,8 +206,11 @@ mod avx2 {
     ) {
         // Every group of eight starts at the same bit of a byte.
         let step = width as usize;
-        let (start, low_bit) = (first * step / 8, first * step % 8);
-        let (half, high_bit) = ((low_bit + 4 * step) / 8, (low_bit + 4 * step) % 8);
+        let first_bit = first.saturating_mul(step);
+        let packed = packed.get(first_bit / 8..).unwrap_or_default();
+        let low_bit = first_bit % 8;
+        let half = (low_bit + 4 * step) / 8;
+        let high_bit = (low_bit + 4 * step) % 8;
         let bits = _mm256_add_epi32(
             _mm256_mullo_epi16(
                 _mm256_setr_epi32(0, 1, 2, 3, 0, 1, 2, 3),
@@ -227,12 +233,13 @@ mod avx2 {
             unsafe { transmute::<__m256i, [u32; 8]>(_mm256_and_si256(lanes, mask)) }
         };
 
+        let load_end = |group: usize| group.saturating_mul(step).saturating_add(half + 16);
         let mut groups = slots.len() / 8;
-        while groups > 0 && start + (groups - 1) * step + half + 16 > packed.len() {
+        while groups > 0 && load_end(groups - 1) > packed.len() {
             groups -= 1;
         }
         let (whole, rest) = slots.split_at_mut(groups * 8);
-        let mut group = packed.as_ptr().wrapping_add(start);
+        let mut group = packed.as_ptr();
         for (slots, others) in
             whole.as_chunks_mut::<8>().0.iter_mut().zip(others.as_chunks::<8>().0)
         {
@@ -244,7 +251,8 @@ mod avx2 {
             return;
         }
         // What is left lies in the last 32 bytes at most, which a padded copy makes safe to load.
-        let (tail, mut padded) = (packed.get(start + groups * step..).unwrap_or_default(), [0; 64]);
+        let tail = packed.get(groups * step..).unwrap_or_default();
+        let mut padded = [0; 64];
         match tail.first_chunk::<32>() {
             Some(enough) => padded[..32].copy_from_slice(enough),
             None => padded[..tail.len()].copy_from_slice(tail),
@@ -267,7 +275,7 @@ mod tests {
     use crate::kernel::on_each_path;
 
     fn pack_bit_by_bit(values: &[u64], width: u32) -> Vec<u8> {
-        let mut bytes = vec![0; packed_len(values.len(), width)];
+        let mut bytes = vec![0; (values.len() * width as usize).div_ceil(8)];
         let bits = values.iter().flat_map(|value| (0..width).map(move |bit| value >> bit & 1));
         for (at, bit) in bits.enumerate() {
             bytes[at / 8] |= (bit as u8) << (at % 8);
@@ -287,11 +295,38 @@ mod tests {
                     for end in [start, start + 1, 100, 203] {
                         let mut got = Vec::new();
                         unpack(&packed, width, start..end, &mut got, |value| value);
-                        let want = noise[start..end].iter().map(|value| value & low_bits(width));
+                        let mask = ((1u128 << width) - 1) as u64;
+                        let want = noise[start..end].iter().map(|value| value & mask);
                         assert!(got.into_iter().eq(want), "width {width}, {start}..{end}");
                     }
                 }
             }
         });
+    }
+
+    #[test]
+    fn values_past_the_end_are_zero_even_where_their_bit_numbers_overflow() {
+        let packed = [0xFF; 256];
+        on_each_path(|| {
+            for width in 1..=64 {
+                let last_countable = usize::MAX / width as usize;
+                for count in [1, 15, 16, 40] {
+                    let firsts =
+                        [2048, last_countable - count / 2, 1 << (usize::BITS - 1), usize::MAX];
+                    for first in firsts {
+                        let mut got = Vec::new();
+                        unpack_zip(&packed, width, first, &vec![(); count], &mut got, |it, ()| it);
+                        assert_eq!(got, vec![0; count], "width {width}, from {first}");
+                        assert_eq!(unpack_one(&packed, width, first), 0);
+                    }
+                }
+            }
+        });
+    }
+
+    #[test]
+    fn a_length_that_overflows_fits_in_no_slice() {
+        assert_eq!(packed_len(3, 3), 2);
+        assert_eq!(packed_len(usize::MAX / 64 + 1, 64), usize::MAX);
     }
 }

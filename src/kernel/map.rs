@@ -100,3 +100,46 @@ pub fn all_below(codes: &[u32], bound: usize) -> bool {
     );
     codes.is_empty() || (highest as usize) < bound
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::kernel::on_each_path;
+
+    #[test]
+    fn a_zip_ends_with_the_shorter_slice() {
+        let numbers: Vec<u32> = (0..100).collect();
+        on_each_path(|| {
+            for len in [0, 1, 31, 32, 33, 99] {
+                let mut got = vec![1];
+                append_zip(&mut got, &numbers[1..], &numbers[..len], |a, b| a + b + 2);
+                assert_eq!(got, Vec::from_iter((0..=len as u32).map(|i| 2 * i + 1)));
+            }
+        });
+    }
+
+    #[test]
+    fn finds_the_values_that_pass() {
+        let numbers: Vec<usize> = (0..150).collect();
+        on_each_path(|| {
+            let mut found = Vec::new();
+            for_each_where(&numbers, |number| number % 21 == 0, |index| found.push(index));
+            assert_eq!(found, [0, 21, 42, 63, 84, 105, 126, 147]);
+        });
+    }
+
+    #[test]
+    fn looks_nothing_up_if_any_code_is_out_of_range() {
+        on_each_path(|| {
+            let mut got = Vec::new();
+            for at in 0..70 {
+                let mut codes = [1; 70];
+                codes[at] = 2;
+                assert!(!look_up(b"ab", &codes, &mut got));
+            }
+            assert!(!look_up(b"", &[0], &mut got));
+            assert!(look_up(b"ab", &[1, 0, 1], &mut got));
+            assert_eq!(got, b"bab");
+        });
+    }
+}

@@ -132,7 +132,7 @@ impl Pieces {
 /// Appends the FSST codes of `value`. The crate's safe function allocates for each value.
 #[inline]
 pub fn fsst_compress(compressor: &fsst::Compressor, value: &[u8], out: &mut Vec<u8>) {
-    out.reserve(2 * value.len() + 2);
+    out.reserve((value.len() + 1).saturating_mul(2));
     // SAFETY: there is room to escape every byte, and the result is how many bytes were written.
     unsafe {
         let len = compressor.compress_into(value, out.spare_capacity_mut());

@@ -58,18 +58,21 @@ mod tests {
     use arrow_array::types::{BinaryType, Utf8Type};
 
     use super::*;
+    use crate::kernel::on_each_path;
 
     #[test]
     fn accepts_only_valid_arrays() {
         let text = |offsets: &[i32], data: &[u8]| {
             byte_array::<Utf8Type>(offsets.to_vec().into(), data.to_vec(), None)
         };
-        assert_eq!(text(&[0, 1, 3], "aé".as_bytes()).unwrap().value(1), "é");
-        assert!(text(&[0, 2, 3], "aé".as_bytes()).is_err());
-        assert!(text(&[0, 1], b"\xff").is_err());
-        for offsets in [&[][..], &[0, 2, 1, 3], &[0, -1, 3], &[1, 3], &[0, 4]] {
-            assert!(text(offsets, b"abc").is_err(), "{offsets:?}");
-        }
-        assert!(byte_array::<BinaryType>(vec![0, 1].into(), vec![0xFF], None).is_ok());
+        on_each_path(|| {
+            assert_eq!(text(&[0, 1, 3], "aé".as_bytes()).unwrap().value(1), "é");
+            assert!(text(&[0, 2, 3], "aé".as_bytes()).is_err());
+            assert!(text(&[0, 1], b"\xff").is_err());
+            for offsets in [&[][..], &[0, 2, 1, 3], &[0, -1, 3], &[1, 3], &[0, 4]] {
+                assert!(text(offsets, b"abc").is_err(), "{offsets:?}");
+            }
+            assert!(byte_array::<BinaryType>(vec![0, 1].into(), vec![0xFF], None).is_ok());
+        });
     }
 }

@@ -50,15 +50,24 @@ fn running_sum_avx2(values: &mut [u32], start: u32) {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::kernel::on_each_path;
 
     #[test]
-    fn agrees_with_the_portable_twin() {
-        for len in 0..40u32 {
-            let mut fast: Vec<u32> = (0..len).map(|i| i.wrapping_mul(0x9E37_79B9)).collect();
-            let mut plain = fast.clone();
-            running_sum(&mut fast, 7);
-            running_sum_portable(&mut plain, 7);
-            assert_eq!(fast, plain);
-        }
+    fn each_running_sum_is_the_total_of_its_prefix() {
+        let noise: Vec<u32> = (1..=40u32).map(|i| i.wrapping_mul(0x9E37_79B9)).collect();
+        let total = |end: usize| noise[..end].iter().map(|&value| u64::from(value)).sum::<u64>();
+        on_each_path(|| {
+            for len in 0..=noise.len() {
+                let mut got = noise[..len].to_vec();
+                running_sum(&mut got, 7);
+                let want: Vec<u32> = (1..=len).map(|end| (7 + total(end)) as u32).collect();
+                assert_eq!(got, want);
+            }
+        });
+    }
+
+    #[test]
+    fn a_total_goes_past_32_bits() {
+        on_each_path(|| assert_eq!(sum(&[u32::MAX; 100]), 429_496_729_500));
     }
 }
