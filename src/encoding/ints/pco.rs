@@ -13,6 +13,10 @@ use crate::{Error, Result};
 /// Below this, the tables cost more than they can save.
 pub const MIN_BYTES: usize = 128;
 
+/// The header: the major and minor version of pco's format. Ours allows this one alone.
+const FORMAT_VERSION: [u8; 2] = [4, 1];
+
+/// Returns `None` if the linked pco writes another format, which earlier releases couldn't read.
 pub fn compress<W: Word>(values: &[W], estimate: Estimate) -> Option<Vec<u8>> {
     let delta =
         if estimate.prefers_delta() { DeltaSpec::TryConsecutive(1) } else { DeltaSpec::NoOp };
@@ -21,8 +25,12 @@ pub fn compress<W: Word>(values: &[W], estimate: Estimate) -> Option<Vec<u8>> {
         .with_mode_spec(ModeSpec::Classic)
         .with_delta_spec(delta);
     let file = FileCompressor::default();
+    let header = file.write_header(Vec::new()).ok()?;
+    if header != FORMAT_VERSION {
+        return None;
+    }
     let mut chunk = file.chunk_compressor(values, &config).ok()?;
-    let out = chunk.write_meta(file.write_header(Vec::new()).ok()?).ok()?;
+    let out = chunk.write_meta(header).ok()?;
     chunk.write_page(0, out).ok()
 }
 
@@ -34,7 +42,15 @@ pub struct Pco<'a> {
 impl<'a> Pco<'a> {
     pub fn read(input: &mut Input<'a>, len: usize) -> Result<Self> {
         let size = input.count(input.0.len())?;
-        Ok(Self { coded: input.take(size)?, len })
+        let coded = input.take(size)?;
+        let version = Input(coded).array()?;
+        let [major, minor] = version;
+        if version > FORMAT_VERSION {
+            let message = format!("pco's format {major}.{minor} needs a newer release");
+            return Err(Error::unsupported(message));
+        }
+        ensure!(version == FORMAT_VERSION, "pco: no writer has used format {major}.{minor}");
+        Ok(Self { coded, len })
     }
 
     /// At least the first `end` values.
@@ -54,5 +70,39 @@ impl<'a> Pco<'a> {
         let progress = page.read(&mut words).map_err(damaged)?;
         ensure!(progress.n_processed == words.len(), "pco: too few values");
         Ok(words)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ErrorKind;
+    use crate::wire::put_varint;
+
+    fn decode(coded: &[u8], len: usize) -> Result<Vec<u32>> {
+        let mut stored = Vec::new();
+        put_varint(&mut stored, coded.len() as u64);
+        stored.extend(coded);
+        Pco::read(&mut Input(&stored), len)?.decode_through(len)
+    }
+
+    #[test]
+    fn only_format_4_1_is_written_and_read() {
+        let values: Vec<u32> = (0..1000).map(|i| i * i % 97).collect();
+        let mut coded = compress(&values, Estimate::of(&values)).unwrap();
+        assert_eq!(coded[..2], [4, 1]);
+        assert_eq!(decode(&coded, values.len()).unwrap(), values);
+
+        let others = [
+            ([4, 2], ErrorKind::Unsupported, "format 4.2"),
+            ([5, 0], ErrorKind::Unsupported, "format 5.0"),
+            ([4, 0], ErrorKind::Corrupt, "format 4.0"),
+        ];
+        for (version, kind, words) in others {
+            coded[..2].copy_from_slice(&version);
+            let error = decode(&coded, values.len()).unwrap_err();
+            assert_eq!(error.kind(), kind);
+            assert!(error.to_string().contains(words), "{error}");
+        }
     }
 }
