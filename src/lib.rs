@@ -55,6 +55,8 @@ mod process;
 #[forbid(unsafe_code)]
 mod read;
 #[forbid(unsafe_code)]
+pub mod schema;
+#[forbid(unsafe_code)]
 mod wire;
 #[forbid(unsafe_code)]
 mod write;

@@ -13,6 +13,7 @@ pub struct WriterOptions {
     pub(super) page_bytes: usize,
     pub(super) chunk_bytes: Option<usize>,
     pub(super) columns: Vec<(ColumnPath, ColumnOptions)>,
+    pub(super) check_category_order: bool,
 }
 
 impl Default for WriterOptions {
@@ -25,6 +26,7 @@ impl Default for WriterOptions {
             page_bytes: 8 << 20,
             chunk_bytes: None,
             columns: Vec::new(),
+            check_category_order: false,
         }
     }
 }
@@ -64,6 +66,12 @@ impl WriterOptions {
     /// The default is 4 to 16 KiB, by the profile, the encoding and whether the leaf is in a list.
     pub fn chunk_bytes(self, bytes: usize) -> Self {
         Self { chunk_bytes: Some(bytes.clamp(1, MAX_CHUNK_BYTES)), ..self }
+    }
+
+    /// Whether to [refuse](crate::schema::Conformer::check_category_order) a batch whose ordered
+    /// dictionary has another order than those before it. By default each batch keeps its own.
+    pub fn check_category_order(self, check: bool) -> Self {
+        Self { check_category_order: check, ..self }
     }
 
     /// Overrides settings for the leaves at and under `path`.

@@ -108,8 +108,10 @@ impl Pipeline {
         self.queues.load(batch)
     }
 
-    /// Ends the input. The file is complete when [`Self::next_output`] has nothing more.
-    pub fn close(&mut self) {
+    /// Ends the input, with the metadata that the schema has come to. The file is complete when
+    /// [`Self::next_output`] has nothing more.
+    pub fn close(&mut self, schema: SchemaRef) {
+        self.schema = schema;
         self.queues.finish().into_iter().for_each(|(leaf, values)| self.divide(leaf, values));
         self.closing = Some(0);
     }

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use arrow_schema::{Schema, SchemaRef};
+use arrow_schema::SchemaRef;
 use bytes::Bytes;
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 
@@ -13,6 +13,7 @@ use self::sealed::Put;
 use super::WriterOptions;
 use super::pipeline::Pipeline;
 use crate::pool::{Caller, Crew};
+use crate::schema::Conformer;
 use crate::{Destination, Error, Location, Result};
 
 mod sealed {
@@ -75,6 +76,7 @@ impl Put<sealed::Async> for Destination {
 }
 
 struct Core<W> {
+    conformer: Conformer,
     pipeline: Pipeline,
     sink: W,
     /// Set while a call is under way and after one that failed, which may have left part of a batch.
@@ -94,10 +96,10 @@ impl<W> Core<W> {
         caller: Caller,
     ) -> Result<(Self, Arc<Crew>)> {
         let crew = Arc::new(Crew::new(options.threads, caller));
-        Ok((
-            Self { pipeline: Pipeline::new(schema, options, crew.clone())?, sink, failure: None },
-            crew,
-        ))
+        let conformer =
+            Conformer::new(schema.clone()).check_category_order(options.check_category_order);
+        let pipeline = Pipeline::new(schema, options, crew.clone())?;
+        Ok((Self { conformer, pipeline, sink, failure: None }, crew))
     }
 
     /// Writes a batch, or with none the end of the file.
@@ -112,14 +114,14 @@ impl<W> Core<W> {
             Some(Failure::Interrupted) => {
                 return Err(Error::invalid("an earlier write was interrupted"));
             }
-            None => batch
-                .map_or(Ok(()), |batch| check_schema(self.pipeline.schema(), batch.schema_ref()))?,
+            None => {}
         }
+        let batch = batch.map(|batch| self.conformer.conform(batch)).transpose()?;
         self.failure = Some(Failure::Interrupted);
         let result = async {
-            match batch {
+            match &batch {
                 Some(batch) => self.pipeline.load(batch)?,
-                None => self.pipeline.close(),
+                None => self.pipeline.close(self.conformer.schema()),
             }
             while let Some(parts) = self.pipeline.next_output().await? {
                 self.sink.put(parts, false).await?;
@@ -132,30 +134,11 @@ impl<W> Core<W> {
     }
 }
 
-/// A batch's metadata, and whether its columns are said to be nullable, are of no account.
-fn check_schema(file: &Schema, batch: &Schema) -> Result<()> {
-    let (expected, found) = (file.fields(), batch.fields());
-    let differs = |at: &usize| {
-        expected[*at].name() != found[*at].name()
-            || expected[*at].data_type() != found[*at].data_type()
-    };
-    let problem = if expected.len() != found.len() {
-        format!("it has {} columns, not {}", found.len(), expected.len())
-    } else if let Some(at) = (0..found.len()).find(differs) {
-        let show = |field: &arrow_schema::Field| {
-            format!("{:?} of type {}", field.name(), field.data_type())
-        };
-        format!("its column {at} is {}, not {}", show(&found[at]), show(&expected[at]))
-    } else {
-        return Ok(());
-    };
-    Err(Error::invalid(format!("the batch has another schema than the file: {problem}")))
-}
-
 /// Writes record batches of any size to a file. It needs no async runtime.
 ///
-/// Nothing is complete until [`finish`](Self::finish); dropping the writer abandons the file. After any
-/// error but a batch of another schema, all later calls fail.
+/// A batch of another schema is [converted](Conformer) where nothing is lost, and else refused. After any
+/// other error, all later calls fail. Nothing is complete until [`finish`](Self::finish); dropping the
+/// writer abandons the file.
 ///
 /// ```
 /// # use std::sync::Arc;

@@ -20,5 +20,6 @@ mod queries;
 mod remote;
 mod replay;
 mod round_trip;
+mod schemas;
 mod statistics;
 mod support;

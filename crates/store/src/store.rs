@@ -8,6 +8,7 @@ use arrow_schema::ArrowError;
 use bifolio::Location;
 
 use crate::ingest::Core;
+use crate::rows::Intake;
 use crate::storage::{self, Storage};
 use crate::tail::Piece;
 use crate::versions::vacuumed;
@@ -66,8 +67,10 @@ impl Store {
         self.core()
     }
 
-    /// Adds batches of one schema to a table, which is created or widened as need be. When this returns,
-    /// they survive a crash and every new snapshot has them. An append is stored whole or not at all.
+    /// Adds batches to a table, which is created or widened as need be. When this returns, they survive
+    /// a crash and every new snapshot has them. An append is stored whole or not at all.
+    ///
+    /// Each batch has to [conform](bifolio::schema::Conformer) to the schema of the first.
     pub fn append(
         &self,
         table: &str,
@@ -87,18 +90,19 @@ impl Store {
         let Some(schema) = batches.peek().map(RecordBatch::schema) else {
             return self.writable().map(|_| Receipt::done());
         };
-        self.writable()?.append(table, &schema, &mut batches.map(Ok))
+        self.writable()?.append(table, Intake::new(schema, batches.map(Ok)))
     }
 
     /// [`submit`](Self::submit) for a source that may fail, which then leaves nothing of it.
     pub fn submit_reader(&self, table: &str, batches: impl RecordBatchReader) -> Result<Receipt> {
-        self.writable()?.append(table, &batches.schema(), &mut batches.map(from_reader))
+        self.writable()?.append(table, Intake::new(batches.schema(), batches.map(from_reader)))
     }
 
     /// Writes rows to files of their own, for [`commit`](Self::commit) to add in this process or another.
     /// Neither disturbs the streaming writer.
     pub fn stage(&self, table: &str, batches: impl RecordBatchReader) -> Result<StagedFiles> {
-        self.writable()?.stage(table, &batches.schema(), &mut batches.map(from_reader), |_| Ok(()))
+        let mut rows = Intake::new(batches.schema(), batches.map(from_reader));
+        self.writable()?.stage(table, &mut rows, |_| Ok(()))
     }
 
     /// Adds staged files to their tables, all or none, and returns a version that has them.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use arrow_schema::SchemaRef;
+use bifolio::schema::CategoryOrders;
 use bytes::Bytes;
 
 use super::tokens::{Tokens, token_of};
@@ -10,8 +10,7 @@ use crate::files::DataFile;
 use crate::ingest::Core;
 use crate::partition::Point;
 use crate::record::{self, proto};
-use crate::rows::Schemas;
-use crate::storage::Batches;
+use crate::rows::{Contents, Intake, Schemas};
 use crate::{Error, ErrorKind, Result};
 
 const STAGED: &str = "staged files";
@@ -70,17 +69,24 @@ impl Core {
     pub fn stage(
         &self,
         table: &str,
-        schema: &SchemaRef,
-        batches: Batches,
+        rows: &mut Intake,
         check: impl Fn(&[Point]) -> Result<()>,
     ) -> Result<StagedFiles> {
         let manifest = self.catalog.versions.latest()?;
-        self.catalog.widened(&manifest, table, schema)?;
+        // The rows may go on to replace all others, so only a commit holds them to their categories.
+        let check_fit = |contents: Contents| {
+            let contents = Contents { categories: CategoryOrders::default(), ..contents };
+            self.catalog.widened(&manifest, table, &contents)
+        };
+        check_fit(rows.first_contents()?)?;
         let partition_by = manifest.partition_by(table).to_vec();
-        let files = self.stage_partitions(&partition_by, schema, batches, check)?;
+        let files = self.stage_partitions(&partition_by, rows, check)?;
+        let contents = rows.contents();
+        check_fit(contents.clone())?;
         Ok(StagedFiles(proto::Staged {
             table: table.into(),
-            schema: Schemas::encode(schema)?,
+            schema: Schemas::encode(&contents.schema)?,
+            observed: contents.observed(),
             list: Some(proto::List::of(files)),
             store_id: manifest.store_id.clone(),
             partition_by,
@@ -133,6 +139,7 @@ impl Core {
             return Err(Error::invalid("the files were staged in another store"));
         }
         let schema = self.catalog.schemas.decode(&staged.schema)?;
-        self.catalog.admit(manifest, &staged.table, &schema, &staged.partition_by)
+        let contents = Contents::new(schema, staged.observed.as_ref());
+        self.catalog.admit(manifest, &staged.table, &contents, &staged.partition_by)
     }
 }

@@ -4,15 +4,15 @@ use std::collections::HashSet;
 use std::time::SystemTime;
 
 use arrow_array::RecordBatchReader;
-use arrow_schema::SchemaRef;
 
 use super::{StagedFiles, Swap};
 use crate::ingest::Core;
 use crate::partition::{Key, Partitions, Region};
 use crate::record::proto::{Cover, Manifest};
-use crate::storage::{Batches, LOG};
+use crate::rows::Intake;
+use crate::storage::LOG;
 use crate::store::from_reader;
-use crate::{Error, Result, Store, Trigger};
+use crate::{Error, Result, Store, Trigger, lock};
 
 /// What [`Store::replace`] records.
 #[derive(Clone, Debug, Default)]
@@ -34,6 +34,14 @@ impl ReplaceOptions {
     }
 }
 
+/// Rows that take the place of all others may have their categories in any order.
+fn forget_categories(manifest: &mut Manifest, table: &str, replaced: &Partitions) {
+    let observed = manifest.tables.get_mut(table).and_then(|table| table.observed.as_mut());
+    if let Some(observed) = observed.filter(|_| *replaced == Partitions::all()) {
+        observed.categories.clear();
+    }
+}
+
 impl Core {
     /// One without files yet, by a manifest whose table has room for the new rows.
     fn swap_for(&self, manifest: &Manifest, table: &str, partitions: &Partitions) -> Result<Swap> {
@@ -47,16 +55,16 @@ impl Core {
         &self,
         table: &str,
         partitions: &Partitions,
-        (schema, batches): (&SchemaRef, Batches),
+        rows: &mut Intake,
         options: &ReplaceOptions,
     ) -> Result<u64> {
         let mut manifest = Manifest::clone(&*self.catalog.versions.latest()?);
         let partition_by = manifest.partition_by(table).to_vec();
-        self.catalog.admit(&mut manifest, table, schema, &partition_by)?;
+        forget_categories(&mut manifest, table, partitions);
+        self.catalog.admit(&mut manifest, table, &rows.first_contents()?, &partition_by)?;
         let swap = self.swap_for(&manifest, table, partitions)?;
-        let staged = self.stage(table, schema, batches, |key| {
-            swap.check(key).map_err(|it| it.in_table(table))
-        })?;
+        let staged =
+            self.stage(table, rows, |key| swap.check(key).map_err(|it| it.in_table(table)))?;
         self.replace_staged(table, partitions, &[staged], options)
     }
 
@@ -68,6 +76,7 @@ impl Core {
         options: &ReplaceOptions,
     ) -> Result<u64> {
         let admit = |manifest: &mut Manifest| {
+            forget_categories(manifest, table, partitions);
             staged.iter().try_for_each(|StagedFiles(own)| match own.table == table {
                 true => self.admit_staged(manifest, own).map(drop),
                 false => Err(Error::invalid(format!("the files were staged for {:?}", own.table))),
@@ -87,6 +96,8 @@ impl Core {
 
         let (layout, region) = (&swap.layout, swap.covers[0].region());
         let operation = format!("replace {} of {table:?}", layout.partitions(region));
+        // Their categories may have to be checked anew.
+        lock(&self.kinds).clear();
         swap.commit(self, &operation, options.trigger, |manifest| {
             admit(manifest)?;
             let logged = self.drop_logged(manifest, table, region)?;
@@ -153,12 +164,8 @@ impl Store {
     ) -> Result<u64> {
         let core = self.writable()?;
         core.drain()?;
-        core.replace(
-            table,
-            partitions,
-            (&batches.schema(), &mut batches.map(from_reader)),
-            &options,
-        )
+        let mut rows = Intake::new(batches.schema(), batches.map(from_reader));
+        core.replace(table, partitions, &mut rows, &options)
     }
 
     /// [`replace`](Self::replace) with rows that any processes have [staged](Self::stage) for the table.

@@ -4,22 +4,19 @@
 //! share of the budget, the file ends, and the partition with the most rows set aside is next.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use arrow_schema::{Schema, SchemaRef};
 
 use crate::Result;
 use crate::files::DataFile;
 use crate::ingest::Core;
 use crate::partition::{Key, Layout, Point};
 use crate::record::proto::PartitionColumn;
-use crate::rows::{Dictionaries, detach, with_schema};
+use crate::rows::{Dictionaries, Intake, detach};
 use crate::storage::Batches;
 
 struct Sorter<'a, C> {
     source: Batches<'a>,
-    schema: SchemaRef,
     layout: Layout,
     check: C,
     /// The rows of each partition, and the memory that they take.
@@ -33,7 +30,7 @@ impl<C: Fn(&[Point]) -> Result<()>> Sorter<'_, C> {
     /// written, as `is_next` tells, needn't be copied out of it.
     fn pull(&mut self, is_next: impl Fn(&Key, usize) -> bool) -> Result<bool> {
         let Some(batch) = self.source.next().transpose()? else { return Ok(false) };
-        let parts = self.layout.split(&with_schema(&batch, &self.schema)?)?;
+        let parts = self.layout.split(&batch)?;
         let count = parts.len();
         for (key, rows) in parts {
             (self.check)(&key)?;
@@ -70,15 +67,13 @@ impl Core {
     pub fn stage_partitions(
         &self,
         partition_by: &[PartitionColumn],
-        schema: &SchemaRef,
-        batches: Batches,
+        rows: &mut Intake,
         check: impl Fn(&[Point]) -> Result<()>,
     ) -> Result<Vec<DataFile>> {
-        let bare = Arc::new(Schema::new(schema.fields().clone()));
+        let bare = rows.bare_schema();
         let mut sorter = Sorter {
-            source: &mut batches.fuse(),
-            schema: bare.clone(),
-            layout: Layout::new(partition_by, schema)?,
+            source: rows,
+            layout: Layout::new(partition_by, &bare)?,
             check,
             aside: BTreeMap::new(),
             bytes: 0,

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use arrow_schema::{Schema, SchemaRef};
+use bifolio::schema::without_range_index;
 
 use crate::files::Catalog;
 use crate::materialize::{Config, SHADOW};
 use crate::partition::{Layout, PartitionColumn, check_same, stored};
 use crate::record::proto::{self, Manifest};
-use crate::rows::{Schemas, check_schema, union};
+use crate::rows::{Contents, Schemas, check_schema};
 use crate::{Error, Result, Store};
 
 /// What [`Store::create_table`] gives a table.
@@ -69,10 +70,12 @@ impl Manifest {
     }
 
     /// Creates the table if there is none.
-    pub fn set_schema(&mut self, table: &str, schema: &SchemaRef) -> Result<()> {
+    pub fn set_contents(&mut self, table: &str, contents: &Contents) -> Result<()> {
         let partition_by = self.partition_by(table).to_vec();
         let new = || proto::Table { partition_by, ..Default::default() };
-        self.tables.entry(table.into()).or_insert_with(new).schema = Schemas::encode(schema)?;
+        let stored = self.tables.entry(table.into()).or_insert_with(new);
+        stored.schema = Schemas::encode(&contents.schema)?;
+        stored.observed = contents.observed();
         Ok(())
     }
 }
@@ -82,18 +85,21 @@ impl Catalog {
         Layout::new(&table.partition_by, &*self.schemas.decode(&table.schema)?)
     }
 
-    /// The schema that a table needs for rows of `schema` that a user writes, unless it has that already.
+    pub fn contents(&self, table: &proto::Table) -> Result<Contents> {
+        Ok(Contents::new(self.schemas.decode(&table.schema)?, table.observed.as_ref()))
+    }
+
+    /// What a table has to hold for `new` rows that a user writes, unless it holds that already.
     pub fn widened(
         &self,
         manifest: &Manifest,
         table: &str,
-        schema: &SchemaRef,
-    ) -> Result<Option<SchemaRef>> {
+        new: &Contents,
+    ) -> Result<Option<Contents>> {
         manifest.check_writable(table)?;
         let widen = || {
-            let stored = manifest.tables.get(table);
-            let old = stored.map(|table| self.schemas.decode(&table.schema)).transpose()?;
-            widen(old.as_ref(), schema, manifest.partition_by(table))
+            let old = manifest.tables.get(table).map(|table| self.contents(table)).transpose()?;
+            widen(old.as_ref(), new, manifest.partition_by(table))
         };
         widen().map_err(|error| error.in_table(table))
     }
@@ -103,29 +109,34 @@ impl Catalog {
         &self,
         manifest: &mut Manifest,
         table: &str,
-        schema: &SchemaRef,
+        new: &Contents,
         partition_by: &[proto::PartitionColumn],
     ) -> Result<bool> {
         check_same(manifest.partition_by(table), partition_by).map_err(|it| it.in_table(table))?;
-        let Some(wide) = self.widened(manifest, table, schema)? else { return Ok(false) };
-        manifest.set_schema(table, &wide).map(|()| true)
+        let Some(wide) = self.widened(manifest, table, new)? else { return Ok(false) };
+        manifest.set_contents(table, &wide).map(|()| true)
     }
 }
 
 /// What `old` has to become for rows of `new`, unless it holds them already.
 pub fn widen(
-    old: Option<&SchemaRef>,
-    new: &SchemaRef,
+    old: Option<&Contents>,
+    new: &Contents,
     partition_by: &[proto::PartitionColumn],
-) -> Result<Option<SchemaRef>> {
-    check_schema(new)?;
-    Layout::new(partition_by, new)?;
-    let wide = match old.filter(|old| !old.fields().is_empty()) {
-        Some(old) => Arc::new(union(old, new)?),
-        None => new.clone(),
+) -> Result<Option<Contents>> {
+    check_schema(&new.schema)?;
+    Layout::new(partition_by, &new.schema)?;
+    // The type of a partition column decides what the keys of its partitions mean.
+    let mut new = new.clone();
+    new.null_columns.retain(|name| partition_by.iter().all(|column| column.name != *name));
+    let wide = match old.filter(|old| !old.schema.fields().is_empty()) {
+        Some(old) => old.unite(&new)?,
+        None => new,
     };
-    Layout::typed(partition_by, &wide)?;
-    Ok((Some(&wide) != old).then_some(wide))
+    Layout::typed(partition_by, &wide.schema)?;
+    let is_held =
+        old.is_some_and(|old| old.is_like(&wide) && old.null_columns == wide.null_columns);
+    Ok((!is_held).then_some(wide))
 }
 
 impl Store {
@@ -135,11 +146,14 @@ impl Store {
     pub fn create_table(&self, name: &str, options: TableOptions) -> Result<()> {
         let catalog = &self.writable()?.catalog;
         let partition_by = options.partition_by.as_deref().map(stored).transpose()?;
+        // It has no rows for a range index to be true of.
+        let declared =
+            options.schema.map(|it| Contents::new(without_range_index(&it).into(), None));
         let create = |manifest: &mut Manifest| {
             manifest.check_writable(name)?;
             let before = manifest.tables.get(name).cloned();
             if before.is_none() {
-                manifest.set_schema(name, &Arc::new(Schema::empty()))?;
+                manifest.set_contents(name, &Contents::new(Arc::new(Schema::empty()), None))?;
             }
             if let Some(columns) = &partition_by {
                 let own = &mut manifest.table_mut(name)?.partition_by;
@@ -148,9 +162,9 @@ impl Store {
                 }
                 own.clone_from(columns);
             }
-            let widened = options.schema.as_ref().map(|it| catalog.widened(manifest, name, it));
+            let widened = declared.as_ref().map(|it| catalog.widened(manifest, name, it));
             if let Some(wide) = widened.transpose()?.flatten() {
-                manifest.set_schema(name, &wide)?;
+                manifest.set_contents(name, &wide)?;
             }
             Ok(before.as_ref() != manifest.tables.get(name))
         };

@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::atomic::Ordering;
 
 use arrow_array::RecordBatch;
-use arrow_schema::SchemaRef;
 use bifolio::FileWriter;
 use bytes::Bytes;
 
@@ -14,6 +13,7 @@ use crate::commit::widen;
 use crate::log::Epoch;
 use crate::partition::{Key, Layout, check_same};
 use crate::record::proto::{Entry, Manifest, Part};
+use crate::rows::Contents;
 use crate::{Error, ErrorKind, Result, lock};
 
 /// The failures that are kept until a caller has seen them, or a flush reports the first.
@@ -171,19 +171,19 @@ impl Core {
             return Ok(());
         }
         self.catalog.versions.commit("add tables or columns", |manifest| {
-            let mut changed = HashMap::<String, SchemaRef>::new();
+            let mut changed = HashMap::<String, Contents>::new();
             for (append, refusal) in &mut new {
-                let Kind { table, with_metadata: schema, .. } = &*append.kind;
+                let Kind { table, contents, .. } = &*append.kind;
                 let partition_by = split_by.partition_by(table);
                 let widened = match changed.get(table) {
-                    Some(so_far) => widen(Some(so_far), schema, partition_by),
+                    Some(so_far) => widen(Some(so_far), contents, partition_by),
                     None => check_same(manifest.partition_by(table), partition_by)
-                        .and_then(|()| self.catalog.widened(manifest, table, schema)),
+                        .and_then(|()| self.catalog.widened(manifest, table, contents)),
                 };
                 *refusal = widened.as_ref().err().cloned();
-                changed.extend(widened.ok().flatten().map(|schema| (table.clone(), schema)));
+                changed.extend(widened.ok().flatten().map(|wide| (table.clone(), wide)));
             }
-            changed.iter().try_for_each(|(table, schema)| manifest.set_schema(table, schema))?;
+            changed.iter().try_for_each(|(table, wide)| manifest.set_contents(table, wide))?;
             Ok(!changed.is_empty())
         })?;
         for (append, refusal) in new {

@@ -13,8 +13,7 @@ use twox_hash::XxHash3_128;
 use super::receipt::{Receipt, Ticket};
 use super::{Core, Role};
 use crate::partition::{Point, encode_key};
-use crate::rows::{CoalesceOptions, Coalescer, Dictionaries, Schemas, detach, with_schema};
-use crate::storage::Batches;
+use crate::rows::{CoalesceOptions, Coalescer, Contents, Dictionaries, Intake, Schemas, detach};
 use crate::{Error, Result, lock};
 
 const MOST_KINDS: usize = 4096;
@@ -24,11 +23,11 @@ pub struct Kind {
     pub table: String,
     /// Without metadata, which often differs from batch to batch.
     pub schema: SchemaRef,
-    /// The first that was seen, for a new table.
-    pub with_metadata: SchemaRef,
+    /// What the table has to hold for them.
+    pub contents: Contents,
     /// The keys of its partitions start with this.
     pub key: String,
-    /// Whether the table's committed schema holds this one. That never changes back.
+    /// Whether the table as it is committed holds that. Its schema then does for good.
     pub is_admitted: AtomicBool,
 }
 
@@ -54,27 +53,33 @@ pub struct Append {
 
 impl Core {
     /// Fails for a schema that conflicts with the table's, as far as this process knows that.
-    fn kind(&self, table: &str, schema: &SchemaRef) -> Result<Arc<Kind>> {
-        let name = (table.to_owned(), schema.fields().clone());
+    fn kind(&self, table: &str, mut contents: Contents) -> Result<Arc<Kind>> {
+        let name = (table.to_owned(), contents.schema.fields().clone());
         let known = lock(&self.kinds).get(&name).cloned();
-        if let Some(kind) = known.as_ref().filter(|kind| kind.is_admitted.load(Ordering::Relaxed)) {
-            return Ok(kind.clone());
+        let admitted = known.filter(|kind| kind.is_admitted.load(Ordering::Relaxed));
+        if let Some(kind) = admitted.filter(|kind| kind.contents.is_like(&contents)) {
+            let null_columns = &kind.contents.null_columns;
+            if null_columns.is_subset(&contents.null_columns) {
+                return Ok(kind);
+            }
+            // So that rows with nulls now here and now there soon need no more checks.
+            contents.null_columns.retain(|name| null_columns.contains(name));
         }
         let (catalog, known) = (&self.catalog, self.catalog.versions.known());
-        let widened = match catalog.widened(&known, table, schema) {
+        let widened = match catalog.widened(&known, table, &contents) {
             // Another process may have created it with partitions of its own.
             Err(_) if !known.tables.contains_key(table) => {
-                catalog.widened(&*catalog.versions.latest()?, table, schema)
+                catalog.widened(&*catalog.versions.latest()?, table, &contents)
             }
             widened => widened,
         };
         let is_admitted = widened?.is_none();
-        let bare = Arc::new(Schema::new(schema.fields().clone()));
+        let bare = Arc::new(Schema::new(contents.schema.fields().clone()));
         let identity = [&Schemas::encode(&bare)?, table.as_bytes()].concat();
         let kind = Arc::new(Kind {
             table: table.into(),
             schema: bare,
-            with_metadata: schema.clone(),
+            contents,
             key: format!("{:032x}", XxHash3_128::oneshot(&identity)),
             is_admitted: is_admitted.into(),
         });
@@ -87,33 +92,41 @@ impl Core {
     }
 
     /// Queues rows of one schema as one append. Too many for the log go straight to a file.
-    pub fn append(
-        self: &Arc<Self>,
-        table: &str,
-        schema: &SchemaRef,
-        batches: Batches,
-    ) -> Result<Receipt> {
-        let kind = self.kind(table, schema)?;
-        let batches = batches.map(|batch| with_schema(&batch?, &kind.schema)).fuse();
-        let mut batches = Coalescer::new(CoalesceOptions::only_tiny()).over(batches);
-        let (mut taken, mut room) = (Vec::new(), Some(self.options.block_bytes() as u64));
-        while let Some(left) = room {
-            let Some(batch) = batches.next().transpose()? else {
-                return self.enqueue(kind.clone(), taken);
-            };
-            let fits = logical_size(&batch)? <= left;
-            let batch = if fits { detach(&batch, Dictionaries::Copied)? } else { batch };
-            room = left.checked_sub(batch.get_array_memory_size() as u64).filter(|_| fits);
+    pub fn append(self: &Arc<Self>, table: &str, mut rows: Intake) -> Result<Receipt> {
+        let mut coalescer = Coalescer::new(CoalesceOptions::only_tiny());
+        let mut taken = Vec::new();
+        if self.take_for_log(coalescer.over(&mut rows), &mut taken)? {
+            return self.enqueue(self.kind(table, rows.contents())?, taken);
+        }
+        while let Some(batch) = coalescer.flush()? {
             taken.push(batch);
         }
-        let staged =
-            self.stage(table, schema, &mut taken.into_iter().map(Ok).chain(batches), |_| Ok(()))?;
+        rows.put_back(taken);
+        let staged = self.stage(table, &mut rows, |_| Ok(()))?;
+        let kind = self.kind(table, rows.contents())?;
         // The empty append takes the epoch, and the flush keeps earlier rows before these.
         let earlier = self.enqueue(kind.clone(), Vec::new()).and_then(|receipt| receipt.wait());
         earlier.and_then(|()| self.flush(&kind.key)).map_err(|error| {
             error.within("nothing was appended, as what has to come first failed")
         })?;
         self.commit_staged(&[staged], None).map(|_| Receipt::done())
+    }
+
+    /// Takes batches until they are too many for the log. Returns whether that was all of them.
+    fn take_for_log(
+        &self,
+        mut batches: impl Iterator<Item = Result<RecordBatch>>,
+        taken: &mut Vec<RecordBatch>,
+    ) -> Result<bool> {
+        let mut room = Some(self.options.block_bytes() as u64);
+        while let Some(left) = room {
+            let Some(batch) = batches.next().transpose()? else { return Ok(true) };
+            let fits = logical_size(&batch)? <= left;
+            let batch = if fits { detach(&batch, Dictionaries::Copied)? } else { batch };
+            room = left.checked_sub(batch.get_array_memory_size() as u64).filter(|_| fits);
+            taken.push(batch);
+        }
+        Ok(false)
     }
 
     fn enqueue(self: &Arc<Self>, kind: Arc<Kind>, batches: Vec<RecordBatch>) -> Result<Receipt> {

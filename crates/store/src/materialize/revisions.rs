@@ -8,7 +8,7 @@ use crate::commit::{check_name, widen};
 use crate::files::Catalog;
 use crate::partition::{check_same, stored};
 use crate::record::proto::{self, Manifest, Revision};
-use crate::rows::Schemas;
+use crate::rows::{Contents, Schemas};
 use crate::{Error, Result, Store};
 
 /// The live revision of a table, and its shadow.
@@ -97,7 +97,7 @@ impl Store {
                 Some(columns) => stored(columns)?,
                 None => manifest.partition_by(name).to_vec(),
             };
-            widen(None, schema, &partition_by)?;
+            widen(None, &Contents::new(schema.clone(), None), &partition_by)?;
             if let Some(name) =
                 parameters.iter().find(|it| partition_by.iter().all(|own| own.name != **it))
             {

@@ -4,6 +4,7 @@ use std::time::SystemTime;
 
 use arrow_array::RecordBatchReader;
 use arrow_schema::SchemaRef;
+use bifolio::schema::without_range_index;
 
 use super::config::regions;
 use super::slices::slices;
@@ -12,7 +13,7 @@ use crate::commit::{Swap, widen};
 use crate::partition::{Layout, Region, Set, to_micros};
 use crate::read::Snapshot;
 use crate::record::proto::{self, Cover, Manifest, Status};
-use crate::rows::Schemas;
+use crate::rows::{Contents, Intake, Schemas};
 use crate::store::from_reader;
 use crate::{Error, ErrorKind, Partitions, Result, Store, Table, Trigger};
 
@@ -156,15 +157,15 @@ impl Run {
                 ..Cover::default()
             })
         };
-        let (covers, schema) = (slices.iter().map(cover).collect::<Result<_>>()?, batches.schema());
+        let covers = slices.iter().map(cover).collect::<Result<_>>()?;
         let own = Swap { covers, files: Vec::new(), layout: self.layout().clone(), ..self.swap };
-        let (Snapshot { core, stored, .. }, mut rows) = (&*self.table.0, batches.map(from_reader));
-        self.swap.files.extend(core.stage_partitions(
-            &stored.partition_by,
-            &schema,
-            &mut rows,
-            |key| own.check(key),
-        )?);
+        let Snapshot { core, stored, .. } = &*self.table.0;
+        // A query passes the metadata of its sources on, whatever it does to their rows.
+        let schema = SchemaRef::new(without_range_index(&batches.schema()));
+        let mut rows =
+            Intake::new(schema.clone(), batches.map(from_reader)).in_any_category_order();
+        let files = core.stage_partitions(&stored.partition_by, &mut rows, |key| own.check(key))?;
+        self.swap.files.extend(files);
         self.swap.covers.extend(own.covers);
         self.schemas.extend(Some(schema).filter(|schema| self.schemas.last() != Some(schema)));
         Ok(())
@@ -219,9 +220,10 @@ impl Run {
     /// A query's schema can follow those of its sources.
     fn widen(&self, table: &mut proto::Table) -> Result<()> {
         for schema in &self.schemas {
-            let old = self.table.0.core.catalog.schemas.decode(&table.schema)?;
-            if let Some(wide) = widen(Some(&old), schema, &table.partition_by)? {
-                table.schema = Schemas::encode(&wide)?;
+            let old = self.table.0.core.catalog.contents(table)?;
+            let new = Contents::new(schema.clone(), None);
+            if let Some(wide) = widen(Some(&old), &new, &table.partition_by)? {
+                table.schema = Schemas::encode(&wide.schema)?;
             }
         }
         Ok(())

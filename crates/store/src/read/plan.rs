@@ -3,8 +3,8 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use arrow_schema::SchemaRef;
-use bifolio::{FileReader, FileStatistics, Pruner, ReaderOptions};
+use arrow_schema::{DataType, Field, Schema, SchemaRef};
+use bifolio::{FileReader, FileStatistics, Pruner, Query, ReaderOptions};
 use bytes::Bytes;
 
 use super::TableQuery;
@@ -21,19 +21,31 @@ pub struct Plan {
     partitions: HashSet<Key>,
     next: usize,
     pruners: HashMap<Bytes, Pruner>,
-    translations: HashMap<SchemaRef, TableQuery>,
+    /// The table's schema, which is stored as a file without rows.
+    empty: FileReader,
+    translations: HashMap<SchemaRef, Translation>,
+}
+
+/// The query for the parts of one schema.
+#[derive(Clone)]
+pub struct Translation {
+    pub query: TableQuery,
+    /// The table's schema for all that is read, if that may be a whole map in place of a part of it. Its
+    /// key and value can be picked by the table's names only once it has those.
+    pub by_way_of: Option<SchemaRef>,
 }
 
 impl Plan {
     pub fn new(snapshot: Arc<Snapshot>, query: TableQuery) -> Result<Self> {
-        // The table's schema is a file without rows, so this checks the query and gives its schema.
         let named = ReaderOptions::default().name(format!("table {:?}", snapshot.name));
         let empty = FileReader::from_bytes(snapshot.stored.schema.clone(), named)?;
-        let schema = empty.scan(query.for_file())?.schema();
+        // This checks the query, too.
+        let fields = empty.scan(query.for_file())?.schema().fields().clone();
+        let schema = Schema::new_with_metadata(fields, snapshot.schema.metadata().clone()).into();
         let chosen = snapshot.chosen(&query)?.into_iter();
         let partitions = chosen.map(|at| snapshot.partitions()[at].0.clone()).collect();
         let (pruners, translations) = (HashMap::new(), HashMap::new());
-        Ok(Self { snapshot, schema, query, partitions, next: 0, pruners, translations })
+        Ok(Self { snapshot, schema, query, partitions, next: 0, pruners, empty, translations })
     }
 
     pub fn next_part(&mut self) -> Result<Option<Part>> {
@@ -50,10 +62,17 @@ impl Plan {
         Ok(None)
     }
 
-    pub fn translated(&mut self, file: SchemaRef) -> Result<&TableQuery> {
+    pub fn translated(&mut self, file: SchemaRef) -> Result<&Translation> {
         if !self.translations.contains_key(&file) {
-            let translated = self.query.translated(&self.snapshot.schema, &file)?;
-            self.translations.insert(file.clone(), translated);
+            let query = self.query.translated(&self.snapshot.schema, &file)?;
+            let is_map = |field: &&Field| matches!(field.data_type(), DataType::Map(..));
+            let may_differ = file.fields() != self.snapshot.schema.fields()
+                && file.flattened_fields().iter().any(is_map);
+            let read = query.columns.clone().filter(|_| may_differ);
+            let scan =
+                read.map(|paths| self.empty.scan(Query::new().columns(paths))).transpose()?;
+            let by_way_of = scan.map(|scan| scan.schema());
+            self.translations.insert(file.clone(), Translation { query, by_way_of });
         }
         Ok(&self.translations[&file])
     }
@@ -61,7 +80,7 @@ impl Plan {
     fn may_match(&mut self, file: &DataFile) -> Result<bool> {
         if self.query.filter.is_some() && !self.pruners.contains_key(&file.schema) {
             let schema = self.snapshot.core.catalog.schemas.decode(&file.schema)?;
-            if let Some(filter) = &self.translated(schema.clone())?.filter {
+            if let Some(filter) = &self.translated(schema.clone())?.query.filter {
                 let pruner = Pruner::new(filter, &schema)?;
                 self.pruners.insert(file.schema.clone(), pruner);
             }

@@ -1,6 +1,8 @@
 //! What to read of a table.
 
-use arrow_schema::Schema;
+use std::mem::discriminant;
+
+use arrow_schema::{DataType, Schema};
 use bifolio::{ColumnPath, Filter, Query};
 
 use crate::{Partitions, Result};
@@ -64,10 +66,48 @@ impl TableQuery {
             // Without the field, what is around it still has nulls and lengths to give.
             columns.extend((1..=names.len()).rev().find_map(|len| if_in_file(&names[..len])));
         }
-        let moved =
-            |filter: &Filter| filter.map_columns(|path| if_in_file(&path.names_in(table).ok()?));
+        let tested = |path: &ColumnPath| {
+            let names = path.names_in(table).ok()?;
+            // A column of a type that has nothing in common with the table's was let in for being all null.
+            let has_values = compare_alike(type_at(table, &names)?, type_at(file, &names)?);
+            if_in_file(&names).filter(|_| has_values)
+        };
+        let moved = |filter: &Filter| filter.map_columns(tested);
         let (columns, filter) =
             (self.columns.is_some().then_some(columns), self.filter.as_ref().map(moved));
         Ok(Self { columns, filter, partitions: Partitions::all(), ..*self })
+    }
+}
+
+/// The type of the values of a column or of a field in its structs.
+fn type_at<'a>(schema: &'a Schema, names: &[String]) -> Option<&'a DataType> {
+    fn decoded(data_type: &DataType) -> &DataType {
+        match data_type {
+            DataType::Dictionary(_, entries) => decoded(entries),
+            DataType::RunEndEncoded(_, values) => decoded(values.data_type()),
+            other => other,
+        }
+    }
+    let (column, fields) = names.split_first()?;
+    let mut data_type = decoded(schema.field_with_name(column).ok()?.data_type());
+    for name in fields {
+        let DataType::Struct(fields) = data_type else { return None };
+        data_type = decoded(fields.find(name)?.1.data_type());
+    }
+    Some(data_type)
+}
+
+/// Whether a filter that suits one type suits the other.
+fn compare_alike(a: &DataType, b: &DataType) -> bool {
+    let both = |is_of_kind: fn(&DataType) -> bool| is_of_kind(a) && is_of_kind(b);
+    match (a, b) {
+        (DataType::Timestamp(_, a), DataType::Timestamp(_, b)) => a.is_some() == b.is_some(),
+        _ => {
+            discriminant(a) == discriminant(b)
+                || both(DataType::is_numeric)
+                || both(DataType::is_string)
+                || both(|it| it.is_binary() || matches!(it, DataType::FixedSizeBinary(_)))
+                || both(DataType::is_nested)
+        }
     }
 }

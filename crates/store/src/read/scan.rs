@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
-use arrow_array::{RecordBatch, RecordBatchIterator, RecordBatchReader};
-use arrow_schema::SchemaRef;
-use bifolio::{Batches, FileReader, Query};
+use arrow_array::{RecordBatch, RecordBatchIterator, RecordBatchOptions, RecordBatchReader};
+use arrow_schema::{Fields, Schema, SchemaRef};
+use bifolio::schema::widen;
+use bifolio::{Batches, FileReader, Query, logical_size};
 
 use super::TableQuery;
-use super::plan::Plan;
+use super::plan::{Plan, Translation};
 use super::snapshot::{Snapshot, Source};
-use crate::rows::{CoalesceOptions, Coalescer, conform, rows_to_conform};
+use crate::rows::{CoalesceOptions, Coalescer};
 use crate::{Error, Result, lock};
 
 /// The result of a query on a table. It ends after an error.
@@ -28,6 +29,7 @@ pub struct TableBatches {
 /// A part that is being read.
 struct Reading {
     batches: Batches,
+    by_way_of: Option<SchemaRef>,
     /// For a file: its key and its reader.
     file: Option<(String, FileReader)>,
     snapshot: Arc<Snapshot>,
@@ -86,22 +88,24 @@ impl TableBatches {
                 (reader.clone(), reader.schema()?, None)
             }
         };
-        let query = self.plan.translated(schema)?.for_file().rows(part.rows);
+        let Translation { query, by_way_of } = self.plan.translated(schema)?.clone();
+        let query = query.for_file().rows(part.rows);
         let query = self.wanted.into_iter().fold(query, Query::limit);
         let file = key.map(|key| (key, reader.clone()));
         let batches = reader.scan(query).map_err(|error| blame(&snapshot, file.as_ref(), error))?;
-        Ok(Some(Reading { batches, file, snapshot }))
+        Ok(Some(Reading { batches, by_way_of, file, snapshot }))
     }
 
     /// The next batch of any part.
     fn next_raw(&mut self) -> Result<Option<RecordBatch>> {
         while !self.is_done && self.wanted != Some(0) {
-            if let Some(Reading { batches, file, snapshot }) = &mut self.current
+            if let Some(Reading { batches, by_way_of, file, snapshot }) = &mut self.current
                 && let Some(batch) = batches.next()
             {
                 let batch = batch.map_err(|error| blame(snapshot, file.as_ref(), error))?;
                 self.wanted = self.wanted.map(|wanted| wanted - batch.num_rows() as u64);
-                return Ok(Some(batch));
+                let Some(schema) = by_way_of else { return Ok(Some(batch)) };
+                return Ok(Some(widen(&batch, schema)?));
             }
             self.current = None;
             self.current = self.open_next()?;
@@ -125,9 +129,19 @@ impl TableBatches {
                 (batch.num_rows(), batch.schema_ref().fields() == self.plan.schema.fields());
             let rows = if is_alike { all } else { all.min(self.conformed_rows) };
             self.unconformed = (rows < all).then(|| batch.slice(rows, all - rows));
-            self.coalescer.push(conform(&batch.slice(0, rows), &self.plan.schema)?);
+            self.coalescer.push(widen(&batch.slice(0, rows), &self.plan.schema)?);
         }
     }
+}
+
+/// How many rows to give `schema` at a time, as nulls take memory too.
+fn rows_to_conform(schema: &SchemaRef) -> Result<usize> {
+    let one_row = RecordBatchOptions::new().with_row_count(Some(1));
+    let nothing = RecordBatch::try_new_with_options(Schema::empty().into(), Vec::new(), &one_row)?;
+    let nullable = schema.fields().iter().map(|field| field.as_ref().clone().with_nullable(true));
+    let nulls = widen(&nothing, &Schema::new(nullable.collect::<Fields>()).into());
+    let bytes = nulls.map_or(Ok(0), |row| logical_size(&row))?;
+    Ok(((16 << 20) / bytes.max(1)).clamp(1, i16::MAX as u64) as usize)
 }
 
 fn blame(snapshot: &Snapshot, file: Option<&(String, FileReader)>, error: bifolio::Error) -> Error {

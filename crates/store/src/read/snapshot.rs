@@ -5,6 +5,8 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use arrow_schema::SchemaRef;
+use bifolio::schema::without_range_index;
+use bifolio::{FileReader, ReaderOptions};
 use bytes::Bytes;
 
 use super::{TableIoStats, TableQuery};
@@ -80,6 +82,21 @@ fn cached<T>(cell: &OnceLock<T>, make: impl FnOnce() -> Result<T>) -> Result<&T>
     cell.get().map_or_else(|| make().map(|made| cell.get_or_init(|| made)), Ok)
 }
 
+/// Whether a table's rows are read in the order in which they came, as a pandas `RangeIndex` needs.
+fn is_in_order(core: &Core, table: &proto::Table, parts: &[Part]) -> Result<bool> {
+    if !table.partition_by.is_empty() || table.revision.is_some() {
+        return Ok(false);
+    }
+    let schema_of = |part: &Part| match &part.source {
+        Source::File(file) => core.catalog.schemas.decode(&file.schema),
+        Source::Logged(piece) => {
+            Ok(FileReader::from_bytes(piece.file.clone(), ReaderOptions::default())?.schema()?)
+        }
+    };
+    let schemas = parts.iter().map(schema_of).collect::<Result<Vec<_>>>()?;
+    Ok(schemas.windows(2).all(|pair| pair[0] == pair[1]))
+}
+
 impl Snapshot {
     pub fn new(
         core: Arc<Core>,
@@ -88,7 +105,11 @@ impl Snapshot {
         table: &proto::Table,
         parts: Vec<Part>,
     ) -> Result<Self> {
-        let schema = core.catalog.schemas.decode(&table.schema)?;
+        let mut schema = core.catalog.schemas.decode(&table.schema)?;
+        let unlabelled = without_range_index(&schema);
+        if unlabelled.metadata() != schema.metadata() && !is_in_order(&core, table, &parts)? {
+            schema = Arc::new(unlabelled);
+        }
         Ok(Self {
             store_id: core.catalog.versions.known().store_id.clone(),
             name: name.into(),

@@ -121,9 +121,9 @@ impl Coalescer {
         self.pop()?.map_or_else(|| self.merge(), |batch| Ok(Some(batch)))
     }
 
-    /// All of `batches`, coalesced.
+    /// All of `batches`, coalesced. If not all are taken, some rows may stay in here.
     pub(crate) fn over(
-        mut self,
+        &mut self,
         mut batches: impl Iterator<Item = Result<RecordBatch>>,
     ) -> impl Iterator<Item = Result<RecordBatch>> {
         let mut next = move || {

@@ -1,16 +1,16 @@
 //! Batches and schemas in memory. Nothing here does I/O.
 
 mod coalesce;
-mod conform;
+mod contents;
 mod copy;
+mod intake;
 mod schemas;
-mod union;
 
 pub use coalesce::{CoalesceOptions, Coalescer, coalesce};
-pub use conform::{conform, rows_to_conform, with_schema};
+pub use contents::{Contents, check_schema};
 pub use copy::{Dictionaries, detach, gather};
+pub use intake::Intake;
 pub use schemas::Schemas;
-pub use union::{check_schema, union};
 
 /// The items of each part in turn, with an error in place of a part that has one.
 pub fn chained<T, I: Iterator<Item = crate::Result<T>>>(

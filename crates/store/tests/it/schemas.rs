@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use arrow_array::builder::{Int32Builder, MapBuilder, MapFieldNames, StringBuilder};
 use arrow_array::types::Int16Type;
 use arrow_array::{
-    ArrayRef, DictionaryArray, Int8Array, RecordBatch, RunArray, StringArray, StructArray,
-    new_null_array,
+    ArrayRef, DictionaryArray, Int8Array, RecordBatch, RecordBatchIterator, RunArray, StringArray,
+    StructArray, new_null_array,
 };
 use arrow_cast::cast;
 use arrow_schema::{DataType, Field, Schema, TimeUnit};
@@ -197,4 +198,37 @@ fn any_type_comes_back_from_the_log_and_from_files_beside_rows_that_lack_it() {
         got.iter().for_each(|batch| batch.column(0).to_data().validate_full().unwrap());
         assert!(rows(&got).len() == 26 && rows(&got)[..24] == *rows_of_x, "seed {name}");
     }
+}
+
+#[test]
+fn the_parts_of_a_map_go_by_the_tables_names_whatever_a_file_calls_them() {
+    let tags = |key: &str, value: &str, number: i32| {
+        let names = MapFieldNames { entry: "entries".into(), key: key.into(), value: value.into() };
+        let mut builder = MapBuilder::new(Some(names), StringBuilder::new(), Int32Builder::new());
+        builder.keys().append_value("a");
+        builder.values().append_value(number);
+        builder.append(true).unwrap();
+        batch([("tags", array(builder.finish()))])
+    };
+    let (_folder, store) = in_folder(StoreOptions::default());
+    for (key, value) in [("key", "value"), ("keys", "values")] {
+        store.append("t", [tags(key, value, 7)]).unwrap();
+    }
+    let table = store.table("t").unwrap();
+    assert_eq!(rows(&table.read(TableQuery::new()).unwrap()), rows(&vec![tags("k", "v", 7); 2]));
+    let only_values = rows(&table.read(TableQuery::new().columns(["tags.value"])).unwrap());
+    let seven = Value::Many(vec![Value::Many(vec![Value::Bytes(7i32.to_le_bytes().into())])]);
+    assert_eq!(only_values, [[seven.clone()], [seven]]);
+}
+
+#[test]
+fn a_value_after_many_nulls_of_another_type_refuses_all_of_a_stream() {
+    let (_folder, store) = in_folder(StoreOptions::default());
+    store.append("t", [batch([("id", prose(0, 1, 1))])]).unwrap();
+    let chunks = [batch([("id", new_null_array(&DataType::Int64, 500))]), ids(0..1)];
+    let schema = chunks[0].schema();
+    let stream = RecordBatchIterator::new(chunks.clone().map(Ok), schema);
+    assert_fails(store.stage("t", stream), ErrorKind::InvalidInput, &["column \"id\""]);
+    assert_fails(store.append("t", chunks), ErrorKind::InvalidInput, &["column \"id\""]);
+    assert_eq!(store.table("t").unwrap().num_rows(), 1);
 }

@@ -1,0 +1,127 @@
+//! What a table or some new rows hold: a schema, and what only the rows can tell.
+
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
+
+use arrow_schema::{DataType, Field, FieldRef, Fields, Schema, SchemaRef};
+use bifolio::schema::{CategoryOrders, unite, without_range_index};
+
+use crate::record::proto;
+use crate::{Error, Result};
+
+#[derive(Clone, Debug)]
+pub struct Contents {
+    pub schema: SchemaRef,
+    pub categories: CategoryOrders,
+    /// The columns that have nothing but nulls. Their types bind nobody, as a library has to give
+    /// them one: pandas makes them floats.
+    pub null_columns: BTreeSet<String>,
+}
+
+impl Contents {
+    /// Without `observed`, each type is as binding as one that a caller has declared.
+    pub fn new(schema: SchemaRef, observed: Option<&proto::Observed>) -> Self {
+        let proto::Observed { null_columns, categories } = observed.cloned().unwrap_or_default();
+        Self {
+            schema,
+            categories: categories.into_iter().map(|it| (it.path, it.names)).collect(),
+            null_columns: null_columns.into_iter().collect(),
+        }
+    }
+
+    /// The stored form of all but the schema.
+    pub fn observed(&self) -> Option<proto::Observed> {
+        let categories = self.categories.iter();
+        let observed = proto::Observed {
+            null_columns: self.null_columns.iter().cloned().collect(),
+            categories: categories
+                .map(|(path, names)| proto::Categories { path: path.into(), names: names.into() })
+                .collect(),
+        };
+        (observed != proto::Observed::default()).then_some(observed)
+    }
+
+    /// Whether the two differ at most in their columns of nulls.
+    pub fn is_like(&self, other: &Self) -> bool {
+        // Arrow's equality leaves out whether a dictionary is ordered.
+        let ordered = |schema: &Schema| {
+            Vec::from_iter(schema.flattened_fields().into_iter().filter_map(Field::dict_is_ordered))
+        };
+        let has_schema = Arc::ptr_eq(&self.schema, &other.schema)
+            || (self.schema == other.schema && ordered(&self.schema) == ordered(&other.schema));
+        has_schema && self.categories == other.categories
+    }
+
+    /// Those of a table that has these, once it has the `new` ones too.
+    pub fn unite(&self, new: &Self) -> Result<Self> {
+        // Nulls of a type that would refuse the rows, or take a column's categories away, have none.
+        let added = new.with_untyped_nulls(&self.schema, |own, other| {
+            conflict(other, own) || matches!(other.data_type(), DataType::Dictionary(..))
+        });
+        let table = self.with_untyped_nulls(&added, conflict);
+        // A table's range index is often untrue already, so it doesn't stand in the way of more rows.
+        let schema =
+            unite(&table, &added).or_else(|_| unite(&without_range_index(&table), &added))?;
+        let mut categories = self.categories.clone();
+        categories.unite(&new.categories)?;
+        let null_columns = self.null_columns.union(&new.null_columns);
+        let null_columns = null_columns.filter(|it| self.is_all_null(it) && new.is_all_null(it));
+        let null_columns = null_columns.cloned().collect();
+        Ok(Self { schema: Arc::new(schema), categories, null_columns })
+    }
+
+    fn is_all_null(&self, column: &str) -> bool {
+        let field = || self.schema.field_with_name(column).ok();
+        self.null_columns.contains(column) || field().is_none_or(|it| it.data_type().is_null())
+    }
+
+    /// The schema with the null type for each column of nulls that `gives_way` to its namesake in `other`.
+    fn with_untyped_nulls(&self, other: &Schema, gives_way: fn(&Field, &Field) -> bool) -> Schema {
+        let untyped = |field: &FieldRef| {
+            let name = field.name();
+            let is_untyped = self.null_columns.contains(name)
+                && other.field_with_name(name).is_ok_and(|namesake| gives_way(field, namesake));
+            if is_untyped { Field::new(name, DataType::Null, true).into() } else { field.clone() }
+        };
+        let fields: Fields = self.schema.fields().iter().map(untyped).collect();
+        Schema::new_with_metadata(fields, self.schema.metadata().clone())
+    }
+}
+
+fn conflict(a: &Field, b: &Field) -> bool {
+    let alone = |field: &Field| Schema::new(vec![field.clone()]);
+    unite(&alone(a), &alone(b)).is_err()
+}
+
+/// Refuses a schema whose columns can't be matched by name.
+pub fn check_schema(schema: &Schema) -> Result<()> {
+    match twin(schema.fields()) {
+        _ if schema.fields().is_empty() => Err(Error::invalid("a table needs at least one column")),
+        Some(name) => {
+            Err(Error::invalid(format!("there is more than one column or field {name:?}")))
+        }
+        None => Ok(()),
+    }
+}
+
+/// A name that occurs twice among these fields, or in a struct below them.
+fn twin(fields: &Fields) -> Option<&String> {
+    fn within(data_type: &DataType) -> Option<&String> {
+        use DataType::*;
+        match data_type {
+            Struct(fields) => twin(fields),
+            List(item)
+            | LargeList(item)
+            | ListView(item)
+            | LargeListView(item)
+            | FixedSizeList(item, _)
+            | Map(item, _)
+            | RunEndEncoded(_, item) => within(item.data_type()),
+            Dictionary(_, entries) => within(entries),
+            _ => None,
+        }
+    }
+    let mut seen = HashSet::new();
+    let repeated = fields.iter().map(|field| field.name()).find(|name| !seen.insert(*name));
+    repeated.or_else(|| fields.iter().find_map(|field| within(field.data_type())))
+}
