@@ -17,6 +17,7 @@ use crate::format::{
     decode_footer,
 };
 use crate::io::Source;
+use crate::schema::RangeIndex;
 use crate::wire::Input;
 use crate::{Encoding, Error, Result};
 
@@ -32,6 +33,8 @@ pub struct OpenFile {
     pub cache: Cache,
     /// All columns as they were written, which is what most queries want.
     pub whole: OnceBox<Arc<Projection>>,
+    /// The pandas index that is only metadata, if it says more than the places of the rows.
+    pub range_index: OnceBox<Option<RangeIndex>>,
     columns: Box<[OnceBox<Arc<OpenColumn>>]>,
 }
 
@@ -73,6 +76,7 @@ impl OpenFile {
             cache: Cache::new((options.memory_budget / 4) as usize),
             source: Arc::new(source),
             whole: OnceBox::new(),
+            range_index: OnceBox::new(),
             options,
         })
     }

@@ -14,6 +14,7 @@ mod planner;
 mod prefetch;
 mod projection;
 mod query;
+mod range_index;
 mod reader;
 mod room;
 mod rows;

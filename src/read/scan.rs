@@ -16,11 +16,13 @@ use super::ordered::{Ordered, Started};
 use super::planner::{BatchLimits, Planner};
 use super::projection::Projection;
 use super::query::{Query, Rows};
+use super::range_index::schema_of_result;
 use super::rows::{Remaining, selection_of};
 use super::scheduler::Scheduler;
 use super::search::Search;
 use crate::column::Dictionary;
 use crate::filter::Selection;
+use crate::schema::widen;
 use crate::{Error, Result, memory};
 
 /// Enough rows that the cost of a batch is lost in them, in few enough bytes to stay in cache.
@@ -47,6 +49,13 @@ pub async fn start(mut scheduler: Scheduler, query: Query) -> Result<(SchemaRef,
         None => None,
     };
     let (schema, limit) = (projection.schema.clone(), limit.unwrap_or(u64::MAX));
+    let consecutive = match (&rows, &search) {
+        (Rows::Range(range), None) => {
+            Some(range.start..range.end.min(range.start.saturating_add(limit)))
+        }
+        _ => None,
+    };
+    let corrected = schema_of_result(&scheduler.file, &schema, consecutive);
     let scan = Scan { scheduler, projection, batch_size };
     let batches = match (rows, search) {
         (Rows::Range(range), None) => {
@@ -67,7 +76,8 @@ pub async fn start(mut scheduler: Scheduler, query: Query) -> Result<(SchemaRef,
             scan.batches(rows.into())
         }
     };
-    Ok((schema, batches))
+    let Some(schema) = corrected else { return Ok((schema, batches)) };
+    Ok((schema.clone(), batches.map(move |batch| widen(&batch?, &schema)).boxed()))
 }
 
 fn check_rows(rows: &Rows, count: u64) -> Result<()> {
