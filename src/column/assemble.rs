@@ -371,6 +371,7 @@ fn shared_strings(
     }
     spread::values(&mut keys, slots.mask);
     if let DataType::Dictionary(_, entry_type) = data_type {
+        let entries = without_repeats(entries, &mut keys);
         let array = ArrayDataBuilder::new(data_type.clone()).len(keys.len()).nulls(nulls);
         let array =
             array.add_buffer(keys.into()).add_child_data(strings(entries, entry_type, None, None)?);
@@ -379,6 +380,24 @@ fn shared_strings(
     let views = make_array(strings(entries, data_type, None, None)?);
     let taken = arrow_select::take::take(&views, &UInt32Array::new(keys.into(), nulls), None);
     taken.map(|views| views.to_data()).map_err(invalid_array)
+}
+
+/// Each entry once, as pandas needs its categories, with `keys` changed to match.
+fn without_repeats(entries: ByteValues, keys: &mut [u32]) -> ByteValues {
+    let mut places = foldhash::HashMap::default();
+    let mut distinct = ByteValues::default();
+    let mut place_of = |entry| {
+        *places.entry(entry).or_insert_with(|| {
+            distinct.push(entry);
+            distinct.len() as u32 - 1
+        })
+    };
+    let new_keys: Vec<u32> = entries.iter().map(&mut place_of).collect();
+    if distinct.len() < entries.len() {
+        // A key that is out of range stays so, and is refused with the array.
+        keys.iter_mut().for_each(|key| *key = new_keys.get(*key as usize).map_or(*key, |&it| it));
+    }
+    distinct
 }
 
 /// The run ends and the values of a run-end encoded array with these rows.

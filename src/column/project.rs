@@ -16,8 +16,7 @@ pub enum StringLayout {
     AsWritten,
     /// `Utf8View` or `BinaryView`. Values that are stored in a dictionary share its bytes.
     View,
-    /// A dictionary with 32-bit keys. Values that are stored in a dictionary keep their codes; any
-    /// other gets an entry of its own, so entries may repeat.
+    /// A dictionary with 32-bit keys, in which no entry repeats. Each batch has its own.
     Dictionary,
 }
 
