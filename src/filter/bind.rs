@@ -1,13 +1,17 @@
 //! Binds a filter to the leaves of a file.
 
+use std::borrow::Cow;
+
 use arrow_buffer::{BooleanBuffer, i256};
 use arrow_schema::DataType;
 
 use super::literal::{Place, Value};
 use super::predicate::{Expression, Predicate};
+use super::uuids::for_uuids;
 use super::{Filter, Literal, Selection, Set, ValueSet};
 use crate::column::{ColumnPath, Kind, LeafShape, PathStep, Shape};
 use crate::encoding::ValueType;
+use crate::schema::is_uuid;
 use crate::{Error, Result, check_interrupt};
 
 const MAX_NESTING: usize = 256;
@@ -177,10 +181,14 @@ impl Test {
         negated: bool,
     ) -> Result<Self> {
         let is_null_test = matches!(predicate, Predicate::IsNull);
+        let mut predicate = Cow::Borrowed(predicate);
         let (mut node, mut depth, if_null) = (&shape.trees[tree], 0, is_null_test && !negated);
         loop {
             depth += usize::from(node.nullable);
             let data_type = node.field.data_type();
+            if steps.is_empty() && is_uuid(&node.field) {
+                predicate = Cow::Owned(for_uuids(&predicate)?);
+            }
             let check = match (node.kind, steps) {
                 (Kind::Runs, _) => {
                     node = &node.children[0];
@@ -188,7 +196,7 @@ impl Test {
                 }
                 (Kind::Dictionary { tree, .. }, _) => Check::Entries(
                     tree,
-                    Box::new(Self::new(shape, tree, steps, predicate, negated)?),
+                    Box::new(Self::new(shape, tree, steps, &predicate, negated)?),
                 ),
                 (Kind::Union, _) | (Kind::List | Kind::FixedList(_), [_, ..]) => {
                     return Err(Error::invalid(
@@ -201,7 +209,7 @@ impl Test {
                 }
                 _ if data_type.is_null() => Check::Always(if_null),
                 _ if is_null_test => Check::Always(negated),
-                (Kind::Leaf(leaf), _) => values_check(&shape.leaves[leaf], predicate, negated)?,
+                (Kind::Leaf(leaf), _) => values_check(&shape.leaves[leaf], &predicate, negated)?,
                 _ => {
                     return Err(Error::invalid(format!(
                         "a filter can only ask whether a {data_type} is null"

@@ -14,7 +14,8 @@ use crate::{Error, Result};
 /// A constant in a [`Filter`](crate::Filter). It is compared by its value, whatever the column's
 /// width, scale or unit. Numbers, booleans, strings and bytes convert with `into()`.
 ///
-/// A string also compares with a date, time or timestamp column if it is in ISO 8601 form.
+/// A string also compares with a date, time or timestamp column if it is in ISO 8601 form, and
+/// with a column of UUIDs if it spells one.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Literal(pub(crate) Value);
 

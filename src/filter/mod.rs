@@ -15,6 +15,7 @@ mod set;
 mod sql;
 mod statistics;
 mod temporal;
+mod uuids;
 
 pub use bind::{Check, Condition, Test};
 pub use literal::Literal;

@@ -1,0 +1,33 @@
+//! Text in a filter on a column of UUIDs.
+
+use uuid::Uuid;
+
+use super::Literal;
+use super::literal::Value;
+use super::predicate::Predicate;
+use crate::{Error, Result};
+
+/// The same predicate with the bytes of each UUID that it spells.
+pub fn for_uuids(predicate: &Predicate) -> Result<Predicate> {
+    use Predicate::*;
+    Ok(match predicate {
+        Less(literal) => Less(as_bytes(literal)?),
+        LessOrEqual(literal) => LessOrEqual(as_bytes(literal)?),
+        Greater(literal) => Greater(as_bytes(literal)?),
+        GreaterOrEqual(literal) => GreaterOrEqual(as_bytes(literal)?),
+        In(literals) => In(literals.iter().map(as_bytes).collect::<Result<_>>()?),
+        StartsWith(literal @ Literal(Value::Text(_))) => {
+            return Err(Error::invalid(format!(
+                "a UUID is no text, so it can't start with {literal}"
+            )));
+        }
+        StartsWith(_) | IsNull => predicate.clone(),
+    })
+}
+
+fn as_bytes(literal: &Literal) -> Result<Literal> {
+    let Value::Text(text) = &literal.0 else { return Ok(literal.clone()) };
+    let uuid =
+        Uuid::try_parse(text).map_err(|_| Error::invalid(format!("{literal} is no UUID")))?;
+    Ok(Literal::from(uuid.as_bytes().as_slice()))
+}
