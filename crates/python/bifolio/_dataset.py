@@ -73,10 +73,15 @@ class Scanner:
             used.append(analysis.columns)
             pushed = analysis.outcome.filter()
             self._steps.append(("filter", acero.FilterNodeOptions(filter)))
+        self._names = None
         if columns is not None:
             names, expressions = _outputs(columns)
             used += [analyze(expression, schema).columns for expression in expressions]
-            self._steps.append(("project", acero.ProjectNodeOptions(expressions, names)))
+            if isinstance(columns, Mapping):
+                self._steps.append(("project", acero.ProjectNodeOptions(expressions, names)))
+            else:
+                # Acero's projection would drop the metadata of the schema and of its fields.
+                self._names = names
         paths = None if None in used else [(name,) for names in used for name in names or ()]
         self._scan = partial(
             source.scan, paths, pushed, batch_size=batch_size, **as_keywords(partitions)
@@ -87,11 +92,11 @@ class Scanner:
 
     def _finish(self, table: pa.Table) -> pa.Table:
         """Apply the exact filter and make the columns."""
-        if not self._steps:
-            return table
-        steps = [("table_source", acero.TableSourceNodeOptions(table)), *self._steps]
-        plan = acero.Declaration.from_sequence([acero.Declaration(*step) for step in steps])
-        return plan.to_table(use_threads=False)
+        if self._steps:
+            steps = [("table_source", acero.TableSourceNodeOptions(table)), *self._steps]
+            plan = acero.Declaration.from_sequence([acero.Declaration(*step) for step in steps])
+            table = plan.to_table(use_threads=False)
+        return table if self._names is None else table.select(self._names)
 
     def to_batches(self) -> Iterator[pa.RecordBatch]:
         for table in plain_tables(self._scan()):

@@ -10,6 +10,7 @@ import pyarrow.dataset as ds
 from bifolio._filters import Condition
 from bifolio._partitions import Availability, Chosen, Partition, Partitions
 from bifolio._reports import Trigger
+from bifolio._sources import Stream
 
 _Column: TypeAlias = str | int | tuple[str | int, ...]
 _Term: TypeAlias = tuple[_Column, str, Any]
@@ -110,7 +111,7 @@ class Writer:
     name: str
     def __new__(
         cls,
-        empty: pa.RecordBatchReader,
+        schema: pa.Schema,
         path: str | os.PathLike[str],
         profile: str,
         memory_budget: int,
@@ -118,8 +119,9 @@ class Writer:
         storage_options: Mapping[str, object] | None,
         encodings: Mapping[_Column, str] | None,
         chunk_bytes: Mapping[_Column, int] | None,
+        check_category_order: bool,
     ) -> Self: ...
-    def write(self, reader: pa.RecordBatchReader) -> None: ...
+    def write(self, stream: Stream) -> None: ...
     def finish(self) -> None: ...
     def abort(self) -> None: ...
 
@@ -180,8 +182,8 @@ class Store:
         storage_options: Mapping[str, object] | None,
         settings: dict[str, object],
     ) -> Self: ...
-    def submit(self, table: str, reader: pa.RecordBatchReader) -> Receipt: ...
-    def stage(self, table: str, reader: pa.RecordBatchReader) -> bytes: ...
+    def submit(self, table: str, stream: Stream) -> Receipt: ...
+    def stage(self, table: str, stream: Stream) -> bytes: ...
     def commit(self, staged: Iterable[bytes], token: str | None) -> int: ...
     def replace(
         self,
@@ -189,7 +191,7 @@ class Store:
         chosen: Partitions,
         valid_through: datetime | None,
         trigger: Trigger,
-        reader: pa.RecordBatchReader,
+        stream: Stream,
     ) -> int: ...
     def replace_staged(
         self,
@@ -205,7 +207,7 @@ class Store:
         name: str,
         partition_by: Iterable[str] | None,
         needed: Iterable[str],
-        empty: pa.RecordBatchReader | None,
+        schema: pa.Schema | None,
     ) -> None: ...
     def defaults(self) -> tuple[dict[str, str | None], list[str]]: ...
     def set_defaults(self, partition_by: Iterable[str], needed: Iterable[str]) -> None: ...

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable, Mapping
 from datetime import datetime
-from functools import partial
 from typing import Self
 
 import pyarrow as pa
@@ -11,8 +10,9 @@ import pyarrow as pa
 from bifolio import _native
 from bifolio._native import Receipt, Table
 from bifolio._partitions import Availability, Partitions, check_time
+from bifolio._range_index import schema_with_index_column
 from bifolio._reports import Commit, Compaction, Defaults, Held, Problem, Stats, Trigger, Vacuum
-from bifolio._sources import Rows, feed, without_rows
+from bifolio._sources import Rows, as_schema, stream_for_store
 
 _PartitionBy = Iterable[str] | Mapping[str, str | None]
 
@@ -84,8 +84,8 @@ class Store:
             required: Those of them that a read or a replace has to constrain.
             schema: Its columns so far.
         """
-        empty = None if schema is None else without_rows(schema)
-        self._store.create_table(name, partition_by, required, empty)
+        declared = None if schema is None else schema_with_index_column(as_schema(schema))
+        self._store.create_table(name, partition_by, required, declared)
 
     def defaults(self) -> Defaults:
         """How new tables are partitioned."""
@@ -105,11 +105,11 @@ class Store:
 
     def submit(self, table: str, data: Rows) -> Receipt:
         """`append` without the wait for the log, so that many appends share one write."""
-        return feed(data, partial(self._store.submit, table))
+        return self._store.submit(table, stream_for_store(data))
 
     def stage(self, table: str, data: Rows) -> bytes:
         """Write rows to files of their own, for `commit` to add in this process or another."""
-        return feed(data, partial(self._store.stage, table))
+        return self._store.stage(table, stream_for_store(data))
 
     def commit(self, staged: Iterable[bytes], *, token: str | None = None) -> int:
         """Add what `stage` returned, all or none and only once, and return a version that has it.
@@ -155,7 +155,9 @@ class Store:
         ([Between(first=2, last=3)], [])
         """
         check_time("valid_through", valid_through)
-        return feed(data, partial(self._store.replace, table, partitions, valid_through, trigger))
+        return self._store.replace(
+            table, partitions, valid_through, trigger, stream_for_store(data)
+        )
 
     def replace_staged(
         self,

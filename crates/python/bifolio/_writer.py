@@ -6,8 +6,9 @@ from typing import Self
 
 import pyarrow as pa
 
-from bifolio._native import Writer
-from bifolio._sources import Rows, as_reader, feed, without_rows
+from bifolio._native import File, Writer
+from bifolio._range_index import with_index_column
+from bifolio._sources import Rows, as_arrow, as_schema, as_stream, is_pandas_frame
 
 Column = str | int | tuple[str | int, ...]
 
@@ -40,12 +41,19 @@ class FileWriter:
         chunk_bytes: Mapping[Column, int] | None = None,
     ) -> None:
         settings = (profile, memory_budget, threads, storage_options, encodings, chunk_bytes)
-        self._writer = Writer(without_rows(schema), path, *settings)
+        self._schema = as_schema(schema)
+        self._writer = Writer(self._schema, path, *settings, check_category_order=True)
         self._is_open = True
 
     def write(self, data: Rows) -> None:
-        """Add rows with the writer's schema. If their source fails, the file is given up."""
-        feed(data, self._writer.write)
+        """Add rows, which are given the writer's schema where nothing is lost and else refused.
+
+        If their source fails, or any but its first batch is refused, the file is given up.
+        """
+        rows = as_arrow(data)
+        if isinstance(rows, pa.Table) and len(rows.schema) < len(self._schema):
+            rows = with_index_column(rows)
+        self._writer.write(as_stream(rows))
 
     def close(self) -> None:
         """Complete the file. Closing it again does nothing."""
@@ -94,15 +102,16 @@ def write(
     >>> bifolio.open("ids.bfo").read().to_pydict()
     {'id': [1, 2]}
     """
-    reader = as_reader(data)
-    with FileWriter(
-        path,
-        reader.schema,
-        profile=profile,
-        memory_budget=memory_budget,
-        threads=threads,
-        storage_options=storage_options,
-        encodings=encodings,
-        chunk_bytes=chunk_bytes,
-    ) as writer:
-        writer.write(reader)
+    rows = as_arrow(data)
+    if is_pandas_frame(data):
+        rows = with_index_column(rows)
+    # What is one table already comes back as it is, with the dictionaries of all its chunks.
+    is_one_table = isinstance(rows, pa.Table) or isinstance(data, File)
+    settings = (profile, memory_budget, threads, storage_options, encodings, chunk_bytes)
+    writer = Writer(rows.schema, path, *settings, check_category_order=not is_one_table)
+    try:
+        writer.write(as_stream(rows))
+    except BaseException:
+        writer.abort()
+        raise
+    writer.finish()

@@ -2,6 +2,7 @@
 
 mod allocator;
 mod arguments;
+mod c_schema;
 mod engines;
 mod errors;
 mod exclusive;
@@ -20,6 +21,7 @@ mod scan;
 mod source;
 mod store;
 mod table;
+mod validate;
 mod writer;
 
 #[pyo3::pymodule]

@@ -3,15 +3,19 @@
 //! It uses the methods that take addresses, since they take a schema that pyarrow already has. Passing
 //! it again with each batch, as capsules do, would double the time of a lookup.
 
-use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema};
+use std::sync::Arc;
+
+use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema, from_ffi_and_data_type};
 use arrow_array::ffi_stream::{FFI_ArrowArrayStream, RecordBatchStreamReader};
-use arrow_array::{RecordBatch, StructArray};
+use arrow_array::{RecordBatch, RecordBatchOptions, StructArray};
 use arrow_data::ArrayData;
-use arrow_schema::Schema;
+use arrow_schema::{ArrowError, DataType, Schema, SchemaRef};
 use once_cell::race::OnceBox;
 use pyo3::prelude::*;
 
+use crate::c_schema;
 use crate::errors::invalid;
+use crate::validate::Validator;
 
 /// A method of one of pyarrow's classes, which is looked up once, without a lock that a fork could leave held.
 macro_rules! method {
@@ -28,7 +32,7 @@ fn address<T>(place: &mut T) -> usize {
 }
 
 pub fn export_schema<'py>(py: Python<'py>, schema: &Schema) -> PyResult<Bound<'py, PyAny>> {
-    let mut exported = FFI_ArrowSchema::try_from(schema).map_err(invalid)?;
+    let mut exported = c_schema::export(schema).map_err(invalid)?;
     method!(py, "Schema", "_import_from_c").call1((address(&mut exported),))
 }
 
@@ -62,7 +66,42 @@ pub fn reader<'py>(
     method!(schema.py(), "RecordBatchReader", "from_batches").call1((schema, batches))
 }
 
-/// Takes over a `pyarrow.RecordBatchReader`.
+pub fn import_schema(schema: &Bound<PyAny>) -> PyResult<SchemaRef> {
+    let mut exported = FFI_ArrowSchema::empty();
+    method!(schema.py(), "Schema", "_export_to_c").call1((schema, address(&mut exported)))?;
+    c_schema::import(&exported).map(Arc::new).map_err(invalid)
+}
+
+/// A batch of pyarrow's, with its own schema. Making it one of ours needs no GIL.
+pub struct Imported {
+    array: FFI_ArrowArray,
+    pub schema: SchemaRef,
+}
+
+impl Imported {
+    /// It shares the `likely` schema if that is its own.
+    pub fn new(batch: &Bound<PyAny>, likely: &SchemaRef) -> PyResult<Self> {
+        let mut array = FFI_ArrowArray::empty();
+        let mut schema = FFI_ArrowSchema::empty();
+        let export = method!(batch.py(), "RecordBatch", "_export_to_c");
+        export.call1((batch, address(&mut array), address(&mut schema)))?;
+        let schema = c_schema::import(&schema).map_err(invalid)?;
+        Ok(Self { array, schema: if schema == **likely { likely.clone() } else { schema.into() } })
+    }
+
+    #[expect(unsafe_code, reason = "the C interface has no safe import")]
+    pub fn into_batch(self, validator: &mut Validator) -> Result<RecordBatch, ArrowError> {
+        let fields = self.schema.fields();
+        // SAFETY: pyarrow has exported the array together with this type.
+        let data = unsafe { from_ffi_and_data_type(self.array, DataType::Struct(fields.clone())) }?;
+        validator.check(fields, &data).map_err(ArrowError::InvalidArgumentError)?;
+        let options = RecordBatchOptions::new().with_row_count(Some(data.len()));
+        let (_, columns, _) = StructArray::from(data).into_parts();
+        RecordBatch::try_new_with_options(self.schema, columns, &options)
+    }
+}
+
+/// Takes over a `pyarrow.RecordBatchReader` of our own batches. Nothing holds them to its schema.
 pub fn import_stream(reader: &Bound<PyAny>) -> PyResult<RecordBatchStreamReader> {
     let mut stream = FFI_ArrowArrayStream::empty();
     method!(reader.py(), "RecordBatchReader", "_export_to_c")

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use arrow_array::RecordBatchReader;
 use bifolio::{Profile, ReaderOptions};
 use bifolio_store::{Held, ReplaceOptions, StagedFiles, StoreOptions, TableOptions, Trigger};
 use pyo3::prelude::*;
@@ -112,17 +111,17 @@ impl Store {
         Ok(Self { store, timeout, origin, name })
     }
 
-    fn submit(&self, table: &Bound<PyAny>, reader: &Bound<PyAny>) -> PyResult<Receipt> {
+    fn submit(&self, table: &Bound<PyAny>, stream: &Bound<PyAny>) -> PyResult<Receipt> {
         return_memory_soon();
         let table = required("table", table)?;
         let receipt =
-            source::consume(reader, |rows| self.store()?.submit_reader(table, rows).or_raise())?;
+            source::consume(stream, |rows| self.store()?.submit_reader(table, rows).or_raise())?;
         Ok(Receipt { receipt: ProcessOwned::new(Arc::new(receipt)), timeout: self.timeout })
     }
 
-    fn stage(&self, table: &Bound<PyAny>, reader: &Bound<PyAny>) -> PyResult<Vec<u8>> {
+    fn stage(&self, table: &Bound<PyAny>, stream: &Bound<PyAny>) -> PyResult<Vec<u8>> {
         let table = required("table", table)?;
-        let staged = source::consume(reader, |rows| self.store()?.stage(table, rows).or_raise())?;
+        let staged = source::consume(stream, |rows| self.store()?.stage(table, rows).or_raise())?;
         Ok(staged.to_bytes().into())
     }
 
@@ -137,11 +136,11 @@ impl Store {
         chosen: &Bound<PyAny>,
         valid_through: Any,
         trigger: &Bound<PyAny>,
-        reader: &Bound<PyAny>,
+        stream: &Bound<PyAny>,
     ) -> PyResult<u64> {
         let (table, chosen) = (required("table", table)?, partitions::chosen(chosen)?);
         let options = replace_options(valid_through, trigger)?;
-        source::consume(reader, |rows| {
+        source::consume(stream, |rows| {
             self.store()?.replace(table, &chosen, rows, options).or_raise()
         })
     }
@@ -170,13 +169,12 @@ impl Store {
         self.run(table.py(), |store| store.declare_valid_through(name, &chosen, time))
     }
 
-    /// Takes the schema from `empty`, a reader without batches.
     fn create_table(
         &self,
         name: &Bound<PyAny>,
         partition_by: Any,
         needed: &Bound<PyAny>,
-        empty: Any,
+        schema: Any,
     ) -> PyResult<()> {
         let (table, columns) =
             (required("name", name)?, partitions::columns(partition_by, needed)?);
@@ -184,8 +182,8 @@ impl Store {
         if partition_by.is_some() {
             options = options.partition_by(columns);
         }
-        if let Some(empty) = empty {
-            options = options.schema(pyarrow::import_stream(empty)?.schema());
+        if let Some(schema) = schema {
+            options = options.schema(pyarrow::import_schema(schema)?);
         }
         self.run(name.py(), |store| store.create_table(table, options))
     }

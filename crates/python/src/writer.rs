@@ -1,6 +1,5 @@
 //! What `bifolio.FileWriter` is built on.
 
-use arrow_array::RecordBatchReader;
 use bifolio::{ColumnOptions, Encoding, FileWriter, Profile, WriterOptions};
 use pyo3::prelude::*;
 
@@ -32,11 +31,10 @@ fn closed() -> PyErr {
 
 #[pymethods]
 impl Writer {
-    /// Takes the schema from `empty`, a reader without batches.
     #[new]
     #[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
     fn new(
-        empty: &Bound<PyAny>,
+        schema: &Bound<PyAny>,
         path: &Bound<PyAny>,
         profile: &Bound<PyAny>,
         memory_budget: &Bound<PyAny>,
@@ -44,9 +42,11 @@ impl Writer {
         storage_options: Any,
         encodings: Any,
         chunk_bytes: Any,
+        check_category_order: bool,
     ) -> PyResult<Self> {
         let options = WriterOptions::default()
             .profile(required::<&str>("profile", profile)?.parse::<Profile>().or_raise()?)
+            .check_category_order(check_category_order)
             .memory_budget(required("memory_budget", memory_budget)?);
         let mut options =
             optional("threads", threads)?.into_iter().fold(options, WriterOptions::threads);
@@ -59,16 +59,16 @@ impl Writer {
             let own = ColumnOptions::default().chunk_bytes(required("chunk_bytes", &bytes)?);
             options = options.column(arguments::path(&column)?, own);
         }
-        let schema = pyarrow::import_stream(empty)?.schema();
+        let schema = pyarrow::import_schema(schema)?;
         let location = Place::new(path, storage_options)?.location()?;
         let name = location.to_string();
         let writer =
-            empty.py().detach(|| FileWriter::create(location, schema, options)).or_raise()?;
+            path.py().detach(|| FileWriter::create(location, schema, options)).or_raise()?;
         Ok(Self { writer: Exclusive::new("a writer", Some(writer)), name })
     }
 
-    fn write(&self, reader: &Bound<PyAny>) -> PyResult<()> {
-        source::consume(reader, |batches| {
+    fn write(&self, stream: &Bound<PyAny>) -> PyResult<()> {
+        source::consume(stream, |batches| {
             // Once some of a stream's rows may be in the file, that must never appear without the rest.
             for (at, batch) in batches.enumerate() {
                 let batch = batch.inspect_err(|_| self.writer.discard()).map_err(invalid)?;

@@ -28,6 +28,20 @@ def _stored_fields(store: Store, name: str) -> list[pa.Field]:
     return [*table.schema, *(pa.field(column, pa.null()) for column in awaited)]
 
 
+def _in_utc(field: pa.Field) -> pa.Field:
+    """Spark's instants have no zone, but come in the session's. A column can have only one."""
+    kind = field.type
+    if pa.types.is_timestamp(kind) and kind.tz is not None:
+        return field.with_type(pa.timestamp(kind.unit, "UTC"))
+    if pa.types.is_map(kind):
+        return field.with_type(pa.map_(_in_utc(kind.key_field), _in_utc(kind.item_field)))
+    if pa.types.is_list(kind):
+        return field.with_type(pa.list_(_in_utc(kind.value_field)))
+    if pa.types.is_struct(kind):
+        return field.with_type(pa.struct(map(_in_utc, kind)))
+    return field
+
+
 class Writer(DataSourceArrowWriter):
     """What a failed attempt or job has staged is in no table, and a vacuum deletes it."""
 
@@ -42,7 +56,6 @@ class Writer(DataSourceArrowWriter):
             raise InvalidInputError('option token is for mode("append")')
         self._options, self._table = options, options.table
         self._replaced = (options.partitions or {}) if overwrite else None
-        # Batches come in the session's time zone, and a column can have only one.
         self._schema = to_arrow_schema(schema, timezone="UTC")
         self._matching = matching
         with options.open_store(read_only=False) as store:
@@ -66,7 +79,7 @@ class Writer(DataSourceArrowWriter):
             return _Staged(self._stage(store, iterator, self._matching.in_task()))
 
     def _stage(self, store: Store, iterator: Iterator[pa.RecordBatch], matching: Matching) -> bytes:
-        batches = (batch.cast(self._schema) for batch in iterator)
+        batches = (batch.cast(pa.schema(map(_in_utc, batch.schema))) for batch in iterator)
         schema = pa.schema(matching.fields(list(self._schema), self._stored))
         rows = pa.RecordBatchReader.from_batches(
             schema, (renamed(each, schema) for each in batches)
