@@ -2,70 +2,107 @@
 
 use std::sync::Arc;
 
-use anyhow::Result;
-use arrow_array::{RecordBatch, RecordBatchOptions, new_null_array};
-use arrow_schema::{Field, Schema, SchemaRef};
-use indexmap::IndexMap;
+use anyhow::{Result, ensure};
+use arrow_array::{Array, RecordBatch};
+use arrow_schema::{DataType, Field, FieldRef, Fields, Schema, SchemaRef};
+use bifolio::schema::{Conformer, unite, widen};
 
-use super::Part;
+use super::{Part, blame};
 use crate::exit::Status;
 
 /// Columns are matched by name, and are null in the rows of an input that lacks them.
 pub fn join(
-    parts: Vec<Part<'_>>,
+    mut parts: Vec<Part<'_>>,
 ) -> Result<(SchemaRef, impl Iterator<Item = Result<RecordBatch>>)> {
-    let schema = match parts.as_slice() {
-        [first, rest @ ..]
-            if rest.iter().all(|part| part.schema.fields() == first.schema.fields()) =>
-        {
-            first.schema.clone()
-        }
-        _ => Arc::new(union(&parts)?),
-    };
-    let target = schema.clone();
-    let batches = parts.into_iter().flat_map(|part| part.batches);
-    Ok((schema, batches.map(move |batch| conform(&batch?, &target))))
+    let schema = Arc::new(unite_parts(&mut parts)?);
+    // One input comes out as it is, whatever its dictionaries.
+    let mut conformer = Conformer::new(schema.clone()).check_category_order(parts.len() > 1);
+    let fields = schema.fields().clone();
+    let widened = parts.into_iter().flat_map(move |part| {
+        let own =
+            Arc::new(Schema::new_with_metadata(fields.clone(), part.schema.metadata().clone()));
+        part.batches.map(move |batch| (part.name, batch.and_then(|it| Ok(widen(&it, &own)?))))
+    });
+    let conformed = widened.map(move |(name, batch)| {
+        batch.and_then(|batch| Ok(conformer.conform(&batch)?)).map_err(|error| blame(name, error))
+    });
+    Ok((schema, conformed))
 }
 
-fn union(parts: &[Part]) -> Result<Schema> {
-    let mut fields = IndexMap::<&str, (Field, &str, usize)>::new();
-    for (at, part) in parts.iter().enumerate() {
-        for field in part.schema.fields() {
-            let (name, new) = (field.name(), field.as_ref().clone().with_nullable(true));
-            let Some((old, origin, last_seen)) = fields.get_mut(name.as_str()) else {
-                fields.insert(name, (new, part.name, at));
-                continue;
-            };
-            let refuse =
-                |why: String| Err(Status::BadInput.because(format!("column {name:?} {why}")));
-            match (old.data_type(), new.data_type()) {
-                _ if std::mem::replace(last_seen, at) == at => {
-                    return refuse(format!("is in {} twice, so it can't be matched", part.name));
-                }
-                (a, b) if a == b || b.is_null() => {}
-                (a, _) if a.is_null() => (*old, *origin) = (new, part.name),
-                (a, b) => return refuse(format!("is {a} in {origin}, and {b} in {}", part.name)),
+fn unite_parts(parts: &mut [Part]) -> Result<Schema> {
+    let Some(first) = parts.first() else { return Ok(Schema::empty()) };
+    let mut united = Schema::clone(&first.schema);
+    for at in 1..parts.len() {
+        if let Ok(wider) = unite(&united, &parts[at].schema) {
+            united = wider;
+            continue;
+        }
+        let (earlier, later) = parts.split_at_mut(at);
+        let part = &mut later[0];
+        for field in part.schema.clone().fields() {
+            if united.field_with_name(field.name()).is_ok_and(|own| conflict(own, field)) {
+                settle(field, part, earlier, &mut united)?;
             }
         }
+        united = unite(&united, &part.schema).map_err(|error| blame(part.name, error.into()))?;
     }
-    let metadata = parts.first().map(|first| first.schema.metadata().clone()).unwrap_or_default();
-    let fields: Vec<_> = fields.into_values().map(|(field, ..)| field).collect();
-    Ok(Schema::new_with_metadata(fields, metadata))
+    Ok(united)
 }
 
-fn conform(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
-    let (own, rows) = (batch.schema_ref().fields(), batch.num_rows());
-    let columns = if own == schema.fields() {
-        batch.columns().to_vec()
-    } else {
-        let named: IndexMap<_, _> =
-            own.iter().map(|field| field.name()).zip(batch.columns()).collect();
-        let column = |field: &Arc<Field>| match named.get(field.name()) {
-            Some(&column) if !column.data_type().is_null() => column.clone(),
-            _ => new_null_array(field.data_type(), rows),
-        };
-        schema.fields().iter().map(column).collect()
+fn conflict(a: &Field, b: &Field) -> bool {
+    let alone = |field: &Field| Schema::new(vec![field.clone()]);
+    a.data_type() != b.data_type() && unite(&alone(a), &alone(b)).is_err()
+}
+
+/// Of two types that conflict, one gives way if it has only nulls: pandas makes such a column floats.
+fn settle(field: &Field, part: &mut Part, earlier: &mut [Part], united: &mut Schema) -> Result<()> {
+    let name = field.name();
+    if untype_if_null(part, name)? {
+        return Ok(());
+    }
+    for other in earlier {
+        let Ok(own) = other.schema.field_with_name(name).cloned() else { continue };
+        if !own.data_type().is_null() && !untype_if_null(other, name)? {
+            let [own, new] = [own.data_type(), field.data_type()];
+            let why =
+                format!("column {name:?} is {own} in {}, and {new} in {}", other.name, part.name);
+            return Err(Status::BadInput.because(why));
+        }
+    }
+    *united = untyped(united, name);
+    Ok(())
+}
+
+/// Gives a column the null type if the first batch has only nulls in it. A later value is then refused.
+fn untype_if_null(part: &mut Part, name: &str) -> Result<bool> {
+    let first = part.batches.next().transpose()?;
+    let is_null = first.as_ref().is_some_and(|batch| has_only_nulls(batch, name));
+    let rest = std::mem::replace(&mut part.batches, Box::new(std::iter::empty()));
+    part.batches = Box::new(first.map(Ok).into_iter().chain(rest));
+    if !is_null {
+        return Ok(false);
+    }
+    part.schema = Arc::new(untyped(&part.schema, name));
+    let name = name.to_owned();
+    let check = move |batch: Result<RecordBatch>| {
+        let batch = batch?;
+        ensure!(has_only_nulls(&batch, &name), "column {name:?} has another type in another input");
+        Ok(batch)
     };
-    let options = RecordBatchOptions::new().with_row_count(Some(rows));
-    Ok(RecordBatch::try_new_with_options(schema.clone(), columns, &options)?)
+    let unchecked = std::mem::replace(&mut part.batches, Box::new(std::iter::empty()));
+    part.batches = Box::new(unchecked.map(check));
+    Ok(true)
+}
+
+fn has_only_nulls(batch: &RecordBatch, column: &str) -> bool {
+    batch.column_by_name(column).is_some_and(|array| array.logical_null_count() == array.len())
+}
+
+fn untyped(schema: &Schema, column: &str) -> Schema {
+    let untyped = |field: &FieldRef| match field.name() == column {
+        true => Field::new(column, DataType::Null, true).into(),
+        false => field.clone(),
+    };
+    let fields: Fields = schema.fields().iter().map(untyped).collect();
+    Schema::new_with_metadata(fields, schema.metadata().clone())
 }

@@ -6,6 +6,7 @@ mod csv_layout;
 mod encodings;
 mod given_types;
 mod int96;
+mod joining;
 mod json;
 mod large;
 #[cfg(target_os = "linux")]

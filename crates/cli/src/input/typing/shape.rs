@@ -150,6 +150,9 @@ impl Shape {
             (Self::Mixed, _) => DataType::Utf8,
         };
         let same = known.filter(|known| *known.data_type() == data_type);
-        same.cloned().unwrap_or_else(|| Field::new(name, data_type, true)).with_nullable(true)
+        let mut field = same.cloned().unwrap_or_else(|| Field::new(name, data_type, true));
+        // Text has its categories in no order, and may have any: it is no Polars enum.
+        field.metadata_mut().retain(|key, _| !key.starts_with("_PL_ENUM"));
+        field.with_nullable(true).with_dict_is_ordered(false)
     }
 }
