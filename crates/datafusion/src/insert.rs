@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use bifolio::schema::without_range_index;
 use bifolio::{FileWriter, Location, WriterOptions};
 use bifolio_store::{Partitions, ReplaceOptions, Store};
 use datafusion::arrow::array::{RecordBatch, RecordBatchIterator, RecordBatchReader};
@@ -74,13 +75,13 @@ impl DataSink for Sink {
             receiver.blocking_recv().ok_or_else(cut_short).transpose()
         });
         let sink = self.clone();
-        let stored =
-            blocking(move || sink.store(RecordBatchIterator::new(received, sink.schema.clone())));
+        // A pandas range index is that of the rows that the table has already.
+        let schema = Arc::new(without_range_index(&self.schema));
+        let stored = blocking(move || sink.store(RecordBatchIterator::new(received, schema)));
         let sent = async move {
             let mut rows = 0;
             while let Some(batch) = batches.try_next().await? {
                 rows += batch.num_rows() as u64;
-                let batch = RecordBatch::try_new(self.schema.clone(), batch.into_parts().1)?;
                 if sender.send(Some(batch)).await.is_err() {
                     break;
                 }

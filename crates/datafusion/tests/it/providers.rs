@@ -158,6 +158,37 @@ async fn an_insert_adds_a_whole_file_to_a_folder_or_a_prefix() {
 }
 
 #[tokio::test]
+async fn an_insert_passes_the_gate_and_takes_no_range_index_along() {
+    let folder = tempfile::tempdir().unwrap();
+    let session = session();
+    let rows = batches(&session, &numbers(0..3)).await.remove(0);
+    let index =
+        r#"{"index_columns": [{"kind": "range", "name": "n", "start": 5, "stop": 8, "step": 1}]}"#;
+    for (name, labels) in [("pets", r#"["cat", "dog"]"#), ("others", r#"["dog", "cat"]"#)] {
+        let label = format!(r#"{{"names": {labels}, "_type": "ClassLabel"}}"#);
+        let features = format!(r#"{{"info": {{"features": {{"id": {label}}}}}}}"#);
+        let metadata = [("pandas", index), ("huggingface", features.as_str())];
+        let schema = Arc::new(rows.schema().as_ref().clone().with_metadata(metadata));
+        let place = folder.path().join(name);
+        std::fs::create_dir(&place).unwrap();
+        let mut writer =
+            FileWriter::create(place.join("first.bfo"), schema, WriterOptions::default()).unwrap();
+        writer.write(&rows).and_then(|()| writer.finish()).unwrap();
+        let table = BifolioTable::from_files(place, ReaderOptions::default()).await.unwrap();
+        session.register_table(name, Arc::new(table)).unwrap();
+    }
+    assert_refused(&session, "INSERT INTO pets SELECT * FROM others", &["\"id\"", "ClassLabel"])
+        .await;
+    assert_eq!(show(&session, "INSERT INTO pets SELECT * FROM pets ORDER BY id DESC").await, "3");
+    let has_index = |entry: std::io::Result<std::fs::DirEntry>| {
+        let file = bifolio::FileReader::open(entry.unwrap().path(), ReaderOptions::default());
+        file.unwrap().schema().unwrap().metadata()["pandas"].contains("range")
+    };
+    let files = std::fs::read_dir(folder.path().join("pets")).unwrap();
+    assert_eq!(files.map(has_index).filter(|&has| has).count(), 1);
+}
+
+#[tokio::test]
 async fn a_table_has_its_files_and_its_log_and_takes_inserts() {
     let lake = Lake::new(["day"]);
     lake.append("day, n", "(1, 10), (2, 20)").await;
