@@ -39,7 +39,7 @@ pub fn unite(first: &Field, second: &Field, united: &mut Field) -> Result<()> {
         }
     }
     let (Some(own), Some(other)) = (enum_values(first), enum_values(second)) else {
-        united.metadata_mut().retain(|key, _| !ENUM_KEYS.contains(&key));
+        united.metadata_mut().retain(|key, _| !ENUM_KEYS.contains(&key.as_str()));
         return Ok(());
     };
     let is_within_other = extended(&other, &own).is_ok_and(|all| all == other);

@@ -119,19 +119,29 @@ fn convert_bytes(array: &ArrayRef, to: &DataType) -> Result<ArrayRef, ArrowError
         (BinaryView | FixedSizeBinary(_), FixedSizeBinary(_)) => {
             cast(&cast(array, &LargeBinary)?, to)
         }
-        // It panics on views that are too long for 32-bit offsets, and refuses large offsets that are.
-        (Utf8View, Utf8) if views_overflow(array.as_string_view().lengths()) => {
-            cast(&cast(array, &LargeUtf8)?, to)
+        // It refuses a slice that lies beyond 32-bit offsets, however short. Views start from 0 again.
+        (LargeUtf8, Utf8) if array.as_string::<i64>().values().len() > i32::MAX as usize => {
+            convert_bytes(&cast(array, &Utf8View)?, to)
         }
-        (BinaryView, Binary) if views_overflow(array.as_binary_view().lengths()) => {
-            cast(&cast(array, &LargeBinary)?, to)
+        (LargeBinary, Binary) if array.as_binary::<i64>().values().len() > i32::MAX as usize => {
+            convert_bytes(&cast(array, &BinaryView)?, to)
+        }
+        // It panics on views that are too long for them.
+        (Utf8View, Utf8) => {
+            check_offsets_hold(array.as_string_view().lengths())?;
+            cast(array, to)
+        }
+        (BinaryView, Binary) => {
+            check_offsets_hold(array.as_binary_view().lengths())?;
+            cast(array, to)
         }
         _ => cast(array, to),
     }
 }
 
-fn views_overflow(lengths: impl Iterator<Item = u32>) -> bool {
-    lengths.map(u64::from).sum::<u64>() > i32::MAX as u64
+fn check_offsets_hold(lengths: impl Iterator<Item = u32>) -> Result<(), ArrowError> {
+    let bytes = lengths.map(|length| length as usize).sum();
+    if bytes > i32::MAX as usize { Err(ArrowError::OffsetOverflowError(bytes)) } else { Ok(()) }
 }
 
 /// The unit of a date, a time, a timestamp or a duration.

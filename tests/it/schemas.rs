@@ -226,6 +226,16 @@ fn what_no_row_shows_need_not_fit() {
 }
 
 #[test]
+fn a_short_slice_of_a_huge_array_fits_small_offsets() {
+    // Nothing touches most of these zeros, so they take no memory.
+    let offsets = OffsetBuffer::from_lengths([1 << 31, 2]);
+    let huge = LargeBinaryArray::new(offsets, vec![0u8; (1 << 31) + 2].into(), None);
+    let short = array(huge.slice(1, 1));
+    assert_eq!(values(&conformed(short.clone(), &Binary).unwrap()), values(&short));
+    assert_fails(conformed(array(huge), &Binary), InvalidInput, &["\"x\"", "overflow"]);
+}
+
+#[test]
 fn nulls_of_any_type_fit_any_that_is_nullable() {
     let nulls = new_null_array(&Float64, 3);
     for declared in [Utf8, DataType::new_list(Date32, false), Timestamp(Second, None)] {

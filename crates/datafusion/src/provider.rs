@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use bifolio::schema::without_range_index;
 use bifolio::{Location, ReaderOptions};
 use bifolio_store::{Store, Table};
 use datafusion::arrow::datatypes::{Schema, SchemaRef};
@@ -38,7 +39,9 @@ impl BifolioTable {
     /// by name. `INSERT INTO` adds a file to a folder.
     pub async fn from_files(location: impl Into<Location>, options: ReaderOptions) -> Result<Self> {
         let files = Files::new(location.into(), options);
-        Ok(Self { schema: files.schema().await?, data: Data::Files(files.into()) })
+        // A query passes the metadata on, whatever it does to the rows.
+        let schema = Arc::new(without_range_index(&*files.schema().await?));
+        Ok(Self { schema, data: Data::Files(files.into()) })
     }
 
     /// A snapshot of a table of `store`. [`register_store`](crate::register_store) takes a new one for
@@ -51,7 +54,7 @@ impl BifolioTable {
             field.as_ref().clone().with_nullable(field.is_nullable() || is_required)
         });
         let schema = Schema::new_with_metadata(Vec::from_iter(fields), own.metadata().clone());
-        Self { schema: Arc::new(schema), data: Data::Table(store, snapshot) }
+        Self { schema: Arc::new(without_range_index(&schema)), data: Data::Table(store, snapshot) }
     }
 
     pub(crate) fn snapshot(&self) -> Option<&Table> {

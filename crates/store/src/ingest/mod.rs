@@ -29,7 +29,7 @@ pub struct Core {
     pub catalog: Catalog,
     pub options: StoreOptions,
     pub state: Mutex<State>,
-    kinds: queue::Kinds,
+    pub kinds: queue::Kinds,
     /// Only the log's step uses it.
     epoch: Mutex<Option<Epoch>>,
     /// Signal that there may be work for that step.
