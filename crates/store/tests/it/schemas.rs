@@ -20,6 +20,8 @@ use crate::support::*;
 fn values(texts: &[&str], data_type: &DataType) -> ArrayRef {
     match data_type {
         DataType::Null => new_null_array(data_type, texts.len()),
+        // Text that is no time would give nulls, which fit any type.
+        DataType::Timestamp(..) => cast(&values(texts, &DataType::Int64), data_type).unwrap(),
         _ => cast(&StringArray::from(texts.to_vec()), data_type).unwrap(),
     }
 }
