@@ -145,7 +145,8 @@ fn unite_columns(first: &Described, second: &Described, united: &Schema) -> Valu
     };
     let unite = |entry: &Value| {
         let name = name_of(entry);
-        let Some((&name, &data_type)) = name.and_then(|name| united.types.get_key_value(name)) else {
+        let Some((&name, &data_type)) = name.and_then(|name| united.types.get_key_value(name))
+        else {
             return entry.clone();
         };
         let sides = [(first, in_first.get(&Some(name))), (second, in_second.get(&Some(name)))];

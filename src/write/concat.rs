@@ -3,9 +3,10 @@
 use bytes::Bytes;
 use prost::Message;
 
+use super::concat_metadata::unite_metadata;
 use super::page::Output;
 use crate::error::ensure;
-use crate::format::{self, Block, Directory, LeafMeta, MAGIC, limits, parse, proto};
+use crate::format::{self, Block, ColumnMeta, Directory, LeafMeta, MAGIC, limits, parse, proto};
 use crate::{Error, Result};
 
 /// The parts, end to end, of one file with the rows of each of `files`, which must have one schema. Their
@@ -32,6 +33,8 @@ pub fn concat_files(files: &[Bytes]) -> Result<Option<Vec<Bytes>>> {
         if types(all) != types(&columns) {
             return Err(Error::invalid("files with different schemas can't be joined"));
         }
+        let field = |it: &Column| Ok(ColumnMeta::decode(it.message.encode_to_vec().into())?.field);
+        unite_metadata(total, &table, all.iter().map(field).collect::<Result<_>>()?)?;
         total.rows += table.rows;
         if total.rows > limits::MAX_ROWS {
             return Err(Error::limit("the files have more rows than one can"));

@@ -1,6 +1,7 @@
 //! Batches to a file: accumulation queues, encode tasks in parallel, then pages in order.
 
 mod concat;
+mod concat_metadata;
 mod ledger;
 mod options;
 mod page;

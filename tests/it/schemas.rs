@@ -359,7 +359,9 @@ fn joined_files_have_metadata_that_is_true_of_all_their_rows() {
     let joined = concat_files(&[indexed(5), indexed(7)]).unwrap().unwrap();
     let frame = open(joined.concat()).schema().unwrap().metadata()["pandas"].clone();
     assert!(frame.contains(r#""start":5,"step":1,"stop":9"#), "{frame}");
-    assert_fails(concat_files(&[indexed(5), indexed(0)]), InvalidInput, &["index \"id\""]);
+    for start in [0, 5] {
+        assert_fails(concat_files(&[indexed(5), indexed(start)]), InvalidInput, &["index \"id\""]);
+    }
 
     let labelled = |names: &str| {
         let feature = format!(r#"{{"names": {names}, "_type": "ClassLabel"}}"#);
