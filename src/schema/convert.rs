@@ -48,7 +48,8 @@ impl Target {
         let mut columns = Vec::with_capacity(places.len());
         for (place, to) in places.into_iter().zip(schema.fields()) {
             let values = place.map(|at| Values { field: &own[at], array: batch.column(at) });
-            let column = self.or_nulls(values, to, batch.num_rows());
+            let column =
+                self.or_nulls(values, to, batch.num_rows()).and_then(|it| check_nulls(it, to));
             columns.push(column.map_err(|it| it.within(format_args!("column {:?}", to.name())))?);
         }
         // The types are the schema's own, so comparing their names would only cost time.
@@ -281,6 +282,13 @@ fn without_hidden(child: &ArrayRef, parent: &StructArray) -> Result<ArrayRef> {
         Some(nulls) => nullif(child, &BooleanArray::from(!nulls.inner())).map_err(Error::invalid),
         None => Ok(child.clone()),
     }
+}
+
+fn check_nulls(array: ArrayRef, field: &Field) -> Result<ArrayRef> {
+    if !field.is_nullable() && array.null_count() > 0 {
+        return Err(Error::invalid("it isn't nullable, but holds a null"));
+    }
+    Ok(array)
 }
 
 /// Bare storage may be taken for an extension type whose values need no parameters, such as a UUID.

@@ -102,6 +102,20 @@ impl<W> Core<W> {
         Ok((Self { conformer, pipeline, sink, failure: None }, crew))
     }
 
+    /// A null that no column allows is a fault of the data and not of its schema, so it fails the writer.
+    fn conform(&mut self, batch: &RecordBatch) -> Result<RecordBatch> {
+        let conformed = self.conformer.conform(batch);
+        if let Err(error) = &conformed {
+            let has_null =
+                |name: &str| batch.column_by_name(name).is_some_and(|it| it.null_count() > 0);
+            let mut fields = self.pipeline.schema().fields().iter();
+            if fields.any(|field| !field.is_nullable() && has_null(field.name())) {
+                self.failure = Some(Failure::Error(error.clone()));
+            }
+        }
+        conformed
+    }
+
     /// Writes a batch, or with none the end of the file.
     async fn advance<Kind>(&mut self, batch: Option<&RecordBatch>) -> Result<()>
     where
@@ -116,7 +130,7 @@ impl<W> Core<W> {
             }
             None => {}
         }
-        let batch = batch.map(|batch| self.conformer.conform(batch)).transpose()?;
+        let batch = batch.map(|batch| self.conform(batch)).transpose()?;
         self.failure = Some(Failure::Interrupted);
         let result = async {
             match &batch {

@@ -21,12 +21,19 @@ pub fn join(
     let widened = parts.into_iter().flat_map(move |part| {
         let own =
             Arc::new(Schema::new_with_metadata(fields.clone(), part.schema.metadata().clone()));
-        part.batches.map(move |batch| (part.name, batch.and_then(|it| Ok(widen(&it, &own)?))))
+        part.batches
+            .map(move |batch| (part.name, batch.and_then(|it| widen(&it, &own).map_err(bad_input))))
     });
     let conformed = widened.map(move |(name, batch)| {
-        batch.and_then(|batch| Ok(conformer.conform(&batch)?)).map_err(|error| blame(name, error))
+        batch
+            .and_then(|batch| conformer.conform(&batch).map_err(bad_input))
+            .map_err(|error| blame(name, error))
     });
     Ok((schema, conformed))
+}
+
+fn bad_input(refusal: bifolio::Error) -> anyhow::Error {
+    Status::BadInput.because(refusal)
 }
 
 fn unite_parts(parts: &mut [Part]) -> Result<Schema> {
@@ -44,7 +51,8 @@ fn unite_parts(parts: &mut [Part]) -> Result<Schema> {
                 settle(field, part, earlier, &mut united)?;
             }
         }
-        united = unite(&united, &part.schema).map_err(|error| blame(part.name, error.into()))?;
+        united =
+            unite(&united, &part.schema).map_err(|error| blame(part.name, bad_input(error)))?;
     }
     Ok(united)
 }
