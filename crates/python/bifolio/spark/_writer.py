@@ -79,11 +79,12 @@ class Writer(DataSourceArrowWriter):
             return _Staged(self._stage(store, iterator, self._matching.in_task()))
 
     def _stage(self, store: Store, iterator: Iterator[pa.RecordBatch], matching: Matching) -> bytes:
-        batches = (batch.cast(pa.schema(map(_in_utc, batch.schema))) for batch in iterator)
-        schema = pa.schema(matching.fields(list(self._schema), self._stored))
-        rows = pa.RecordBatchReader.from_batches(
-            schema, (renamed(each, schema) for each in batches)
-        )
+        def as_stored(schema: pa.Schema) -> pa.Schema:
+            return pa.schema(matching.fields(list(schema), self._stored))
+
+        in_utc = (batch.cast(pa.schema(map(_in_utc, batch.schema))) for batch in iterator)
+        batches = (renamed(batch, as_stored(batch.schema)) for batch in in_utc)
+        rows = pa.RecordBatchReader.from_batches(as_stored(self._schema), batches)
         return store.stage(self._table, rows)
 
     def commit(self, messages: list[WriterCommitMessage | None]) -> None:

@@ -5,7 +5,10 @@
 use std::ops::Range;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, RecordBatch, RecordBatchOptions, UInt64Array, make_array};
+use arrow_array::{
+    Array, BinaryViewArray, RecordBatch, RecordBatchOptions, StringViewArray, UInt64Array,
+    make_array,
+};
 use arrow_data::ArrayData;
 use arrow_data::transform::MutableArrayData;
 use arrow_schema::DataType;
@@ -109,6 +112,13 @@ fn copy(data: &ArrayData, dictionaries: Dictionaries) -> Result<ArrayData> {
 /// Copies what Arrow's own copy still shares: the bytes of views, and dictionaries.
 fn unshare(data: ArrayData, dictionaries: Dictionaries) -> Result<ArrayData> {
     match data.data_type() {
+        // A view under a null may point anywhere, and `gc` would follow it.
+        DataType::Utf8View if data.null_count() > 0 => {
+            Ok(StringViewArray::from_iter(StringViewArray::from(data).iter()).into())
+        }
+        DataType::BinaryView if data.null_count() > 0 => {
+            Ok(BinaryViewArray::from_iter(BinaryViewArray::from(data).iter()).into())
+        }
         DataType::Utf8View => Ok(make_array(data).as_string_view().gc().into()),
         DataType::BinaryView => Ok(make_array(data).as_binary_view().gc().into()),
         DataType::Dictionary(..) if dictionaries == Dictionaries::Shared => Ok(data),
