@@ -158,13 +158,13 @@ def test_maps_as_pyarrow_reads_them_from_parquet(tmp_path, way, store_schema):
 
 
 def broken(kind, length, *buffers, children=None):
-    """An array that is valid until its buffers are written to, as pyarrow checks what it builds."""
+    """A table that is valid until its buffers are written to, as pyarrow checks what it builds."""
     valid = [bytearray(before) for before, _ in buffers]
     nulls_first = [None, *map(pa.py_buffer, valid)]
-    array = pa.Array.from_buffers(kind, length, nulls_first, children=children)
+    table = pa.table({"x": pa.Array.from_buffers(kind, length, nulls_first, children=children)})
     for buffer, (_, after) in zip(valid, buffers, strict=True):
         buffer[:] = after
-    return array
+    return table
 
 
 def ints(*numbers):
@@ -189,16 +189,16 @@ BROKEN = {
         (ints(0), ints(10**9)),
         children=ITEMS,
     ),
-    "key": lambda: pa.DictionaryArray.from_arrays([10**9], ["a"], safe=False),
+    "key": lambda: pa.table({"x": pa.DictionaryArray.from_arrays([10**9], ["a"], safe=False)}),
 }
 
 
 @pytest.mark.parametrize("way", [by_write, by_one_append])
 @pytest.mark.parametrize("make", BROKEN.values(), ids=BROKEN)
 def test_an_array_that_points_outside_its_buffers_is_refused(tmp_path, way, make):
-    batch = pa.RecordBatch.from_arrays([make()], ["x"])
+    table = make()
     with pytest.raises(bifolio.InvalidInputError, match=r"column .x"):
-        way(tmp_path, pa.Table.from_batches([batch]))
+        way(tmp_path, table)
 
 
 @pytest.mark.parametrize("way", [by_write, by_one_append])
@@ -224,7 +224,7 @@ def test_the_entries_of_a_dictionary_keep_their_extension_type(tmp_path, way):
     table = table.append_column("nested", in_a_struct(table)["x"])
     back = way(tmp_path, table, table)
     assert back.schema == table.schema
-    assert back.to_pandas()["x"].tolist() == [pd.Interval(0, 5), pd.Interval(5, 10)] * 2
+    assert back.to_pylist() == table.to_pylist() * 2
 
 
 KEYS = [uuid.UUID(int=number << 120 | 0xABC) for number in range(3)]

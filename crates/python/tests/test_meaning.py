@@ -228,7 +228,7 @@ MANY = ["s", "é;m", *map(str, range(300))]
 )
 def test_an_enum_has_the_values_of_every_append(tmp_path, second, dtype):
     back = pl.DataFrame(by_appends(tmp_path, SMALL, second))
-    assert back.schema == {"size": dtype, "listed": pl.List(dtype)}
+    assert back.dtypes == [dtype, pl.List(dtype)]
     assert back.to_dicts() == SMALL.to_pylist() + second.to_pylist()
     assert bifolio.Store(tmp_path / "store").table("t").to_polars().collect().equals(back)
 
