@@ -131,6 +131,16 @@ impl Encoding {
         1 << self as u8
     }
 
+    /// Refuses a set of encodings with any that this release doesn't know.
+    pub(crate) fn check_known(set: u64) -> Result<()> {
+        let unknown = set >> Self::ALL.len();
+        if unknown == 0 {
+            return Ok(());
+        }
+        let number = Self::ALL.len() + unknown.trailing_zeros() as usize;
+        Err(Error::unsupported(format!("encoding {number} needs a newer release")))
+    }
+
     /// Whether this encoding can hold values of that type.
     pub(crate) fn suits(self, values: ValueType) -> bool {
         match (self, values) {

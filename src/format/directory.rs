@@ -17,6 +17,8 @@ pub struct Directory {
     entries: Bytes,
     index: Bytes,
     pub table: proto::Table,
+    /// `table` as it is stored, with any fields that this release skips.
+    pub stored_table: Bytes,
 }
 
 fn index_key(name: &str, position: usize) -> u64 {
@@ -38,9 +40,9 @@ impl Directory {
         ensure!(columns <= fit, "the directory is too short for {columns} columns");
         let (entries, index) =
             (bytes.split_to(columns * ENTRY_LEN), bytes.split_to(columns * INDEX_LEN));
-        let table: proto::Table = parse(bytes)?;
+        let table: proto::Table = parse(bytes.clone())?;
         ensure!(table.rows <= MAX_ROWS, "{} rows are more than a file can have", table.rows);
-        let (directory, mut end) = (Self { entries, index, table }, 0);
+        let (directory, mut end) = (Self { entries, index, table, stored_table: bytes }, 0);
         // Columns that shared their bytes would let a small file take any amount of memory.
         for column in 0..columns {
             let place = directory.block(column).range();

@@ -181,13 +181,9 @@ impl OpenColumn {
     /// One of the leaves of `tree`.
     pub fn leaf(&self, tree: usize, leaf: usize) -> Result<Arc<OpenLeaf>> {
         let ((bytes, parsed), shape) = (&self.leaves[leaf], &self.shape.leaves[leaf]);
-        let parse = || {
+        let parse = || -> Result<_> {
             let meta = LeafMeta::decode(bytes.clone(), self.tree_rows(tree), self.file_len)?;
-            let unknown = meta.encodings >> Encoding::ALL.len();
-            if unknown != 0 {
-                let number = Encoding::ALL.len() + unknown.trailing_zeros() as usize;
-                return Err(Error::unsupported(format!("encoding {number} needs a newer release")));
-            }
+            Encoding::check_known(meta.encodings)?;
             Ok(Arc::new(OpenLeaf {
                 id: (self.position as u64) << 32 | leaf as u64,
                 shape: shape.clone(),

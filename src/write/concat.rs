@@ -1,93 +1,159 @@
 //! Joins files without decoding them. A page holds no absolute offset, so only the metadata changes.
 
+use arrow_schema::FieldRef;
 use bytes::Bytes;
 use prost::Message;
 
 use super::concat_metadata::unite_metadata;
 use super::page::Output;
+use crate::column::Shape;
 use crate::error::ensure;
-use crate::format::{self, Block, ColumnMeta, Directory, LeafMeta, MAGIC, limits, parse, proto};
-use crate::{Error, Result};
+use crate::format::{
+    self, Block, ColumnMeta, Directory, LeafMeta, MAGIC, known_fields, limits, parse, proto,
+};
+use crate::{Encoding, Error, Result};
 
 /// The parts, end to end, of one file with the rows of each of `files`, which must have one schema. Their
 /// pages are kept as they are and not even copied, so it suits files that are large already.
 ///
-/// Returns `None` if a column has a dictionary type, since the keys would have to change.
+/// Returns `None` if a column has a dictionary type, since the keys would have to change. A file with
+/// a type, an encoding or a field of metadata from a later release is refused as
+/// [`Unsupported`](crate::ErrorKind::Unsupported), since joining could lose it or make it untrue.
 pub fn concat_files(files: &[Bytes]) -> Result<Option<Vec<Bytes>>> {
     let mut out = Output::default();
     out.push(Bytes::from_static(&MAGIC));
-    let mut joined: Option<(proto::Table, Vec<Column>)> = None;
-    for file in files {
-        let (table, columns, pages) = parts(file, out.offset - MAGIC.len() as u64)?;
-        if columns.iter().any(|column| !column.message.dictionaries.is_empty()) {
+    let mut joined: Option<Metadata> = None;
+    for (position, file) in files.iter().enumerate() {
+        let in_file = |error: Error| error.within(format!("file #{position}"));
+        let (mut metadata, pages) = split(file).map_err(in_file)?;
+        if metadata.columns.iter().any(Column::has_dictionaries) {
             return Ok(None);
         }
+        metadata.move_pages(out.offset - MAGIC.len() as u64);
         out.push(pages);
-        let Some((total, all)) = &mut joined else {
-            joined = Some((table, columns));
-            continue;
-        };
-        let types = |columns: &[Column]| {
-            Vec::from_iter(columns.iter().map(|c| (c.message.fields.clone(), c.leaves.len())))
-        };
-        if types(all) != types(&columns) {
-            return Err(Error::invalid("files with different schemas can't be joined"));
-        }
-        let field = |it: &Column| Ok(ColumnMeta::decode(it.message.encode_to_vec().into())?.field);
-        unite_metadata(total, &table, all.iter().map(field).collect::<Result<_>>()?)?;
-        total.rows += table.rows;
-        if total.rows > limits::MAX_ROWS {
-            return Err(Error::limit("the files have more rows than one can"));
-        }
-        let more = columns.into_iter().flat_map(|column| column.leaves);
-        for (leaf, more) in all.iter_mut().flat_map(|column| &mut column.leaves).zip(more) {
-            leaf.encodings |= more.encodings;
-            leaf.pages.extend(more.pages);
+        match &mut joined {
+            Some(joined) => joined.append(metadata).map_err(in_file)?,
+            None => joined = Some(metadata),
         }
     }
-    let (table, mut columns) =
-        joined.ok_or_else(|| Error::invalid("there are no files to join"))?;
-    let blocks = columns.iter_mut().map(|Column { message, leaves }| {
-        message.leaves = leaves.iter().map(|leaf| leaf.encode_to_vec().into()).collect();
-        (
-            message.fields.first().map_or("", |field| &field.name),
-            out.push_block(message.encode_to_vec()),
-        )
-    });
-    let directory = Directory::encode(&blocks.collect::<Vec<_>>(), &table);
-    let directory = out.push_block(directory);
-    out.push(format::encode_footer(directory, columns.len()).into());
+    let joined = joined.ok_or_else(|| Error::invalid("there are no files to join"))?;
+    joined.write(&mut out);
     Ok(Some(out.parts))
 }
 
-struct Column {
-    message: proto::Column,
-    leaves: Vec<proto::Leaf>,
-}
-
-/// A file's checked metadata, with its pages moved on by `shift`, and the bytes of those pages.
-fn parts(file: &Bytes, shift: u64) -> Result<(proto::Table, Vec<Column>, Bytes)> {
+/// A file's checked metadata, and the bytes of its pages.
+fn split(file: &Bytes) -> Result<(Metadata, Bytes)> {
     let verified = |block: Block, what: &str| {
         let bytes = file.slice(block.offset as usize..block.range().end as usize);
         block.verify(&bytes, what).map(|()| bytes)
     };
     let (block, count) = format::decode_footer(file, file.len() as u64)?;
     let directory = Directory::decode(verified(block, "column directory")?, count, block.offset)?;
+    known_fields::TABLE.check(&directory.stored_table)?;
     let pages_end = if count == 0 { block.offset } else { directory.block(0).offset };
     ensure!(pages_end >= MAGIC.len() as u64, "the metadata lies in the magic");
-    let column = |position| {
-        let message: proto::Column = parse(verified(directory.block(position), "metadata")?)?;
-        let leaf = |bytes: &Bytes| {
+
+    let mut columns = Vec::new();
+    for position in 0..count {
+        let column = verified(directory.block(position), "metadata")
+            .and_then(|stored| Column::decode(stored, directory.table.rows, pages_end))
+            .map_err(|error| error.within(format!("column #{position}")))?;
+        columns.push(column);
+    }
+    let pages = file.slice(MAGIC.len()..pages_end as usize);
+    Ok((Metadata { table: directory.table, columns }, pages))
+}
+
+struct Metadata {
+    table: proto::Table,
+    columns: Vec<Column>,
+}
+
+impl Metadata {
+    fn leaves_mut(&mut self) -> impl Iterator<Item = &mut proto::Leaf> {
+        self.columns.iter_mut().flat_map(|column| &mut column.leaves)
+    }
+
+    fn move_pages(&mut self, distance: u64) {
+        for page in self.leaves_mut().flat_map(|leaf| &mut leaf.pages) {
+            page.offset += distance;
+        }
+    }
+
+    fn append(&mut self, mut other: Self) -> Result<()> {
+        if !self
+            .columns
+            .iter()
+            .map(Column::stored_fields)
+            .eq(other.columns.iter().map(Column::stored_fields))
+        {
+            return Err(Error::invalid("files with different schemas can't be joined"));
+        }
+        let fields = self.columns.iter().map(|column| column.field.clone()).collect();
+        unite_metadata(&mut self.table, &other.table, fields)?;
+        self.table.rows += other.table.rows;
+        if self.table.rows > limits::MAX_ROWS {
+            return Err(Error::limit("the files have more rows than one can"));
+        }
+        for (leaf, more) in self.leaves_mut().zip(other.leaves_mut()) {
+            leaf.encodings |= more.encodings;
+            leaf.pages.append(&mut more.pages);
+        }
+        Ok(())
+    }
+
+    fn write(mut self, out: &mut Output) {
+        let mut blocks = Vec::new();
+        for Column { message, leaves, .. } in &mut self.columns {
+            message.leaves = leaves.iter().map(|leaf| leaf.encode_to_vec().into()).collect();
+            let block = out.push_block(message.encode_to_vec());
+            let name = message.fields.first().map_or("", |field| &field.name);
+            blocks.push((name, block));
+        }
+        let directory = out.push_block(Directory::encode(&blocks, &self.table));
+        out.push(format::encode_footer(directory, blocks.len()).into());
+    }
+}
+
+struct Column {
+    field: FieldRef,
+    message: proto::Column,
+    /// Those of `message`, parsed.
+    leaves: Vec<proto::Leaf>,
+}
+
+impl Column {
+    fn decode(stored: Bytes, rows: u64, pages_end: u64) -> Result<Self> {
+        known_fields::COLUMN.check(&stored)?;
+        let field = ColumnMeta::decode(stored.clone())?.field;
+        let shape = Shape::new(&field).map_err(Error::corrupt)?;
+        let message: proto::Column = parse(stored)?;
+        ensure!(
+            message.leaves.len() == shape.leaves.len(),
+            "its type has another number of leaves"
+        );
+        ensure!(
+            message.dictionaries.len() + 1 == shape.trees.len(),
+            "its type has another number of dictionaries"
+        );
+        let mut leaves = Vec::new();
+        for stored in &message.leaves {
+            let leaf: proto::Leaf = parse(stored.clone())?;
+            Encoding::check_known(leaf.encodings)?;
+            // A dictionary's leaves have rows of their own, and are never joined.
             if message.dictionaries.is_empty() {
-                LeafMeta::decode(bytes.clone(), directory.table.rows, pages_end)?;
+                LeafMeta::decode(stored.clone(), rows, pages_end)?;
             }
-            let mut leaf: proto::Leaf = parse(bytes.clone())?;
-            leaf.pages.iter_mut().for_each(|page| page.offset = page.offset.saturating_add(shift));
-            Ok(leaf)
-        };
-        let leaves = message.leaves.iter().map(leaf).collect::<Result<_>>()?;
-        Ok(Column { message, leaves })
-    };
-    let columns = (0..count).map(column).collect::<Result<_>>()?;
-    Ok((directory.table, columns, file.slice(MAGIC.len()..pages_end as usize)))
+            leaves.push(leaf);
+        }
+        Ok(Self { field, message, leaves })
+    }
+
+    fn stored_fields(&self) -> &[proto::Field] {
+        &self.message.fields
+    }
+
+    fn has_dictionaries(&self) -> bool {
+        !self.message.dictionaries.is_empty()
+    }
 }

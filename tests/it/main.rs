@@ -1,6 +1,7 @@
 //! The tests of the public API, in one binary to keep linking quick.
 #![allow(clippy::unwrap_used, clippy::panic, reason = "the helpers of tests may fail as tests do")]
 
+mod concat;
 mod damage;
 mod determinism;
 mod errors;
