@@ -12,7 +12,7 @@ use datafusion::common::plan_datafusion_err;
 use datafusion::error::Result;
 use datafusion::prelude::SessionContext;
 
-use crate::files::EXTENSION;
+use crate::listing::EXTENSION;
 use crate::{BifolioTable, blocking, external};
 
 /// Makes the tables of a store those of a schema of the default catalog, in place of any that it had.

@@ -2,17 +2,16 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::SystemTime;
 
 use bifolio::{AsyncFileReader, FileStatistics, Location, ReaderOptions};
 use datafusion::arrow::datatypes::{Field, Schema, SchemaRef};
-use datafusion::common::{exec_datafusion_err, exec_err, plan_err};
+use datafusion::common::{exec_err, plan_err};
 use datafusion::error::Result;
 use futures::{StreamExt, TryStreamExt};
 
-use crate::{blocking, external};
+use crate::external;
+use crate::listing::{EXTENSION, Listed, list};
 
-pub const EXTENSION: &str = ".bfo";
 const MOST_OPENED_AT_ONCE: usize = 16;
 
 /// What a plan needs to know of a file, which isn't kept open.
@@ -23,9 +22,6 @@ pub struct File {
     pub checksum: u64,
     pub statistics: FileStatistics,
 }
-
-/// A name within the folder, with the size and the time that tell whether it has been replaced.
-type Listed = (String, u64, SystemTime);
 
 pub struct Files {
     pub location: Location,
@@ -48,16 +44,14 @@ impl Files {
         if !self.is_folder() {
             return Ok(vec![self.open(self.location.clone()).await?]);
         }
-        let mut listed = list(&self.location).await?;
-        listed.retain(|(name, ..)| name.ends_with(EXTENSION) && !name.split('/').any(is_hidden));
-        listed.sort();
+        let listed = list(&self.location).await?;
         let lock = || self.known.lock().unwrap_or_else(PoisonError::into_inner);
         let each = listed.clone().into_iter().map(|listed| async move {
             let known = lock().get(&listed).cloned();
             if let Some(file) = known {
                 Ok(file)
             } else {
-                self.open(self.location.join(&listed.0)).await
+                self.open(self.location.join(&listed.name)).await
             }
         });
         let files: Vec<_> =
@@ -124,36 +118,4 @@ impl File {
         }
         Ok(())
     }
-}
-
-/// Such as what a writer hasn't finished.
-fn is_hidden(name: &str) -> bool {
-    name.starts_with(['.', '_'])
-}
-
-/// All that lies under a folder or a prefix, at any depth.
-async fn list(folder: &Location) -> Result<Vec<Listed>> {
-    let Some(path) = folder.as_path().map(ToOwned::to_owned) else {
-        let listing = folder.request(|store, prefix| async move {
-            let listed = store.list(Some(&prefix)).map_ok(|object| {
-                let parts = object.location.prefix_match(&prefix).into_iter().flatten();
-                let name = Vec::from_iter(parts.map(|part| part.as_ref().to_owned())).join("/");
-                (name, object.size, object.last_modified.into())
-            });
-            listed.try_collect().await
-        });
-        return listing.await.map_err(external);
-    };
-    let entries = walkdir::WalkDir::new(&path).follow_links(true).into_iter();
-    let listed = move |entry: walkdir::DirEntry| {
-        let (metadata, name) =
-            (entry.metadata().map_err(external)?, entry.path().strip_prefix(&path));
-        let name = name.ok().and_then(|name| name.to_str());
-        let name =
-            name.ok_or_else(|| exec_datafusion_err!("the name of {:?} isn't UTF-8", entry.path()))?;
-        Ok((name.to_owned(), metadata.len(), metadata.modified()?))
-    };
-    let entries =
-        entries.filter(|entry| entry.as_ref().map_or(true, |it| it.file_type().is_file()));
-    blocking(move || entries.map(|entry| listed(entry.map_err(external)?)).collect()).await
 }

@@ -16,7 +16,7 @@ use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType};
 use futures::TryStreamExt;
 
-use crate::files::EXTENSION;
+use crate::listing::EXTENSION;
 use crate::{blocking, external};
 
 #[derive(Clone)]

@@ -24,6 +24,7 @@
 mod catalog;
 mod files;
 mod insert;
+mod listing;
 mod materialize;
 mod provider;
 mod scan;

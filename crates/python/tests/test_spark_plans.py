@@ -26,6 +26,15 @@ def tasks(source, schema=None, filters=()):
     ]
 
 
+def test_a_hidden_folder_is_not_entered(tmp_path):
+    bifolio.write(pa.table({"id": [1]}), tmp_path / "a.bfo")
+    with bifolio.Store(tmp_path / "_checkpoints") as store:
+        store.append("seen", pa.table({"id": [2]}))
+        store.flush()
+    (tmp_path / ".snapshot").symlink_to(".")
+    assert tasks(data_source(tmp_path)) == [[{"id": 1}]]
+
+
 def test_large_files_are_split_and_small_ones_share_a_task(file, table, path):
     parts = tasks(data_source(path, split_bytes=str(file.size // 4)))
     assert [len(part) for part in parts] == [1000] * 5

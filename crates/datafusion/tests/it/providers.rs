@@ -57,6 +57,43 @@ async fn a_folder_is_split_pruned_limited_and_counted() {
     );
 }
 
+#[cfg(unix)]
+#[tokio::test]
+async fn nothing_hidden_in_a_folder_is_touched() {
+    use std::ffi::OsStr;
+    use std::fs::{create_dir, write as put};
+    use std::os::unix::ffi::OsStrExt;
+    use std::os::unix::fs::symlink;
+
+    let folder = tempfile::tempdir().unwrap();
+    let at = |name: &[u8]| folder.path().join(OsStr::from_bytes(name));
+    create_dir(at(b"_temporary")).unwrap();
+    write(at(b"a.bfo"), &numbers(0..3)).await;
+    write(at(b"_temporary/b.bfo"), &numbers(3..5)).await;
+    symlink("gone", at(b".#a.bfo")).unwrap();
+    symlink(".", at(b".snapshot")).unwrap();
+    symlink("gone", at(b"_temporary/c.bfo")).unwrap();
+    put(at(b"._\xff.bfo"), "no table").unwrap();
+    put(at(b"notes \xff.txt"), "no table").unwrap();
+    let ids = format!("SELECT id FROM '{}/'", folder.path().display());
+    assert_eq!(show(&with_files(), &ids).await, "0; 1; 2");
+
+    symlink("_temporary/b.bfo", at(b"linked.bfo")).unwrap();
+    assert_eq!(show(&with_files(), &ids).await, "0; 1; 2; 3; 4");
+
+    // To skip any of these could leave rows out, or give them twice.
+    let links: [(&[u8], _, _); 3] = [
+        (b"unmounted", "gone", "unmounted"),
+        (b"again", ".", "again"),
+        (b"\xff.bfo", "a.bfo", "UTF-8"),
+    ];
+    for (name, target, cause) in links {
+        symlink(target, at(name)).unwrap();
+        assert_refused(&with_files(), &ids, &[cause]).await;
+        std::fs::remove_file(at(name)).unwrap();
+    }
+}
+
 #[tokio::test]
 async fn statistics_put_the_smaller_side_of_a_join_first() {
     let (folder, session) = (tempfile::tempdir().unwrap(), with_files());

@@ -32,11 +32,19 @@ class Piece:
     keywords: dict[str, Any]
 
 
+def _is_hidden(name: str) -> bool:
+    return name.startswith((".", "_"))
+
+
 def _names_under(folder: str, options: Options) -> list[str]:
+    """The files at any depth that aren't hidden. No hidden local folder is entered."""
     if "://" in folder:
-        return list_objects(folder, options.storage)
-    walk = os.walk(folder, onerror=_raise, followlinks=True)
-    paths = (Path(parent, name) for parent, _, names in walk for name in names)
+        keys = list_objects(folder, options.storage)
+        return [key for key in keys if not any(map(_is_hidden, key.split("/")))]
+    paths: list[Path] = []
+    for parent, folders, names in os.walk(folder, onerror=_raise, followlinks=True):
+        folders[:] = [name for name in folders if not _is_hidden(name)]
+        paths += [Path(parent, name) for name in names if not _is_hidden(name)]
     return [path.relative_to(folder).as_posix() for path in paths]
 
 
@@ -59,8 +67,7 @@ def _files(path: str, options: Options) -> list[str]:
     # Its files would have rows twice that were compacted, and lack those in the log.
     if any(name.parent.name == "manifest" and name.name.isdigit() for name in names):
         raise InvalidInputError(f"{path} holds a store: name a table with option table")
-    shown = (name for name in names if not any(part.startswith((".", "_")) for part in name.parts))
-    files = [f"{path.rstrip('/')}/{name}" for name in shown if name.suffix == ".bfo"]
+    files = [f"{path.rstrip('/')}/{name}" for name in names if name.suffix == ".bfo"]
     if not files:
         raise NotFoundError(f"there are no .bfo files in {path}")
     return files
