@@ -13,6 +13,7 @@ mod large;
 mod overwriting;
 mod partitions;
 mod printing;
+mod released;
 #[cfg(feature = "cloud")]
 mod remote;
 #[cfg(feature = "sql")]
