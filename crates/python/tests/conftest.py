@@ -1,7 +1,6 @@
 import os
 
 import awkward
-import cluster
 import duckdb
 import pyarrow as pa
 import pytest
@@ -109,5 +108,7 @@ def server(file, path):
 
 @pytest.fixture(scope="session")
 def spark(tmp_path_factory):
+    import cluster  # Only Spark's tests need PySpark.
+
     with cluster.start(tmp_path_factory.mktemp("spark")) as session:
         yield session
