@@ -1,6 +1,6 @@
 //! Bytes to text.
 
-use encoding_rs::{SHIFT_JIS, WINDOWS_1251, WINDOWS_1252};
+use encoding_rs::{GBK, SHIFT_JIS, WINDOWS_1251, WINDOWS_1252};
 
 use crate::*;
 
@@ -22,7 +22,8 @@ fn each_usual_encoding_gives_the_same_text() {
 
 #[test]
 fn another_script_is_never_taken_for_windows_1252() {
-    for (encoding, text) in [(WINDOWS_1251, "name\nМосква\n"), (SHIFT_JIS, "name\nこんにちは\n")]
+    for (encoding, text) in
+        [(WINDOWS_1251, "name\nМосква\n"), (SHIFT_JIS, "name\nこんにちは\n"), (GBK, "name\n北京\n")]
     {
         let bytes = encoding.encode(text).0;
         refuses("a.csv", &bytes, "line 2: this isn't valid UTF-8; --encoding");
@@ -43,4 +44,35 @@ fn the_first_accent_may_come_late_and_on_the_edge_of_a_block() {
         let bytes = [ascii.as_bytes(), accent, b"s\n"].concat();
         assert!(read("a.csv", bytes, &[]).csv == format!("{ascii}és\n"));
     }
+}
+
+#[test]
+fn a_few_western_letters_or_signs_are_enough() {
+    for cell in ["£5", "5µm", "€€€", "½", "Žižek", "¡Hola!", "ação", "Ærø", "é NESCAFÉ®", "é Spaß…"]
+    {
+        let text = format!("name\n{}", format!("{cell}\n").repeat(50));
+        read("a.csv", WINDOWS_1252.encode(&text).0, &[]).is("Utf8", &text);
+    }
+}
+
+#[test]
+fn a_file_of_mixed_encodings_is_refused() {
+    let western = b"caf\xE9\nd\xE9j\xE0 vu\nS\xE3o Paulo\n";
+    let utf16 = b"\xFF\xFEa\0\n\0";
+    let russian = WINDOWS_1251.encode("Москва\nСанкт-Петербург\nНовосибирск\nЕкатеринбург\n").0;
+    let far = format!("{}\n", "x".repeat(99)).repeat(12_000);
+    for between in ["", &far] {
+        for (first, second) in [
+            (&western[..], "Zürich\n".as_bytes()),
+            (western, "東京\n".as_bytes()),
+            (western, "it’s\n".as_bytes()),
+            (western, utf16),
+            (western, &russian),
+            ("Zürich\n".as_bytes(), western),
+        ] {
+            refuses("a.csv", [b"town\n", first, between.as_bytes(), second].concat(), "encoding");
+        }
+    }
+    let late = [b"town\ncaf\xE9\n", far.as_bytes(), "Zürich\n".as_bytes()].concat();
+    refuses("a.csv", late, "line 12003");
 }

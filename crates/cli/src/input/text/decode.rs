@@ -1,90 +1,157 @@
-//! Bytes to text.
+//! Bytes to text. `encoding_rs` decodes them, and `chardetng` tells whether what isn't UTF-8 is Western.
 
-use std::io::Read;
+use std::collections::HashSet;
+use std::io::{BufRead, BufReader, Read};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{DecoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
 use super::BLOCK_BYTES;
 
 pub struct Decoder {
-    input: Box<dyn Read>,
+    input: BufReader<Box<dyn Read>>,
     given: Option<&'static Encoding>,
     /// `None` while all has been ASCII, which UTF-8 and Windows-1252 share.
     decoder: Option<encoding_rs::Decoder>,
-    bytes: Vec<u8>,
-    /// How many bytes wait for those after them to tell the encoding.
-    held: usize,
+    /// Once Windows-1252 is a guess, which later text has to bear out.
+    guess: Option<Western>,
     is_at_start: bool,
     pub has_ended: bool,
 }
 
 impl Decoder {
     pub fn new(input: Box<dyn Read>, given: Option<&'static Encoding>) -> Self {
-        let bytes = vec![0; BLOCK_BYTES];
-        Self { input, given, decoder: None, bytes, held: 0, is_at_start: true, has_ended: false }
+        let input = BufReader::with_capacity(BLOCK_BYTES, input);
+        Self { input, given, decoder: None, guess: None, is_at_start: true, has_ended: false }
     }
 
     pub fn has_guessed(&self) -> bool {
-        self.given.is_none() && self.decoder.as_ref().is_some_and(|d| d.encoding() == WINDOWS_1252)
+        self.guess.is_some()
     }
 
     /// Adds what one read gives. After an error, `text` ends where the fault is.
     pub fn read_into(&mut self, text: &mut String) -> Result<()> {
-        let len = self.input.read(&mut self.bytes[self.held..])?;
-        self.has_ended = len == 0;
-        let len = len + std::mem::take(&mut self.held);
-        let mut bytes = &self.bytes[..len];
-        if self.is_at_start {
-            if len < 3 && !self.has_ended {
-                self.held = len;
-                return Ok(());
-            }
-            let unmarked = match bytes {
-                [1..=255, 0, ..] => Some(UTF_16LE),
-                [0, 1..=255, ..] => Some(UTF_16BE),
-                _ => None,
-            };
-            let marked = Encoding::for_bom(bytes).map(|(encoding, _)| encoding);
-            self.decoder = marked.or(self.given).or(unmarked).map(Encoding::new_decoder);
-            self.is_at_start = false;
+        let bytes = self.read()?;
+        if std::mem::take(&mut self.is_at_start) {
+            self.decoder = declared(&bytes, self.given).map(Encoding::new_decoder);
+        }
+        if let Some(guess) = &mut self.guess
+            && let Some(fault) = guess.first_fault(&bytes)
+        {
+            text.push_str(&WINDOWS_1252.decode_without_bom_handling(&bytes[..fault]).0);
+            bail!("the text above is Windows-1252, and this has another encoding");
         }
         let decoder = match &mut self.decoder {
             Some(decoder) => decoder,
+            None if bytes.is_ascii() => &mut UTF_8.new_decoder_without_bom_handling(),
             undecided => {
-                let ascii_len = Encoding::ascii_valid_up_to(bytes);
-                text.push_str(simdutf8::basic::from_utf8(&bytes[..ascii_len])?);
-                bytes = &bytes[ascii_len..];
-                let fault = str::from_utf8(bytes).err();
-                let is_cut = fault.is_some_and(|f| f.error_len().is_none()) && !self.has_ended;
-                if bytes.is_empty() || (is_cut && fault.is_some_and(|f| f.valid_up_to() == 0)) {
-                    self.held = bytes.len();
-                    self.bytes.copy_within(ascii_len..len, 0);
-                    return Ok(());
-                }
-                let is_western = fault.is_some() && !is_cut && looks_western(bytes);
-                let encoding = if is_western { WINDOWS_1252 } else { UTF_8 };
+                self.guess = Western::detect(&bytes);
+                let encoding = if self.guess.is_some() { WINDOWS_1252 } else { UTF_8 };
                 undecided.insert(encoding.new_decoder_without_bom_handling())
             }
         };
-        text.reserve(decoder.max_utf8_buffer_length_without_replacement(len).unwrap_or(0));
-        match decoder.decode_to_string_without_replacement(bytes, text, self.has_ended).0 {
-            DecoderResult::InputEmpty => Ok(()),
-            _ => bail!(
-                "this isn't valid {}; --encoding names another encoding",
-                decoder.encoding().name()
-            ),
+        text.reserve(decoder.max_utf8_buffer_length_without_replacement(bytes.len()).unwrap_or(0));
+        let (result, _) =
+            decoder.decode_to_string_without_replacement(&bytes, text, self.has_ended);
+        ensure!(
+            result == DecoderResult::InputEmpty,
+            "this isn't valid {}; --encoding names another encoding",
+            decoder.encoding().name()
+        );
+        Ok(())
+    }
+
+    /// Reads on to the end of a word, as half of one would mislead the detector.
+    fn read(&mut self) -> Result<Vec<u8>> {
+        let mut bytes = self.input.fill_buf()?.to_vec();
+        self.input.consume(bytes.len());
+        self.has_ended = bytes.is_empty();
+        let is_letter = |byte: &u8| byte.is_ascii_alphabetic() || !byte.is_ascii();
+        let is_cut = |bytes: &[u8]| bytes.last().is_some_and(is_letter);
+        if is_cut(&bytes) || (self.is_at_start && bytes.len() == 1) {
+            for byte in (&mut self.input).take(BLOCK_BYTES as u64).bytes() {
+                bytes.push(byte?);
+                if !is_cut(&bytes) {
+                    break;
+                }
+            }
         }
+        Ok(bytes)
     }
 }
 
-/// Any bytes are valid Windows-1252. But its accents mostly stand among ASCII letters, unlike the letters
-/// of other scripts, and seldom make up characters of UTF-8, as those of a damaged file do.
-fn looks_western(bytes: &[u8]) -> bool {
-    let high = |bytes: &[u8]| bytes.iter().filter(|byte| !byte.is_ascii()).count();
-    let is_word = |run: &&[u8]| run.len() >= 4 && run.iter().any(|byte| *byte != run[0]);
-    let in_words: usize = bytes.split(u8::is_ascii).filter(is_word).map(high).sum();
-    let in_utf8: usize = bytes.utf8_chunks().map(|chunk| high(chunk.valid().as_bytes())).sum();
-    let has_unassigned = bytes.iter().any(|byte| matches!(byte, 0x81 | 0x8D | 0x8F | 0x90 | 0x9D));
-    !has_unassigned && 3 * in_words.max(in_utf8) < high(bytes)
+/// The encoding that a byte-order mark or the user names. UTF-16 may have a first ASCII character for a mark.
+fn declared(start: &[u8], given: Option<&'static Encoding>) -> Option<&'static Encoding> {
+    let unmarked = match start {
+        [1..=255, 0, ..] => Some(UTF_16LE),
+        [0, 1..=255, ..] => Some(UTF_16BE),
+        _ => None,
+    };
+    Encoding::for_bom(start).map(|(encoding, _)| encoding).or(given).or(unmarked)
+}
+
+/// Other ASCII is often the second byte of a character in Shift JIS, GBK or Big5.
+fn ends_word(byte: &u8) -> bool {
+    *byte < b'@' || *byte == b'|'
+}
+
+/// Text that is taken for Windows-1252, in which any bytes are valid.
+struct Western {
+    detector: EncodingDetector,
+    /// The detector is slow, and a word that comes again tells it nothing.
+    words: HashSet<Vec<u8>>,
+}
+
+impl Western {
+    const MOST_WORDS: usize = 10_000;
+    /// The detector takes a web domain as its hint of what to expect.
+    const DOMAIN: &[u8] = b"fr";
+
+    fn detect(bytes: &[u8]) -> Option<Self> {
+        // Only an endless word is cut within a character.
+        if str::from_utf8(bytes).err()?.error_len().is_none() && bytes.len() > BLOCK_BYTES {
+            return None;
+        }
+        let detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+        let mut western = Self { detector, words: HashSet::new() };
+        western.first_fault(bytes).is_none().then_some(western)
+    }
+
+    /// Where the text stops being Windows-1252.
+    fn first_fault(&mut self, bytes: &[u8]) -> Option<usize> {
+        let mut words = bytes.split(ends_word).filter(|word| !word.is_ascii()).peekable();
+        let offset = |word: &[u8]| word.as_ptr().addr() - bytes.as_ptr().addr();
+        let first = offset(words.peek()?);
+        for word in words {
+            if self.words.contains(word) {
+                continue;
+            }
+            if is_other_encoding(word) {
+                return Some(offset(word));
+            }
+            if self.words.len() < Self::MOST_WORDS {
+                self.words.insert(word.to_vec());
+                // It would take a row of one symbol, such as €€€, for a word.
+                let is_one_symbol = word.iter().all(|byte| *byte == word[0]);
+                self.detector.feed(if is_one_symbol { &word[..1] } else { word }, false);
+                self.detector.feed(b" ", false);
+            }
+        }
+        let guess = self.detector.guess(Some(Self::DOMAIN), Utf8Detection::Deny);
+        (guess != WINDOWS_1252).then_some(first)
+    }
+}
+
+/// Whether a word has a byte-order mark, has a byte that Windows-1252 lacks, or is UTF-8.
+fn is_other_encoding(word: &[u8]) -> bool {
+    let text = WINDOWS_1252.decode_without_bom_handling(word).0;
+    let has_unassigned = text.contains(|c: char| c.is_control() && !c.is_ascii());
+    // The ends of NESCAFÉ®, Spaß… and café » are UTF-8 by chance, for letters that follow no Latin one.
+    let is_utf8_by_chance = match word.iter().position(|byte| !byte.is_ascii()) {
+        Some(at @ 1..) => matches!(word[at], 0xC9 | 0xCD..=0xDF | 0xE0 | 0xE9),
+        _ => false,
+    };
+    let is_utf8 = str::from_utf8(word).is_ok() && !is_utf8_by_chance;
+    Encoding::for_bom(word).is_some() || has_unassigned || is_utf8
 }
