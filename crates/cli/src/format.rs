@@ -7,6 +7,9 @@ use anyhow::{Result, bail};
 /// How many bytes tell a format.
 pub const MAGIC_LEN: usize = 6;
 
+/// How the Parquet files that this program writes name their writer.
+pub const PARQUET_WRITER: &str = "bifolio";
+
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Format {
     Bfo,

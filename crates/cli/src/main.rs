@@ -8,6 +8,7 @@ mod exit;
 mod format;
 mod input;
 mod inspect;
+mod leaves;
 mod output;
 mod parallel;
 mod remote;

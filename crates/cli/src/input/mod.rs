@@ -1,9 +1,9 @@
 //! Reads any format, from paths, URLs and pipes, as record batches.
 
-mod int96;
 mod join;
 mod live;
 mod options;
+mod parquet;
 mod source;
 mod text;
 mod text_files;

@@ -11,12 +11,10 @@ use bifolio::Query;
 use indicatif::ProgressBar;
 
 use super::Rows;
+use super::parquet::ParquetFile;
 use super::source::Source;
 use crate::Storage;
 use crate::format::Format;
-
-const BATCH_ROWS: usize = 8192;
-const BATCH_BYTES: i64 = 16 << 20;
 
 /// Moves `bar` on by the source's size as the rows are taken.
 pub fn read(source: &Source, storage: &Storage, bar: &ProgressBar) -> Result<Rows> {
@@ -27,16 +25,9 @@ pub fn read(source: &Source, storage: &Storage, bar: &ProgressBar) -> Result<Row
             (Rows::new(batches.schema(), batches), file.num_rows())
         }
         Some(Format::Parquet) => {
-            let builder = super::int96::reader(source.file()?)?;
-            let groups = builder.metadata().row_groups().iter();
-            let widest =
-                groups.map(|group| group.total_byte_size() / group.num_rows().max(1)).max();
-            let batch_rows = (BATCH_BYTES / widest.unwrap_or(1).max(1)) as usize;
-            let total = builder.metadata().file_metadata().num_rows().unsigned_abs();
-            // The reader's own schema lacks the metadata.
-            let schema = builder.schema().clone();
-            let batches = builder.with_batch_size(batch_rows.clamp(1, BATCH_ROWS)).build()?;
-            (Rows::new(schema, batches), total)
+            let file = ParquetFile::open(source.file()?)?;
+            let total = file.num_rows();
+            (Rows::new(file.schema.clone(), file.into_batches()), total)
         }
         _ => {
             let mut bytes = BufReader::new(bar.wrap_read(source.file()?));

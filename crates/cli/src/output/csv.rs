@@ -3,9 +3,10 @@
 use anyhow::{Context, Result};
 use arrow_array::{ArrayRef, RecordBatch};
 use arrow_cast::display::{ArrayFormatter, FormatOptions};
-use arrow_schema::{DataType, FieldRef, Schema};
+use arrow_schema::{FieldRef, Schema};
 
 use super::{json, times};
+use crate::leaves::value_type;
 
 #[derive(Clone, Copy)]
 pub struct Csv {
@@ -86,19 +87,10 @@ fn defused(text: &str, delimiter: u8) -> String {
     pieces.flat_map(|piece| [if is_formula(piece) { "'" } else { "" }, piece]).collect()
 }
 
-fn value_type(data_type: &DataType) -> &DataType {
-    match data_type {
-        DataType::Dictionary(_, values) => value_type(values),
-        DataType::RunEndEncoded(_, values) => value_type(values.data_type()),
-        other => other,
-    }
-}
-
-/// Nested values are JSON, where that has a way to write them.
+/// Nested values are JSON.
 fn show<'a>(field: &'a FieldRef, array: &'a ArrayRef) -> Result<Show<'a>> {
-    if value_type(field.data_type()).is_nested()
-        && let Ok(mut encoder) = json::encoder(field, array)
-    {
+    if value_type(field.data_type()).is_nested() {
+        let mut encoder = json::encoder(field, array)?;
         let mut bytes = Vec::new();
         return Ok(Box::new(move |row, out| {
             bytes.clear();
@@ -107,7 +99,7 @@ fn show<'a>(field: &'a FieldRef, array: &'a ArrayRef) -> Result<Show<'a>> {
             Ok(())
         }));
     }
-    times::check(array).with_context(|| format!("column {:?}", field.name()))?;
+    times::check_column(field, array)?;
     const OPTIONS: FormatOptions = FormatOptions::new().with_display_error(false);
     let formatter = ArrayFormatter::try_new(array, &OPTIONS)?;
     Ok(Box::new(move |row, out| Ok(formatter.value(row).write(out)?)))

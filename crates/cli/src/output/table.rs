@@ -7,8 +7,9 @@ use anyhow::Result;
 use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use arrow_schema::Schema;
 
-use super::Batches;
+use super::{Batches, times};
 use crate::display;
+use crate::exit::Status;
 
 /// Rows that are laid out together, which is what keeps a table of any length in bounded memory.
 pub const TABLE_ROWS: usize = 1000;
@@ -28,6 +29,10 @@ pub fn write(
     for batch in batches {
         // The rows before damage are worth seeing.
         let batch = batch.inspect_err(|_| _ = (!page.is_empty()).then(|| print(&page)))?;
+        for (field, column) in schema.fields().iter().zip(batch.columns()) {
+            let checked = times::check_column(field, column);
+            checked.map_err(|error| Status::Unsupported.by_default(error))?;
+        }
         let columns =
             batch.columns().iter().map(|column| ArrayFormatter::try_new(column, &options));
         let columns = columns.collect::<Result<Vec<_>, _>>()?;

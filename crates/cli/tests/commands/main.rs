@@ -1,9 +1,11 @@
 //! Runs the `bifolio` command as a user would.
 #![allow(clippy::unwrap_used, reason = "the helpers of tests may fail as tests do")]
 
+mod arrays;
 mod convert;
 mod csv_layout;
 mod encodings;
+mod every_type;
 mod given_types;
 mod int96;
 mod joining;
@@ -11,6 +13,7 @@ mod json;
 mod large;
 #[cfg(target_os = "linux")]
 mod overwriting;
+mod parquet_types;
 mod partitions;
 mod printing;
 mod released;

@@ -5,17 +5,12 @@ use std::sync::Arc;
 
 use arrow_array::types::TimestampSecondType;
 use arrow_array::*;
-use bifolio::{FileWriter, Query, WriterOptions};
+use bifolio::Query;
 
 use crate::*;
 
 fn with_column(array: ArrayRef) -> Folder {
-    let (folder, batch) = (Folder::empty(), RecordBatch::try_from_iter([("x", array)]).unwrap());
-    let mut writer =
-        FileWriter::create(folder.path("a.bfo"), batch.schema(), WriterOptions::default()).unwrap();
-    writer.write(&batch).unwrap();
-    writer.finish().unwrap();
-    folder
+    Folder::with_batches(&[arrays::batch_of(array)])
 }
 
 fn with_noise() -> Folder {
@@ -87,13 +82,16 @@ fn times_in_a_list(seconds: i64) -> ArrayRef {
 
 #[test]
 fn a_time_that_has_no_spelling_is_refused() {
-    let arrays: [ArrayRef; 4] = [
+    let arrays: [ArrayRef; 6] = [
+        Arc::new(TimestampSecondArray::from(vec![8_210_266_876_799]).with_timezone("+14:00")),
         Arc::new(Date32Array::from(vec![0, i32::MAX])),
         Arc::new(Time32SecondArray::from(vec![86_400])),
         Arc::new(DurationMillisecondArray::from(vec![i64::MIN, 0])),
         times_in_a_list(i64::MAX),
+        arrays::in_a_list(Arc::new(DurationSecondArray::from(vec![i64::MAX]))),
     ];
     for folder in arrays.map(with_column) {
+        folder.fails(&["cat", "a.bfo"], UNSUPPORTED, "column \"x\"");
         for output in ["b.csv", "b.jsonl"] {
             folder.fails(&["convert", "a.bfo", output], UNSUPPORTED, "column \"x\"");
         }
