@@ -11,7 +11,7 @@ use arrow_schema::{Fields, Schema};
 
 use super::source::{Bytes, Pipe};
 use super::text::{Block, Blocks};
-use super::typing::{Misfit, Shape};
+use super::typing::{Ledger, Misfit, Shape};
 use super::{Batches, TextOptions, blame, typed};
 use crate::display::Notes;
 use crate::format::Format;
@@ -32,7 +32,7 @@ pub fn live_batches(pipe: Pipe, known: Fields, options: &TextOptions) -> Result<
         let shape = blocks.reading.header();
         // JSON has no header, and a key may first come in any row.
         if shape.width() > 0 {
-            options.check_names(&shape)?;
+            options.check_names(|path| shape.has("", path))?;
         }
         let mut text = LiveText { shape, known, options: options.clone(), notes };
         let batches = blocks.map(move |block| {
@@ -57,15 +57,27 @@ impl LiveText {
         self.shape.merge_rows(block.survey()?)?;
         block.reading.settle(&mut self.shape, &self.known)?;
         let fields = self.shape.fields("", &self.known, &self.options);
-        let batch = block.parse(&Arc::new(Schema::new(fields.clone())), &self.shape);
-        let batch = batch.map_err(|error| match error.downcast::<Misfit>() {
+        let fields = self.with_spellings_kept(block, fields)?;
+        let parsed = block.parse(&Arc::new(Schema::new(fields.clone())), &self.shape);
+        let parsed = parsed.map_err(|error| match error.downcast::<Misfit>() {
             Ok(misfit) => Misfit(format!("{misfit}; {ADVICE}")).into(),
             Err(other) => other,
         })?;
         let unseen = self.known.iter().filter(|field| self.shape.field(field.name()).is_none());
         self.known = fields.iter().chain(unseen).cloned().collect();
         self.notes.print();
-        Ok(batch)
+        Ok(parsed.batch)
+    }
+
+    /// With text for each new column that spells a number in two ways.
+    fn with_spellings_kept(&self, block: &Block, fields: Fields) -> Result<Fields> {
+        let numbers = self.options.inferred_numbers(&fields, &self.known);
+        if numbers.is_empty() {
+            return Ok(fields);
+        }
+        let mut ledger = Ledger::new(numbers.clone());
+        ledger.add(block.spellings(&numbers, &self.shape)?)?;
+        Ok(ledger.into_clashes()?.as_text(&fields, &self.notes))
     }
 }
 

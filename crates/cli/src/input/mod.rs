@@ -1,5 +1,6 @@
 //! Reads any format, from paths, URLs and pipes, as record batches.
 
+mod hive;
 mod join;
 mod live;
 mod options;
@@ -51,6 +52,8 @@ pub struct Part<'a> {
     pub name: &'a str,
     pub schema: SchemaRef,
     pub batches: Box<dyn Iterator<Item = Result<RecordBatch>> + 'a>,
+    /// The columns of `schema` that only other inputs have.
+    absent: Vec<String>,
 }
 
 impl<'a> Part<'a> {
@@ -58,7 +61,11 @@ impl<'a> Part<'a> {
         let opened =
             std::iter::once_with(|| open().unwrap_or_else(|e| Box::new([Err(e)].into_iter())));
         let batches = opened.flatten().map(|batch| batch.map_err(|error| blame(name, error)));
-        Self { name, schema, batches: Box::new(batches) }
+        Self { name, schema, batches: Box::new(batches), absent: Vec::new() }
+    }
+
+    fn has_column(&self, name: &str) -> bool {
+        self.schema.fields().find(name).is_some() && !self.absent.iter().any(|it| it == name)
     }
 }
 
@@ -177,7 +184,11 @@ impl<'a> Inputs<'a> {
         };
         let mut attempt = |files: TextFiles| {
             let bar = bar("reading");
-            let done = consume(self.parts(&files, &bar))?;
+            let mut parts = self.parts(&files, &bar);
+            if !self.options.no_hive {
+                parts = hive::add_columns(parts, &known, self.options, &files.notes)?;
+            }
+            let done = consume(parts)?;
             bar.finish_and_clear();
             files.notes.print();
             anyhow::Ok(done)

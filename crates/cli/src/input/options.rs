@@ -1,10 +1,10 @@
 //! The flags that say how to read an input, where its content doesn't.
 
 use anyhow::{Context, Result, bail};
-use arrow_schema::{DataType, TimeUnit};
+use arrow_schema::{DataType, FieldRef, Fields, TimeUnit};
 use encoding_rs::Encoding;
 
-use super::typing::{DateOrder, Mark, Shape, Style};
+use super::typing::{DateOrder, Mark, Style};
 use crate::exit::Status;
 use crate::format::Format;
 
@@ -32,6 +32,9 @@ pub struct TextOptions {
     /// The order of day, month and year. It also allows years of two digits
     #[arg(long, value_enum, value_name = "ORDER")]
     pub date_order: Option<DateOrder>,
+    /// Make no columns of folders with names such as year=2024
+    #[arg(long)]
+    pub no_hive: bool,
     #[command(flatten)]
     pub csv: CsvOptions,
 }
@@ -45,6 +48,9 @@ pub struct CsvOptions {
     /// Take quotes as ordinary characters
     #[arg(long)]
     pub no_quotes: bool,
+    /// Read backslash escapes, such as \" and \t, and \N as null, as MySQL, PostgreSQL and Spark write them
+    #[arg(long)]
+    pub backslash_escapes: bool,
     /// Take the first row as data, and name the columns column_1, column_2 and so on
     #[arg(long)]
     pub no_header: bool,
@@ -71,13 +77,24 @@ impl TextOptions {
     }
 
     /// A misspelled name would leave its column with a type that the user didn't want.
-    pub fn check_names(&self, columns: &Shape) -> Result<()> {
-        match self.types.iter().find(|(path, _)| !columns.has("", path)) {
+    pub fn check_names(&self, is_column: impl Fn(&str) -> bool) -> Result<()> {
+        match self.types.iter().find(|(path, _)| !is_column(path)) {
             Some((path, _)) => {
                 Err(Status::Usage.because(format!("--type: there is no column {path:?}")))
             }
             None => Ok(()),
         }
+    }
+
+    /// Those of `fields` that are numbers by their cells alone, with no type named or `known`.
+    pub fn inferred_numbers(&self, fields: &Fields, known: &Fields) -> Fields {
+        let is_inferred = |field: &&FieldRef| {
+            let known = known.find(field.name()).map(|(_, known)| known.data_type());
+            field.data_type().is_numeric()
+                && known != Some(field.data_type())
+                && self.named_type(field.name()).is_none()
+        };
+        fields.iter().filter(is_inferred).cloned().collect()
     }
 
     pub fn style(&self, path: &str) -> Style {

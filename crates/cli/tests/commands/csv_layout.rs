@@ -46,6 +46,48 @@ fn what_is_above_the_header_is_skipped_with_a_note() {
 }
 
 #[test]
+fn no_row_of_data_is_taken_for_a_title() {
+    for (csv, table) in [
+        ("name,\nalice,x\nbob,y\n", "name,column_2\nalice,x\nbob,y\n"),
+        ("name,\n\nalice,x\nbob,y\n", "name,column_2\nalice,x\nbob,y\n"),
+        ("name,\nalice,\nbob,y\ncy,z\n", "name,column_2\nalice,\nbob,y\ncy,z\n"),
+        ("name,\nalice,1\n\nbob,y\ncy,z\n", "name,column_2\nalice,1\nbob,y\ncy,z\n"),
+        ("name,\nalice,2000\nbob,3500\n", "name,column_2\nalice,2000\nbob,3500\n"),
+        ("a,b,,\nc,d,e,f\ng,h,i,j\n", "a,b,column_3,column_4\nc,d,e,f\ng,h,i,j\n"),
+        ("id,\n1,\nx,y\n2,z\n", "id,column_2\n1,\nx,y\n2,z\n"),
+        ("#tag,\n#a,\nb,c\nd,e\n", "#tag,column_2\n#a,\nb,c\nd,e\n"),
+        ("tags\na|b\nc|d\n", "tags\n\"a|b\"\n\"c|d\"\n"),
+    ] {
+        assert_eq!(read("a.csv", csv, &[]).csv, table);
+    }
+    read("a.csv", "Sales,\nname,city\nAnn,Oslo\n", &[])
+        .notes("if it is a title, pass --skip-lines");
+}
+
+#[test]
+fn a_title_is_told_by_its_width_by_an_empty_row_or_by_the_header_below() {
+    for (title, table) in [
+        ("Sales\n", "name,city\nAnn,Oslo\n"),
+        ("Sales,\n,\n", "name,city\nAnn,Oslo\n"),
+        ("Sales,\n", "name,price\nAnn,$5\n"),
+        ("Sales,,\n", "land,2023,2024\nPE,1,2\n"),
+    ] {
+        assert_eq!(read("a.csv", format!("{title}{table}"), &[]).csv, table);
+    }
+}
+
+#[test]
+fn backslash_escapes_are_read_with_a_flag() {
+    const FLAG: [&str; 1] = ["--backslash-escapes"];
+    let quoted = "a,b\n\"say \\\"hi\\\", Bo\",\"C:\\\\\"\nx\\,y,\\d\n";
+    refuses("a.csv", quoted, "--backslash-escapes");
+    read("a.csv", quoted, &FLAG).is("Utf8 Utf8", "a,b\n\"say \"\"hi\"\", Bo\",C:\\\n\"x,y\",\\d\n");
+    let dump = "a\tb\nx\\ty\\nz\t1\n\\N\t\\N\n\\\\N\t2\ntwo\\\nlines\t3\n";
+    read("a.tsv", dump, &FLAG).is("Utf8 Int64", "a,b\n\"x\ty\nz\",1\n,\n\\N,2\n\"two\nlines\",3\n");
+    read("a.csv", "a\nC:\\temp\\new\n", &[]).is("Utf8", "a\nC:\\temp\\new\n");
+}
+
+#[test]
 fn a_header_with_gaps_and_twins_is_still_the_header() {
     read("a.csv", "a,,c\nx,y,z\n", &[]).is("Utf8 Utf8 Utf8", "a,column_2,c\nx,y,z\n");
     read("a.csv", ",a\nx,y\n", &[]).is("Utf8 Utf8", "column_1,a\nx,y\n");

@@ -31,6 +31,11 @@ fn a_late_row_widens_a_column_or_settles_its_spelling() {
     for (delimiter, usual, last, expected) in [
         (',', "1", "2.5", ["Float64", "1.0", "2.5"]),
         (',', "1.50", "007", ["Utf8", "1.50", "007"]),
+        (',', "3.1", "3.10", ["Utf8", "3.1", "3.10"]),
+        (',', "3.10", "3.1", ["Utf8", "3.10", "3.1"]),
+        (',', "1000", "1 000", ["Utf8", "1000", "1 000"]),
+        (',', "1000", "1e3", ["Utf8", "1000", "1e3"]),
+        (',', "3.1", "3.20", ["Float64", "3.1", "3.2"]),
         (',', "", "7", ["Int64", "", "7"]),
         (',', "NA", "7", ["Int64", "", "7"]),
         (',', "03/04/2024", "25/04/2024", ["Date32", "2024-04-03", "2024-04-25"]),
@@ -59,6 +64,15 @@ fn a_pipe_is_widened_before_any_row_goes_out() {
     let arguments = ["convert", "-", "-", "--to", "csv"];
     let (printed, _) = succeeded(Folder::empty().feed(&arguments, csv(',', "1", "2.5")));
     assert!(printed == csv(',', "1.0", "2.5"));
+}
+
+#[test]
+fn two_spellings_are_found_among_more_numbers_than_are_held_in_memory() {
+    let numbers: String = (0..400_000).map(|n| format!("{n}.5\n")).collect();
+    let text = format!("x\n{numbers}0.50\n");
+    let arguments = ["convert", "a.csv", "-", "--to", "csv"];
+    let (printed, told) = succeeded(Folder::with("a.csv", &text).run(&arguments));
+    assert!(printed == text && told.contains("spells 0.5 in two ways"), "{told}");
 }
 
 #[test]

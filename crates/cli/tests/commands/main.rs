@@ -7,6 +7,7 @@ mod csv_layout;
 mod encodings;
 mod every_type;
 mod given_types;
+mod hive;
 mod int96;
 mod joining;
 mod json;

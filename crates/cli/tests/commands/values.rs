@@ -24,10 +24,10 @@ fn numbers_in_their_usual_spellings() {
     );
     column("1.234,5 | 1.234 | ,5", &[], "Float64", "1234.5 | 1234.0 | 0.5");
     column(
-        "1\u{A0}234,5 | 1 234 | 1\u{202F}234 | 1'234",
+        "1\u{A0}234,5 | 1 235 | 1\u{202F}236 | 1'237",
         &[],
         "Float64",
-        "1234.5 | 1234.0 | 1234.0 | 1234.0",
+        "1234.5 | 1235.0 | 1236.0 | 1237.0",
     );
     column("1,234,567 | \u{2212}8 |  9 ", &[], "Int64", "1234567 | -8 | 9");
     column("1.5E+3 | +0.5 | -0.0 | NaN | -inf", &[], "Float64", "1500.0 | 0.5 | -0.0 | NaN | -inf");
@@ -173,4 +173,48 @@ fn a_column_that_is_said_to_be_text_settles_no_other() {
 fn an_id_with_an_e_in_it_is_no_float() {
     read("a.csv", "id,ohms\n2310009E13,470e3\n", &[])
         .is("Utf8 Float64", "id,ohms\n2310009E13,470000.0\n");
+}
+
+#[test]
+fn a_column_that_spells_a_number_in_two_ways_stays_text() {
+    for cells in [
+        "3.1 | 3.9 | 3.10",
+        "2,50 | 2,5",
+        "1 | 1.0",
+        "0 | -0",
+        "0.5 | .5",
+        "0.5 | +0.5",
+        "-8 | \u{2212}8",
+        "1000 | 1e3",
+        "1e3 | 1E3",
+        "1e-05 | 0.00001",
+        "1e-05 | 1e-5",
+        "1,000,000 | 1000000",
+        "0.1 | 0.10000000000000001",
+        "inf | Infinity",
+    ] {
+        column(cells, &[], "Utf8", cells).notes("in two ways");
+    }
+    column("3.1 | 3.10", &["--type", "x=float"], "Float64", "3.1 | 3.1");
+}
+
+#[test]
+fn different_numbers_may_be_written_differently() {
+    column(
+        "3.1 | 3.20 | 3.20 |  3.1 | 4 | 1e3",
+        &[],
+        "Float64",
+        "3.1 | 3.2 | 3.2 | 3.1 | 4.0 | 1000.0",
+    );
+    column("0.0 | -0.0 | nan | NaN", &[], "Float64", "0.0 | -0.0 | NaN | NaN");
+    read("a.jsonl", "{\"x\":3.1}\n{\"x\":3.10}", &[]).is("Float64", "x\n3.1\n3.1\n");
+}
+
+#[test]
+fn two_spellings_may_be_in_two_inputs_or_in_a_stream() {
+    let folder = Folder::with("a.csv", "x,y\n3.1,2.50\n");
+    folder.write("b.csv", "x;y\n3,10;2,50\n");
+    folder.table(&["a.csv", "b.csv"]).is("Utf8 Float64", "x,y\n3.1,2.5\n\"3,10\",2.5\n");
+    succeeded(folder.feed(&["store", "ingest", "s", "t"], "x\n3.1\n3.10\n"));
+    assert_eq!(folder.prints(&["store", "cat", "s", "t", "--format", "csv"]), "x\n3.1\n3.10\n");
 }

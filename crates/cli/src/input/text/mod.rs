@@ -14,7 +14,7 @@ use arrow_schema::{DataType, Fields, SchemaRef};
 pub use blocks::Blocks;
 
 use super::TextOptions;
-use super::typing::{Habit, Shape, settle};
+use super::typing::{Habit, Notations, Shape, Spelling, settle};
 use crate::display::Notes;
 
 /// Small enough to stay in cache while its columns are read, one after another.
@@ -32,6 +32,10 @@ pub struct Reading {
 impl Reading {
     fn note(&self, text: &str) {
         self.notes.add(format!("{}: {text}", self.name));
+    }
+
+    pub fn is_json(&self) -> bool {
+        self.dialect.is_none()
     }
 
     /// The columns that there are before any row.
@@ -66,6 +70,11 @@ pub struct Block {
     pub reading: Arc<Reading>,
 }
 
+pub struct Parsed {
+    pub batch: RecordBatch,
+    pub notations: Notations,
+}
+
 impl Block {
     /// What its cells show about the types.
     pub fn survey(&self) -> Result<Shape> {
@@ -76,13 +85,32 @@ impl Block {
     }
 
     /// Its rows in `schema`, spelled as was settled for `shape`.
-    pub fn parse(&self, schema: &SchemaRef, shape: &Shape) -> Result<RecordBatch> {
+    pub fn parse(&self, schema: &SchemaRef, shape: &Shape) -> Result<Parsed> {
+        let fields = schema.fields();
+        let mut notations = Notations::default();
         let (rows, columns): (usize, Vec<ArrayRef>) = match &self.reading.dialect {
-            Some(dialect) => csv::Table::new(self, dialect)?.columns(schema.fields(), shape)?,
-            None => (self.objects.len(), json::columns(self, schema.fields(), shape)?),
+            Some(dialect) => {
+                let table = csv::Table::new(self, dialect)?;
+                notations = table.notations(fields, shape);
+                table.columns(fields, shape)?
+            }
+            None => (self.objects.len(), json::columns(self, fields, shape)?),
         };
         let options = RecordBatchOptions::new().with_row_count(Some(rows));
-        Ok(RecordBatch::try_new_with_options(schema.clone(), columns, &options)?)
+        let batch = RecordBatch::try_new_with_options(schema.clone(), columns, &options)?;
+        Ok(Parsed { batch, notations })
+    }
+
+    /// How it writes the `fields` that are numbers. JSON says itself what is a number, so it has no say.
+    pub fn notations(&self, fields: &Fields, shape: &Shape) -> Result<Notations> {
+        let Some(dialect) = &self.reading.dialect else { return Ok(Notations::default()) };
+        Ok(csv::Table::new(self, dialect)?.notations(fields, shape))
+    }
+
+    /// How it spells each number of the `fields`.
+    pub fn spellings(&self, fields: &Fields, shape: &Shape) -> Result<Vec<Spelling>> {
+        let Some(dialect) = &self.reading.dialect else { return Ok(Vec::new()) };
+        Ok(csv::Table::new(self, dialect)?.spellings(fields, shape))
     }
 
     fn line_at(&self, offset: usize) -> u64 {

@@ -1,6 +1,8 @@
 //! From cells of text to typed columns. A column gets a type only if every cell keeps its meaning in it.
 
 mod build;
+mod ledger;
+mod notation;
 mod number;
 mod settle;
 mod shape;
@@ -9,6 +11,8 @@ mod time;
 mod value;
 
 pub use build::{Misfit, build};
+pub use ledger::{Clashes, Ledger, Spelling};
+pub use notation::{Notation, Notations};
 pub use settle::{Habit, settle};
 pub use shape::{Shape, path_to};
 pub use tally::Tally;

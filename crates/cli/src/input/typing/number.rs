@@ -7,7 +7,7 @@ use arrow_buffer::i256;
 use super::{Mark, Style, Value};
 
 /// A double gives back any decimal of this many digits.
-const SAFE_DIGITS: usize = 15;
+pub const SAFE_DIGITS: usize = 15;
 const POWERS_OF_TEN: [f64; SAFE_DIGITS] =
     [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14];
 
@@ -159,7 +159,8 @@ fn split_sign(text: &str, style: Style) -> (bool, &str) {
     (negative.is_some(), without_currency(body, style))
 }
 
-fn split_digits(text: &str) -> (&str, &str) {
+#[inline]
+pub fn split_digits(text: &str) -> (&str, &str) {
     text.split_at(text.bytes().take_while(u8::is_ascii_digit).count())
 }
 

@@ -6,12 +6,11 @@ use anyhow::{Result, bail};
 use indexmap::IndexSet;
 
 use super::syntax::{Records, Row, Syntax};
+use super::titles::{Titles, Top, looks_like_data, value_of};
 use crate::input::options::CsvOptions;
 use crate::input::text::count_lines;
-use crate::input::typing::{Cell, Style, Value};
 
 const SAMPLE_LINES: usize = 200;
-const MOST_TITLE_ROWS: usize = 30;
 /// In a tie the first wins, as it is the least likely to be there by chance.
 const DELIMITERS: [u8; 4] = [b'\t', b';', b'|', b','];
 
@@ -62,8 +61,10 @@ impl Header {
         };
         let lines = &text[start..start + length_of_lines(&text[start..], SAMPLE_LINES)];
         let is_all = is_all && start + lines.len() == text.len();
-        let sample = |delimiter| Sample::new(lines, is_all, delimiter, options);
-        let best = match options.delimiter.or(named) {
+        let given = options.delimiter.or(named);
+        let expected = given.unwrap_or(usual);
+        let sample = |delimiter| Sample::new(lines, is_all, delimiter, expected, options);
+        let best = match given {
             Some(delimiter) => sample(delimiter)?,
             None => {
                 let all = DELIMITERS.into_iter().rev().map(sample).collect::<Result<Vec<_>>>()?;
@@ -82,7 +83,11 @@ impl Header {
         if best.header > 0 {
             let other = "--skip-lines can say otherwise";
             notes.push(format!("line {line} is the header, and what is above is skipped; {other}"));
-        } else if !options.no_header && best.looks_like_data(header) {
+        } else if best.may_have_titles {
+            notes.push(format!(
+                "line {line} is taken as the header; if it is a title, pass --skip-lines"
+            ));
+        } else if !options.no_header && looks_like_data(&best.records, header) {
             notes.push(format!(
                 "line {line} is taken as the header; if it is data, pass --no-header"
             ));
@@ -116,18 +121,31 @@ struct Sample {
     width: usize,
     regular_rows: usize,
     header: usize,
+    /// Whether the `header` may be a title after all.
+    may_have_titles: bool,
     len: usize,
     fault: Option<(usize, String)>,
 }
 
 impl Sample {
-    fn new(lines: &str, is_all: bool, delimiter: u8, options: &CsvOptions) -> Result<Self> {
+    fn new(
+        lines: &str,
+        is_all: bool,
+        delimiter: u8,
+        expected: u8,
+        options: &CsvOptions,
+    ) -> Result<Self> {
         let first = lines.trim_start().split(['\n', '\r']).next().unwrap_or_default();
         let mut later_cells = first.split(char::from(delimiter)).skip(1).peekable();
         let has_spaces =
             later_cells.peek().is_some() && later_cells.all(|cell| cell.starts_with(' '));
         let is_padded = options.trim || has_spaces;
-        let mut syntax = Syntax { delimiter, has_quotes: !options.no_quotes, is_padded };
+        let mut syntax = Syntax {
+            delimiter,
+            has_quotes: !options.no_quotes,
+            has_escapes: options.backslash_escapes,
+            is_padded,
+        };
         let mut text = lines.to_owned();
         let mut cut = syntax.cut(&mut text, 0, is_all);
         // Much TSV has no quoting, and cells that merely start with a quote.
@@ -143,9 +161,23 @@ impl Sample {
         let (width, regular_rows) =
             widths.into_iter().max_by_key(|(_, rows)| *rows).unwrap_or((0, 0));
         let (len, fault) = (cut.len, cut.fault);
-        let mut sample = Self { syntax, records, rows, width, regular_rows, header: 0, len, fault };
+        let mut sample = Self {
+            syntax,
+            records,
+            rows,
+            width,
+            regular_rows,
+            header: 0,
+            may_have_titles: false,
+            len,
+            fault,
+        };
         if options.skip_lines.is_none() && !options.no_header {
-            sample.header = sample.header_below_titles(&text).unwrap_or(0);
+            match sample.titles(&text, delimiter == expected) {
+                Titles::Rows(rows) => sample.header = rows,
+                Titles::Doubtful => sample.may_have_titles = true,
+                Titles::None => {}
+            }
         }
         // A title such as "Sales, 2024" says nothing about the cells.
         if sample.header > 0 && !options.trim {
@@ -166,26 +198,13 @@ impl Sample {
         (if self.width > 1 { self.regular_rows } else { 0 }, self.header == 0)
     }
 
-    /// The first row that names every column, if all above it is sparse, a comment, or set apart.
-    fn header_below_titles(&self, text: &str) -> Option<usize> {
-        let filled = |row: &Row| self.records.trimmed(row).filter(|cell| !cell.is_empty()).count();
-        let used = self.used_width(&self.rows);
-        // The first column is often an index without a name.
-        let names_all = |row: &Row| {
-            let mut later_names = self.records.trimmed(row).take(used).skip(1);
-            row.cells.len() >= used && later_names.all(|name| !name.is_empty())
-        };
-        let is_header = |row: &Row| names_all(row) && !self.looks_like_data(row);
-        let at = self.rows.iter().take(MOST_TITLE_ROWS).position(is_header)?;
-        let before = &text[..self.rows[at].offset];
-        let before = before.strip_suffix("\r\n").or(before.strip_suffix(['\n', '\r']))?;
-        let line_before = before.rsplit(['\n', '\r']).next()?;
-        let is_apart =
-            line_before.bytes().all(|byte| byte == self.syntax.delimiter || byte == b' ');
-        let is_title = |row: &Row| 2 * filled(row) <= used || text[row.offset..].starts_with('#');
-        let has_header_above = self.rows[..at].iter().any(|row| used > 2 && names_all(row));
-        let has_titles = (is_apart && !has_header_above) || self.rows[..at].iter().all(is_title);
-        (used > 1 && self.regular_rows > 1 && has_titles).then_some(at)
+    fn titles(&self, text: &str, is_delimiter_given: bool) -> Titles {
+        let width = self.used_width(&self.rows);
+        if width < 2 || self.regular_rows < 2 {
+            return Titles::None;
+        }
+        let Self { records, rows, syntax, .. } = self;
+        Top { text, records, rows, delimiter: syntax.delimiter, is_delimiter_given, width }.titles()
     }
 
     /// Without the columns at the end that are empty in all the regular `rows`.
@@ -193,11 +212,6 @@ impl Sample {
         let last = |row: &Row| self.records.trimmed(row).rposition(|cell| !cell.is_empty());
         let regular = rows.iter().filter(|row| row.cells.len() == self.width);
         regular.filter_map(last).max().map_or(0, |last| last + 1)
-    }
-
-    fn looks_like_data(&self, row: &Row) -> bool {
-        let is_data = |value| !matches!(value, Value::Missing | Value::Integer(1900..=2100));
-        self.records.trimmed(row).any(|text| value_of(text).is_some_and(is_data))
     }
 
     fn names(&self, header: &Row, options: &CsvOptions) -> IndexSet<String> {
@@ -231,9 +245,4 @@ impl Sample {
             false => Quoting::AsNeeded,
         }
     }
-}
-
-fn value_of(text: &str) -> Option<Value> {
-    let cell = Cell { text, is_string: false };
-    Style::default().rivals().into_iter().find_map(|style| cell.value(style))
 }

@@ -1,21 +1,25 @@
 //! Where rows and cells end.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use anyhow::Result;
 use csv_core::{ReadRecordResult, ReaderBuilder};
 use memchr::{memchr, memrchr};
 
+use super::escapes;
 use crate::input::text::blocks::Cut;
 
-const UNCLOSED: &str = "a quote isn't closed; if quotes are ordinary characters, pass --no-quotes";
-const STRAY: &str =
-    "a cell goes on after its closing quote; if quotes are ordinary characters, pass --no-quotes";
+const UNCLOSED: &str = "a quote isn't closed";
+const STRAY: &str = "a cell goes on after its closing quote";
+const ADVICE: &str = "if quotes are ordinary characters, pass --no-quotes, and if they are written \
+                      \\\", --backslash-escapes";
 
 #[derive(Clone, Copy)]
 pub struct Syntax {
     pub delimiter: u8,
     pub has_quotes: bool,
+    pub has_escapes: bool,
     /// Whether spaces around a cell are no part of it.
     pub is_padded: bool,
 }
@@ -30,10 +34,13 @@ impl Syntax {
         let is_edge = |byte: &u8| [self.delimiter, b'\n', b'\r'].contains(byte);
         let is_padding = |byte: &&u8| **byte == b' ' && self.delimiter != b' ';
         let (mut quoted, mut at, mut stop) = (Vec::new(), 0, None);
+        let masked = self.masked(&text.as_bytes()[..end]);
+        let bytes = masked.as_ref();
+        let mut indented = Vec::new();
         while self.has_quotes
-            && let Some(found) = find_quote(&text.as_bytes()[at..end])
+            && let Some(found) = find_quote(&bytes[at..])
         {
-            let (bytes, open) = (&text.as_bytes()[..end], at + found);
+            let open = at + found;
             let padding = if self.is_padded { &bytes[..open] } else { &[] };
             let start = open - padding.iter().rev().take_while(is_padding).count();
             at = open + 1;
@@ -48,27 +55,35 @@ impl Syntax {
                 stop = Some((open, Some(STRAY)));
                 break;
             }
-            // The parser sees a quote only at the very start of a cell.
             if start < open {
-                text.replace_range(start..=open, &format!("\"{}", &text[start..open]));
+                indented.push(start..open);
             }
             quoted.push(start..after);
             at = after;
         }
         let len = match stop {
             None if is_all => end,
-            _ => last_row_end(&text.as_bytes()[..stop.map_or(end, |(open, _)| open)], &quoted),
+            _ => last_row_end(&bytes[..stop.map_or(end, |(open, _)| open)], &quoted),
         };
-        let fault = stop.and_then(|(open, fault)| Some((open, fault?.into())));
+        // The parser sees a quote only at the very start of a cell.
+        for Range { start, end: open } in indented {
+            text.replace_range(start..=open, &format!("\"{}", &text[start..open]));
+        }
+        let fault = stop.and_then(|(open, fault)| Some((open, format!("{}; {ADVICE}", fault?))));
         Cut { len, fault, ..Cut::default() }
+    }
+
+    fn masked(self, text: &[u8]) -> Cow<'_, [u8]> {
+        if self.has_escapes { escapes::masked(text, self.delimiter).into() } else { text.into() }
     }
 
     /// Splits whole rows into cells.
     pub fn split(self, source: &str) -> Result<Records> {
         let mut parser =
             ReaderBuilder::new().delimiter(self.delimiter).quoting(self.has_quotes).build();
-        let (source, mut text, mut ends) =
-            (source.as_bytes(), vec![0; source.len() + 1], vec![0; 64]);
+        let source = self.masked(source.as_bytes());
+        let mut text = vec![0; source.len() + 1];
+        let mut ends = vec![0; 64];
         // It would take a U+FEFF at the start of its first input for a byte-order mark.
         parser.read_record(b"\n", &mut text, &mut ends);
         let (mut rows, mut bounds, mut quoted) = (Vec::new(), vec![0], Vec::new());
@@ -86,6 +101,9 @@ impl Syntax {
                     ReadRecordResult::InputEmpty => {}
                     ReadRecordResult::End | ReadRecordResult::OutputFull => {
                         text.truncate(written);
+                        if self.has_escapes {
+                            text = self.unescaped(&text, &mut bounds, &mut quoted);
+                        }
                         return Ok(Records {
                             text: String::from_utf8(text)?,
                             bounds,
@@ -111,6 +129,22 @@ impl Syntax {
                 }
             }
         }
+    }
+
+    /// The cells of `masked` without their escapes, and their `bounds` moved to match.
+    fn unescaped(self, masked: &[u8], bounds: &mut [u32], quoted: &mut [bool]) -> Vec<u8> {
+        let mut text = Vec::with_capacity(masked.len());
+        let mut start = 0;
+        for (bound, is_quoted) in bounds[1..].iter_mut().zip(quoted) {
+            let cell = &masked[start..*bound as usize];
+            let written = text.len();
+            escapes::unescape(cell, self.delimiter, &mut text);
+            // Unlike a bare \N, an escaped one is text.
+            *is_quoted |= &text[written..] == b"\\N" && cell != b"\\N";
+            start = *bound as usize;
+            *bound = text.len() as u32;
+        }
+        text
     }
 }
 

@@ -10,7 +10,9 @@ use arrow_schema::{FieldRef, Fields};
 use super::header::{Dialect, Quoting};
 use super::syntax::{Records, Row};
 use crate::input::text::{Block, count_lines};
-use crate::input::typing::{Cell, Cells, Shape, Tally, build};
+use crate::input::typing::{
+    Cell, Cells, Notation, Notations, Shape, Spelling, Style, Tally, build,
+};
 
 pub struct Table<'a> {
     block: &'a Block,
@@ -87,13 +89,10 @@ impl<'a> Table<'a> {
         let (rows, reading) = (self.records.rows.len(), &self.block.reading);
         let column = |field: &FieldRef| {
             let (name, data_type) = (field.name(), field.data_type());
-            let (Some(at), Some(Shape::Scalar(tally))) =
-                (self.dialect.names.get_index_of(name), shape.field(name))
-            else {
+            let Some((column, style)) = self.column(name, shape) else {
                 return Ok(new_null_array(data_type, rows));
             };
-            let style = tally.style(reading.options.style(name));
-            let array = build(&Column::new(self, at), name, data_type, style)?;
+            let array = build(&column, name, data_type, style)?;
             if self.dialect.quoting != Quoting::Text
                 && let Some(strings) = array.as_string_opt::<i32>()
                 && strings.iter().any(|text| text == Some("NA"))
@@ -103,6 +102,33 @@ impl<'a> Table<'a> {
             Ok(array)
         };
         Ok((rows, fields.iter().map(column).collect::<Result<_>>()?))
+    }
+
+    pub fn notations(&self, fields: &Fields, shape: &Shape) -> Notations {
+        let mut notations = Notations::default();
+        for field in fields.iter().filter(|field| field.data_type().is_numeric()) {
+            if let Some((column, style)) = self.column(field.name(), shape) {
+                notations.add(field.name().clone(), Notation::of(&column, style));
+            }
+        }
+        notations
+    }
+
+    pub fn spellings(&self, fields: &Fields, shape: &Shape) -> Vec<Spelling> {
+        let mut spellings = Vec::new();
+        for (at, field) in fields.iter().enumerate() {
+            if let Some((column, style)) = self.column(field.name(), shape) {
+                spellings.extend(Spelling::all_in(&column, at, field.data_type(), style));
+            }
+        }
+        spellings
+    }
+
+    /// With the style that was settled for it in `shape`.
+    fn column(&self, name: &str, shape: &Shape) -> Option<(Column<'_>, Style)> {
+        let at = self.dialect.names.get_index_of(name)?;
+        let Shape::Scalar(tally) = shape.field(name)? else { return None };
+        Some((Column::new(self, at), tally.style(self.block.reading.options.style(name))))
     }
 }
 
@@ -151,6 +177,7 @@ impl Cells for Column<'_> {
         }
         let is_null = match text {
             "" => !records.is_quoted(cell) || dialect.quoting == Quoting::All,
+            "\\N" if dialect.syntax.has_escapes => !records.is_quoted(cell),
             "NA" | "NULL" | "\\N" => !records.is_quoted(cell) && dialect.quoting == Quoting::Text,
             _ => false,
         };
