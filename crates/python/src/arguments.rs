@@ -11,6 +11,7 @@ use pyo3::types::{
 };
 
 use crate::errors::{invalid, out_of_memory, out_of_range, wrong_type};
+use crate::interrupt::yield_to_python;
 
 /// An optional argument as it was given. PyO3's own conversions would raise errors that aren't ours.
 pub type Any<'a, 'py> = Option<&'a Bound<'py, PyAny>>;
@@ -146,7 +147,7 @@ pub fn each_row(
 ) -> PyResult<Vec<u64>> {
     let mut rows = Vec::new();
     for index in items("indices", indices)? {
-        indices.py().check_signals()?;
+        yield_to_python(indices.py(), rows.len())?;
         rows.try_reserve(1).map_err(|_| out_of_memory())?;
         rows.push(row(&index?)?);
     }

@@ -12,7 +12,7 @@ use crate::arguments::{self, Any, optional, required};
 use crate::errors::OrRaise;
 use crate::filter::filter;
 use crate::handle::{Handle, Settings};
-use crate::interrupt::interruptible;
+use crate::interrupt::{interruptible, yield_to_python};
 use crate::place::Place;
 use crate::pyarrow::{self, Exported};
 use crate::reports::{Damage, IoStats};
@@ -96,8 +96,8 @@ impl File {
             Ok((schema, exported.collect::<bifolio::Result<Vec<_>>>().or_raise()?))
         })?;
         let schema = self.export_schema(py, schema)?;
-        let imported = batches.into_iter().map(|batch| {
-            py.check_signals()?;
+        let imported = batches.into_iter().enumerate().map(|(at, batch)| {
+            yield_to_python(py, at)?;
             batch.into_batch(&schema)
         });
         pyarrow::table(imported.collect::<PyResult<_>>()?, &schema)

@@ -6,7 +6,7 @@ use pyo3::types::PyString;
 
 use crate::arguments::{self, required};
 use crate::errors::{OrRaise, invalid};
-use crate::interrupt::abandonable;
+use crate::interrupt::{abandonable, yield_to_python};
 
 /// Parsing this much takes a few milliseconds.
 const SHORT_SQL_BYTES: usize = 64 << 10;
@@ -30,7 +30,6 @@ fn parse(py: Python, sql: &str) -> PyResult<Filter> {
 }
 
 fn condition(node: &Bound<PyAny>) -> PyResult<Filter> {
-    node.py().check_signals()?;
     if node.is_instance_of::<PyString>() {
         return filter(node);
     }
@@ -38,7 +37,11 @@ fn condition(node: &Bound<PyAny>) -> PyResult<Filter> {
         return renamed(&filter(&node.getattr("sql")?)?, &rename);
     }
     let Some(terms) = node.getattr_opt("terms")? else { return test(node) };
-    let terms = terms.try_iter()?.map(|term| condition(&term?)).collect::<PyResult<Vec<_>>>()?;
+    let terms = terms.try_iter()?.enumerate().map(|(at, term)| {
+        yield_to_python(node.py(), at)?;
+        condition(&term?)
+    });
+    let terms = terms.collect::<PyResult<Vec<_>>>()?;
     Ok(if node.getattr("needs_all")?.extract()? { Filter::all(terms) } else { Filter::any(terms) })
 }
 
@@ -61,8 +64,8 @@ fn test(node: &Bound<PyAny>) -> PyResult<Filter> {
     let (path, operator, values, is_negated): (Bound<PyAny>, String, Bound<PyAny>, bool) =
         node.extract()?;
     let tested = column(arguments::path(&path)?);
-    let values = values.try_iter()?.map(|constant| {
-        node.py().check_signals()?;
+    let values = values.try_iter()?.enumerate().map(|(at, constant)| {
+        yield_to_python(node.py(), at)?;
         literal(&constant?.extract()?)
     });
     let values = values.collect::<PyResult<Vec<_>>>()?;

@@ -69,6 +69,14 @@ pub fn interruptible<T: Send>(
     }
 }
 
+/// For each item of a loop that needs the GIL: runs the handlers of signals, and now and then other threads.
+pub fn yield_to_python(py: Python, item: usize) -> PyResult<()> {
+    if (item + 1).is_multiple_of(1 << 16) {
+        py.detach(|| ());
+    }
+    py.check_signals()
+}
+
 /// [`interruptible`] for another crate's code, which can't be stopped. It runs on a thread of its own, and is
 /// left to end there.
 pub fn abandonable<T: Send + 'static>(

@@ -1,5 +1,6 @@
 """Ctrl-C stops calls that otherwise would not end while the test runs."""
 
+import itertools
 import os
 import signal
 import threading
@@ -80,6 +81,8 @@ def test_a_search_of_a_table_is_interrupted(pairs, tmp_path):
 
 
 def test_huge_arguments_are_interrupted(file):
+    assert_interrupted(lambda: file.take(itertools.repeat(0)))
+    assert_interrupted(lambda: file.__getitems__(itertools.repeat(0)))
     # Joining these takes time by the square of their number.
     alternatives = [("id", "!=", 2 * n) for n in range(200_000)]
     assert_interrupted(lambda: file.read(filter=alternatives))

@@ -94,6 +94,7 @@ def test_what_fits_is_done(folder):
     [
         "bifolio.open('numbers.bfo').read()",
         "bifolio.Store('store').append('small', small)",
+        "bifolio.open('{url}', storage_options={options})",
     ],
 )
 def test_threads_that_can_not_start_end_nothing(folder, server, call):

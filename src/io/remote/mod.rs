@@ -11,7 +11,8 @@ mod upload;
 mod url;
 
 use std::io;
-use std::sync::Arc;
+use std::panic::catch_unwind;
+use std::sync::{Arc, Mutex};
 
 pub use download::{Access, Download};
 use futures::FutureExt;
@@ -19,12 +20,12 @@ use futures::future::BoxFuture;
 use object_store::ObjectStore;
 use object_store::path::{Path, PathPart};
 pub use options::RemoteOptions;
-use tokio::runtime::{Builder, Runtime};
+use tokio::runtime::{Builder, Handle, Runtime};
 pub use upload::Upload;
 
 use self::secrets::Secrets;
 use self::stall::Stalled;
-use crate::pool::cores;
+use crate::pool::{cores, lock};
 use crate::process::PerProcess;
 use crate::{Error, Result};
 
@@ -134,14 +135,26 @@ fn spawn<T: Send + 'static>(
             runtime.spawn(work);
             result.boxed()
         }
-        Err(error) => std::future::ready(Err(error.clone())).boxed(),
+        Err(error) => std::future::ready(Err(error)).boxed(),
     }
 }
 
-fn runtime() -> &'static Result<Runtime> {
-    static RUNTIME: PerProcess<Result<Runtime>> = PerProcess::new();
-    RUNTIME.get(|| {
+/// If its threads can't start, the next request tries again.
+fn runtime() -> Result<Handle> {
+    static RUNTIME: PerProcess<Mutex<Option<Runtime>>> = PerProcess::new();
+    let mut running = lock(RUNTIME.get(Mutex::default));
+    let runtime = match &mut *running {
+        Some(runtime) => runtime,
+        none => none.insert(start_runtime()?),
+    };
+    Ok(runtime.handle().clone())
+}
+
+fn start_runtime() -> io::Result<Runtime> {
+    let build = || {
         let mut builder = Builder::new_multi_thread();
-        Ok(builder.worker_threads(cores().min(4)).thread_name("bifolio-io").enable_all().build()?)
-    })
+        builder.worker_threads(cores().min(4)).thread_name("bifolio-io").enable_all().build()
+    };
+    // Tokio panics if the system refuses a thread.
+    catch_unwind(build).map_err(|_| io::Error::other("the threads for requests can't start"))?
 }

@@ -19,6 +19,7 @@ use crate::{Error, ErrorKind, Result};
 const PARTS_IN_FLIGHT: usize = 3;
 /// How long dropping a blocking writer waits for the abort, so that it gets out before the process ends.
 const ABORT_WAIT: Duration = Duration::from_secs(10);
+const INTERRUPTED_ABORT_WAIT: Duration = Duration::from_millis(500);
 
 /// Aborted if it is dropped before its commit.
 pub struct Upload {
@@ -157,7 +158,12 @@ impl Drop for Upload {
         let ((done, waiter), object) = (std::sync::mpsc::channel(), self.object.clone());
         runtime.spawn(async move { done.send(object.request(multipart.abort()).await) });
         if self.caller == Caller::Blocking {
-            _ = waiter.recv_timeout(ABORT_WAIT);
+            let is_interrupted = crate::check_interrupt().is_err();
+            _ = waiter.recv_timeout(if is_interrupted {
+                INTERRUPTED_ABORT_WAIT
+            } else {
+                ABORT_WAIT
+            });
         }
     }
 }
