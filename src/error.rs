@@ -79,7 +79,8 @@ impl Error {
     #[cold]
     pub(crate) fn in_rows(mut self, rows: Range<u64>) -> Self {
         let details = Arc::make_mut(&mut self.0);
-        (details.cause_len, details.rows) = (details.message.len(), Some(rows.clone()));
+        details.cause_len = details.message.len();
+        details.rows = Some(rows.clone());
         self.within(format!("rows {rows:?}"))
     }
 

@@ -33,6 +33,8 @@ compile_error!("Bifolio needs a little-endian CPU");
 
 // Only `kernel` and the memory map in `io` may allow `unsafe`.
 #[forbid(unsafe_code)]
+mod budget;
+#[forbid(unsafe_code)]
 mod column;
 #[forbid(unsafe_code)]
 mod encoding;
@@ -61,6 +63,7 @@ mod wire;
 #[forbid(unsafe_code)]
 mod write;
 
+pub use budget::DEFAULT_MEMORY_BUDGET;
 pub use column::{ColumnPath, PathStep, StringLayout, logical_size};
 pub use encoding::{Encoding, Profile};
 pub use error::{Error, ErrorKind, Result};
@@ -79,9 +82,6 @@ pub use write::{
     AsyncFileWriter, AsyncSink, ColumnOptions, FileWriter, Sink, WriterOptions, concat_files,
 };
 pub use {arrow_array, arrow_schema};
-
-/// The memory that a writer or a scan keeps to, unless told otherwise: 256 MiB.
-pub const DEFAULT_MEMORY_BUDGET: usize = 256 << 20;
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/rust.md")]

@@ -1,8 +1,7 @@
-//! The one pool of threads that all CPU work runs on, and each operation's share of it.
+//! The one pool of threads that all CPU work runs on, and each operation's queue of jobs.
 
 use std::collections::VecDeque;
 use std::num::NonZero;
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::pin::{Pin, pin};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -10,7 +9,7 @@ use std::task::{Context, Poll, Wake, Waker, ready};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
-use futures::channel::oneshot;
+use async_task::{FallibleTask, Runnable};
 use once_cell::race::OnceNonZeroUsize;
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
 
@@ -42,7 +41,7 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 /// How an operation's caller waits.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Caller {
-    /// In [`Crew::block_on`], where it runs jobs too.
+    /// In [`JobQueue::block_on`], where it runs jobs too.
     Blocking,
     /// On an executor, whose thread has other things to do.
     Async,
@@ -50,134 +49,126 @@ pub enum Caller {
 
 /// The jobs of one scan or one writer. They start in order, on a bounded number of threads.
 /// Dropping it cancels those that haven't started, and interrupts the others.
-pub struct Crew {
+pub struct JobQueue {
     pub caller: Caller,
     pub threads: usize,
-    queue: Arc<Mutex<Queue>>,
+    state: Arc<Mutex<State>>,
 }
 
 #[derive(Default)]
-struct Queue {
-    jobs: VecDeque<Job>,
-    /// The pool's threads that work on this queue now.
-    workers: usize,
-    has_hired: bool,
+struct State {
+    jobs: VecDeque<Runnable>,
+    /// How many more of the pool's threads may work on these jobs.
+    vacancies: usize,
+    /// Waking a thread takes longer than a small lookup, so a lone job is left to a blocking caller.
+    is_left_to_caller: bool,
+    /// A blocking caller that has run out of jobs.
+    idle_caller: Option<Waker>,
     is_cancelled: Arc<AtomicBool>,
 }
 
-pub struct Job(Box<dyn FnOnce() + Send>);
-
-impl Job {
-    pub fn new<T: Send + 'static>(
-        work: impl FnOnce() -> Result<T> + Send + 'static,
-    ) -> (Self, Task<T>) {
-        let (sender, receiver) = oneshot::channel();
-        let job = move || {
-            if !sender.is_canceled() {
-                _ = sender.send(catch_unwind(AssertUnwindSafe(work)));
-            }
-        };
-        (Self(Box::new(job)), Task(receiver))
-    }
-}
-
-/// The result of a job.
-pub struct Task<T>(oneshot::Receiver<thread::Result<Result<T>>>);
+/// The result of a job. Dropping it cancels the job.
+pub struct Task<T>(FallibleTask<Result<T>>);
 
 impl<T> Future for Task<T> {
     type Output = Result<T>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<Self::Output> {
-        Poll::Ready(match ready!(Pin::new(&mut self.0).poll(context)) {
-            Ok(outcome) => outcome.unwrap_or_else(|bug| resume_unwind(bug)),
-            Err(oneshot::Canceled) => Err(Error::invalid("the operation was cancelled")),
-        })
+        let result = ready!(Pin::new(&mut self.0).poll(context));
+        Poll::Ready(result.unwrap_or_else(|| Err(Error::invalid("the operation was cancelled"))))
     }
 }
 
-impl Crew {
+impl JobQueue {
     /// A blocking caller is one of the `threads`.
     pub fn new(threads: Option<usize>, caller: Caller) -> Self {
-        Self {
-            caller,
-            threads: threads.unwrap_or_else(cores).clamp(1, 1024),
-            queue: Arc::default(),
-        }
+        let threads = threads.unwrap_or_else(cores).clamp(1, 1024);
+        let is_left_to_caller = caller == Caller::Blocking;
+        let vacancies = threads - usize::from(is_left_to_caller);
+        let state = State { vacancies, is_left_to_caller, ..State::default() };
+        Self { caller, threads, state: Arc::new(Mutex::new(state)) }
     }
 
+    /// Starts a job. While it waits for another, its thread runs the next ones; then it goes first.
     pub fn spawn<T: Send + 'static>(
         &self,
-        work: impl FnOnce() -> Result<T> + Send + 'static,
+        work: impl Future<Output = Result<T>> + Send + 'static,
     ) -> Task<T> {
-        let (job, task) = Job::new(work);
-        self.start(job);
-        task
+        let state = Arc::downgrade(&self.state);
+        let resume = move |job| {
+            if let Some(state) = state.upgrade() {
+                enqueue(&state, |jobs| jobs.push_front(job));
+            }
+        };
+        let (job, task) = async_task::Builder::new().propagate_panic(true).spawn(|()| work, resume);
+        enqueue(&self.state, |jobs| jobs.push_back(job));
+        Task(task.fallible())
     }
 
-    pub fn start(&self, job: Job) {
-        let mut queue = lock(&self.queue);
-        queue.jobs.push_back(job);
-        // Waking a thread takes longer than a small lookup, so a lone job is left to the caller.
-        let helps = self.caller == Caller::Blocking;
-        let is_lone = helps && !queue.has_hired && queue.jobs.len() == 1;
-        if !is_lone && queue.workers + usize::from(helps) < self.threads {
-            (queue.workers, queue.has_hired) = (queue.workers + 1, true);
-            drop(queue);
-            hire(self.queue.clone());
-        }
-    }
-
-    /// Runs `future` on this thread, and this crew's jobs while it waits. An interrupt ends it.
+    /// Runs `future` on this thread, and this queue's jobs while it waits. An interrupt ends it.
     pub fn block_on<T>(&self, future: impl Future<Output = Result<T>>) -> Result<T> {
         thread_local! {
-            static SIGNAL: Arc<Signal> = Arc::new(Signal(thread::current(), AtomicBool::new(false)));
+            static SIGNAL: Arc<Signal> = Arc::new(Signal { thread: thread::current(), is_set: false.into() });
         }
         let signal = SIGNAL.with(Arc::clone);
-        let (waker, mut future) = (Waker::from(signal.clone()), pin!(future));
+        let waker = Waker::from(signal.clone());
+        let mut future = pin!(future);
         loop {
             check_interrupt()?;
-            signal.1.store(false, Ordering::SeqCst);
+            signal.is_set.store(false, Ordering::SeqCst);
             if let Poll::Ready(output) = future.as_mut().poll(&mut Context::from_waker(&waker)) {
                 return output;
             }
-            match next_job(lock(&self.queue)) {
-                Some(job) => job(),
+            let mut state = lock(&self.state);
+            let job = state.jobs.pop_front();
+            state.idle_caller = job.is_none().then(|| waker.clone());
+            drop(state);
+            match job {
+                Some(job) => _ = job.run(),
                 None => signal.wait(),
             }
         }
     }
 }
 
-impl Drop for Crew {
+impl Drop for JobQueue {
     fn drop(&mut self) {
-        let mut queue = lock(&self.queue);
-        queue.is_cancelled.store(true, Ordering::Relaxed);
-        let cancelled = std::mem::take(&mut queue.jobs);
-        drop(queue);
+        let mut state = lock(&self.state);
+        state.is_cancelled.store(true, Ordering::Relaxed);
+        let cancelled = std::mem::take(&mut state.jobs);
+        drop(state);
         drop(cancelled);
     }
 }
 
 /// Waits for a future on this thread, with no runtime, unless it is [interrupted](interruptible).
 pub fn block_on<T, E: From<Error>>(future: impl Future<Output = Result<T, E>>) -> Result<T, E> {
-    Crew::new(Some(1), Caller::Blocking).block_on(async { Ok(future.await) })?
+    JobQueue::new(Some(1), Caller::Blocking).block_on(async { Ok(future.await) })?
 }
 
-/// Takes the guard, so that the job runs without the lock.
-fn next_job(mut queue: MutexGuard<Queue>) -> Option<Box<dyn FnOnce() + Send>> {
-    queue.jobs.pop_front().map(|job| job.0)
+fn enqueue(shared: &Arc<Mutex<State>>, push: impl FnOnce(&mut VecDeque<Runnable>)) {
+    let mut state = lock(shared);
+    push(&mut state.jobs);
+    state.is_left_to_caller &= state.jobs.len() == 1;
+    if let Some(caller) = state.idle_caller.take() {
+        caller.wake();
+    }
+    if !state.is_left_to_caller && state.vacancies > 0 {
+        state.vacancies -= 1;
+        drop(state);
+        start_worker(shared.clone());
+    }
 }
 
-/// Has the pool run one job and then come back, so that crews take turns.
-fn hire(shared: Arc<Mutex<Queue>>) {
+/// Has the pool run one job and then come back, so that queues take turns.
+fn start_worker(shared: Arc<Mutex<State>>) {
     let work = move || {
-        let mut queue = lock(&shared);
-        queue.workers -= usize::from(queue.jobs.is_empty());
-        let is_cancelled = queue.is_cancelled.clone();
-        if let Some(job) = next_job(queue) {
-            interruptible(move || is_cancelled.load(Ordering::Relaxed), job);
-            hire(shared);
-        }
+        let mut state = lock(&shared);
+        let Some(job) = state.jobs.pop_front() else { return state.vacancies += 1 };
+        let is_cancelled = state.is_cancelled.clone();
+        drop(state);
+        interruptible(move || is_cancelled.load(Ordering::Relaxed), || job.run());
+        start_worker(shared);
     };
     match pool() {
         Some(pool) => pool.spawn_fifo(work),
@@ -185,13 +176,17 @@ fn hire(shared: Arc<Mutex<Queue>>) {
     }
 }
 
-struct Signal(Thread, AtomicBool);
+/// Wakes a blocking caller.
+struct Signal {
+    thread: Thread,
+    is_set: AtomicBool,
+}
 
 impl Signal {
     fn wait(&self) {
         // The last job of a short read often ends sooner than a parked thread would wake.
         let start = Instant::now();
-        while !self.1.load(Ordering::SeqCst) && start.elapsed() < INTERRUPT_INTERVAL {
+        while !self.is_set.load(Ordering::SeqCst) && start.elapsed() < INTERRUPT_INTERVAL {
             if start.elapsed() < Duration::from_micros(100) {
                 thread::yield_now()
             } else {
@@ -203,8 +198,8 @@ impl Signal {
 
 impl Wake for Signal {
     fn wake(self: Arc<Self>) {
-        self.1.store(true, Ordering::SeqCst);
-        self.0.unpark();
+        self.is_set.store(true, Ordering::SeqCst);
+        self.thread.unpark();
     }
 }
 
@@ -215,10 +210,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn dropping_a_crew_interrupts_the_jobs_that_are_running() {
-        let crew = Crew::new(Some(1), Caller::Async);
+    fn dropping_a_queue_interrupts_the_jobs_that_are_running() {
+        let jobs = JobQueue::new(Some(1), Caller::Async);
         let (start, started) = channel();
-        let task = crew.spawn(move || -> Result<()> {
+        let task: Task<()> = jobs.spawn(async move {
             start.send(()).unwrap();
             loop {
                 check_interrupt()?;
@@ -226,7 +221,7 @@ mod tests {
             }
         });
         started.recv().unwrap();
-        drop(crew);
+        drop(jobs);
         assert_eq!(block_on(task).unwrap_err().to_string(), "it was interrupted");
     }
 }

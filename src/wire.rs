@@ -96,6 +96,15 @@ impl<'a> Flat<'a> {
         Ok(Self { packed: input.take_packed(kernel::packed_len(len, width))?, width })
     }
 
+    /// Each byte as a number.
+    pub fn of_bytes(packed: &'a [u8]) -> Self {
+        Self { packed, width: 8 }
+    }
+
+    pub fn bytes(&self) -> &'a [u8] {
+        self.packed
+    }
+
     #[inline]
     pub fn get(&self, index: usize) -> u64 {
         kernel::unpack_one(self.packed, self.width, index)
@@ -131,7 +140,8 @@ impl<'a> Flat<'a> {
 
 /// Reads a count and a flat array of that many places, which have to ascend and be below `bound`.
 pub fn read_places(input: &mut Input, bound: usize) -> Result<Vec<u32>> {
-    let (count, mut places) = (input.count(bound)?, Vec::new());
+    let count = input.count(bound)?;
+    let mut places = Vec::new();
     Flat::read(input, count)?.unpack(0..count, &mut places);
     let pairs = places.iter().zip(places.get(1..).unwrap_or_default());
     let ascend = pairs.fold(true, |ascend, (a, b)| ascend & (a < b));

@@ -6,7 +6,7 @@ use arrow_array::{
 };
 use arrow_buffer::{ArrowNativeType, BooleanBuffer, Buffer, NullBuffer, ScalarBuffer};
 use arrow_data::{ArrayData, ArrayDataBuilder};
-use arrow_schema::{ArrowError, DataType, SortOptions, UnionFields, UnionMode};
+use arrow_schema::{DataType, SortOptions, UnionFields, UnionMode};
 
 use super::{Kind, Leaf, Node, spread};
 use crate::encoding::{ByteValues, Values, with_numbers};
@@ -24,7 +24,7 @@ pub struct Dictionary {
 
 /// The array of the `rows` rows in the leaves under `node`, which are used up.
 ///
-/// `charge` is asked for the memory that the leaves' weight doesn't stand for. A
+/// `charge` is asked for any memory that the leaves' decoded size doesn't cover. A
 /// [`crate::ErrorKind::LimitExceeded`] error means that fewer rows at a time would do.
 pub fn assemble(
     node: &Node,
@@ -58,10 +58,6 @@ impl<'a> Slots<'a> {
     }
 }
 
-fn invalid_array(error: ArrowError) -> Error {
-    Error::corrupt(error)
-}
-
 struct Assembler<'a> {
     dictionaries: &'a [Dictionary],
     charge: &'a dyn Fn(u64) -> Result<()>,
@@ -75,19 +71,20 @@ impl Assembler<'_> {
         mut depth: usize,
         above: Slots,
     ) -> Result<ArrayData> {
-        let (data_type, len) = (node.field.data_type(), above.len());
+        let data_type = node.field.data_type();
+        let len = above.len();
         let mut valid = None;
-        // The first leaf's tracks stand for all, but each was weighed by its own.
+        // The first leaf's levels stand for all, but each leaf's size was checked by its own.
         let expect_of_all = |leaves: &[Leaf], depth: usize, slots: Slots| {
-            leaves.iter().try_for_each(|leaf| slots.expect(leaf.tracks[depth].len()))?;
+            leaves.iter().try_for_each(|leaf| slots.expect(leaf.levels[depth].len()))?;
             let agree =
-                leaves[1..].iter().all(|leaf| leaf.tracks[depth] == leaves[0].tracks[depth]);
+                leaves[1..].iter().all(|leaf| leaf.levels[depth] == leaves[0].levels[depth]);
             ensure!(agree, "its fields disagree on the nulls, lengths or variants above them");
             Ok(())
         };
         let slots = if node.nullable {
             expect_of_all(leaves, depth, above)?;
-            valid = spread::deposit(leaves[0].tracks[depth].take_bits(), above.mask);
+            valid = spread::deposit(leaves[0].levels[depth].take_bits(), above.mask);
             depth += 1;
             Slots::under(valid.as_ref(), len)
         } else {
@@ -108,16 +105,12 @@ impl Assembler<'_> {
                 let mask =
                     slots.mask.map(|mask| NullBuffer::new(mask.clone()).expand(size).into_inner());
                 let items = Slots { stored: slots.stored * size, mask: mask.as_ref() };
-                with_children(
-                    array,
-                    node,
-                    slots,
-                    vec![self.node(&node.children[0], leaves, depth + 1, items)?],
-                )
+                let children = self.children(node, leaves, depth + 1, |_| items)?;
+                with_children(array, node, slots, children)
             }
             (Kind::Union, DataType::Union(fields, mode)) => {
                 (self.charge)(len as u64 * 10)?;
-                self.union(node, (fields, *mode), leaves, depth, slots, array)?
+                self.union(node, fields, *mode, leaves, depth, slots)?
             }
             (Kind::Runs, DataType::RunEndEncoded(ends, _)) => {
                 (self.charge)(len as u64 * 12)?;
@@ -126,7 +119,7 @@ impl Assembler<'_> {
             }
             _ => with_children(array, node, slots, self.children(node, leaves, depth, |_| slots)?),
         };
-        array.build().map_err(invalid_array)
+        array.build().map_err(Error::corrupt)
     }
 
     fn children<'s>(
@@ -153,15 +146,15 @@ impl Assembler<'_> {
         slots: Slots,
         array: ArrayDataBuilder,
     ) -> Result<ArrayDataBuilder> {
-        let lengths = leaves[0].tracks[depth].numbers();
+        let lengths = leaves[0].levels[depth].numbers();
         let mut offsets = vec![0];
         memory::reserve_exact(&mut offsets, slots.len())?;
         offsets.extend_from_slice(lengths);
         let items = Slots { stored: kernel::sum(&offsets) as usize, mask: None };
         // Comes first, since it checks the count of items against what the leaves hold.
-        leaves
-            .iter()
-            .try_for_each(|leaf| items.expect(leaf.counts().nth(depth + 1).unwrap_or(0)))?;
+        for leaf in &*leaves {
+            items.expect(leaf.counts().nth(depth + 1).unwrap_or(0))?;
+        }
         let array = array.add_child_data(self.node(&node.children[0], leaves, depth + 1, items)?);
         kernel::running_sum(&mut offsets, 0);
         spread::offsets(&mut offsets, slots.mask);
@@ -181,26 +174,29 @@ impl Assembler<'_> {
     fn union(
         &self,
         node: &Node,
-        (fields, mode): (&UnionFields, UnionMode),
+        fields: &UnionFields,
+        mode: UnionMode,
         leaves: &mut [Leaf],
         depth: usize,
         slots: Slots,
-        array: ArrayDataBuilder,
     ) -> Result<ArrayDataBuilder> {
         // A slot under a null becomes one of the first variant.
-        let mut tags = leaves[0].tracks[depth].numbers().to_vec();
+        let mut tags = leaves[0].levels[depth].numbers().to_vec();
         spread::values(&mut tags, slots.mask);
-        let (ids, mut type_ids) = (fields.iter().map(|(id, _)| id).collect::<Vec<_>>(), Vec::new());
+        let ids: Vec<i8> = fields.iter().map(|(id, _)| id).collect();
+        let mut type_ids = Vec::new();
         ensure!(kernel::look_up(&ids, &tags, &mut type_ids), "an unknown variant of a union");
         let is_stored = |slot| slots.mask.is_none_or(|mask| mask.value(slot));
-        let (mut buffers, mut masks) = (vec![type_ids.into()], Vec::new());
+        let mut buffers = vec![type_ids.into()];
+        let mut masks = Vec::new();
         if mode == UnionMode::Sparse {
             let mask = |tag| {
                 BooleanBuffer::collect_bool(tags.len(), |at| tags[at] == tag && is_stored(at))
             };
             masks.extend((0..ids.len() as u32).map(mask));
         } else {
-            let (mut offsets, mut stored) = (Vec::new(), vec![Vec::new(); ids.len()]);
+            let mut offsets = Vec::new();
+            let mut stored = vec![Vec::new(); ids.len()];
             for (slot, &tag) in tags.iter().enumerate() {
                 offsets.push(stored[tag as usize].len() as i32);
                 stored[tag as usize].push(is_stored(slot));
@@ -210,6 +206,7 @@ impl Assembler<'_> {
         }
         let children =
             self.children(node, leaves, depth + 1, |tag| Slots::under(Some(&masks[tag]), 0))?;
+        let array = ArrayDataBuilder::new(node.field.data_type().clone()).len(slots.len());
         Ok(array.buffers(buffers).child_data(children))
     }
 
@@ -230,22 +227,18 @@ impl Assembler<'_> {
             keys.into()
         }
         let version = self.dictionaries.iter().find(|version| version.tree == tree);
-        let (
-            Some(Dictionary { start, entries, .. }),
-            Values::I64(rows),
-            DataType::Dictionary(key, _),
-        ) = (version, &leaf.values, data_type)
-        else {
+        let Some(Dictionary { start, entries, .. }) = version else {
+            return Err(Error::corrupt("keys without a dictionary"));
+        };
+        let (Values::I64(rows), DataType::Dictionary(key, _)) = (&leaf.values, data_type) else {
             return Err(Error::corrupt("keys without a dictionary"));
         };
         slots.expect(rows.len())?;
         let width = key.primitive_width().unwrap_or(8);
         let known = (entries.len() as u64).min(1 << (8 * width).min(63));
         let is_known = |row: &i64| (*row as u64).wrapping_sub(*start) < known;
-        ensure!(
-            rows.iter().fold(true, |all, row| all & is_known(row)),
-            "a key outside its dictionary"
-        );
+        let all_known = rows.iter().fold(true, |all, row| all & is_known(row));
+        ensure!(all_known, "a key outside its dictionary");
         if entries.is_empty() {
             // No key is valid, not even as a filler under a null.
             array = array.nulls(Some(NullBuffer::new_null(slots.len())));
@@ -267,11 +260,8 @@ fn with_children(
     slots: Slots,
     children: Vec<ArrayData>,
 ) -> ArrayDataBuilder {
-    let has_filler = node
-        .children
-        .iter()
-        .zip(&children)
-        .any(|(child, data)| !child.nullable && data.null_count() > 0);
+    let mut pairs = node.children.iter().zip(&children);
+    let has_filler = pairs.any(|(child, data)| !child.nullable && data.null_count() > 0);
     let array = array.child_data(children);
     if has_filler { array.nulls(slots.mask.cloned().map(NullBuffer::new)) } else { array }
 }
@@ -304,12 +294,10 @@ fn leaf(
             array.buffers(vec![Buffer::from(Vec::<i32>::new()); buffers])
         }
         (DataType::FixedSizeBinary(size), Values::Bytes(values)) => {
-            ensure!(
-                values.iter().all(|value| value.len() == *size as usize),
-                "a value of another size"
-            );
+            let size = *size as usize;
+            ensure!(values.iter().all(|value| value.len() == size), "a value of another size");
             let mut bytes = values.data;
-            let mask = slots.mask.map(|mask| NullBuffer::new(mask.clone()).expand(*size as usize));
+            let mask = slots.mask.map(|mask| NullBuffer::new(mask.clone()).expand(size));
             spread::values(&mut bytes, mask.as_ref().map(NullBuffer::inner));
             array.add_buffer(bytes.into())
         }
@@ -325,7 +313,7 @@ fn leaf(
             Values::Absent(_) => array,
         ),
     };
-    array.build().map_err(invalid_array)
+    array.build().map_err(Error::corrupt)
 }
 
 fn byte_array<T: ByteArrayType>(
@@ -375,11 +363,11 @@ fn shared_strings(
         let array = ArrayDataBuilder::new(data_type.clone()).len(keys.len()).nulls(nulls);
         let array =
             array.add_buffer(keys.into()).add_child_data(strings(entries, entry_type, None, None)?);
-        return array.build().map_err(invalid_array);
+        return array.build().map_err(Error::corrupt);
     }
     let views = make_array(strings(entries, data_type, None, None)?);
     let taken = arrow_select::take::take(&views, &UInt32Array::new(keys.into(), nulls), None);
-    taken.map(|views| views.to_data()).map_err(invalid_array)
+    taken.map(|views| views.to_data()).map_err(Error::corrupt)
 }
 
 /// Each entry once, as pandas needs its categories, with `keys` changed to match.
@@ -431,7 +419,7 @@ fn runs(rows: ArrayData, node: &Node, end_type: &DataType) -> Result<Vec<ArrayDa
         true => Ok(rows),
         false => arrow_select::take::take(&rows, &UInt32Array::from(starts), None),
     };
-    Ok(vec![ends.map_err(invalid_array)?, values.map_err(invalid_array)?.to_data()])
+    Ok(vec![ends.map_err(Error::corrupt)?, values.map_err(Error::corrupt)?.to_data()])
 }
 
 #[cfg(test)]
@@ -443,7 +431,7 @@ mod tests {
     use super::*;
     use crate::column::Shape;
 
-    /// The second leaf's weight was checked for no items, but the first would have it filled for many.
+    /// The second leaf's decoded size was checked for no items, but the first would have it filled for many.
     #[test]
     fn sibling_leaves_must_agree() {
         let huge =
@@ -452,9 +440,9 @@ mod tests {
             Field::new_struct("item", vec![Field::new("a", DataType::Int8, false), huge], true);
         let shape = Shape::new(&Arc::new(Field::new_list("x", item, false))).unwrap();
         let mut leaves: Vec<Leaf> = shape.leaves.iter().map(|leaf| Leaf::new(leaf)).collect();
-        leaves[0].tracks[0].push_numbers(&[65_536]);
-        leaves[0].tracks[1].push_slots(0..65_536, Some(&BooleanBuffer::new_unset(65_536)));
-        leaves[1].tracks[0].push_numbers(&[0]);
+        leaves[0].levels[0].push_numbers(&[65_536]);
+        leaves[0].levels[1].push_slots(0..65_536, Some(&BooleanBuffer::new_unset(65_536)));
+        leaves[1].levels[0].push_numbers(&[0]);
         let error = assemble(&shape.trees[0], &mut leaves, 1, &[], &|_| Ok(())).unwrap_err();
         assert_eq!(
             error.to_string(),
@@ -463,7 +451,7 @@ mod tests {
     }
 
     #[test]
-    fn values_without_rows_have_a_weight() {
+    fn values_without_rows_have_a_footprint() {
         let shape =
             &Shape::new(&Arc::new(Field::new("x", DataType::Int64, true))).unwrap().leaves[0];
         let leaf = Leaf { values: Values::I64(vec![0; 1000]), ..Leaf::new(shape) };

@@ -1,6 +1,6 @@
 //! Where to cut a leaf into chunks: between rows, or within a row that is too large for one.
 
-use super::{Leaf, LeafShape, Track};
+use super::{Leaf, LeafShape, LevelData};
 use crate::encoding::ints::BLOCK;
 use crate::{Error, Result};
 
@@ -9,83 +9,75 @@ use crate::{Error, Result};
 /// `try_extend(done, more)` either takes the step and returns true, or changes nothing.
 /// Returns the total, for which one more wouldn't fit.
 pub fn gallop(limit: usize, mut try_extend: impl FnMut(usize, usize) -> bool) -> usize {
-    let (mut done, mut step, mut growing) = (0, 16, true);
+    let mut done = 0;
+    let mut step = 16;
+    let mut growing = true;
     while step > 0 && done < limit {
         let more = step.min(limit - done);
-        let fitted = try_extend(done, more);
-        done += if fitted { more } else { 0 };
-        growing &= fitted;
-        step = if growing {
-            more * 4
-        } else if fitted {
-            more
+        if try_extend(done, more) {
+            done += more;
+            step = if growing { more * 4 } else { more };
         } else {
-            more / 2
-        };
+            growing = false;
+            step = more / 2;
+        }
     }
     done
 }
 
-/// A place in a leaf: an index into each track, and last into the values.
+/// A place in a leaf: an index into each level, and last into the values.
 pub type Position = Vec<usize>;
 
 /// The most that one cut may hold.
 #[derive(Clone, Copy)]
 pub struct Bounds {
-    /// Items in any one track, or values.
+    /// Items in any one level, or values.
     pub items: usize,
     /// See [`Leaf::size_between`].
     pub size: usize,
-    pub weight: u64,
+    pub decoded_size: u64,
 }
 
 impl Leaf {
-    fn start(&self) -> Position {
-        vec![0; self.tracks.len() + 1]
-    }
-
-    fn end(&self) -> Position {
-        self.counts().collect()
-    }
-
     fn string_bytes_between(&self, from: &[usize], to: &[usize]) -> usize {
-        let last = self.tracks.len();
+        let last = self.levels.len();
         self.values.string_bytes(to[last]) - self.values.string_bytes(from[last])
     }
 
     /// The bytes of the values, and one for each slot above them.
     pub fn size_between(&self, shape: &LeafShape, from: &[usize], to: &[usize]) -> usize {
-        let last = self.tracks.len();
+        let last = self.levels.len();
         let slots: usize = (0..last).map(|level| to[level] - from[level]).sum();
         let values = (to[last] - from[last]) * shape.value_type.width().max(1);
         slots + values + self.string_bytes_between(from, to)
     }
 
-    pub fn weight_between(&self, shape: &LeafShape, from: &[usize], to: &[usize]) -> u64 {
+    pub fn decoded_size_between(&self, shape: &LeafShape, from: &[usize], to: &[usize]) -> u64 {
         let fixed =
-            from.iter().zip(to).zip(&shape.weights).map(|((a, b), each)| (b - a) as u64 * each);
+            from.iter().zip(to).zip(&shape.slot_sizes).map(|((a, b), each)| (b - a) as u64 * each);
         fixed.sum::<u64>() + self.string_bytes_between(from, to) as u64
     }
 
     fn fits(&self, shape: &LeafShape, from: &[usize], to: &[usize], bounds: Bounds) -> bool {
         from.iter().zip(to).all(|(a, b)| b - a <= bounds.items)
             && self.size_between(shape, from, to) <= bounds.size
-            && self.weight_between(shape, from, to) <= bounds.weight
+            && self.decoded_size_between(shape, from, to) <= bounds.decoded_size
     }
 
     /// Moves `position`, which is at the start of a row, on by `rows`.
     fn skip_rows(&self, shape: &LeafShape, position: &mut [usize], rows: usize) {
         let mut slots = rows;
-        for ((track, &level), at) in self.tracks.iter().zip(&shape.levels).zip(&mut *position) {
+        for ((data, &level), at) in self.levels.iter().zip(&shape.levels).zip(&mut *position) {
             *at += slots;
-            slots = track.slots_below(level, *at - slots..*at);
+            slots = data.slots_below(level, *at - slots..*at);
         }
-        position[self.tracks.len()] += slots;
+        position[self.levels.len()] += slots;
     }
 
     /// How many whole rows from `from` on fit in `bounds`; maybe none.
     fn rows_within(&self, shape: &LeafShape, from: &Position, bounds: Bounds) -> usize {
-        let (mut reached, mut tried) = (from.clone(), from.clone());
+        let mut reached = from.clone();
+        let mut tried = from.clone();
         gallop(self.rows() - from[0], |_, more| {
             tried.copy_from_slice(&reached);
             self.skip_rows(shape, &mut tried, more);
@@ -97,20 +89,22 @@ impl Leaf {
         })
     }
 
-    /// The end of the next piece of a row that ends at `end`.
+    /// The end of the next fragment of a row that ends at `end`.
     ///
-    /// A reader needs all the pieces of a row, so each simply takes what fits of every track.
-    fn next_piece(
+    /// A reader needs all the fragments of a row, so each simply takes what fits of every level.
+    fn next_fragment(
         &self,
         shape: &LeafShape,
         from: &Position,
         end: &Position,
         bounds: Bounds,
     ) -> Position {
-        let (last, slots) = (self.tracks.len(), bounds.items.min(bounds.size / 2).max(1));
+        let last = self.levels.len();
+        let slots = bounds.items.min(bounds.size / 2).max(1);
         let mut to: Position =
             from.iter().zip(end).map(|(&at, &end)| end.min(at + slots)).collect();
-        let (first, width) = (from[last], shape.value_type.width().max(1));
+        let first = from[last];
+        let width = shape.value_type.width().max(1);
         let bytes =
             |count| self.values.string_bytes(first + count) - self.values.string_bytes(first);
         let fitting = gallop(bounds.items.min(end[last] - first), |done, more| {
@@ -122,28 +116,30 @@ impl Leaf {
 
     /// Appends what lies between two positions of `source`.
     pub fn extend(&mut self, source: &Self, from: &[usize], to: &[usize]) {
-        for (level, (out, track)) in self.tracks.iter_mut().zip(&source.tracks).enumerate() {
-            let range = from[level]..to[level];
-            match track {
-                Track::Numbers(numbers) => out.push_numbers(&numbers[range]),
-                _ => out.push_slots(0..range.len(), track.bits(range).as_ref()),
+        for (depth, (out, data)) in self.levels.iter_mut().zip(&source.levels).enumerate() {
+            let range = from[depth]..to[depth];
+            match data {
+                LevelData::Numbers(numbers) => out.push_numbers(&numbers[range]),
+                _ => out.push_slots(0..range.len(), data.bits(range).as_ref()),
             }
         }
-        let values = from[self.tracks.len()]..to[self.tracks.len()];
+        let values = from[self.levels.len()]..to[self.levels.len()];
         match (&mut self.keys, &source.keys) {
             (Some(out), Some(keys)) => out.extend(&keys[values]),
             _ => self.values.gather(&source.values, std::iter::once(values)),
         }
     }
 
-    /// These rows in another order, with repeats. Its levels must agree. `grown` can stop it.
+    /// Copies rows in `order`, which may repeat them, and lets `grown` fail after each one.
+    /// The levels must agree.
     pub fn reordered(
         mut self,
         shape: &LeafShape,
         order: &[u32],
         mut grown: impl FnMut(&Self) -> Result<()>,
     ) -> Result<Self> {
-        let (mut position, levels) = (self.start(), self.tracks.len() + 1);
+        let mut position = vec![0; self.levels.len() + 1];
+        let stride = position.len();
         let mut starts = position.clone();
         for _ in 0..self.rows() {
             self.skip_rows(shape, &mut position, 1);
@@ -151,15 +147,14 @@ impl Leaf {
         }
         let mut out = Self::new(shape);
         if self.keys.is_some() {
-            (out.keys, out.values) =
-                (Some(Vec::new()), std::mem::replace(&mut self.values, out.values));
+            out.keys = Some(Vec::new());
+            std::mem::swap(&mut out.values, &mut self.values);
         } else {
-            let count = self.values.len();
-            out.values.reserve(count, self.values.string_bytes(count))?;
+            out.values.reserve(self.values.len(), self.values.all_string_bytes())?;
         }
         for &row in order {
-            let bounds = starts.get(row as usize * levels..(row as usize + 2) * levels);
-            let (from, to) = bounds.ok_or_else(|| Error::corrupt("too few rows"))?.split_at(levels);
+            let bounds = starts.get(row as usize * stride..(row as usize + 2) * stride);
+            let (from, to) = bounds.ok_or_else(|| Error::corrupt("too few rows"))?.split_at(stride);
             out.extend(&self, from, to);
             grown(&out)?;
         }
@@ -167,30 +162,35 @@ impl Leaf {
     }
 }
 
-/// A part of a leaf: whole rows, or a piece of one row.
+/// A part of a leaf: whole rows, or a fragment of one row.
 #[derive(Clone)]
 pub struct Cut {
     pub from: Position,
     pub to: Position,
     /// The rows that start in it.
     pub rows: usize,
-    /// For a piece of a row, where that row ends.
+    /// For a fragment of a row, where that row ends.
     pub row_end: Option<Position>,
 }
 
 impl Cut {
     /// The empty cut that comes before the first one of a leaf that holds whole rows.
     pub fn before_rows(leaf: &Leaf) -> Self {
-        Self { from: leaf.start(), to: leaf.start(), rows: 0, row_end: None }
+        let start = vec![0; leaf.levels.len() + 1];
+        Self { from: start.clone(), to: start, rows: 0, row_end: None }
     }
 
-    /// The same for a leaf that is itself a piece of a row.
-    pub fn before_piece(leaf: &Leaf) -> Self {
-        Self { row_end: Some(leaf.end()), ..Self::before_rows(leaf) }
+    /// The same for a leaf that is itself a fragment of a row.
+    pub fn before_fragment(leaf: &Leaf) -> Self {
+        Self { row_end: Some(leaf.counts().collect()), ..Self::before_rows(leaf) }
+    }
+
+    pub fn values(&self) -> std::ops::Range<usize> {
+        self.from[self.from.len() - 1]..self.to[self.to.len() - 1]
     }
 
     /// The cut after this one: the rows that fit `bounds`, or else one row if it fits `row_bounds`,
-    /// or else a piece of it that does.
+    /// or else a fragment of it that does.
     pub fn next(
         &self,
         leaf: &Leaf,
@@ -199,24 +199,25 @@ impl Cut {
         row_bounds: Bounds,
     ) -> Option<Self> {
         let from = self.to.clone();
-        let piece = |from: Position, end: Position| {
-            let to = leaf.next_piece(shape, &from, &end, row_bounds);
-            // The first level has one slot a row, which is in the row's first piece.
+        let fragment = |from: Position, end: Position| {
+            let to = leaf.next_fragment(shape, &from, &end, row_bounds);
+            // The first level has one slot a row, which is in the row's first fragment.
             Some(Self { rows: to[0] - from[0], from, to, row_end: Some(end) })
         };
         match &self.row_end {
-            Some(end) if *end != from => return piece(from, end.clone()),
+            Some(end) if *end != from => return fragment(from, end.clone()),
             _ if from[0] == leaf.rows() => return None,
             _ => {}
         }
-        let (mut to, mut rows) = (from.clone(), leaf.rows_within(shape, &from, bounds).max(1));
+        let mut to = from.clone();
+        let mut rows = leaf.rows_within(shape, &from, bounds).max(1);
         // Whole blocks pack and unpack best.
         if rows > 4 * BLOCK && from[0] + rows < leaf.rows() {
             rows -= rows % BLOCK;
         }
         leaf.skip_rows(shape, &mut to, rows);
         if rows == 1 && !leaf.fits(shape, &from, &to, row_bounds) {
-            return piece(from, to);
+            return fragment(from, to);
         }
         Some(Self { from, to, rows, row_end: None })
     }

@@ -9,11 +9,11 @@ use super::{LeafShape, Level};
 use crate::encoding::Values;
 use crate::error::ensure;
 use crate::format::limits::MAX_VALUE_BYTES;
-use crate::{Error, Result};
+use crate::{Error, Result, kernel};
 
 /// What one [`Level`] holds for each of its slots.
 #[derive(Debug)]
-pub enum Track {
+pub enum LevelData {
     Valid(NullBufferBuilder),
     /// Lengths of lists, or variant numbers.
     Numbers(Vec<u32>),
@@ -21,7 +21,7 @@ pub enum Track {
     Count(usize),
 }
 
-impl Track {
+impl LevelData {
     pub fn new(level: Level) -> Self {
         match level {
             Level::Nullable => Self::Valid(NullBufferBuilder::new(0)),
@@ -55,7 +55,7 @@ impl Track {
         bits.finish().filter(|nulls| nulls.null_count() > 0).map(NullBuffer::into_inner)
     }
 
-    /// Appends `count` slots with nothing to say of them, or a part of `bits`.
+    /// Appends that range of `bits`, or as many valid slots if there are no bits.
     pub fn push_slots(&mut self, range: Range<usize>, bits: Option<&BooleanBuffer>) {
         match (self, bits) {
             (Self::Valid(valid), Some(bits)) if range.len() == 1 => {
@@ -89,12 +89,9 @@ impl Track {
 /// The set bits in a range of a bitmap, given as bytes and an offset. No bitmap means all set.
 #[inline]
 pub fn count_set(bitmap: Option<(&[u8], usize)>, range: Range<usize>) -> usize {
-    bitmap.map_or(range.len(), |(bytes, offset)| {
-        crate::kernel::vectorized(
-            #[inline(always)]
-            || UnalignedBitChunk::new(bytes, offset + range.start, range.len()).count_ones(),
-        )
-    })
+    let Some((bytes, offset)) = bitmap else { return range.len() };
+    let start = offset + range.start;
+    kernel::vectorized!(|| UnalignedBitChunk::new(bytes, start, range.len()).count_ones())
 }
 
 impl Level {
@@ -103,7 +100,7 @@ impl Level {
     pub fn slots_below(self, numbers: &[u32], range: Range<usize>) -> usize {
         match self {
             Self::Nullable => range.len(),
-            Self::List => crate::kernel::sum(&numbers[range]) as usize,
+            Self::List => kernel::sum(&numbers[range]) as usize,
             Self::FixedList(size) => range.len() * size,
             Self::Variant(variant) | Self::DenseVariant(variant) => {
                 numbers[range].iter().filter(|&&tag| tag == variant).count()
@@ -114,7 +111,7 @@ impl Level {
 
 #[derive(Debug, PartialEq)]
 pub struct Leaf {
-    pub tracks: Vec<Track>,
+    pub levels: Vec<LevelData>,
     pub values: Values,
     /// If set, the values are these entries of `values`, which lets strings share their bytes.
     pub keys: Option<Vec<u32>>,
@@ -122,8 +119,8 @@ pub struct Leaf {
 
 impl Leaf {
     pub fn new(shape: &LeafShape) -> Self {
-        let tracks = shape.levels.iter().map(|&level| Track::new(level)).collect();
-        Self { tracks, values: Values::new(shape.value_type), keys: None }
+        let levels = shape.levels.iter().map(|&level| LevelData::new(level)).collect();
+        Self { levels, values: Values::new(shape.value_type), keys: None }
     }
 
     pub fn value_count(&self) -> usize {
@@ -133,31 +130,32 @@ impl Leaf {
     /// The slots at each level, and last the values.
     #[inline]
     pub fn counts(&self) -> impl Iterator<Item = usize> {
-        self.tracks.iter().map(Track::len).chain([self.value_count()])
+        self.levels.iter().map(LevelData::len).chain([self.value_count()])
     }
 
     pub fn rows(&self) -> usize {
-        self.tracks.first().map_or(self.value_count(), Track::len)
+        self.levels.first().map_or(self.value_count(), LevelData::len)
     }
 
-    /// See [`LeafShape::weights`].
-    pub fn weight(&self, shape: &LeafShape) -> u64 {
+    /// See [`LeafShape::slot_sizes`].
+    pub fn decoded_size(&self, shape: &LeafShape) -> u64 {
         let fixed =
-            self.counts().zip(&shape.weights).map(|(n, each)| each.saturating_mul(n as u64));
-        fixed.fold(self.values.string_bytes(self.values.len()) as u64, u64::saturating_add)
+            self.counts().zip(&shape.slot_sizes).map(|(n, each)| each.saturating_mul(n as u64));
+        fixed.fold(self.values.all_string_bytes() as u64, u64::saturating_add)
     }
 
     /// The memory that it takes, or that its arrays will.
     #[inline]
     pub fn footprint(&self, shape: &LeafShape) -> Result<u64> {
-        // In a sound file no level outweighs the whole, but the levels aren't known to agree yet.
-        let values = self.value_count() * shape.value_type.width();
-        let weight = self.weight(shape).max(self.counts().fold(values, usize::max) as u64);
-        if weight > MAX_VALUE_BYTES {
+        // In a sound file no level is larger than the whole, but the levels may not agree.
+        let value_bytes = self.value_count() * shape.value_type.width();
+        let largest_level = self.counts().fold(value_bytes, usize::max);
+        let decoded_size = self.decoded_size(shape).max(largest_level as u64);
+        if decoded_size > MAX_VALUE_BYTES {
             return Err(Error::limit(format!("it is over the limit of {MAX_VALUE_BYTES} bytes")));
         }
-        let numbers: usize = self.tracks.iter().map(|track| size_of_val(track.numbers())).sum();
-        Ok(weight.max(numbers as u64))
+        let numbers: usize = self.levels.iter().map(|data| size_of_val(data.numbers())).sum();
+        Ok(decoded_size.max(numbers as u64))
     }
 
     /// Checks that each level has as many slots from `from` on as the one above says, and moves
@@ -167,23 +165,24 @@ impl Leaf {
         let mut expected = None;
         for (at, (count, from)) in self.counts().zip(from).enumerate() {
             let added = std::mem::replace(from, count)..count;
-            let (found, wanted) = (added.len(), expected.unwrap_or(added.len()));
+            let found = added.len();
+            let wanted = expected.unwrap_or(added.len());
             ensure!(found == wanted, "{found} items where {wanted} belong");
-            expected = self.tracks.get(at).map(|track| track.slots_below(shape.levels[at], added));
+            expected = self.levels.get(at).map(|data| data.slots_below(shape.levels[at], added));
         }
         Ok(())
     }
 
     /// The bytes that it takes, whatever its capacity and whether or not it has a bitmap.
     pub fn size(&self) -> usize {
-        let track = |track: &Track| 4 * track.numbers().len() + track.len() / 8;
-        self.tracks.iter().map(track).sum::<usize>() + self.values.size()
+        let size = |data: &LevelData| 4 * data.numbers().len() + data.len() / 8;
+        self.levels.iter().map(size).sum::<usize>() + self.values.size()
     }
 }
 
-impl PartialEq for Track {
+impl PartialEq for LevelData {
     fn eq(&self, other: &Self) -> bool {
-        let bits = |track: &Self| track.bits(0..track.len()).filter(BooleanBuffer::has_false);
+        let bits = |data: &Self| data.bits(0..data.len()).filter(BooleanBuffer::has_false);
         self.len() == other.len() && self.numbers() == other.numbers() && bits(self) == bits(other)
     }
 }

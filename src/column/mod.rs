@@ -1,8 +1,8 @@
 //! Arrow arrays to leaves and back.
 //!
-//! A column's type is a tree. Each [`Leaf`] of it holds its own values and one [`Track`] for each
+//! A column's type is a tree. Each [`Leaf`] of it holds its own values and one [`LevelData`] for each
 //! [`Level`] above them, so it can be read without its siblings. Nothing is held for what lies under
-//! a null: each track has an item only for the slots that the levels above it let through.
+//! a null: each level has an item only for the slots that the levels above it let through.
 
 mod assemble;
 pub mod chunk;
@@ -18,10 +18,10 @@ mod spread;
 
 pub use assemble::{Dictionary, assemble};
 pub use cut::{Bounds, Cut, Position, gallop};
-pub use leaf::{Leaf, Track};
-pub use path::{ColumnPath, PathStep};
+pub use leaf::{Leaf, LevelData};
+pub use path::{ColumnPath, PathStep, ResolvedPath};
 pub use project::StringLayout;
 pub use shape::{Kind, LeafShape, Level, Node, Shape};
-pub use shred::{dictionaries, logical_size, same_rows, shred, weigh};
+pub use shred::{decoded_size, dictionaries, logical_size, same_rows, shred};
 pub use slots::push_range;
 pub use spread::deposit;

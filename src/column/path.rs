@@ -36,6 +36,14 @@ pub struct ColumnPath {
     dotted: bool,
 }
 
+/// Where a [`ColumnPath`] leads in one schema.
+pub struct ResolvedPath {
+    /// The position of the column.
+    pub position: usize,
+    /// The steps from the column down to the field.
+    pub steps: Vec<PathStep>,
+}
+
 impl ColumnPath {
     /// The path of exactly these steps.
     pub fn new(steps: impl IntoIterator<Item = impl Into<PathStep>>) -> Self {
@@ -50,9 +58,10 @@ impl ColumnPath {
     /// The name of the column that it leads to in `schema`, and those of the fields on the way down.
     /// It goes into the entries of dictionaries, as a filter does.
     pub fn names_in(&self, schema: &Schema) -> Result<Vec<String>> {
-        let (position, steps) = self.resolve_in(schema)?;
+        let ResolvedPath { position, steps } = self.resolve_in(schema)?;
         let shape = Shape::new(&schema.fields()[position])?;
-        let (mut node, mut names) = (&shape.trees[0], vec![schema.field(position).name().clone()]);
+        let mut node = &shape.trees[0];
+        let mut names = vec![schema.field(position).name().clone()];
         for step in &steps {
             loop {
                 node = match node.kind {
@@ -67,7 +76,7 @@ impl ColumnPath {
         Ok(names)
     }
 
-    pub(crate) fn resolve_in(&self, schema: &Schema) -> Result<(usize, Vec<PathStep>)> {
+    pub(crate) fn resolve_in(&self, schema: &Schema) -> Result<ResolvedPath> {
         let count = schema.fields().len();
         self.resolve(count, |name| {
             (0..count).filter(|&at| schema.field(at).name() == name).collect()
@@ -85,12 +94,12 @@ impl ColumnPath {
         self.steps.first().cloned().into_iter().chain(before_dot)
     }
 
-    /// The column's position and the steps below it. `named` finds the columns with a name.
+    /// Looks among `count` columns, of which `named` finds those with a name.
     pub(crate) fn resolve(
         &self,
         count: usize,
         named: impl Fn(&str) -> Vec<usize>,
-    ) -> Result<(usize, Vec<PathStep>)> {
+    ) -> Result<ResolvedPath> {
         let mut steps = match self.steps.as_slice() {
             [PathStep::Name(name)]
                 if self.dotted && name.contains('.') && named(name).is_empty() =>
@@ -100,8 +109,10 @@ impl ColumnPath {
             [] => return Err(Error::invalid("a column's path is empty")),
             steps => steps.to_vec(),
         };
-        let column = steps.remove(0).find(count, named);
-        Ok((column.map_err(|problem| Error::invalid(format!("{problem} column {self}")))?, steps))
+        let found = steps.remove(0).find(count, named);
+        let position =
+            found.map_err(|problem| Error::invalid(format!("{problem} column {self}")))?;
+        Ok(ResolvedPath { position, steps })
     }
 }
 

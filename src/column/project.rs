@@ -28,15 +28,15 @@ impl Node {
         if matches!(self.kind, Kind::List | Kind::FixedList(_) | Kind::Runs) {
             children.push(self.children[0].project(paths, layout)?);
         } else {
-            let mut below =
-                vec![if whole { vec![&[][..]] } else { Vec::new() }; self.children.len()];
+            let inherited: Vec<&[PathStep]> = if whole { vec![&[]] } else { Vec::new() };
+            let mut below = vec![inherited; self.children.len()];
             for (step, rest) in paths.iter().filter_map(|path| path.split_first()) {
                 below[self.field_at(step)?].push(rest);
             }
-            for (child, paths) in
-                self.children.iter().zip(below).filter(|(_, paths)| !paths.is_empty())
-            {
-                children.push(child.project(&paths, layout)?);
+            for (child, paths) in self.children.iter().zip(below) {
+                if !paths.is_empty() {
+                    children.push(child.project(&paths, layout)?);
+                }
             }
         }
         let data_type = self.projected_type(&children, layout);

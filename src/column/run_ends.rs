@@ -7,15 +7,12 @@ use std::slice;
 use arrow_data::ArrayData;
 use arrow_schema::{DataType, UnionMode};
 
+use super::shape::has_short_ends;
 use super::slots::{self, Slots};
 use super::{Kind, Node};
 use crate::{Error, Result};
 
 const MOST_VALUES: usize = i16::MAX as usize;
-
-pub fn has_short_ends(data_type: &DataType) -> bool {
-    matches!(data_type, DataType::RunEndEncoded(ends, _) if *ends.data_type() == DataType::Int16)
-}
 
 /// Checks each of `rows`. A dictionary is read as one array, so it is checked whole, with its first row.
 pub fn check(node: &Node, data: &ArrayData, rows: Range<usize>) -> Result<()> {
@@ -35,8 +32,9 @@ fn fits(node: &Node, data: &ArrayData, slots: &Slots, len: usize) -> bool {
     if !node.has_short_ends {
         return true;
     }
-    let (slots, data_type) = (slots::valid(data, slots), node.field.data_type());
-    let mut children = node.children.iter().zip(data.child_data());
+    let slots = slots::valid(data, slots);
+    let data_type = node.field.data_type();
+    let mut children = slots::children(node, data);
     let mut all_fit =
         |slots: &Slots, len| children.all(|(node, data)| fits(node, data, slots, len));
     match node.kind {
@@ -48,7 +46,7 @@ fn fits(node: &Node, data: &ArrayData, slots: &Slots, len: usize) -> bool {
             all_fit(&items, slots::count(&items))
         }
         Kind::Union => {
-            let mut variants = children.zip(slots::variants(data, &slots).1).enumerate();
+            let mut variants = children.zip(slots::variants(data, &slots).slots).enumerate();
             variants.all(|(index, ((child, data), own))| {
                 let len = match (data_type, index) {
                     (DataType::Union(_, UnionMode::Sparse), _) => len,
@@ -59,13 +57,8 @@ fn fits(node: &Node, data: &ArrayData, slots: &Slots, len: usize) -> bool {
             })
         }
         Kind::Runs => {
-            (len <= MOST_VALUES || !has_short_ends(data_type))
-                && fits(
-                    &node.children[0],
-                    &data.child_data()[1],
-                    &slots::run_values(data, &slots),
-                    len,
-                )
+            let ends_fit = len <= MOST_VALUES || !has_short_ends(data_type);
+            ends_fit && all_fit(&slots::run_values(data, &slots), len)
         }
     }
 }

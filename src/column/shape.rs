@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use arrow_schema::{DataType, Field, FieldRef, IntervalUnit, UnionMode};
+use arrow_schema::{DataType, Field, FieldRef, IntervalUnit, TimeUnit, UnionMode};
 
-use super::run_ends::has_short_ends;
 use crate::encoding::ValueType;
+use crate::format::child_fields;
 use crate::format::limits::MAX_DEPTH;
 use crate::{Error, Result};
 
@@ -32,11 +32,11 @@ pub struct LeafShape {
     pub data_type: DataType,
     pub levels: Vec<Level>,
     pub value_type: ValueType,
-    /// The weight of an item at each level, and last of a value.
+    /// The decoded size of an item at each level, and last of a value.
     ///
-    /// *Weight* is about the bytes that rows take as Arrow arrays, nulls included, and at least one
+    /// The *decoded size* is about the bytes that rows take as Arrow arrays, nulls included, and at least one
     /// for every slot. It bounds what reading them allocates.
-    pub weights: Vec<u64>,
+    pub slot_sizes: Vec<u64>,
 }
 
 impl LeafShape {
@@ -49,9 +49,9 @@ impl LeafShape {
         self.data_type.is_string()
     }
 
-    /// Whether rows differ in weight.
+    /// Whether rows differ in decoded size.
     pub fn varies(&self) -> bool {
-        self.value_type == ValueType::Bytes || self.weights[1..].iter().any(|&weight| weight > 0)
+        self.value_type == ValueType::Bytes || self.slot_sizes[1..].iter().any(|&size| size > 0)
     }
 }
 
@@ -64,8 +64,8 @@ pub struct Node {
     pub kind: Kind,
     pub children: Vec<Node>,
     pub leaf_count: usize,
-    /// The weight of a slot without its list items and string bytes, over all leaves.
-    pub slot_weight: u64,
+    /// The decoded size of a slot without its list items and string bytes, over all leaves.
+    pub slot_size: u64,
     /// Whether there are list items or string bytes to add to that.
     pub varies: bool,
     /// Whether it or a field below it in its tree has 16-bit run ends.
@@ -122,13 +122,11 @@ pub struct Shape {
 
 impl Shape {
     pub fn new(field: &FieldRef) -> Result<Self> {
-        let mut builder = Builder {
-            leaves: Vec::new(),
-            roots: vec![(field.clone(), field.name().chars().take(256).collect(), 1)],
-        };
+        let path = field.name().chars().take(256).collect();
+        let column = Root { field: field.clone(), path, depth: 1 };
+        let mut builder = Builder { leaves: Vec::new(), roots: vec![column] };
         let mut trees = Vec::new();
-        while let Some((field, path, depth)) = builder.roots.get_mut(trees.len()) {
-            let (field, path, depth) = (field.clone(), std::mem::take(path), *depth);
+        while let Some(Root { field, path, depth }) = builder.roots.get(trees.len()).cloned() {
             let root = builder.node(field, false, path, Vec::new(), depth)?;
             trees.push(Node { is_entries: !trees.is_empty(), ..root });
         }
@@ -146,8 +144,15 @@ impl Shape {
 
 struct Builder {
     leaves: Vec<Arc<LeafShape>>,
-    /// The field, path and depth of each tree found so far.
-    roots: Vec<(FieldRef, String, usize)>,
+    /// The root of each tree found so far.
+    roots: Vec<Root>,
+}
+
+#[derive(Clone)]
+struct Root {
+    field: FieldRef,
+    path: String,
+    depth: usize,
 }
 
 impl Builder {
@@ -163,7 +168,12 @@ impl Builder {
             return Err(Error::limit(format!("types nest deeper than the limit of {MAX_DEPTH}")));
         }
         let data_type = field.data_type();
-        let (kind, children) = self.classify(data_type, &path, depth)?;
+        let kind = self.classify(data_type, &path, depth)?;
+        let children = match kind {
+            Kind::Dictionary { .. } => Vec::new(),
+            Kind::Runs => child_fields(data_type).split_off(1),
+            _ => child_fields(data_type),
+        };
         let has_validity = !matches!(kind, Kind::Union | Kind::Runs) && !data_type.is_null();
         // A union has its nulls in its variants, and Arrow's builder calls none of them nullable.
         let nullable = has_validity && (field.is_nullable() || is_variant);
@@ -171,35 +181,35 @@ impl Builder {
 
         let mut nodes = Vec::new();
         for (index, child) in (0..).zip(children) {
-            let (level, path) = match kind {
-                Kind::List => (Some(Level::List), path.clone()),
-                Kind::FixedList(size) => (Some(Level::FixedList(size)), path.clone()),
-                Kind::Runs => (None, path.clone()),
+            let level = match kind {
+                Kind::List => Some(Level::List),
+                Kind::FixedList(size) => Some(Level::FixedList(size)),
                 Kind::Union if is_dense(data_type, index as usize) => {
-                    (Some(Level::DenseVariant(index)), joined(&path, child.name()))
+                    Some(Level::DenseVariant(index))
                 }
-                Kind::Union => (Some(Level::Variant(index)), joined(&path, child.name())),
-                _ => (None, joined(&path, child.name())),
+                Kind::Union => Some(Level::Variant(index)),
+                _ => None,
             };
+            let is_named = matches!(kind, Kind::Struct | Kind::Union);
+            let path = if is_named { joined(&path, child.name()) } else { path.clone() };
             let levels = levels.iter().copied().chain(level).collect();
             nodes.push(self.node(child, kind == Kind::Union, path, levels, depth + 1)?);
         }
         let is_apart = |index: usize| kind == Kind::List || is_dense(data_type, index);
         let mut varies =
             nodes.iter().enumerate().any(|(index, node)| node.varies || is_apart(index));
-        let weight = |(index, node): (usize, &Node)| {
-            if is_apart(index) { OFFSET_WEIGHT * node.leaf_count as u64 } else { node.slot_weight }
+        let size = |(index, node): (usize, &Node)| {
+            if is_apart(index) { OFFSET_SIZE * node.leaf_count as u64 } else { node.slot_size }
         };
-        let below = nodes.iter().enumerate().map(weight).fold(0, u64::saturating_add);
+        let below = nodes.iter().enumerate().map(size).fold(0, u64::saturating_add);
         let leaf_count = nodes.iter().map(|node| node.leaf_count).sum::<usize>().max(1);
-        let slot_weight = match kind {
+        let slot_size = match kind {
             Kind::Leaf(_) | Kind::Dictionary { .. } => {
                 let leaf = leaf_shape(path, data_type, levels);
                 varies = leaf.value_type == ValueType::Bytes;
                 self.leaves.push(Arc::new(leaf));
-                value_weight(data_type)
+                value_size(data_type)
             }
-
             Kind::FixedList(size) => below.saturating_mul(size.max(1) as u64),
             _ => below,
         };
@@ -211,19 +221,14 @@ impl Builder {
             kind,
             children: nodes,
             leaf_count,
-            slot_weight,
+            slot_size,
             varies,
             has_short_ends,
             is_entries: false,
         })
     }
 
-    fn classify(
-        &mut self,
-        data_type: &DataType,
-        path: &str,
-        depth: usize,
-    ) -> Result<(Kind, Vec<FieldRef>)> {
+    fn classify(&mut self, data_type: &DataType, path: &str, depth: usize) -> Result<Kind> {
         use DataType::*;
         let leaf = self.leaves.len();
         let is_entries = |field: &Field| {
@@ -231,29 +236,24 @@ impl Builder {
                 && matches!(field.data_type(), Struct(pair) if pair.len() == 2 && !pair[0].is_nullable())
         };
         Ok(match data_type {
-            Struct(fields) if !fields.is_empty() => (Kind::Struct, fields.to_vec()),
-            Union(fields, _) if !fields.is_empty() => {
-                (Kind::Union, fields.iter().map(|(_, field)| field.clone()).collect())
-            }
-            List(item) | LargeList(item) | ListView(item) | LargeListView(item) => {
-                (Kind::List, vec![item.clone()])
-            }
-            Map(entries, _) if is_entries(entries) => (Kind::List, vec![entries.clone()]),
-            FixedSizeList(item, size @ 0..) => {
-                (Kind::FixedList(*size as usize), vec![item.clone()])
-            }
-            RunEndEncoded(ends, values)
+            Struct(fields) if !fields.is_empty() => Kind::Struct,
+            Union(fields, _) if !fields.is_empty() => Kind::Union,
+            List(_) | LargeList(_) | ListView(_) | LargeListView(_) => Kind::List,
+            Map(entries, _) if is_entries(entries) => Kind::List,
+            FixedSizeList(_, size @ 0..) => Kind::FixedList(*size as usize),
+            RunEndEncoded(ends, _)
                 if ends.data_type().is_run_ends_type() && !ends.is_nullable() =>
             {
-                (Kind::Runs, vec![values.clone()])
+                Kind::Runs
             }
             Dictionary(key, values) if key.is_dictionary_key_type() => {
                 let field = Arc::new(Field::new("", values.as_ref().clone(), true));
-                self.roots.push((field, format!("{path}[dictionary]"), depth + 1));
-                (Kind::Dictionary { leaf, tree: self.roots.len() - 1 }, Vec::new())
+                let path = format!("{path}[dictionary]");
+                self.roots.push(Root { field, path, depth: depth + 1 });
+                Kind::Dictionary { leaf, tree: self.roots.len() - 1 }
             }
-            Time32(arrow_schema::TimeUnit::Microsecond | arrow_schema::TimeUnit::Nanosecond)
-            | Time64(arrow_schema::TimeUnit::Second | arrow_schema::TimeUnit::Millisecond)
+            Time32(TimeUnit::Microsecond | TimeUnit::Nanosecond)
+            | Time64(TimeUnit::Second | TimeUnit::Millisecond)
             | FixedSizeBinary(..0)
             | Map(..)
             | FixedSizeList(..)
@@ -261,48 +261,47 @@ impl Builder {
             | Dictionary(..) => {
                 return Err(Error::invalid(format!("{data_type} is no valid Arrow type")));
             }
-            _ => (Kind::Leaf(leaf), Vec::new()),
+            _ => Kind::Leaf(leaf),
         })
     }
 }
 
-const OFFSET_WEIGHT: u64 = 4;
+const OFFSET_SIZE: u64 = 4;
+
+pub fn has_short_ends(data_type: &DataType) -> bool {
+    matches!(data_type, DataType::RunEndEncoded(ends, _) if *ends.data_type() == DataType::Int16)
+}
 
 /// Whether that child of a type is a [`Level::DenseVariant`].
 pub fn is_dense(data_type: &DataType, child: usize) -> bool {
     child > 0 && matches!(data_type, DataType::Union(_, UnionMode::Dense))
 }
 
-/// Cut short, as every leaf has a copy of the names above it.
+/// A path is cut short, as every leaf has a copy of the names above it.
 fn joined(path: &str, name: &str) -> String {
     path.chars().chain(['.']).chain(name.chars()).take(256).collect()
 }
 
 fn leaf_shape(path: String, data_type: &DataType, levels: Vec<Level>) -> LeafShape {
-    // A slot weighs all that is fixed below it, whether it is null or not. So only rows and list
-    // items have a weight.
-    let mut weights = vec![0; levels.len() + 1];
-    let mut weight = value_weight(data_type);
+    // A slot's size includes all that is fixed below it, whether it is null or not. So only rows and
+    // list items have a decoded size.
+    let mut slot_sizes = vec![0; levels.len() + 1];
+    let mut size = value_size(data_type);
     for (at, level) in levels.iter().enumerate().rev() {
         match level {
             Level::List | Level::DenseVariant(_) => {
-                weights[at + 1] = std::mem::replace(&mut weight, OFFSET_WEIGHT)
+                slot_sizes[at + 1] = std::mem::replace(&mut size, OFFSET_SIZE)
             }
-            Level::FixedList(size) => weight = weight.saturating_mul(*size.max(&1) as u64),
+            Level::FixedList(items) => size = size.saturating_mul(*items.max(&1) as u64),
             Level::Nullable | Level::Variant(_) => {}
         }
     }
-    weights[0] = weight;
-    LeafShape {
-        path,
-        data_type: data_type.clone(),
-        levels,
-        value_type: value_type(data_type),
-        weights,
-    }
+    slot_sizes[0] = size;
+    let value_type = value_type(data_type);
+    LeafShape { path, data_type: data_type.clone(), levels, value_type, slot_sizes }
 }
 
-fn value_weight(data_type: &DataType) -> u64 {
+fn value_size(data_type: &DataType) -> u64 {
     match data_type {
         DataType::FixedSizeBinary(size) => 4 + *size as u64,
         _ => value_type(data_type).width().max(1) as u64,

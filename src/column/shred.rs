@@ -1,4 +1,4 @@
-//! Copies rows of an Arrow array into leaves, and weighs rows before that.
+//! Copies rows of an Arrow array into leaves, and measures rows before they are copied.
 
 use std::ops::Range;
 use std::slice;
@@ -19,39 +19,39 @@ use crate::{Error, Result, kernel, memory};
 pub fn logical_size(batch: &RecordBatch) -> Result<u64> {
     /// Past this, views and runs aren't followed.
     const CAP: u64 = 1 << 32;
-    batch.schema_ref().fields().iter().zip(batch.columns()).try_fold(
-        0,
-        |sum: u64, (field, array)| {
-            let size = match field.data_type().primitive_width() {
-                Some(width) => (width * array.len()) as u64,
-                None => weigh(&Shape::new(field)?.trees[0], &array.to_data(), 0..array.len(), CAP),
-            };
-            Ok(sum.saturating_add(size))
-        },
-    )
+    let mut total: u64 = 0;
+    for (field, array) in batch.schema_ref().fields().iter().zip(batch.columns()) {
+        let rows = array.len();
+        let size = match field.data_type().primitive_width() {
+            Some(width) => (width * rows) as u64,
+            None => decoded_size(&Shape::new(field)?.trees[0], &array.to_data(), 0..rows, CAP),
+        };
+        total = total.saturating_add(size);
+    }
+    Ok(total)
 }
 
-/// The weight of some rows, or just something over `cap` if it is over that.
-pub fn weigh(node: &Node, data: &ArrayData, rows: Range<usize>, cap: u64) -> u64 {
-    weigh_slots(node, data, slice::from_ref(&rows), cap)
+/// The decoded size of some rows, or just something over `cap` if it is over that.
+pub fn decoded_size(node: &Node, data: &ArrayData, rows: Range<usize>, cap: u64) -> u64 {
+    slots_size(node, data, slice::from_ref(&rows), cap)
 }
 
-fn weigh_slots(node: &Node, data: &ArrayData, slots: &Slots, cap: u64) -> u64 {
-    let fixed = node.slot_weight.saturating_mul(slots::count(slots) as u64);
+fn slots_size(node: &Node, data: &ArrayData, slots: &Slots, cap: u64) -> u64 {
+    let fixed = node.slot_size.saturating_mul(slots::count(slots) as u64);
     // Stopping here keeps views and runs from being followed to a size that no memory holds.
-    if fixed > cap { fixed } else { fixed.saturating_add(weigh_contents(node, data, slots, cap)) }
+    if fixed > cap { fixed } else { fixed.saturating_add(contents_size(node, data, slots, cap)) }
 }
 
-/// The weight of the list items and string bytes.
-fn weigh_contents(node: &Node, data: &ArrayData, slots: &Slots, cap: u64) -> u64 {
+/// The decoded size of the list items and string bytes.
+fn contents_size(node: &Node, data: &ArrayData, slots: &Slots, cap: u64) -> u64 {
     if !node.varies {
         return 0;
     }
     let slots = slots::valid(data, slots);
-    let children = node.children.iter().zip(data.child_data());
+    let children = slots::children(node, data);
     let all_children = |slots: &Slots| {
-        let weights = children.clone().map(|(node, data)| weigh_contents(node, data, slots, cap));
-        weights.fold(0, u64::saturating_add)
+        let sizes = children.clone().map(|(node, data)| contents_size(node, data, slots, cap));
+        sizes.fold(0, u64::saturating_add)
     };
     match node.kind {
         Kind::Leaf(_) | Kind::Dictionary { .. } => string_bytes(data, &slots) as u64,
@@ -59,26 +59,18 @@ fn weigh_contents(node: &Node, data: &ArrayData, slots: &Slots, cap: u64) -> u64
         Kind::FixedList(size) => all_children(&slots::scaled(data, &slots, size)),
         Kind::List => {
             let items = slots::list_items(data, &slots, None);
-            weigh_slots(&node.children[0], &data.child_data()[0], &items, cap)
+            slots_size(&node.children[0], &data.child_data()[0], &items, cap)
         }
         Kind::Union => {
-            let variants = children.zip(slots::variants(data, &slots).1).enumerate();
-            let weights = variants.map(|(index, ((child, data), slots))| {
-                let weigh = if is_dense(node.field.data_type(), index) {
-                    weigh_slots
-                } else {
-                    weigh_contents
-                };
-                weigh(child, data, &slots, cap)
+            let variants = children.zip(slots::variants(data, &slots).slots).enumerate();
+            let sizes = variants.map(|(index, ((child, data), slots))| {
+                let is_dense = is_dense(node.field.data_type(), index);
+                let measure = if is_dense { slots_size } else { contents_size };
+                measure(child, data, &slots, cap)
             });
-            weights.fold(0, u64::saturating_add)
+            sizes.fold(0, u64::saturating_add)
         }
-        Kind::Runs => weigh_contents(
-            &node.children[0],
-            &data.child_data()[1],
-            &slots::run_values(data, &slots),
-            cap,
-        ),
+        Kind::Runs => all_children(&slots::run_values(data, &slots)),
     }
 }
 
@@ -102,11 +94,7 @@ fn string_bytes(data: &ArrayData, slots: &Slots) -> usize {
 pub fn dictionaries<'a>(node: &Node, data: &'a ArrayData, out: &mut Vec<(usize, &'a ArrayData)>) {
     match node.kind {
         Kind::Dictionary { tree, .. } => out.push((tree, &data.child_data()[0])),
-        Kind::Runs => dictionaries(&node.children[0], &data.child_data()[1], out),
-        _ => {
-            let children = node.children.iter().zip(data.child_data());
-            children.for_each(|(node, data)| dictionaries(node, data, out));
-        }
+        _ => slots::children(node, data).for_each(|(node, data)| dictionaries(node, data, out)),
     }
 }
 
@@ -115,20 +103,25 @@ pub fn same_rows(shape: &Shape, tree: usize, left: &ArrayData, right: &ArrayData
     if left.ptr_eq(right) || left.len() != right.len() {
         return left.len() == right.len();
     }
-    let (node, starts, mut ids) = (&shape.trees[tree], vec![0; shape.trees.len()], Vec::new());
+    let node = &shape.trees[tree];
+    let starts = vec![0; shape.trees.len()];
+    let mut ids = Vec::new();
     node.leaves(&mut ids);
     let leaves = |data, rows| {
         let mut leaves: Vec<Leaf> = ids.iter().map(|&id| Leaf::new(&shape.leaves[id])).collect();
         shred(node, data, rows, &starts, &mut leaves).ok().map(|()| leaves)
     };
-    let (mut inner_left, mut inner_right) = (Vec::new(), Vec::new());
+    let mut inner_left = Vec::new();
+    let mut inner_right = Vec::new();
     dictionaries(node, left, &mut inner_left);
     dictionaries(node, right, &mut inner_right);
     // A little at a time, to stop at the first difference and not to copy all of a large one.
     let mut parts = (0..left.len()).step_by(256).map(|start| start..left.len().min(start + 256));
-    parts.all(|rows| {
+    let same_leaves = parts.all(|rows| {
         leaves(left, rows.clone()).is_some_and(|ours| Some(ours) == leaves(right, rows))
-    }) && inner_left.iter().zip(inner_right).all(|(a, b)| same_rows(shape, a.0, a.1, b.1))
+    });
+    let mut inner = inner_left.into_iter().zip(inner_right);
+    same_leaves && inner.all(|((tree, left), (_, right))| same_rows(shape, tree, left, right))
 }
 
 /// Appends rows to the leaves under `node`. Keys of the dictionary of tree `t` get `starts[t]` added.
@@ -160,51 +153,44 @@ impl Shredder<'_> {
         if node.nullable {
             let bits = data.nulls().map(|nulls| nulls.inner());
             for leaf in &mut *leaves {
-                all.iter().for_each(|range| leaf.tracks[depth].push_slots(range.clone(), bits));
+                all.iter().for_each(|range| leaf.levels[depth].push_slots(range.clone(), bits));
             }
         } else if slots::count(&slots) < slots::count(all) {
             let name = node.field.name();
             return Err(Error::invalid(format!("field {name:?} isn't nullable, but holds a null")));
         }
         let depth = depth + usize::from(node.nullable);
-        let child = |index: usize| &data.child_data()[index];
         match node.kind {
-            Kind::Leaf(_) => copy_values(data, &slots, &mut leaves[0].values)?,
+            Kind::Leaf(_) => copy_values(data, &slots, &mut leaves[0].values),
             Kind::Dictionary { tree, .. } => {
-                copy_keys(data, &slots, self.starts[tree], &mut leaves[0].values)?
+                copy_keys(data, &slots, self.starts[tree], &mut leaves[0].values)
             }
             Kind::Struct => {
                 let slots = slots::scaled(data, &slots, 1);
-                self.children(node, data, |_| &slots, depth, leaves)?;
+                self.children(node, data, |_| &slots, depth, leaves)
             }
             Kind::FixedList(size) => {
                 let count = slots::count(&slots);
-                leaves.iter_mut().for_each(|leaf| leaf.tracks[depth].push_slots(0..count, None));
+                leaves.iter_mut().for_each(|leaf| leaf.levels[depth].push_slots(0..count, None));
                 let items = slots::scaled(data, &slots, size);
-                self.node(&node.children[0], child(0), &items, depth + 1, leaves)?;
+                self.children(node, data, |_| &items, depth + 1, leaves)
             }
             Kind::List => {
                 let mut lengths = Vec::new();
                 let items = slots::list_items(data, &slots, Some(&mut lengths));
-                leaves.iter_mut().for_each(|leaf| leaf.tracks[depth].push_numbers(&lengths));
-                self.node(&node.children[0], child(0), &items, depth + 1, leaves)?;
+                leaves.iter_mut().for_each(|leaf| leaf.levels[depth].push_numbers(&lengths));
+                self.children(node, data, |_| &items, depth + 1, leaves)
             }
             Kind::Union => {
-                let (tags, variants) = slots::variants(data, &slots);
-                leaves.iter_mut().for_each(|leaf| leaf.tracks[depth].push_numbers(&tags));
-                self.children(node, data, |variant| &variants[variant], depth + 1, leaves)?;
+                let variants = slots::variants(data, &slots);
+                leaves.iter_mut().for_each(|leaf| leaf.levels[depth].push_numbers(&variants.tags));
+                self.children(node, data, |variant| &variants.slots[variant], depth + 1, leaves)
             }
             Kind::Runs => {
-                self.node(
-                    &node.children[0],
-                    child(1),
-                    &slots::run_values(data, &slots),
-                    depth,
-                    leaves,
-                )?;
+                let values = slots::run_values(data, &slots);
+                self.children(node, data, |_| &values, depth, leaves)
             }
         }
-        Ok(())
     }
 
     fn children<'s>(
@@ -215,7 +201,7 @@ impl Shredder<'_> {
         depth: usize,
         mut leaves: &mut [Leaf],
     ) -> Result<()> {
-        for (index, (child, data)) in node.children.iter().zip(data.child_data()).enumerate() {
+        for (index, (child, data)) in slots::children(node, data).enumerate() {
             let own;
             (own, leaves) = leaves.split_at_mut(child.leaf_count);
             self.node(child, data, slots(index), depth, own)?;
@@ -224,7 +210,7 @@ impl Shredder<'_> {
     }
 }
 
-/// Makes room by half, not by doubling, which in a wide table would double the writer's memory.
+/// Grows the capacity by half, not by doubling, which in a wide table would double the writer's memory.
 fn grow<T>(values: &mut Vec<T>, more: usize) -> Result<()> {
     if values.capacity() - values.len() < more {
         memory::reserve_exact(values, more.max(values.len() / 2))?;
@@ -271,7 +257,8 @@ fn copy_strings(data: &ArrayData, slots: &Slots, out: &mut ByteValues) {
         DataType::LargeUtf8 | DataType::LargeBinary => {
             let offsets = data.buffer::<i64>(0);
             for range in ranges {
-                let (first, last) = (offsets[range.start], offsets[range.end]);
+                let first = offsets[range.start];
+                let last = offsets[range.end];
                 let shift = out.data.len() as i64 - first;
                 let ends = &offsets[range.start + 1..=range.end];
                 kernel::append_map(&mut out.offsets, ends, move |end| (end + shift) as u32);
@@ -279,9 +266,9 @@ fn copy_strings(data: &ArrayData, slots: &Slots, out: &mut ByteValues) {
             }
         }
         DataType::FixedSizeBinary(size) => {
-            let (bytes, size) = (&data.buffers()[0], *size as usize);
-            slots::each(slots)
-                .for_each(|at| out.push(&bytes[(data.offset() + at) * size..][..size]));
+            let size = *size as usize;
+            let bytes = &data.buffers()[0][data.offset() * size..];
+            slots::each(slots).for_each(|at| out.push(&bytes[at * size..][..size]));
         }
         _ => {
             let views = data.buffer::<u128>(0);
@@ -306,7 +293,8 @@ fn copy_keys(data: &ArrayData, slots: &Slots, start: u64, out: &mut Values) -> R
         start: u64,
         out: &mut Vec<i64>,
     ) -> bool {
-        let (keys, entries) = (data.buffer::<K>(0), data.child_data()[0].len());
+        let keys = data.buffer::<K>(0);
+        let entries = data.child_data()[0].len();
         slots.iter().map(|range| &keys[range.clone()]).all(|keys| {
             kernel::append_map(out, keys, move |key| {
                 start.wrapping_add(key.as_usize() as u64) as i64

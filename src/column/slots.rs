@@ -8,6 +8,8 @@ use arrow_buffer::bit_iterator::BitSliceIterator;
 use arrow_data::ArrayData;
 use arrow_schema::{DataType, UnionMode};
 
+use super::{Kind, Node};
+
 /// Slots of an array, in any order and with repeats.
 pub type Slots = [Range<usize>];
 
@@ -27,6 +29,15 @@ pub fn count(slots: &Slots) -> usize {
 
 pub fn each(slots: &Slots) -> impl Iterator<Item = usize> {
     slots.iter().flat_map(Range::clone)
+}
+
+/// Each child of `node` with its array. Run ends are no child, as they aren't stored.
+pub fn children<'a, 'b>(
+    node: &'a Node,
+    data: &'b ArrayData,
+) -> impl Iterator<Item = (&'a Node, &'b ArrayData)> + Clone {
+    let first = usize::from(node.kind == Kind::Runs);
+    node.children.iter().zip(&data.child_data()[first..])
 }
 
 /// Those of `slots` that aren't null.
@@ -73,7 +84,8 @@ fn offset_items<O: ArrowNativeType>(
     slots: &Slots,
     mut lengths: Option<&mut Vec<u32>>,
 ) -> Vec<Range<usize>> {
-    let (offsets, mut items) = (data.buffer::<O>(0), Vec::new());
+    let offsets = data.buffer::<O>(0);
+    let mut items = Vec::new();
     for range in slots.iter().filter(|range| !range.is_empty()) {
         push_range(&mut items, offsets[range.start].as_usize()..offsets[range.end].as_usize());
         if let Some(lengths) = &mut lengths {
@@ -89,36 +101,49 @@ fn view_items<O: ArrowNativeType>(
     slots: &Slots,
     mut lengths: Option<&mut Vec<u32>>,
 ) -> Vec<Range<usize>> {
-    let (offsets, sizes, mut items) = (data.buffer::<O>(0), data.buffer::<O>(1), Vec::new());
+    let offsets = data.buffer::<O>(0);
+    let sizes = data.buffer::<O>(1);
+    let mut items = Vec::new();
     for slot in each(slots) {
-        let (start, size) = (offsets[slot].as_usize(), sizes[slot].as_usize());
+        let start = offsets[slot].as_usize();
+        let size = sizes[slot].as_usize();
         push_range(&mut items, start..start + size);
         lengths.iter_mut().for_each(|lengths| lengths.push(size as u32));
     }
     items
 }
 
-/// The variant number of each slot of a union, and the slots of each variant's child.
-pub fn variants(data: &ArrayData, slots: &Slots) -> (Vec<u32>, Vec<Vec<Range<usize>>>) {
+/// Some slots of a union, by variant.
+#[derive(Default)]
+pub struct Variants {
+    /// The variant number of each slot.
+    pub tags: Vec<u32>,
+    /// The slots of each variant's child.
+    pub slots: Vec<Vec<Range<usize>>>,
+}
+
+pub fn variants(data: &ArrayData, slots: &Slots) -> Variants {
     let DataType::Union(fields, mode) = data.data_type() else { return Default::default() };
     let mut variant_of = [0; 256];
     (0..).zip(fields.iter()).for_each(|(variant, (id, _))| variant_of[id as u8 as usize] = variant);
     let offsets = (*mode == UnionMode::Dense).then(|| data.buffer::<i32>(1));
-    let (ids, mut tags, mut children) = (data.buffer::<u8>(0), vec![], vec![vec![]; fields.len()]);
+    let ids = data.buffer::<u8>(0);
+    let mut variants = Variants { tags: Vec::new(), slots: vec![Vec::new(); fields.len()] };
     for slot in each(slots) {
         let variant = variant_of[usize::from(ids[slot])];
         let below = offsets.map_or(data.offset() + slot, |offsets| offsets[slot] as usize);
-        tags.push(variant);
-        push_range(&mut children[variant as usize], below..below + 1);
+        variants.tags.push(variant);
+        push_range(&mut variants.slots[variant as usize], below..below + 1);
     }
-    (tags, children)
+    variants
 }
 
 /// The slot of the values that each slot of a run-end encoded array stands for.
 pub fn run_values(data: &ArrayData, slots: &Slots) -> Vec<Range<usize>> {
     fn find<E: ArrowNativeType>(data: &ArrayData, slots: &Slots) -> Vec<Range<usize>> {
         let child = &data.child_data()[0];
-        let (ends, mut values) = (&child.buffer::<E>(0)[..child.len()], Vec::new());
+        let ends = &child.buffer::<E>(0)[..child.len()];
+        let mut values = Vec::new();
         for range in slots {
             let mut run = ends.partition_point(|end| end.as_usize() <= data.offset() + range.start);
             for slot in range.clone() {

@@ -1,4 +1,4 @@
-//! Makes room again for the nulls that leaves leave out.
+//! Puts back the gaps for the nulls, which leaves don't store.
 //!
 //! A *mask* has a bit for each slot of the result, set where a stored item belongs. `None` is all set.
 
@@ -10,7 +10,8 @@ pub fn deposit(
     mask: Option<&BooleanBuffer>,
 ) -> Option<BooleanBuffer> {
     let (Some(dense), Some(mask)) = (&dense, mask) else { return dense.or_else(|| mask.cloned()) };
-    let (mut bits, mut used) = (BooleanBufferBuilder::new(mask.len()), dense.offset());
+    let mut bits = BooleanBufferBuilder::new(mask.len());
+    let mut used = dense.offset();
     for (start, end) in mask.set_slices() {
         bits.append_n(start - bits.len(), false);
         bits.append_packed_range(used..used + end - start, dense.values());
@@ -38,14 +39,18 @@ fn spread<T: Copy + Default>(
     filler: impl Fn(&[T]) -> T,
 ) {
     let Some(mask) = mask else { return };
-    let (mut from, mut to) = (items.len(), skip + mask.len());
+    let mut from = items.len();
+    let mut to = skip + mask.len();
     items.resize(to, T::default());
     let words: Vec<u64> = mask.bit_chunks().iter_padded().take(mask.len().div_ceil(64)).collect();
     let mut words = words.as_slice();
-    while let (true, Some((&word, rest))) = (from < to, words.split_last()) {
+    while from < to
+        && let Some((&word, rest)) = words.split_last()
+    {
         let full = words.iter().rev().take_while(|&&word| word == u64::MAX).count();
         if full > 0 {
-            (from, to) = (from - 64 * full, to - 64 * full);
+            from -= 64 * full;
+            to -= 64 * full;
             items.copy_within(from..from + 64 * full, to);
             words = &words[..words.len() - full];
             continue;
@@ -57,11 +62,13 @@ fn spread<T: Copy + Default>(
         } else {
             for at in (start..to).rev() {
                 let is_set = word >> (at - start) & 1 == 1;
-                let (moved, gap) = (items[from.saturating_sub(1)], filler(&items[..from]));
+                let moved = items[from.saturating_sub(1)];
+                let gap = filler(&items[..from]);
                 items[at] = std::hint::select_unpredictable(is_set, moved, gap);
                 from -= usize::from(is_set);
             }
         }
-        (to, words) = (start, rest);
+        to = start;
+        words = rest;
     }
 }

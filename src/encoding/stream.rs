@@ -3,73 +3,69 @@
 use std::ops::Range;
 use std::slice;
 
-use super::dictionary::Entries;
-use super::ints::Ints;
-use super::packed::Packed;
-use super::{
-    ByteValues, Encoding, MAX_STREAM_LEN, Model, Number, ValueType, Values, alp, fsst, lengths,
-    lz4, split, with_numbers, zstd,
-};
+use super::codec::{Body, MAX_STREAM_LEN, Model, Scratch};
+use super::codecs::dictionary::{self, Entries};
+use super::{Encoding, ValueType, Values, lengths};
 use crate::error::ensure;
-use crate::kernel::{self, Pieces};
-use crate::wire::{Flat, Input};
-use crate::{Error, Result, memory};
+use crate::kernel::SymbolTable;
+use crate::wire::Input;
+use crate::{Error, Result};
 
 /// Set in a stream's first byte if a part of it can't be decoded without the rest.
 pub const OPAQUE: u8 = 0x80;
 
-/// Buffers that one chunk after another decodes through.
-#[derive(Default)]
-pub struct Scratch {
-    offsets: Vec<u32>,
-    codes: Vec<u32>,
-    bytes: Vec<u8>,
+/// Parses a stored model: the number of the encoding that it serves, then its body.
+pub fn read_model(bytes: &[u8], value_type: ValueType) -> Result<Model> {
+    let mut input = Input(bytes);
+    match Encoding::from_number(input.byte()?) {
+        // A dictionary's body is a stream itself, so it lies above the other codecs.
+        Some(Encoding::Dictionary) => {
+            let stream = Stream::read(input, value_type, None, dictionary::MAX_BYTES)?;
+            stream.decode_all(&mut Scratch::default()).map(Entries::model)
+        }
+        Some(encoding) => (encoding.codec().read_model)(input),
+        None => Err(Error::corrupt("a model of an unknown kind")),
+    }
 }
 
 /// The stored values of one chunk: their count, their encoding, and what that wrote.
 pub struct Stream<'a> {
-    len: usize,
     encoding: Encoding,
-    opaque: bool,
-    body: Input<'a>,
+    is_opaque: bool,
     value_type: ValueType,
-    model: Option<&'a Model>,
-    /// The most bytes that the strings may take.
-    limit: usize,
-}
-
-/// The codes of [`Encoding::Fsst`] or [`Encoding::OnPair`].
-enum Codes<'a> {
-    Fsst(&'a [u8]),
-    OnPair(Flat<'a>),
+    body: Body<'a>,
 }
 
 impl<'a> Stream<'a> {
+    /// Its strings may take up to `max_bytes`.
     #[inline]
     pub fn read(
         mut input: Input<'a>,
         value_type: ValueType,
         model: Option<&'a Model>,
-        limit: usize,
+        max_bytes: usize,
     ) -> Result<Self> {
         let len = input.count(MAX_STREAM_LEN)?;
         let tag = input.byte()?;
-        let encoding = Encoding::from_id(usize::from(tag & !OPAQUE))
+        let encoding = Encoding::from_number(tag & !OPAQUE)
             .filter(|&known| known == Encoding::Plain || known.suits(value_type))
             .ok_or_else(|| Error::corrupt(format!("no encoding {tag} for this type")))?;
-        Ok(Self { len, encoding, opaque: tag & OPAQUE != 0, body: input, value_type, model, limit })
+        let body = Body { input, len, model, max_bytes };
+        Ok(Self { encoding, is_opaque: tag & OPAQUE != 0, value_type, body })
     }
 
     pub fn len(&self) -> usize {
-        self.len
+        self.body.len
     }
 
     pub fn is_opaque(&self) -> bool {
-        self.opaque
+        self.is_opaque
     }
 
-    pub fn decode_all(&self, scratch: &mut Scratch, out: &mut Values) -> Result<()> {
-        self.decode(slice::from_ref(&(0..self.len)), scratch, out)
+    pub fn decode_all(&self, scratch: &mut Scratch) -> Result<Values> {
+        let mut all = Values::new(self.value_type);
+        self.decode(slice::from_ref(&(0..self.len())), scratch, &mut all)?;
+        Ok(all)
     }
 
     /// Appends the values in `ranges`, which ascend.
@@ -79,220 +75,75 @@ impl<'a> Stream<'a> {
         scratch: &mut Scratch,
         out: &mut Values,
     ) -> Result<()> {
-        let Some(span) = self.span(ranges)? else { return Ok(()) };
-        if let Some(entries) = self.dictionary() {
-            return entries.look_up(self.codes(ranges, scratch)?, self.limit, out);
-        }
-        if self.is_quicker_whole(ranges, &span) {
-            let mut all = Values::new(self.value_type);
-            self.decode(slice::from_ref(&span), scratch, &mut all)?;
-            out.gather(&all, ranges.iter().map(|r| r.start - span.start..r.end - span.start));
+        let span = self.span(ranges)?;
+        let decode = self.encoding.codec().decode;
+        if span.is_empty() {
             return Ok(());
         }
-        with_numbers!(out, numbers => self.decode_numbers(ranges, scratch, numbers),
-            Values::Bytes(bytes) => self.decode_strings(ranges, span.end, scratch, bytes),
-            Values::Absent(count) => {
-                *count += ranges.iter().map(Range::len).sum::<usize>();
-                Ok(())
-            }
-        )
+        if !self.is_quicker_whole(ranges, &span) {
+            return decode(self.body, ranges, scratch, out);
+        }
+        let mut spanned = Values::new(self.value_type);
+        decode(self.body, slice::from_ref(&span), scratch, &mut spanned)?;
+        out.gather(&spanned, ranges.iter().map(|r| r.start - span.start..r.end - span.start));
+        Ok(())
     }
 
     /// From the start of the first range to the end of the last.
-    fn span(&self, ranges: &[Range<usize>]) -> Result<Option<Range<usize>>> {
-        let span = ranges.first().zip(ranges.last()).map(|(first, last)| first.start..last.end);
-        ensure!(span.as_ref().is_none_or(|span| span.end <= self.len), "fewer values than slots");
-        Ok(span.filter(|span| !span.is_empty()))
+    fn span(&self, ranges: &[Range<usize>]) -> Result<Range<usize>> {
+        let span = ranges.first().zip(ranges.last()).map_or(0..0, |(a, b)| a.start..b.end);
+        ensure!(span.end <= self.len(), "fewer values than slots");
+        Ok(span)
     }
 
-    /// Whether one pass over the span beats a pass for each range.
+    /// Whether one pass over the span beats a pass for each range. A dictionary decides that of its codes.
     fn is_quicker_whole(&self, ranges: &[Range<usize>], span: &Range<usize>) -> bool {
         let values_a_pass = if self.value_type == ValueType::Bytes { 8 } else { 128 };
-        ranges.len() > 1 && (self.opaque || ranges.len() * values_a_pass > span.len())
+        let is_dense = ranges.len() * values_a_pass > span.len();
+        ranges.len() > 1 && (self.is_opaque || is_dense) && self.encoding != Encoding::Dictionary
     }
 
-    /// The dictionary, if the values are codes into one.
-    pub fn dictionary(&self) -> Option<&'a Entries> {
-        match (self.encoding, self.model) {
-            (Encoding::Dictionary, Some(Model::Dictionary(entries))) => Some(entries),
-            _ => None,
-        }
+    /// The entries, if the values are codes into a dictionary.
+    pub fn dictionary(&self) -> Option<&'a Values> {
+        let entries: &Entries = self.body.model()?;
+        (self.encoding == Encoding::Dictionary).then_some(&entries.values)
     }
 
-    /// The unchecked codes in `ranges` of a stream that has a [`Self::dictionary`].
+    /// The codes in `ranges` of a stream that has a [`Self::dictionary`].
     pub fn codes<'s>(
         &self,
         ranges: &[Range<usize>],
         scratch: &'s mut Scratch,
-    ) -> Result<&'s mut [u32]> {
-        let Scratch { codes, offsets: all, .. } = scratch;
-        let ints = Ints::read(&mut { self.body }, self.len)?;
-        codes.clear();
-        match self.span(ranges)? {
-            Some(span) if self.is_quicker_whole(ranges, &span) || ranges.len() > 16 => {
-                all.clear();
-                ints.decode_narrow(span.clone(), all)?;
-                codes.extend(
-                    ranges.iter().flat_map(|r| &all[r.start - span.start..r.end - span.start]),
-                );
-            }
-            _ => ranges.iter().try_for_each(|range| ints.decode_narrow(range.clone(), codes))?,
-        }
+    ) -> Result<&'s [u32]> {
+        self.span(ranges)?;
+        let codes = dictionary::read_codes(self.body, ranges, scratch)?;
+        let entries = self.dictionary().map_or(0, Values::len);
+        ensure!(crate::kernel::all_below(codes, entries), "a code outside its dictionary");
         Ok(codes)
     }
 
-    /// Calls `visit` with the index of each value in `range`, and the [`Pieces::head_bounds`] of its
-    /// first piece. Returns false if the values aren't made of pieces.
+    /// Calls `visit` with the index of each string in `range`, and the [`SymbolTable::head_bounds`] of
+    /// its first symbol. Returns false if the strings aren't made of symbols.
     #[inline]
     pub fn visit_heads(
         &self,
         range: Range<usize>,
-        scratch: &mut Scratch,
-        mut visit: impl FnMut(usize, u64, u64),
+        Scratch { offsets, .. }: &mut Scratch,
+        mut visit: impl FnMut(usize, [u64; 2]),
     ) -> Result<bool> {
-        let (Some(Model::Pieces(pieces)), Encoding::Fsst | Encoding::OnPair, false) =
-            (self.model, self.encoding, self.opaque)
-        else {
+        let read_codes = self.encoding.codec().read_symbol_codes.filter(|_| !self.is_opaque);
+        let Some((read_codes, table)) = read_codes.zip(self.body.model::<SymbolTable>()) else {
             return Ok(false);
         };
         self.span(slice::from_ref(&range))?;
-        let mut input = self.body;
-        lengths::read(&mut input, self.len, range.end, &mut scratch.offsets)?;
-        let codes = self.read_codes(input, scratch.offsets[range.end])?;
-        for (index, ends) in range.clone().zip(scratch.offsets[range.start..].windows(2)) {
-            let at = ends[0] as usize;
-            let (least, most) = match &codes {
-                _ if ends[0] == ends[1] => (0, 0),
-                Codes::Fsst(codes) => pieces.head_bounds(codes[at].into()),
-                Codes::OnPair(codes) => pieces.head_bounds(codes.get(at) as usize),
-            };
-            visit(index, least, most);
+        let mut input = self.body.input;
+        lengths::read(&mut input, self.len(), range.end, offsets)?;
+        let codes = read_codes(input, offsets[range.end] as usize)?;
+        for (index, ends) in range.clone().zip(offsets[range.start..].windows(2)) {
+            let is_empty = ends[0] == ends[1];
+            let first_symbol = codes.get(ends[0] as usize) as usize;
+            visit(index, if is_empty { [0, 0] } else { table.head_bounds(first_symbol) });
         }
         Ok(true)
     }
-
-    fn decode_numbers<T: Number>(
-        &self,
-        ranges: &[Range<usize>],
-        scratch: &mut Scratch,
-        out: &mut Vec<T>,
-    ) -> Result<()> {
-        let (mut input, width) = (self.body, size_of::<T>());
-        let raw = match self.encoding {
-            Encoding::Packed => {
-                let packed = Packed::<T>::read(&mut input, self.len)?;
-                return ranges
-                    .iter()
-                    .try_for_each(|range| packed.decode(range.clone(), out, |v| v));
-            }
-            // The guards keep these from being compiled for widths that no float has.
-            Encoding::Alp if const { matches!(size_of::<T>(), 4 | 8) } => {
-                return alp::decode(input, self.len, ranges, out);
-            }
-            Encoding::Split if const { matches!(size_of::<T>(), 2 | 4 | 8) } => {
-                return split::decode(input, self.len, ranges, &mut scratch.codes, out);
-            }
-            Encoding::Plain => input.take(self.len * width)?,
-            _ => {
-                scratch.bytes.clear();
-                self.decompress(input, self.len * width, &mut scratch.bytes)?;
-                &scratch.bytes
-            }
-        };
-        for range in ranges {
-            T::extend_from_le(out, &raw[range.start * width..range.end * width]);
-        }
-        Ok(())
-    }
-
-    fn decode_strings(
-        &self,
-        ranges: &[Range<usize>],
-        end: usize,
-        scratch: &mut Scratch,
-        out: &mut ByteValues,
-    ) -> Result<()> {
-        let Scratch { offsets, codes, bytes } = scratch;
-        let (mut input, filled) = (self.body, out.data.len());
-        let compressed = matches!(self.encoding, Encoding::Lz4 | Encoding::Zstd);
-        lengths::read(&mut input, self.len, if compressed { self.len } else { end }, offsets)?;
-        let total = offsets[offsets.len() - 1];
-        let data = match (self.encoding, self.model) {
-            (Encoding::Fsst | Encoding::OnPair, Some(Model::Pieces(pieces))) => {
-                let stored = self.read_codes(input, total)?;
-                for range in ranges {
-                    expand(pieces, &stored, &offsets[range.start..=range.end], codes, out)?;
-                }
-                ensure!(
-                    out.data.len() - filled <= self.limit,
-                    "strings longer than their chunk says"
-                );
-                return Ok(());
-            }
-            _ if total as usize > self.limit => {
-                return Err(Error::corrupt("strings longer than their chunk says"));
-            }
-            (Encoding::Plain, _) => input.take(total as usize)?,
-            _ if ranges[0].len() == self.len => {
-                self.decompress(input, total as usize, &mut out.data)?;
-                let shifted = move |end: u32| end.wrapping_add(filled as u32);
-                kernel::append_map(&mut out.offsets, &offsets[1..], shifted);
-                return Ok(());
-            }
-            _ => {
-                bytes.clear();
-                self.decompress(input, total as usize, bytes)?;
-                bytes
-            }
-        };
-        for range in ranges {
-            memory::reserve(&mut out.data, (offsets[range.end] - offsets[range.start]) as usize)?;
-            out.extend(&offsets[range.start..=range.end], data);
-        }
-        Ok(())
-    }
-
-    /// The codes that follow the lengths, of which there must be at least `needed`.
-    fn read_codes(&self, mut input: Input<'a>, needed: u32) -> Result<Codes<'a>> {
-        if self.encoding == Encoding::Fsst {
-            return input.take(needed as usize).map(Codes::Fsst);
-        }
-        let count = input.count(input.0.len())?;
-        ensure!(needed as usize <= count, "fewer codes than the lengths say");
-        Flat::read(&mut input, count).map(Codes::OnPair)
-    }
-
-    fn decompress(&self, input: Input, len: usize, out: &mut Vec<u8>) -> Result<()> {
-        match (self.encoding, self.model) {
-            (Encoding::Lz4, _) => lz4::decompress(input.0, len, out),
-            (Encoding::Zstd, Some(Model::Zstd(model))) => {
-                zstd::decompress(input.0, len, Some(model), out)
-            }
-            (Encoding::Zstd, _) => zstd::decompress(input.0, len, None, out),
-            (encoding, _) => Err(Error::corrupt(format!("a {encoding} chunk without its model"))),
-        }
-    }
-}
-
-/// Appends the values whose codes `offsets` mark out.
-fn expand(
-    pieces: &Pieces,
-    stored: &Codes,
-    offsets: &[u32],
-    codes: &mut Vec<u32>,
-    out: &mut ByteValues,
-) -> Result<()> {
-    let span = offsets[0] as usize..offsets[offsets.len() - 1] as usize;
-    // Expanding turns each code into the end of its piece, and a value ends where its last piece does.
-    codes.clear();
-    memory::reserve(codes, 1 + span.len())?;
-    codes.push(out.data.len() as u32);
-    match stored {
-        Codes::Fsst(stored) => fsst::widen(stored, offsets, codes)?,
-        Codes::OnPair(stored) => stored.unpack(span.clone(), codes),
-    }
-    ensure!(pieces.expand(&mut codes[1..], &mut out.data), "a code outside its table");
-    let (ends, start) = (codes.as_slice(), span.start);
-    kernel::append_map(&mut out.offsets, &offsets[1..], move |end| ends[end as usize - start]);
-    Ok(())
 }

@@ -5,6 +5,7 @@ use arrow_buffer::BooleanBuffer;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
+use super::codecs::fsst;
 use super::*;
 use crate::kernel::on_each_path;
 use crate::wire::Input;
@@ -52,12 +53,17 @@ fn samples() -> Vec<(Encoding, ValueType, Values)> {
 }
 
 fn encode(encoding: Encoding, value_type: ValueType, values: &Values) -> (Vec<u8>, Option<Model>) {
-    let settings =
-        Settings { value_type, profile: Profile::Balanced, forced: Some(encoding), allowance: 0 };
-    let mut encoder = Survey::new(values, settings).decide(&mut Heritage::default()).into_encoder();
+    let settings = Settings {
+        value_type,
+        profile: Profile::Balanced,
+        forced: Some(encoding),
+        model_memory: 0,
+    };
+    let mut encoder =
+        Analysis::new(values, settings).decide(&mut ReusableModels::default()).into_encoder();
     let mut bytes = Vec::new();
     assert_eq!(encoder.write(0..values.len(), &mut bytes), encoding.bit());
-    (bytes, encoder.model().map(|model| Model::read(model, value_type).unwrap()))
+    (bytes, encoder.model().map(|model| read_model(model, value_type).unwrap()))
 }
 
 fn decode(
@@ -132,8 +138,8 @@ fn nulls_take_the_smallest_layout() {
 
 #[test]
 fn fsst_tells_an_escaped_0xff_from_an_escape() {
-    let mut pieces = Vec::new();
-    fsst::widen(&[255, 255, 7, 255, 255, 255, 9], &[0, 7], &mut pieces).unwrap();
-    assert_eq!(pieces, [255, 511, 7, 255, 511, 255, 265]);
+    let mut symbols = Vec::new();
+    fsst::widen(&[255, 255, 7, 255, 255, 255, 9], &[0, 7], &mut symbols).unwrap();
+    assert_eq!(symbols, [255, 511, 7, 255, 511, 255, 265]);
     assert!(fsst::widen(&[7, 255], &[0, 2], &mut Vec::new()).is_err());
 }

@@ -134,18 +134,16 @@ pub trait Float: Number {
 impl<T: Number> Float for T {}
 
 /// The least and the greatest of some values, in the order that `flip` gives.
-pub fn min_max<T: Number>(values: &[T], flip: T) -> (T, T) {
-    let (min, max) = kernel::vectorized(
-        #[inline(always)]
-        || {
-            let (mut min, mut max) = (T::MAX_TOTAL_ORDER, T::MIN_TOTAL_ORDER);
-            for &value in values {
-                (min, max) = (min.min(value ^ flip), max.max(value ^ flip));
-            }
-            (min, max)
-        },
-    );
-    (min ^ flip, max ^ flip)
+pub fn min_max<T: Number>(values: &[T], flip: T) -> [T; 2] {
+    kernel::vectorized!(|| {
+        let mut min = T::MAX_TOTAL_ORDER;
+        let mut max = T::MIN_TOTAL_ORDER;
+        for &value in values {
+            min = min.min(value ^ flip);
+            max = max.max(value ^ flip);
+        }
+        [min ^ flip, max ^ flip]
+    })
 }
 
 /// Byte strings, end to end.
@@ -188,7 +186,8 @@ impl ByteValues {
         // Masking by a table, since a branch on the length would often be mispredicted.
         static MASKS: [[u8; 24]; 2] = [[0xFF; 24], [0; 24]];
         let mask = &MASKS.as_flattened()[24 - (end - start).min(24) as usize..][..8 * N];
-        let (rest, mut padded) = (&self.data[start as usize..], [0; 24]);
+        let rest = &self.data[start as usize..];
+        let mut padded = [0; 24];
         let bytes = rest.get(..8 * N).unwrap_or_else(|| {
             std::hint::cold_path();
             padded[..rest.len()].copy_from_slice(rest);
@@ -207,7 +206,8 @@ impl ByteValues {
     /// Appends the values that `offsets` mark out in `data`.
     #[inline]
     pub fn extend(&mut self, offsets: &[u32], data: &[u8]) {
-        let (first, last) = (offsets[0], offsets[offsets.len() - 1]);
+        let first = offsets[0];
+        let last = offsets[offsets.len() - 1];
         let shift = (self.data.len() as u32).wrapping_sub(first);
         kernel::append_map(&mut self.offsets, &offsets[1..], move |end| end.wrapping_add(shift));
         self.data.extend_from_slice(&data[first as usize..last as usize]);
@@ -284,6 +284,14 @@ impl Values {
         )
     }
 
+    /// The bytes of a number; zero for other types.
+    pub fn width(&self) -> usize {
+        fn width_of<T>(_: &[T]) -> usize {
+            size_of::<T>()
+        }
+        with_numbers!(self, numbers => width_of(numbers), _ => 0)
+    }
+
     pub fn clear(&mut self) {
         with_numbers!(self, numbers => numbers.clear(),
             Self::Absent(count) => *count = 0,
@@ -307,11 +315,11 @@ impl Values {
 
     /// Whether there is room for about this many bytes in all.
     pub fn is_reserved(&self, bytes: usize) -> bool {
-        bytes / 2
-            <= with_numbers!(self, numbers => numbers.capacity() * numbers.first().map_or(1, size_of_val),
-                Self::Absent(_) => bytes,
-                Self::Bytes(strings) => strings.data.capacity() + 4 * strings.offsets.capacity(),
-            )
+        let capacity = with_numbers!(self, numbers => numbers.capacity() * self.width(),
+            Self::Absent(_) => bytes,
+            Self::Bytes(strings) => strings.data.capacity() + 4 * strings.offsets.capacity(),
+        );
+        bytes / 2 <= capacity
     }
 
     /// The values in `range` as plain bytes, without the lengths of strings.
@@ -327,6 +335,10 @@ impl Values {
     #[inline]
     pub fn string_bytes(&self, index: usize) -> usize {
         if let Self::Bytes(bytes) = self { bytes.offsets[index] as usize } else { 0 }
+    }
+
+    pub fn all_string_bytes(&self) -> usize {
+        self.string_bytes(self.len())
     }
 
     /// The bytes that these values take, with the offsets of strings.

@@ -1,12 +1,14 @@
 //! Binds a filter to the leaves of a file.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use arrow_buffer::{BooleanBuffer, i256};
 use arrow_schema::DataType;
 
 use super::literal::{Place, Value};
 use super::predicate::{Expression, Predicate};
+use super::temporal::Temporal;
 use super::uuids::for_uuids;
 use super::{Filter, Literal, Selection, Set, ValueSet};
 use crate::column::{ColumnPath, Kind, LeafShape, PathStep, Shape};
@@ -26,8 +28,8 @@ pub enum Condition {
 
 impl Condition {
     /// Makes one test of those that stand side by side and test one leaf, as in `BETWEEN`, so that
-    /// it is read once. Each test comes with something that tells its leaf from others.
-    pub fn join_tests(&mut self, tests: &mut [(usize, Test)]) -> Result<()> {
+    /// it is read once.
+    pub fn join_tests(&mut self, tests: &mut [BoundTest<usize>]) -> Result<()> {
         let needs_all = matches!(self, Self::All(_));
         let (Self::All(terms) | Self::Any(terms)) = self else { return Ok(()) };
         let mut first_of_leaf = foldhash::HashMap::default();
@@ -35,11 +37,12 @@ impl Condition {
             check_interrupt()?;
             term.join_tests(tests)?;
             if let Self::Test(number) = term
-                && let Check::Values(_) = tests[number].1.check
-                && let first = *first_of_leaf.entry(tests[number].0).or_insert(number)
-                && let Ok([(_, kept), (_, other)]) = tests.get_disjoint_mut([first, number])
+                && let BoundTest { target, test } = &tests[number]
+                && let Check::Values(_) = test.check
+                && let first = *first_of_leaf.entry((*target, test.leaf)).or_insert(number)
+                && let Ok([kept, other]) = tests.get_disjoint_mut([first, number])
             {
-                kept.join(other, needs_all);
+                kept.test.join(&other.test, needs_all);
             } else {
                 terms.push(term);
             }
@@ -67,11 +70,11 @@ impl Condition {
         test: &mut impl FnMut(usize) -> Result<BooleanBuffer>,
     ) -> Result<BooleanBuffer> {
         check_interrupt()?;
-        let (terms, needs_all) = match self {
+        let terms = match self {
             Self::Test(number) => return test(*number),
-            Self::All(terms) => (terms, true),
-            Self::Any(terms) => (terms, false),
+            Self::All(terms) | Self::Any(terms) => terms,
         };
+        let needs_all = matches!(self, Self::All(_));
         let mut mask =
             if needs_all { BooleanBuffer::new_set(rows) } else { BooleanBuffer::new_unset(rows) };
         for term in terms {
@@ -105,6 +108,27 @@ pub enum Check {
     Entries(usize, Box<Test>),
 }
 
+/// A filter whose paths have been resolved.
+#[derive(Debug)]
+pub struct Binding<C> {
+    pub condition: Condition,
+    pub tests: Vec<BoundTest<C>>,
+}
+
+/// A test, and the column or leaf that it applies to.
+#[derive(Debug)]
+pub struct BoundTest<T> {
+    pub target: T,
+    pub test: Test,
+}
+
+/// What a path leads to: a column, its shape, and the steps within it.
+pub struct Target<'s, C> {
+    pub column: C,
+    pub shape: &'s Shape,
+    pub steps: Vec<PathStep>,
+}
+
 impl Filter {
     /// Calls `visit` with each path that it tests.
     pub(crate) fn paths<'a>(&'a self, mut visit: impl FnMut(&'a ColumnPath)) {
@@ -118,20 +142,20 @@ impl Filter {
         }
     }
 
-    /// The condition, and each test in it with its column.
-    /// `find` gives a path's column, the shape of that, and the steps within it.
+    /// Turns each predicate into a test of the column that `find` gives for its path.
     pub(crate) fn bind<'s, C>(
         &self,
-        find: impl Fn(&ColumnPath) -> Result<(C, &'s Shape, Vec<PathStep>)>,
-    ) -> Result<(Condition, Vec<(C, Test)>)> {
+        find: impl Fn(&ColumnPath) -> Result<Target<'s, C>>,
+    ) -> Result<Binding<C>> {
         let mut tests = Vec::new();
         let condition = push_down(&self.0, false, 0, &mut |path, predicate, negated| {
-            let (column, shape, steps) = find(path)?;
+            let Target { column, shape, steps } = find(path)?;
             let test = Test::new(shape, 0, &steps, predicate, negated);
-            tests.push((column, test.map_err(|error| error.within(format!("column {path}")))?));
+            let test = test.map_err(|error| error.within(format!("column {path}")))?;
+            tests.push(BoundTest { target: column, test });
             Ok(tests.len() - 1)
         })?;
-        Ok((condition, tests))
+        Ok(Binding { condition, tests })
     }
 }
 
@@ -144,9 +168,8 @@ fn push_down(
 ) -> Result<Condition> {
     check_interrupt()?;
     if nesting > MAX_NESTING {
-        return Err(Error::limit(format!(
-            "the filter nests deeper than the limit of {MAX_NESTING}"
-        )));
+        let message = format!("the filter nests deeper than the limit of {MAX_NESTING}");
+        return Err(Error::limit(message));
     }
     match expression {
         Expression::Leaf(path, predicate) => bind(path, predicate, negated).map(Condition::Test),
@@ -154,11 +177,8 @@ fn push_down(
         Expression::All(terms) | Expression::Any(terms) => {
             let terms = terms.iter().map(|term| push_down(term, negated, nesting + 1, bind));
             let needs_all = matches!(expression, Expression::All(_)) != negated;
-            terms.collect::<Result<_>>().map(if needs_all {
-                Condition::All
-            } else {
-                Condition::Any
-            })
+            let terms = terms.collect::<Result<_>>()?;
+            Ok(if needs_all { Condition::All(terms) } else { Condition::Any(terms) })
         }
     }
 }
@@ -182,7 +202,9 @@ impl Test {
     ) -> Result<Self> {
         let is_null_test = matches!(predicate, Predicate::IsNull);
         let mut predicate = Cow::Borrowed(predicate);
-        let (mut node, mut depth, if_null) = (&shape.trees[tree], 0, is_null_test && !negated);
+        let mut node = &shape.trees[tree];
+        let mut depth = 0;
+        let if_null = is_null_test && !negated;
         loop {
             depth += usize::from(node.nullable);
             let data_type = node.field.data_type();
@@ -199,21 +221,20 @@ impl Test {
                     Box::new(Self::new(shape, tree, steps, &predicate, negated)?),
                 ),
                 (Kind::Union, _) | (Kind::List | Kind::FixedList(_), [_, ..]) => {
-                    return Err(Error::invalid(
-                        "a filter can't look into a list, a map or a union",
-                    ));
+                    let message = "a filter can't look into a list, a map or a union";
+                    return Err(Error::invalid(message));
                 }
                 (_, [step, rest @ ..]) => {
-                    (node, steps) = (&node.children[node.field_at(step)?], rest);
+                    node = &node.children[node.field_at(step)?];
+                    steps = rest;
                     continue;
                 }
                 _ if data_type.is_null() => Check::Always(if_null),
                 _ if is_null_test => Check::Always(negated),
                 (Kind::Leaf(leaf), _) => values_check(&shape.leaves[leaf], &predicate, negated)?,
                 _ => {
-                    return Err(Error::invalid(format!(
-                        "a filter can only ask whether a {data_type} is null"
-                    )));
+                    let message = format!("a filter can only ask whether a {data_type} is null");
+                    return Err(Error::invalid(message));
                 }
             };
             let mut leaves = Vec::new();
@@ -224,82 +245,71 @@ impl Test {
 }
 
 fn values_check(leaf: &LeafShape, predicate: &Predicate, negated: bool) -> Result<Check> {
-    let (data_type, value_type) = (&leaf.data_type, leaf.value_type);
+    let data_type = &leaf.data_type;
+    let value_type = leaf.value_type;
     let mismatch = |literal: &Literal| {
         let hint = match (data_type, &literal.0) {
-            (DataType::Timestamp(_, Some(_)), Value::Local(_) | Value::Text(_)) => {
-                ": it must be a time that occurs just once in a known zone, or have an offset"
-            }
+            (
+                DataType::Timestamp(_, Some(_)),
+                Value::Temporal(Temporal::Local(_)) | Value::Text(_),
+            ) => ": it must be a time that occurs just once in a known zone, or have an offset",
             _ => "",
         };
         Error::invalid(format!("{data_type} can't be compared with {literal}{hint}"))
     };
-    let (mut set, has_null) = match (value_type, predicate) {
+    let mut set = match (value_type, predicate) {
         (ValueType::Bytes, Predicate::StartsWith(literal)) if literal.0 != Value::Null => {
-            let (prefix, _) = literal.among_strings().flatten().ok_or_else(|| mismatch(literal))?;
+            let prefix = literal.among_strings().flatten().ok_or_else(|| mismatch(literal))?.start;
             let last = prefix.iter().rposition(|&byte| byte < u8::MAX);
             let end = last.map(|last| [&prefix[..last], &[prefix[last] + 1]].concat());
-            (ValueSet::Strings(Set::union(vec![(Some(prefix), end)])), false)
+            ValueSet::Strings(Set::union(vec![Some(prefix)..end]))
         }
-        (ValueType::Bytes, _) => {
-            let place =
-                |literal: &Literal| literal.among_strings().ok_or_else(|| mismatch(literal));
-            let (set, has_null) = true_for(predicate, (None, None), place)?;
-            (ValueSet::Strings(set), has_null)
-        }
+        (ValueType::Bytes, _) => ValueSet::Strings(true_for(predicate, None..None, |literal| {
+            literal.among_strings().ok_or_else(|| mismatch(literal))
+        })?),
         (_, Predicate::StartsWith(literal)) => {
             return Err(Error::invalid(format!("{data_type} can't start with {literal}")));
         }
-        _ => {
-            let place = |literal: &Literal| {
-                literal.among_keys(data_type, value_type).ok_or_else(|| mismatch(literal))
-            };
-            let (set, has_null) = true_for(predicate, ordered_keys(data_type, value_type), place)?;
-            (ValueSet::Keys(set), has_null)
-        }
+        _ => ValueSet::Keys(true_for(predicate, ordered_keys(data_type, value_type), |literal| {
+            literal.among_keys(data_type, value_type).ok_or_else(|| mismatch(literal))
+        })?),
     };
     if negated {
         set.complement();
     }
     // With a NULL in it, a predicate is null wherever it isn't true, so its negation is never true.
+    let has_null = predicate.literals().contains(&Literal::NULL);
     Ok(if negated && has_null { Check::Always(false) } else { Check::Values(set) })
 }
 
 /// The bounds of the keys that are less or greater than others: all but the NaNs.
-fn ordered_keys(data_type: &DataType, value_type: ValueType) -> (Option<i256>, Option<i256>) {
+fn ordered_keys(data_type: &DataType, value_type: ValueType) -> Range<Option<i256>> {
     let place = |float: f64| Literal::from(float).among_keys(data_type, value_type).flatten();
     match value_type {
         ValueType::Float(_) => {
-            (place(f64::NEG_INFINITY).map(|at| at.0), place(f64::INFINITY).map(|at| at.1))
+            place(f64::NEG_INFINITY).map(|at| at.start)..place(f64::INFINITY).map(|at| at.end)
         }
-        _ => (None, None),
+        _ => None..None,
     }
 }
 
-/// The values for which `predicate` is true, and whether it has a NULL in it.
+/// The values for which `predicate` is true. Only those in `ordered` are less or greater.
 fn true_for<K: Ord + Clone>(
     predicate: &Predicate,
-    (least, end): (Option<K>, Option<K>),
+    ordered: Range<Option<K>>,
     place: impl Fn(&Literal) -> Result<Place<K>>,
-) -> Result<(Set<K>, bool)> {
+) -> Result<Set<K>> {
     use Predicate::*;
-    let literals = match predicate {
-        Less(one) | LessOrEqual(one) | Greater(one) | GreaterOrEqual(one) | StartsWith(one) => {
-            std::slice::from_ref(one)
-        }
-        In(many) => many,
-        IsNull => &[],
-    };
     let mut intervals = Vec::new();
-    for literal in literals.iter().filter(|literal| literal.0 != Value::Null) {
+    for literal in predicate.literals().iter().filter(|literal| literal.0 != Value::Null) {
         check_interrupt()?;
-        intervals.extend(place(literal)?.map(|(at, after)| match predicate {
-            Less(_) => (least.clone(), Some(at)),
-            LessOrEqual(_) => (least.clone(), Some(after)),
-            Greater(_) => (Some(after), end.clone()),
-            GreaterOrEqual(_) => (Some(at), end.clone()),
-            _ => (Some(at), Some(after)),
+        intervals.extend(place(literal)?.map(|equal| match predicate {
+            Less(_) => ordered.start.clone()..Some(equal.start),
+            LessOrEqual(_) => ordered.start.clone()..Some(equal.end),
+            Greater(_) => Some(equal.end)..ordered.end.clone(),
+            GreaterOrEqual(_) => Some(equal.start)..ordered.end.clone(),
+            _ => Some(equal.start)..Some(equal.end),
         }));
     }
-    Ok((Set::union(intervals), literals.contains(&Literal::NULL)))
+    Ok(Set::union(intervals))
 }

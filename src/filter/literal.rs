@@ -2,12 +2,13 @@
 
 use std::cmp::Ordering;
 use std::fmt;
+use std::ops::Range;
 
 use arrow_buffer::i256;
 use arrow_schema::DataType;
 
 use super::set::key;
-use super::temporal::{self, NANOS_A_DAY};
+use super::temporal::{self, NANOS_A_DAY, Rounded, Temporal};
 use crate::encoding::{Float, Number, ValueType};
 use crate::{Error, Result};
 
@@ -32,12 +33,7 @@ pub enum Value {
     Float(f64),
     Text(String),
     Bytes(Vec<u8>),
-    /// Nanoseconds since 1970 on a clock with no time zone.
-    Local(i128),
-    /// Nanoseconds since 1970 in UTC.
-    Instant(i128),
-    Time(i128),
-    Duration(i128),
+    Temporal(Temporal),
 }
 
 impl Literal {
@@ -62,35 +58,34 @@ impl Literal {
             let exponent = exponent.checked_sub(fraction.len().try_into().ok()?)?;
             Some(Value::Decimal { digits, exponent, is_integer: !text.contains(['.', 'e', 'E']) })
         };
-        parse()
-            .map(Self)
-            .ok_or_else(|| Error::invalid(format!("{text:?} is no number of up to 76 digits")))
+        let invalid = || Error::invalid(format!("{text:?} is no number of up to 76 digits"));
+        parse().map(Self).ok_or_else(invalid)
     }
 
     /// A day, counted from 1970-01-01. Against timestamps it is that day's midnight.
     pub fn date(days: i32) -> Self {
-        Self(Value::Local(i128::from(days) * NANOS_A_DAY))
+        Self::datetime(i128::from(days) * NANOS_A_DAY)
     }
 
     /// A date and time without a time zone, in nanoseconds from 1970-01-01 00:00. Against a column
     /// that has a time zone, it is that time there.
     pub fn datetime(nanoseconds: i128) -> Self {
-        Self(Value::Local(nanoseconds))
+        Self(Value::Temporal(Temporal::Local(nanoseconds)))
     }
 
     /// An instant, in nanoseconds from 1970-01-01 00:00 UTC, for a column that has a time zone.
     pub fn instant(nanoseconds: i128) -> Self {
-        Self(Value::Instant(nanoseconds))
+        Self(Value::Temporal(Temporal::Instant(nanoseconds)))
     }
 
     /// A time of day, in nanoseconds from midnight.
     pub fn time(nanoseconds: i64) -> Self {
-        Self(Value::Time(nanoseconds.into()))
+        Self(Value::Temporal(Temporal::Time(nanoseconds.into())))
     }
 
     /// A length of time, in nanoseconds.
     pub fn duration(nanoseconds: i128) -> Self {
-        Self(Value::Duration(nanoseconds))
+        Self(Value::Temporal(Temporal::Duration(nanoseconds)))
     }
 }
 
@@ -124,20 +119,13 @@ impl fmt::Display for Literal {
             Value::Float(value) => write!(f, "the number {value}"),
             Value::Text(text) => write!(f, "the string {text:?}"),
             Value::Bytes(bytes) => write!(f, "the bytes \"{}\"", bytes.escape_ascii()),
-            Value::Local(nanos) => {
-                write!(f, "the date and time {} with no time zone", temporal::show(*nanos))
-            }
-            Value::Instant(nanos) => write!(f, "the instant {} UTC", temporal::show(*nanos)),
-            Value::Time(nanos) => {
-                write!(f, "the time of day {} s after midnight", *nanos as f64 / 1e9)
-            }
-            Value::Duration(nanos) => write!(f, "the duration of {} s", *nanos as f64 / 1e9),
+            Value::Temporal(value) => value.fmt(f),
         }
     }
 }
 
-/// The first key that is no less than a literal, and the first that is greater. NaN has no place.
-pub type Place<K> = Option<(K, K)>;
+/// The keys that equal a literal, or the empty range where they would lie. NaN has no place.
+pub type Place<K> = Option<Range<K>>;
 
 impl Literal {
     /// `None` if it doesn't compare with strings.
@@ -147,7 +135,7 @@ impl Literal {
             Value::Bytes(bytes) => bytes,
             _ => return None,
         };
-        Some(Some((bytes.to_vec(), [bytes, &[0]].concat())))
+        Some(Some(bytes.to_vec()..[bytes, &[0]].concat()))
     }
 
     /// `None` if it doesn't compare with that type.
@@ -157,12 +145,12 @@ impl Literal {
         value_type: ValueType,
     ) -> Option<Place<i256>> {
         use DataType::*;
-        let (floor, is_exact) = match (data_type, &self.0) {
+        let Rounded { floor, is_exact } = match (data_type, &self.0) {
             (Float16, _) => return self.among_floats::<i16>(),
             (Float32, _) => return self.among_floats::<i32>(),
             (Float64, _) => return self.among_floats::<i64>(),
             (_, Value::Float(nan)) if nan.is_nan() && data_type.is_numeric() => return Some(None),
-            (Boolean, Value::Boolean(value)) => (i256::from_i128((*value).into()), true),
+            (Boolean, Value::Boolean(value)) => Self::from(u8::from(*value)).scaled(0)?,
             (
                 Decimal32(_, scale)
                 | Decimal64(_, scale)
@@ -171,7 +159,9 @@ impl Literal {
                 _,
             ) => self.spelled().as_ref().unwrap_or(self).scaled((*scale).into())?,
             _ if data_type.is_integer() => self.scaled(0)?,
-            _ => temporal::in_units(&self.0, data_type)?,
+            (_, Value::Text(text)) => temporal::in_units(temporal::parse(text)?, data_type)?,
+            (_, Value::Temporal(value)) => temporal::in_units(*value, data_type)?,
+            _ => return None,
         };
         let shift = match value_type {
             ValueType::Unsigned(width) => i256::from_i128(1 << (8 * width - 1)),
@@ -179,7 +169,7 @@ impl Literal {
         };
         let key = floor.checked_sub(shift).unwrap_or(i256::MIN);
         let next = key.checked_add(i256::ONE).unwrap_or(key);
-        Some(Some((if is_exact { key } else { next }, next)))
+        Some(Some(if is_exact { key..next } else { next..next }))
     }
 
     /// A float as the shortest decimal that gives it, which is what whoever typed it meant.
@@ -188,9 +178,13 @@ impl Literal {
         Self::decimal(&format!("{float:e}")).ok()
     }
 
-    /// The number times `10^scale`, rounded down and saturated, and whether that is exact.
-    pub(super) fn scaled(&self, scale: i32) -> Option<(i256, bool)> {
-        let beyond = |negative| Some((if negative { i256::MIN } else { i256::MAX }, false));
+    /// The number times `10^scale`, saturated.
+    pub(super) fn scaled(&self, scale: i32) -> Option<Rounded> {
+        let exact = |floor| Rounded { floor, is_exact: true };
+        let beyond = |negative| {
+            let floor = if negative { i256::MIN } else { i256::MAX };
+            Some(Rounded { floor, is_exact: false })
+        };
         let (digits, exponent) = match self.0 {
             Value::Decimal { digits, exponent, .. } => (digits, exponent.saturating_add(scale)),
             Value::Float(float) if float.is_infinite() => return beyond(float < 0.0),
@@ -202,13 +196,14 @@ impl Literal {
         };
         let power = i256::from_i128(10).checked_pow(exponent.unsigned_abs());
         if digits == i256::ZERO {
-            Some((digits, true))
+            Some(exact(digits))
         } else if exponent >= 0 {
             let product = power.and_then(|power| digits.checked_mul(power));
-            product.map(|product| (product, true)).or(beyond(digits.is_negative()))
+            product.map(exact).or(beyond(digits.is_negative()))
         } else {
             let (whole, rest) = power.map_or((i256::ZERO, digits), |p| (digits / p, digits % p));
-            Some((if rest.is_negative() { whole - i256::ONE } else { whole }, rest == i256::ZERO))
+            let floor = if rest.is_negative() { whole - i256::ONE } else { whole };
+            Some(Rounded { floor, is_exact: rest == i256::ZERO })
         }
     }
 
@@ -220,23 +215,21 @@ impl Literal {
             Value::Float(float) => (float, Ordering::Equal),
             Value::Decimal { digits, exponent, is_integer } => {
                 let nearest = to_f64(digits, exponent);
-                let integer = self.scaled(0).filter(|_| is_integer).and_then(|(n, _)| n.to_i128());
-                (
-                    nearest,
-                    integer.map_or(Ordering::Equal, |integer| integer.cmp(&(nearest as i128))),
-                )
+                let integer = self.scaled(0).filter(|_| is_integer).and_then(|n| n.floor.to_i128());
+                let tie = integer.map_or(Ordering::Equal, |n| n.cmp(&(nearest as i128)));
+                (nearest, tie)
             }
             _ => return None,
         };
         let key =
             |float: f64| key::<T>(ValueType::Float(size_of::<T>()))(T::from_f64(float)).to_i256();
         let rounded = T::from_f64(nearest).to_f64();
-        let (first, last) =
-            if rounded == 0.0 { (key(-0.0), key(0.0)) } else { (key(rounded), key(rounded)) };
+        let first = key(if rounded == 0.0 { -0.0 } else { rounded });
+        let after = key(if rounded == 0.0 { 0.0 } else { rounded }) + i256::ONE;
         Some(Some(match nearest.partial_cmp(&rounded)?.then(tie) {
-            Ordering::Less => (first, first),
-            Ordering::Equal => (first, last + i256::ONE),
-            Ordering::Greater => (last + i256::ONE, last + i256::ONE),
+            Ordering::Less => first..first,
+            Ordering::Equal => first..after,
+            Ordering::Greater => after..after,
         }))
     }
 }

@@ -8,7 +8,6 @@ use super::set::key;
 use super::{Set, ValueSet};
 use crate::column::push_range;
 use crate::encoding::{ByteValues, Number, Scratch, Stream, ValueType, Values, with_numbers};
-use crate::error::ensure;
 use crate::{Result, kernel};
 
 /// Tests the chunks of one leaf.
@@ -18,17 +17,14 @@ pub struct Matcher<'a> {
     /// The values that were last decoded.
     decoded: Values,
     /// The address of the last dictionary, and the codes of its entries that match.
-    codes: (usize, Set<i32>),
+    dictionary_address: usize,
+    matching_codes: Set<i32>,
 }
 
 impl<'a> Matcher<'a> {
     pub fn new(set: &'a ValueSet, value_type: ValueType) -> Self {
-        Self {
-            set,
-            value_type,
-            decoded: Values::new(value_type),
-            codes: (0, Set::everything_if(false)),
-        }
+        let decoded = Values::new(value_type);
+        Self { set, value_type, decoded, dictionary_address: 0, matching_codes: Set::default() }
     }
 
     /// Appends a bit for each value in `ranges`. The stream's model must outlive this matcher.
@@ -41,31 +37,29 @@ impl<'a> Matcher<'a> {
     ) -> Result<()> {
         if let Some(entries) = stream.dictionary() {
             let address = std::ptr::from_ref(entries).addr();
-            if self.codes.0 != address {
-                let mut matches = BooleanBufferBuilder::new(entries.values.len());
-                self.test_values(&entries.values, &mut matches);
+            if self.dictionary_address != address {
+                let mut matches = BooleanBufferBuilder::new(entries.len());
+                self.test_values(entries, &mut matches);
                 let matches = matches.build();
                 let edges =
                     matches.set_slices().flat_map(|(start, end)| [start as i32, end as i32]);
-                self.codes = (address, Set { starts_inside: false, edges: edges.collect() });
+                self.matching_codes = Set { starts_inside: false, edges: edges.collect() };
+                self.dictionary_address = address;
             }
-            if self.codes.1.edges.is_empty() {
+            if self.matching_codes.edges.is_empty() {
                 out.append_n(ranges.iter().map(Range::len).sum(), false);
                 return Ok(());
             }
             let codes = stream.codes(ranges, scratch)?;
-            ensure!(
-                kernel::all_below(codes, entries.values.len()),
-                "a code outside its dictionary"
-            );
-            test_keys(codes, |code| code as i32, &self.codes.1, out);
+            test_keys(codes, |code| code as i32, &self.matching_codes, out);
             return Ok(());
         }
         self.decoded.clear();
         if let (ValueSet::Strings(set), [range]) = (self.set, ranges)
             && let Some(candidates) = candidates(set, stream, range.clone(), scratch)?
         {
-            let (start, mut matches) = (out.len(), BooleanBufferBuilder::new(0));
+            let start = out.len();
+            let mut matches = BooleanBufferBuilder::new(0);
             stream.decode(&candidates, scratch, &mut self.decoded)?;
             self.test_values(&self.decoded, &mut matches);
             out.append_n(range.len(), false);
@@ -115,40 +109,40 @@ fn test_keys<V: Copy, T: Number>(
 
 /// The first eight bytes of a string, as a number that orders as they do.
 fn head(bytes: &[u8]) -> u64 {
-    bytes
-        .iter()
-        .zip((0..8).rev())
-        .fold(0, |head, (&byte, place)| head | u64::from(byte) << (8 * place))
+    let places = bytes.iter().zip((0..8).rev());
+    places.fold(0, |head, (&byte, place)| head | u64::from(byte) << (8 * place))
 }
 
 /// Bounds on the [`head`] of every string in the set.
-fn hull(set: &Set<Vec<u8>>) -> (u64, u64) {
+fn hull(set: &Set<Vec<u8>>) -> [u64; 2] {
     let ends_inside = set.holds(|_| true);
     let low = set.edges.first().filter(|_| !set.starts_inside).map_or(0, |edge| head(edge));
-    (low, set.edges.last().filter(|_| !ends_inside).map_or(u64::MAX, |edge| head(edge)))
+    let high = set.edges.last().filter(|_| !ends_inside).map_or(u64::MAX, |edge| head(edge));
+    [low, high]
 }
 
 fn test_strings(values: &ByteValues, set: &Set<Vec<u8>>, out: &mut BooleanBufferBuilder) {
-    let (low, high) = hull(set);
+    let [low, high] = hull(set);
     for (index, ends) in values.offsets.windows(2).enumerate() {
-        let is_near =
-            values.head::<1>(ends[0], ends[1])[0].swap_bytes().wrapping_sub(low) <= high - low;
+        let head = values.head::<1>(ends[0], ends[1])[0].swap_bytes();
+        let is_near = head.wrapping_sub(low) <= high - low;
         out.append(is_near && set.holds(|edge| edge.as_slice() <= values.get(index)));
     }
 }
 
-/// The values in `range` that may be in the set, going by their first pieces, if that tells much.
+/// The values in `range` that may be in the set, going by their first symbols, if that tells much.
 fn candidates(
     set: &Set<Vec<u8>>,
     stream: &Stream,
     range: Range<usize>,
     scratch: &mut Scratch,
 ) -> Result<Option<Vec<Range<usize>>>> {
-    let ((low, high), mut candidates) = (hull(set), Vec::new());
+    let [low, high] = hull(set);
+    let mut candidates = Vec::new();
     if (high - low) >> 58 > 0 {
         return Ok(None);
     }
-    let known = stream.visit_heads(range, scratch, |index, least, most| {
+    let known = stream.visit_heads(range, scratch, |index, [least, most]| {
         if (least <= high) & (low <= most) {
             push_range(&mut candidates, index..index + 1);
         }

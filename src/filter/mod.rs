@@ -17,11 +17,11 @@ mod statistics;
 mod temporal;
 mod uuids;
 
-pub use bind::{Check, Condition, Test};
+pub use bind::{Binding, BoundTest, Check, Condition, Target, Test};
 pub use literal::Literal;
 pub use matcher::Matcher;
 pub use predicate::{Column, Filter, column};
 pub use pruner::{ColumnStatistics, FileStatistics, Pruner};
 pub use selection::Selection;
 pub use set::{Set, ValueSet};
-pub use statistics::{Summaries, Tally};
+pub use statistics::{Counts, Summaries};

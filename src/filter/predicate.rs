@@ -33,6 +33,19 @@ pub enum Predicate {
     IsNull,
 }
 
+impl Predicate {
+    pub fn literals(&self) -> &[Literal] {
+        use Predicate::*;
+        match self {
+            Less(one) | LessOrEqual(one) | Greater(one) | GreaterOrEqual(one) | StartsWith(one) => {
+                std::slice::from_ref(one)
+            }
+            In(many) => many,
+            IsNull => &[],
+        }
+    }
+}
+
 impl Filter {
     /// True where all of `filters` are, so always if there are none.
     pub fn all(filters: impl IntoIterator<Item = Self>) -> Self {

@@ -6,8 +6,8 @@ use arrow_schema::{DataType, Schema};
 use bytes::Bytes;
 use prost::Message;
 
-use super::{Check, Condition, Filter, Summaries, Test};
-use crate::column::Shape;
+use super::{Binding, BoundTest, Check, Filter, Summaries, Target, Test};
+use crate::column::{ResolvedPath, Shape};
 use crate::format::proto;
 use crate::{Error, Result};
 
@@ -30,13 +30,15 @@ impl FileStatistics {
 
     /// What they tell of each column of the file, which has this schema, for a query planner.
     pub fn columns(&self, schema: &Schema) -> Result<Vec<ColumnStatistics>> {
-        let (mut leaves, mut columns) = (self.0.leaves.iter(), Vec::new());
+        let mut leaves = self.0.leaves.iter();
+        let mut columns = Vec::new();
         for field in schema.fields() {
-            let (shapes, data_type) = (Shape::new(field)?.leaves, field.data_type());
+            let shapes = Shape::new(field)?.leaves;
+            let data_type = field.data_type();
+            let is_flat = shapes.len() == 1 && !data_type.is_nested();
+            let own = leaves.by_ref().take(shapes.len()).last().filter(|_| is_flat);
             // The null type is stored as a count of values.
-            let (count, is_null) = (shapes.len(), shapes[0].data_type.is_null());
-            let own =
-                leaves.by_ref().take(count).last().filter(|_| count == 1 && !data_type.is_nested());
+            let is_null = shapes[0].data_type.is_null();
             let known = own.and_then(|leaf| Some((leaf.rows, leaf.statistics.as_ref()?)));
             columns.push(ColumnStatistics {
                 nulls: known.map(|(rows, statistics)| {
@@ -73,47 +75,42 @@ fn bounds(data_type: &DataType, statistics: &proto::Statistics) -> Option<ArrayR
 /// A filter that is bound to one schema, to test the statistics of files of that schema.
 #[derive(Debug)]
 pub struct Pruner {
-    condition: Condition,
-    /// Each with its column's position.
-    tests: Vec<(usize, Test)>,
-    /// For each column: its shape, and the number of its first leaf in the file.
-    columns: Vec<(Shape, usize)>,
+    /// Its tests apply to columns by position.
+    binding: Binding<usize>,
+    shapes: Vec<Shape>,
+    /// For each column, the number of its first leaf in the file.
+    first_leaves: Vec<usize>,
 }
 
 impl Pruner {
     /// Fails as a scan with this filter would.
     pub fn new(filter: &Filter, schema: &Schema) -> Result<Self> {
-        let (mut columns, mut leaves) = (Vec::new(), 0);
-        for field in schema.fields() {
-            let shape = Shape::new(field)?;
-            let next = leaves + shape.leaves.len();
-            columns.push((shape, std::mem::replace(&mut leaves, next)));
+        let shapes: Vec<Shape> = schema.fields().iter().map(Shape::new).collect::<Result<_>>()?;
+        let mut first_leaves = vec![0];
+        for (column, shape) in shapes.iter().enumerate() {
+            first_leaves.push(first_leaves[column] + shape.leaves.len());
         }
-        let (mut condition, tests) = filter.bind(|path| {
-            let (position, steps) = path.resolve_in(schema)?;
-            Ok((position, &columns[position].0, steps))
+        let mut binding = filter.bind(|path| {
+            let ResolvedPath { position, steps } = path.resolve_in(schema)?;
+            Ok(Target { column: position, shape: &shapes[position], steps })
         })?;
-        let mut by_leaf: Vec<_> =
-            tests.iter().map(|(at, test)| (columns[*at].1 + test.leaf, test.clone())).collect();
-        condition.join_tests(&mut by_leaf)?;
-        let tests = tests.iter().zip(by_leaf).map(|(old, new)| (old.0, new.1)).collect();
-        Ok(Self { condition, tests, columns })
+        binding.condition.join_tests(&mut binding.tests)?;
+        Ok(Self { binding, shapes, first_leaves })
     }
 
     /// False only if the filter is true for no row of the file.
     pub fn may_match(&self, statistics: &FileStatistics) -> bool {
-        let possible = self.tests.iter().map(|(column, test)| {
-            (0..u64::from(self.may_pass(*column, test, &statistics.0))).into()
+        // The whole file counts as one row.
+        let possible = self.binding.tests.iter().map(|BoundTest { target, test }| {
+            (0..u64::from(self.may_pass(*target, test, &statistics.0))).into()
         });
-        !self.condition.possible_rows(&possible.collect::<Vec<_>>(), &(0..1).into()).is_empty()
+        !self.binding.condition.possible_rows(&Vec::from_iter(possible), &(0..1).into()).is_empty()
     }
 
     fn may_pass(&self, column: usize, test: &Test, file: &proto::FileStatistics) -> bool {
-        let (shape, first_leaf) = &self.columns[column];
-        let mut summaries = Summaries::new(shape.leaves[test.leaf].value_type);
-        let Some(proto::LeafStatistics { rows, statistics: Some(statistics) }) =
-            file.leaves.get(first_leaf + test.leaf)
-        else {
+        let mut summaries = Summaries::new(self.shapes[column].leaves[test.leaf].value_type);
+        let leaf = file.leaves.get(self.first_leaves[column] + test.leaf);
+        let Some(proto::LeafStatistics { rows, statistics: Some(statistics) }) = leaf else {
             return true;
         };
         match &test.check {

@@ -33,6 +33,14 @@ impl From<Range<u64>> for Selection {
 }
 
 impl Selection {
+    /// Of rows in any order and with repeats.
+    pub fn of_rows(rows: &[u64]) -> Self {
+        let mut sorted = rows.to_vec();
+        sorted.sort_unstable();
+        sorted.dedup();
+        sorted.into_iter().map(|row| row..row + 1).collect()
+    }
+
     pub fn ranges(&self) -> &[Range<u64>] {
         &self.0
     }
@@ -59,6 +67,11 @@ impl Selection {
         parts.take_while(|part| !part.is_empty())
     }
 
+    /// Whether any of its rows lies within `bounds`.
+    pub fn meets(&self, bounds: Range<u64>) -> bool {
+        self.within(bounds).next().is_some()
+    }
+
     /// The first `count` rows within `bounds`.
     pub fn head(&self, bounds: Range<u64>, mut count: u64) -> Self {
         let cut = |range: Range<u64>| {
@@ -80,25 +93,20 @@ impl Selection {
     }
 
     pub fn union(&self, other: &Self) -> Self {
-        let intervals =
-            self.0.iter().chain(&other.0).map(|range| (Some(range.start), Some(range.end)));
-        Set::union(intervals.collect())
-            .edges
-            .as_chunks()
-            .0
-            .iter()
-            .map(|&[start, end]| start..end)
-            .collect()
+        let both = self.0.iter().chain(&other.0);
+        let set = Set::union(both.map(|range| Some(range.start)..Some(range.end)).collect());
+        set.edges.as_chunks().0.iter().map(|&[start, end]| start..end).collect()
     }
 
     /// Those rows whose bit is set, where `mask` has one for each row in order.
     pub fn filtered(&self, mask: &BooleanBuffer) -> Self {
-        let (mut kept, mut used) = (Self::default(), 0);
+        let mut kept = Self::default();
+        let mut used = 0;
         for range in &self.0 {
-            let (len, row) = ((range.end - range.start) as usize, |at| range.start + at as u64);
-            kept.extend(
-                mask.slice(used, len).set_slices().map(|(start, end)| row(start)..row(end)),
-            );
+            let len = (range.end - range.start) as usize;
+            let row = |at| range.start + at as u64;
+            let bits = mask.slice(used, len);
+            kept.extend(bits.set_slices().map(|(start, end)| row(start)..row(end)));
             used += len;
         }
         kept

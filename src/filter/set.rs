@@ -1,11 +1,13 @@
 //! Sets of values, as the points where membership changes.
 
+use std::ops::Range;
+
 use arrow_buffer::i256;
 
 use crate::encoding::{Number, ValueType};
 
 /// A set over an ordered domain.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Set<K> {
     /// Whether the least values are in.
     pub starts_inside: bool,
@@ -14,29 +16,23 @@ pub struct Set<K> {
 }
 
 impl<K: Ord> Set<K> {
-    pub fn everything_if(all: bool) -> Self {
-        Self { starts_inside: all, edges: Vec::new() }
-    }
-
     /// The union of half-open intervals, where `None` is no bound.
-    pub fn union(mut intervals: Vec<(Option<K>, Option<K>)>) -> Self {
-        intervals.retain(|(start, end)| end.is_none() || start < end);
-        intervals.sort();
-        let mut merged: Vec<(Option<K>, Option<K>)> = Vec::new();
-        for (start, end) in intervals {
+    pub fn union(mut intervals: Vec<Range<Option<K>>>) -> Self {
+        intervals.retain(|interval| interval.end.is_none() || interval.start < interval.end);
+        intervals.sort_by(|a, b| a.start.cmp(&b.start));
+        let mut merged: Vec<Range<Option<K>>> = Vec::new();
+        for next in intervals {
             match merged.last_mut() {
-                Some((_, None)) => {}
-                Some((_, last)) if start <= *last => {
-                    *last = end.and_then(|end| last.take().max(Some(end)))
-                }
-                _ => merged.push((start, end)),
+                Some(last) if last.end.is_none() => {}
+                Some(last) if next.start > last.end => merged.push(next),
+                Some(last) if next.end.is_none() || next.end > last.end => last.end = next.end,
+                Some(_) => {}
+                None => merged.push(next),
             }
         }
-        let starts_inside = merged.first().is_some_and(|(start, _)| start.is_none());
-        Self {
-            starts_inside,
-            edges: merged.into_iter().flat_map(|(a, b)| [a, b]).flatten().collect(),
-        }
+        let starts_inside = merged.first().is_some_and(|first| first.start.is_none());
+        let bounds = merged.into_iter().flat_map(|interval| [interval.start, interval.end]);
+        Self { starts_inside, edges: bounds.flatten().collect() }
     }
 
     /// Makes this the intersection with `other`, or else the union.
@@ -73,7 +69,8 @@ impl<K: Ord> Set<K> {
 impl Set<i256> {
     /// The same set of keys, within the range of `T`.
     pub fn narrowed<T: Number>(&self) -> Set<T> {
-        let (min, max) = (T::MIN_TOTAL_ORDER.to_i256(), T::MAX_TOTAL_ORDER.to_i256());
+        let min = T::MIN_TOTAL_ORDER.to_i256();
+        let max = T::MAX_TOTAL_ORDER.to_i256();
         let within = self.edges.iter().filter(|&&edge| min < edge && edge <= max);
         let edges = within.map(|&edge| T::from_i256(edge)).collect();
         Set { starts_inside: self.holds(|&edge| edge <= min), edges }
@@ -98,6 +95,13 @@ pub enum ValueSet {
 }
 
 impl ValueSet {
+    /// The keys that refer to these rows of a dictionary.
+    pub fn of_rows(rows: &[Range<u64>]) -> Self {
+        let edges = rows.iter().flat_map(|range| [range.start, range.end]);
+        let edges = edges.map(|row| i256::from_i128(row.into())).collect();
+        Self::Keys(Set { starts_inside: false, edges })
+    }
+
     /// Makes this the intersection with another set of the same leaf, or else the union.
     pub fn join(&mut self, other: &Self, intersect: bool) {
         match (self, other) {
@@ -108,8 +112,9 @@ impl ValueSet {
     }
 
     pub fn complement(&mut self) {
-        let (Self::Keys(Set { starts_inside, .. }) | Self::Strings(Set { starts_inside, .. })) =
-            self;
-        *starts_inside ^= true;
+        match self {
+            Self::Keys(set) => set.starts_inside ^= true,
+            Self::Strings(set) => set.starts_inside ^= true,
+        }
     }
 }

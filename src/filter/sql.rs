@@ -28,9 +28,8 @@ impl FromStr for Filter {
         let invalid = |error: &dyn std::fmt::Display| {
             Error::invalid(format!("the filter is not valid SQL: {error}"))
         };
-        let mut tokens = Tokenizer::new(&GenericDialect, text)
-            .tokenize_with_location()
-            .map_err(|e| invalid(&e))?;
+        let mut tokenizer = Tokenizer::new(&GenericDialect, text);
+        let mut tokens = tokenizer.tokenize_with_location().map_err(|error| invalid(&error))?;
         tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
         let is_listed = |pair: &&[TokenWithSpan]| match (&pair[0].token, &pair[1].token) {
             (_, Token::Comma | Token::HexStringLiteral(_)) => true,
@@ -38,9 +37,9 @@ impl FromStr for Filter {
             (_, token) => is_constant(token),
         };
         if tokens.len() - tokens.windows(2).filter(is_listed).count() > 3 * MAX_OPERATORS {
-            return Err(Error::limit(format!(
-                "the filter has over {MAX_OPERATORS} terms; use IN for a long list"
-            )));
+            let message =
+                format!("the filter has over {MAX_OPERATORS} terms; use IN for a long list");
+            return Err(Error::limit(message));
         }
         free_keywords(&mut tokens);
         let mut parser = Parser::new(&GenericDialect).with_tokens_with_locations(tokens);
@@ -59,9 +58,10 @@ fn free_keywords(tokens: &mut [TokenWithSpan]) {
     use Keyword::*;
     for at in 0..tokens.len() {
         let neighbour = |at: usize| tokens.get(at).map_or(&Token::EOF, |token| &token.token);
-        let (before, after) = (neighbour(at.wrapping_sub(1)), neighbour(at + 1));
-        let (follows_constant, precedes_constant, is_field) =
-            (is_constant(before), is_constant(after), *before == Token::Period);
+        let before = neighbour(at.wrapping_sub(1));
+        let follows_constant = is_constant(before);
+        let precedes_constant = is_constant(neighbour(at + 1));
+        let is_field = *before == Token::Period;
         if let Token::Word(word) = &mut tokens[at].token {
             let is_syntax = match word.keyword {
                 AND | OR | NOT | IN | IS | NULL | BETWEEN | LIKE | TRUE | FALSE => !is_field,
@@ -84,7 +84,8 @@ fn filter(expression: &Expr) -> Result<Filter> {
         Expr::Nested(inner) => filter(inner)?,
         Expr::UnaryOp { op: UnaryOperator::Not, expr } => !filter(expr)?,
         Expr::BinaryOp { op: chained @ (BinaryOperator::And | BinaryOperator::Or), .. } => {
-            let (mut terms, mut rest) = (Vec::new(), expression);
+            let mut terms = Vec::new();
+            let mut rest = expression;
             while let Expr::BinaryOp { left, op, right } = rest
                 && op == chained
             {
@@ -143,11 +144,8 @@ fn filter(expression: &Expr) -> Result<Filter> {
 fn like(tested: Column, pattern: &Expr) -> Result<Filter> {
     match literal(pattern)?.0 {
         Value::Text(text) if !text.trim_end_matches('%').contains(['%', '_']) => {
-            Ok(if text.ends_with('%') {
-                tested.starts_with(text.trim_end_matches('%'))
-            } else {
-                tested.eq(text)
-            })
+            let prefix = text.trim_end_matches('%');
+            Ok(if text.ends_with('%') { tested.starts_with(prefix) } else { tested.eq(text) })
         }
         _ => Err(unsupported(pattern, "a prefix and a final % (starts_with takes any prefix)")),
     }
@@ -175,7 +173,7 @@ fn duration(interval: &ast::Interval) -> Option<Literal> {
         ast::DateTimeField::Day => 86_400,
         _ => return None,
     };
-    let (nanos, _) = count.scaled(9).filter(|(_, is_exact)| *is_exact)?;
+    let nanos = count.scaled(9).filter(|nanos| nanos.is_exact)?.floor;
     Some(Literal::duration(nanos.to_i128()?.checked_mul(seconds)?))
 }
 
@@ -189,11 +187,8 @@ fn literal(expression: &Expr) -> Result<Literal> {
             let Value::Decimal { digits, exponent, is_integer } = literal(expr)?.0 else {
                 return Err(wrong());
             };
-            return Ok(Literal(Value::Decimal {
-                digits: digits.wrapping_neg(),
-                exponent,
-                is_integer,
-            }));
+            let digits = digits.wrapping_neg();
+            return Ok(Literal(Value::Decimal { digits, exponent, is_integer }));
         }
         Expr::Interval(interval) => {
             return duration(interval)
@@ -209,7 +204,7 @@ fn literal(expression: &Expr) -> Result<Literal> {
             ast::Value::SingleQuotedString(text),
             Some(Date | Datetime(_) | Time(..) | Timestamp(..)),
         ) => temporal::parse(text)
-            .map(Literal)
+            .map(|value| Literal(Value::Temporal(value)))
             .ok_or_else(|| unsupported(expression, "an ISO 8601 date or time")),
         (ast::Value::SingleQuotedString(text), None) => Ok(text.as_str().into()),
         (ast::Value::Number(digits, _), None) => Literal::decimal(digits),
@@ -217,10 +212,8 @@ fn literal(expression: &Expr) -> Result<Literal> {
         (ast::Value::Null, None) => Ok(Literal::NULL),
         (ast::Value::HexStringLiteral(hex), None) if hex.len() % 2 == 0 => {
             let digit = |byte: u8| char::from(byte).to_digit(16);
-            let bytes = hex
-                .as_bytes()
-                .chunks(2)
-                .map(|pair| Some((digit(pair[0])? * 16 + digit(pair[1])?) as u8));
+            let byte = |pair: &[u8]| Some((digit(pair[0])? * 16 + digit(pair[1])?) as u8);
+            let bytes = hex.as_bytes().chunks(2).map(byte);
             bytes.collect::<Option<Vec<u8>>>().map(Literal::from).ok_or_else(wrong)
         }
         _ => Err(wrong()),

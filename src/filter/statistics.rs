@@ -19,7 +19,11 @@ const MAX_PREFIX: usize = 128;
 const TELLING_BYTES: usize = 4;
 
 /// A count of values, and of the NaNs among them.
-pub type Tally = (u64, u64);
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Counts {
+    pub values: u64,
+    pub nans: u64,
+}
 
 /// Statistics of some chunks, or of some pages.
 ///
@@ -56,19 +60,15 @@ impl Summaries {
 
     /// Adds a summary of the values in `range`, which `encoder` has just written and may know something of.
     pub fn summarize(&mut self, values: &Values, range: Range<usize>, encoder: &Encoder) {
-        let (count, value_type) = (range.len() as u64, self.value_type);
+        let count = range.len() as u64;
         with_numbers!(values, numbers => {
-                let (min, max, nans) = number_bounds(&numbers[range], value_type, encoder.bounds());
+                let Bounds { min, max, nans } = number_bounds(&numbers[range], self.value_type, encoder.bounds());
                 self.push(count, nans, min.as_bytes(), max.as_bytes());
             },
             Values::Bytes(strings) if count > 0 => {
-                let (min, max) = match encoder.dictionary() {
-                    Some((Values::Bytes(sorted), codes)) => {
-                        let (first, last) = kernel::vectorized(
-                            #[inline(always)]
-                            || codes[range].iter().fold((u32::MAX, 0), |(a, b), &c| (a.min(c), b.max(c))),
-                        );
-                        (sorted.get(first as usize), sorted.get(last as usize))
+                let [min, max] = match &encoder.dictionary {
+                    Some(coded) if let Values::Bytes(sorted) = &*coded.entries => {
+                        code_bounds(&coded.codes[range]).map(|code| sorted.get(code as usize))
                     }
                     _ => string_bounds(strings, range),
                 };
@@ -95,7 +95,8 @@ impl Summaries {
         let order = |values: &Values, a: usize, b: usize, longer: Ordering| {
             with_numbers!(values, numbers => key(self.value_type)(numbers[a]).cmp(&key(self.value_type)(numbers[b])),
                 _ => {
-                    let (a, b) = (values.raw(a..a + 1), values.raw(b..b + 1));
+                    let a = values.raw(a..a + 1);
+                    let b = values.raw(b..b + 1);
                     let len = a.len().min(b.len());
                     a[..len].cmp(&b[..len]).then(if a.len() > b.len() { longer } else { longer.reverse() })
                 }
@@ -143,24 +144,26 @@ impl Summaries {
             let stream =
                 Stream::read(Input(input.take(len)?), value_type, None, chunks * MAX_PREFIX)?;
             ensure!(stream.len() == chunks, "statistics for another number of chunks");
-            stream.decode_all(&mut Scratch::default(), bounds)?;
+            *bounds = stream.decode_all(&mut Scratch::default())?;
         }
         Ok(summaries)
     }
 
-    pub fn tally(&self, at: usize) -> Tally {
-        (self.counts[at], self.nans[at])
+    pub fn counts(&self, at: usize) -> Counts {
+        Counts { values: self.counts[at], nans: self.nans[at] }
     }
 
-    /// The tally of `values`, if they lie within the bounds of one summary.
-    pub fn tally_within(&self, at: usize, values: &Values) -> Option<Tally> {
-        let (min, max) = (self.mins.raw(at..at + 1), self.maxes.raw(at..at + 1));
+    /// The counts of `values`, if they lie within the bounds of one summary.
+    pub fn count_within(&self, at: usize, values: &Values) -> Option<Counts> {
+        let min = self.mins.raw(at..at + 1);
+        let max = self.maxes.raw(at..at + 1);
         let count = values.len() as u64;
         let nans = with_numbers!(values, numbers => {
-                let (least, most, nans) = number_bounds(numbers, self.value_type, None);
-                let (key, read) = (key(self.value_type), |raw| Number::read(&mut Input(raw)).ok());
-                let within = key(read(min)?) <= key(least) && key(most) <= key(read(max)?);
-                (within || nans == count).then_some(nans)
+                let found = number_bounds(numbers, self.value_type, None);
+                let key = key(self.value_type);
+                let read = |raw| Number::read(&mut Input(raw)).ok();
+                let within = key(read(min)?) <= key(found.min) && key(found.max) <= key(read(max)?);
+                (within || found.nans == count).then_some(found.nans)
             },
             Values::Bytes(strings) => {
                 let within = |value: &[u8]| min <= value && value[..value.len().min(max.len())] <= *max;
@@ -168,7 +171,7 @@ impl Summaries {
             }
             Values::Absent(_) => Some(0),
         );
-        nans.map(|nans| (count, nans))
+        nans.map(|nans| Counts { values: count, nans })
     }
 
     /// For each summary, whether `test` may be true of any of its `rows`.
@@ -176,11 +179,8 @@ impl Summaries {
         let mut may = match (&test.check, &self.mins, &self.maxes) {
             (Check::Values(ValueSet::Strings(set)), Values::Bytes(mins), Values::Bytes(maxes)) => {
                 let meets = |((min, max), &count): ((&[u8], &[u8]), _)| {
-                    count > 0
-                        && set.meets(
-                            |edge| **edge <= *min,
-                            |edge| edge[..max.len().min(edge.len())] <= *max,
-                        )
+                    let up_to_max = |edge: &Vec<u8>| edge[..max.len().min(edge.len())] <= *max;
+                    count > 0 && set.meets(|edge| **edge <= *min, up_to_max)
                 };
                 mins.iter().zip(maxes.iter()).zip(&self.counts).map(meets).collect()
             }
@@ -198,7 +198,8 @@ impl Summaries {
 
     fn numbers_may_match<T: Number>(&self, set: &Set<T>, mins: &[T], maxes: &[T]) -> Vec<bool> {
         // The greatest key is a NaN's, and a set has all NaNs or none.
-        let (key, has_nans) = (key::<T>(self.value_type), set.holds(|_| true));
+        let key = key::<T>(self.value_type);
+        let has_nans = set.holds(|_| true);
         let may = |at: usize| {
             let meets = || set.meets(|&edge| edge <= key(mins[at]), |&edge| edge <= key(maxes[at]));
             (has_nans && self.nans[at] > 0) || (self.counts[at] > self.nans[at] && meets())
@@ -207,47 +208,58 @@ impl Summaries {
     }
 }
 
-/// The least and the greatest that aren't NaN, and how many are.
+/// The least and the greatest of the values that aren't NaN, and how many are.
+struct Bounds<T> {
+    min: T,
+    max: T,
+    nans: u64,
+}
+
 fn number_bounds<T: Number>(
     values: &[T],
     value_type: ValueType,
-    known: Option<(T, T)>,
-) -> (T, T, u64) {
+    known: Option<[T; 2]>,
+) -> Bounds<T> {
     if values.is_empty() {
-        return (T::ZERO, T::ZERO, 0);
+        return Bounds { min: T::ZERO, max: T::ZERO, nans: 0 };
     }
     if !matches!(value_type, ValueType::Float(_)) {
-        let (min, max) = known.unwrap_or_else(|| min_max(values, value_type.flip()));
-        return (min, max, 0);
+        let [min, max] = known.unwrap_or_else(|| min_max(values, value_type.flip()));
+        return Bounds { min, max, nans: 0 };
     }
-    let (key, infinity) = (key::<T>(value_type), T::from_f64(f64::INFINITY));
-    let (least, most) = (key(T::from_f64(f64::NEG_INFINITY)), key(infinity));
-    let (min, max, nans) = kernel::vectorized(
-        #[inline(always)]
-        || {
-            values.iter().map(|&value| key(value)).fold(
-                (most, least, 0),
-                |(min, max, nans), key| {
-                    let is_nan = (key < least) | (key > most);
-                    let (low, high) = if is_nan { (most, least) } else { (key, key) };
-                    (min.min(low), max.max(high), nans + u32::from(is_nan))
-                },
-            )
-        },
-    );
-    (key(min), key(max), nans.into())
+    let key = key::<T>(value_type);
+    let least = key(T::from_f64(f64::NEG_INFINITY));
+    let most = key(T::from_f64(f64::INFINITY));
+    let (min, max, nans) = kernel::vectorized!(|| {
+        values.iter().map(|&value| key(value)).fold((most, least, 0), |(min, max, nans), key| {
+            let is_nan = (key < least) | (key > most);
+            let (low, high) = if is_nan { (most, least) } else { (key, key) };
+            (min.min(low), max.max(high), nans + u32::from(is_nan))
+        })
+    });
+    Bounds { min: key(min), max: key(max), nans: nans.into() }
 }
 
-fn string_bounds(values: &ByteValues, range: Range<usize>) -> (&[u8], &[u8]) {
-    let (mut min, mut max) = (values.get(range.start), values.get(range.start));
-    let (mut low, mut high) = (u64::MAX, 0);
+fn code_bounds(codes: &[u32]) -> [u32; 2] {
+    let widen = |(min, max): (u32, u32), &code| (min.min(code), max.max(code));
+    kernel::vectorized!(|| codes.iter().fold((u32::MAX, 0), widen)).into()
+}
+
+fn string_bounds(values: &ByteValues, range: Range<usize>) -> [&[u8]; 2] {
+    let mut min = values.get(range.start);
+    let mut max = min;
+    let mut low = u64::MAX;
+    let mut high = 0;
     for ends in values.offsets[range.start..=range.end].windows(2) {
         // The first eight bytes mostly settle it.
         let head = values.head::<1>(ends[0], ends[1])[0].swap_bytes();
         if head <= low || head >= high {
             let value = &values.data[ends[0] as usize..ends[1] as usize];
-            (min, max, low, high) = (min.min(value), max.max(value), low.min(head), high.max(head));
+            min = min.min(value);
+            max = max.max(value);
+            low = low.min(head);
+            high = high.max(head);
         }
     }
-    (min, max)
+    [min, max]
 }

@@ -1,17 +1,34 @@
 //! Dates, times and durations in filters, in the units of their columns.
 
+use std::fmt;
+
 use arrow_array::timezone::Tz;
 use arrow_buffer::i256;
 use arrow_schema::{DataType, TimeUnit};
 use chrono::{DateTime, FixedOffset, NaiveDate, NaiveDateTime, NaiveTime, TimeZone};
 
-use super::literal::Value;
-
 const NANOS_A_SECOND: i128 = 1_000_000_000;
 pub const NANOS_A_DAY: i128 = 86_400 * NANOS_A_SECOND;
 
-/// The value in the column's unit, rounded down, and whether that is exact.
-pub fn in_units(value: &Value, data_type: &DataType) -> Option<(i256, bool)> {
+/// A date, a time or a duration, in nanoseconds.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Temporal {
+    /// Since 1970 on a clock with no time zone.
+    Local(i128),
+    /// Since 1970 in UTC.
+    Instant(i128),
+    Time(i128),
+    Duration(i128),
+}
+
+/// A constant in a column's unit, rounded down.
+pub struct Rounded {
+    pub floor: i256,
+    pub is_exact: bool,
+}
+
+/// `None` if the value doesn't compare with that type.
+pub fn in_units(value: Temporal, data_type: &DataType) -> Option<Rounded> {
     use DataType::*;
     let nanos_in = |unit: &TimeUnit| match unit {
         TimeUnit::Second => NANOS_A_SECOND,
@@ -20,36 +37,34 @@ pub fn in_units(value: &Value, data_type: &DataType) -> Option<(i256, bool)> {
         TimeUnit::Nanosecond => 1,
     };
     let (nanos, unit) = match (data_type, value) {
-        (_, Value::Text(text)) => return in_units(&parse(text)?, data_type),
-        (Date32, Value::Local(nanos)) => (*nanos, NANOS_A_DAY),
-        (Date64, Value::Local(nanos)) => (*nanos, nanos_in(&TimeUnit::Millisecond)),
-        (Timestamp(unit, Some(zone)), Value::Local(nanos)) => {
-            (to_instant(*nanos, zone)?, nanos_in(unit))
+        (Date32, Temporal::Local(nanos)) => (nanos, NANOS_A_DAY),
+        (Date64, Temporal::Local(nanos)) => (nanos, nanos_in(&TimeUnit::Millisecond)),
+        (Timestamp(unit, Some(zone)), Temporal::Local(nanos)) => {
+            (to_instant(nanos, zone)?, nanos_in(unit))
         }
-        (Timestamp(unit, None), Value::Local(nanos))
-        | (Timestamp(unit, Some(_)), Value::Instant(nanos))
-        | (Time32(unit) | Time64(unit), Value::Time(nanos))
-        | (Duration(unit), Value::Duration(nanos)) => (*nanos, nanos_in(unit)),
+        (Timestamp(unit, None), Temporal::Local(nanos))
+        | (Timestamp(unit, Some(_)), Temporal::Instant(nanos))
+        | (Time32(unit) | Time64(unit), Temporal::Time(nanos))
+        | (Duration(unit), Temporal::Duration(nanos)) => (nanos, nanos_in(unit)),
         _ => return None,
     };
-    Some((i256::from_i128(nanos.div_euclid(unit)), nanos % unit == 0))
+    Some(Rounded { floor: i256::from_i128(nanos.div_euclid(unit)), is_exact: nanos % unit == 0 })
 }
 
 /// Reads the forms of ISO 8601 that SQL uses.
-pub fn parse(text: &str) -> Option<Value> {
+pub fn parse(text: &str) -> Option<Temporal> {
     let with_t = text.replacen(' ', "T", 1);
     let local =
         with_t.parse().or_else(|_| NaiveDateTime::parse_from_str(&with_t, "%Y-%m-%dT%H:%M"));
     if let Ok(local) = local.or_else(|_| text.parse::<NaiveDate>().map(NaiveDateTime::from)) {
-        return Some(Value::Local(to_nanos(local)));
+        return Some(Temporal::Local(to_nanos(local)));
     }
-    if let Ok(instant) =
-        text.parse::<DateTime<FixedOffset>>().or_else(|_| format!("{text}:00").parse())
-    {
-        return Some(Value::Instant(to_nanos(instant.naive_utc())));
+    let instant = text.parse::<DateTime<FixedOffset>>().or_else(|_| format!("{text}:00").parse());
+    if let Ok(instant) = instant {
+        return Some(Temporal::Instant(to_nanos(instant.naive_utc())));
     }
     let time = text.parse::<NaiveTime>().ok()?;
-    Some(Value::Time((time - NaiveTime::MIN).num_nanoseconds()?.into()))
+    Some(Temporal::Time((time - NaiveTime::MIN).num_nanoseconds()?.into()))
 }
 
 fn to_nanos(local: NaiveDateTime) -> i128 {
@@ -72,6 +87,19 @@ fn to_instant(local: i128, zone: &str) -> Option<i128> {
     Some(to_nanos(zoned.naive_utc()))
 }
 
-pub fn show(nanos: i128) -> String {
+impl fmt::Display for Temporal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Local(nanos) => write!(f, "the date and time {} with no time zone", show(nanos)),
+            Self::Instant(nanos) => write!(f, "the instant {} UTC", show(nanos)),
+            Self::Time(nanos) => {
+                write!(f, "the time of day {} s after midnight", nanos as f64 / 1e9)
+            }
+            Self::Duration(nanos) => write!(f, "the duration of {} s", nanos as f64 / 1e9),
+        }
+    }
+}
+
+fn show(nanos: i128) -> String {
     from_nanos(nanos).map_or_else(|| format!("{nanos} ns from 1970"), |local| local.to_string())
 }

@@ -51,11 +51,10 @@ impl ColumnMeta {
 fn versions(dictionary: &proto::Dictionary) -> Result<Vec<Version>> {
     let proto::Dictionary { first_rows, entries } = dictionary;
     let in_order = first_rows.is_sorted() && first_rows.first().is_none_or(|&first| first == 0);
-    ensure!(
-        in_order && first_rows.len() == entries.len(),
-        "a dictionary's versions are out of order"
-    );
-    let (mut versions, mut end) = (Vec::new(), 0);
+    let is_complete = first_rows.len() == entries.len();
+    ensure!(in_order && is_complete, "a dictionary's versions are out of order");
+    let mut versions = Vec::new();
+    let mut end = 0;
     for (&first_row, &count) in first_rows.iter().zip(entries) {
         ensure!(count <= MAX_ROWS - end, "a dictionary with more entries than a file can have");
         versions.push(Version { first_row, entries: end..end + count });
@@ -68,7 +67,7 @@ fn versions(dictionary: &proto::Dictionary) -> Result<Vec<Version>> {
 pub struct LeafMeta {
     pub encodings: u64,
     pub pages: Vec<PageMeta>,
-    pub mean_row_weight: u64,
+    pub mean_row_size: u64,
 }
 
 pub struct PageMeta {
@@ -79,7 +78,7 @@ pub struct PageMeta {
     pub rows: Range<u64>,
     /// Whether it starts with more of the row before those.
     pub continues: bool,
-    pub weight: u64,
+    pub decoded_size: u64,
     pub statistics: Option<Box<proto::Statistics>>,
 }
 
@@ -93,38 +92,37 @@ impl PageMeta {
 impl LeafMeta {
     pub fn decode(bytes: Bytes, rows: u64, file_len: u64) -> Result<Self> {
         let leaf: proto::Leaf = parse(bytes)?;
-        let (mut pages, mut row, mut last_end) = (Vec::with_capacity(leaf.pages.len()), 0, 0);
+        let mut pages = Vec::with_capacity(leaf.pages.len());
+        let mut row = 0;
+        let mut last_end = 0;
         for page in leaf.pages {
-            let header_offset = page.offset.saturating_add(page.header_start);
-            let header = Block {
-                offset: header_offset,
-                len: page.header_len,
-                checksum: page.header_checksum,
-            };
+            let offset = page.offset.saturating_add(page.header_start);
+            let header = Block { offset, len: page.header_len, checksum: page.header_checksum };
             let extent = page.offset..header.range().end.saturating_add(page.chunks_len);
             ensure!(last_end <= extent.start && extent.end <= file_len, "a page out of place");
             let follows = if page.continues { row > 0 } else { page.rows > 0 };
             ensure!(follows && page.rows <= rows - row, "the rows of its pages don't add up");
-            (row, last_end) = (row + page.rows, extent.end);
+            row += page.rows;
+            last_end = extent.end;
             pages.push(PageMeta {
                 extent,
                 header,
                 rows: row - page.rows..row,
                 continues: page.continues,
-                weight: page.weight,
+                decoded_size: page.decoded_size,
                 statistics: page.statistics.map(Box::new),
             });
         }
         ensure!(row == rows, "its pages hold {row} rows of {rows}");
-        let weight = pages.iter().map(|page| page.weight).fold(0, u64::saturating_add);
-        Ok(Self { encodings: leaf.encodings, pages, mean_row_weight: weight / rows.max(1) })
+        let decoded_size = pages.iter().map(|page| page.decoded_size).fold(0, u64::saturating_add);
+        Ok(Self { encodings: leaf.encodings, pages, mean_row_size: decoded_size / rows.max(1) })
     }
 
     /// The pages that hold any part of `rows`, which isn't empty.
     pub fn pages_of(&self, rows: &Range<u64>) -> Range<usize> {
         let first = self.pages.partition_point(|page| page.rows.end <= rows.start);
-        first
-            ..first
-                + self.pages[first..].partition_point(|page| page.touched_rows().start < rows.end)
+        let rest = &self.pages[first..];
+        let count = rest.partition_point(|page| page.touched_rows().start < rows.end);
+        first..first + count
     }
 }

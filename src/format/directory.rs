@@ -38,11 +38,12 @@ impl Directory {
     pub fn decode(mut bytes: Bytes, columns: usize, offset: u64) -> Result<Self> {
         let fit = (bytes.len() / (ENTRY_LEN + INDEX_LEN)).min(MAX_LEAVES);
         ensure!(columns <= fit, "the directory is too short for {columns} columns");
-        let (entries, index) =
-            (bytes.split_to(columns * ENTRY_LEN), bytes.split_to(columns * INDEX_LEN));
+        let entries = bytes.split_to(columns * ENTRY_LEN);
+        let index = bytes.split_to(columns * INDEX_LEN);
         let table: proto::Table = parse(bytes.clone())?;
         ensure!(table.rows <= MAX_ROWS, "{} rows are more than a file can have", table.rows);
-        let (directory, mut end) = (Self { entries, index, table, stored_table: bytes }, 0);
+        let directory = Self { entries, index, table, stored_table: bytes };
+        let mut end = 0;
         // Columns that shared their bytes would let a small file take any amount of memory.
         for column in 0..columns {
             let place = directory.block(column).range();
@@ -64,11 +65,11 @@ impl Directory {
 
     /// The columns that may have this name: those whose names have its hash.
     pub fn candidates(&self, name: &str) -> impl Iterator<Item = usize> {
-        let (keys, least) = (self.index.as_chunks().0, index_key(name, 0));
+        let keys = self.index.as_chunks().0;
+        let least = index_key(name, 0);
         let first = keys.partition_point(|&key| u64::from_le_bytes(key) < least);
         let same_hash = keys[first..].iter().map(move |&key| u64::from_le_bytes(key) ^ least);
-        same_hash
-            .take_while(|&position| position < self.len() as u64)
-            .map(|position| position as usize)
+        let positions = same_hash.take_while(|&position| position < self.len() as u64);
+        positions.map(|position| position as usize)
     }
 }

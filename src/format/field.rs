@@ -41,59 +41,60 @@ simple_types! {
     IntervalMonthDayNano = Interval(IntervalUnit::MonthDayNano),
 }
 
+/// The fields directly below a type. A dictionary has two without names: its keys and its values.
+pub fn child_fields(data_type: &DataType) -> Vec<FieldRef> {
+    use DataType::*;
+    let unnamed = |data_type: &DataType| Arc::new(Field::new("", data_type.clone(), true));
+    match data_type {
+        List(item) | LargeList(item) | ListView(item) | LargeListView(item) => vec![item.clone()],
+        FixedSizeList(item, _) | Map(item, _) => vec![item.clone()],
+        Struct(fields) => fields.to_vec(),
+        Union(fields, _) => fields.iter().map(|(_, field)| field.clone()).collect(),
+        Dictionary(keys, values) => vec![unnamed(keys), unnamed(values)],
+        RunEndEncoded(ends, values) => vec![ends.clone(), values.clone()],
+        _ => Vec::new(),
+    }
+}
+
 pub fn encode(field: &Field, out: &mut Vec<proto::Field>) {
     use DataType::*;
     let unit = |unit| vec![UNITS.iter().take_while(|&known| known != unit).count() as i32];
     let decimal = |precision: &u8, scale: &i8| vec![i32::from(*precision), i32::from(*scale)];
-    let unnamed = |data_type: &DataType| Arc::new(Field::new("", data_type.clone(), true));
+    let ids = |fields: &UnionFields| fields.iter().map(|(id, _)| i32::from(id)).collect();
     let mut timezone = None;
-    let (stored, parameters, children): (Type, Vec<i32>, Vec<FieldRef>) = match field.data_type() {
+    let (stored, parameters) = match field.data_type() {
         Timestamp(of, zone) => {
             timezone = zone.as_deref().map(str::to_owned);
-            (Type::Timestamp, unit(of), vec![])
+            (Type::Timestamp, unit(of))
         }
-        Time32(of) => (Type::Time32, unit(of), vec![]),
-        Time64(of) => (Type::Time64, unit(of), vec![]),
-        Duration(of) => (Type::Duration, unit(of), vec![]),
-        Decimal32(precision, scale) => (Type::Decimal32, decimal(precision, scale), vec![]),
-        Decimal64(precision, scale) => (Type::Decimal64, decimal(precision, scale), vec![]),
-        Decimal128(precision, scale) => (Type::Decimal128, decimal(precision, scale), vec![]),
-        Decimal256(precision, scale) => (Type::Decimal256, decimal(precision, scale), vec![]),
-        FixedSizeBinary(size) => (Type::FixedSizeBinary, vec![*size], vec![]),
-        List(item) => (Type::List, vec![], vec![item.clone()]),
-        LargeList(item) => (Type::LargeList, vec![], vec![item.clone()]),
-        ListView(item) => (Type::ListView, vec![], vec![item.clone()]),
-        LargeListView(item) => (Type::LargeListView, vec![], vec![item.clone()]),
-        FixedSizeList(item, size) => (Type::FixedSizeList, vec![*size], vec![item.clone()]),
-        Map(entries, sorted) => (Type::Map, vec![i32::from(*sorted)], vec![entries.clone()]),
-        Struct(fields) => (Type::Struct, vec![], fields.to_vec()),
-        Union(fields, mode) => {
-            let (ids, fields) =
-                fields.iter().map(|(id, field)| (i32::from(id), field.clone())).unzip();
-            (
-                if *mode == UnionMode::Dense { Type::DenseUnion } else { Type::SparseUnion },
-                ids,
-                fields,
-            )
-        }
-        Dictionary(keys, values) => {
-            let ordered = field.dict_is_ordered() == Some(true);
-            (Type::Dictionary, vec![i32::from(ordered)], vec![unnamed(keys), unnamed(values)])
-        }
-        RunEndEncoded(ends, values) => {
-            (Type::RunEndEncoded, vec![], vec![ends.clone(), values.clone()])
-        }
-        simple => (encode_simple(simple).unwrap_or_default(), vec![], vec![]),
+        Time32(of) => (Type::Time32, unit(of)),
+        Time64(of) => (Type::Time64, unit(of)),
+        Duration(of) => (Type::Duration, unit(of)),
+        Decimal32(precision, scale) => (Type::Decimal32, decimal(precision, scale)),
+        Decimal64(precision, scale) => (Type::Decimal64, decimal(precision, scale)),
+        Decimal128(precision, scale) => (Type::Decimal128, decimal(precision, scale)),
+        Decimal256(precision, scale) => (Type::Decimal256, decimal(precision, scale)),
+        FixedSizeBinary(size) => (Type::FixedSizeBinary, vec![*size]),
+        List(_) => (Type::List, vec![]),
+        LargeList(_) => (Type::LargeList, vec![]),
+        ListView(_) => (Type::ListView, vec![]),
+        LargeListView(_) => (Type::LargeListView, vec![]),
+        FixedSizeList(_, size) => (Type::FixedSizeList, vec![*size]),
+        Map(_, sorted) => (Type::Map, vec![i32::from(*sorted)]),
+        Struct(_) => (Type::Struct, vec![]),
+        Union(fields, UnionMode::Dense) => (Type::DenseUnion, ids(fields)),
+        Union(fields, UnionMode::Sparse) => (Type::SparseUnion, ids(fields)),
+        Dictionary(..) => (Type::Dictionary, vec![field.dict_is_ordered().map_or(0, i32::from)]),
+        RunEndEncoded(..) => (Type::RunEndEncoded, vec![]),
+        simple => (encode_simple(simple).unwrap_or_default(), vec![]),
     };
+    let children = child_fields(field.data_type());
+    let metadata = field.metadata().iter().map(|(key, value)| (key.clone(), value.clone()));
     out.push(proto::Field {
         name: field.name().clone(),
         r#type: stored.into(),
         nullable: field.is_nullable(),
-        metadata: field
-            .metadata()
-            .iter()
-            .map(|(key, value)| (key.clone(), value.clone()))
-            .collect(),
+        metadata: metadata.collect(),
         children: children.len() as u32,
         parameters,
         timezone,

@@ -10,6 +10,11 @@ pub const MAGIC: [u8; 4] = *b"BFO\x89";
 pub const FOOTER_LEN: usize = 36;
 const VERSION: u32 = 1;
 
+pub struct Footer {
+    pub directory: Block,
+    pub columns: usize,
+}
+
 pub fn encode_footer(directory: Block, columns: usize) -> Vec<u8> {
     let mut footer = [directory.len.to_le_bytes(), directory.checksum.to_le_bytes()].concat();
     footer.extend((columns as u32).to_le_bytes());
@@ -25,8 +30,8 @@ fn seal(fields: &[u8], file_len: u64) -> u64 {
     checksum(fields) ^ file_len
 }
 
-/// The directory and the number of columns, from the last bytes of a file that long.
-pub fn decode_footer(tail: &[u8], file_len: u64) -> Result<(Block, usize)> {
+/// Reads the last bytes of a file that long.
+pub fn decode_footer(tail: &[u8], file_len: u64) -> Result<Footer> {
     let Some(footer) = tail.last_chunk::<FOOTER_LEN>().filter(|footer| footer.ends_with(&MAGIC))
     else {
         return Err(Error::corrupt(match tail {
@@ -37,10 +42,11 @@ pub fn decode_footer(tail: &[u8], file_len: u64) -> Result<(Block, usize)> {
         }));
     };
     let mut input = Input(footer);
-    let (len, checksum) = (u64::from_le_bytes(input.array()?), u64::from_le_bytes(input.array()?));
+    let len = u64::from_le_bytes(input.array()?);
+    let checksum = u64::from_le_bytes(input.array()?);
     let columns = u32::from_le_bytes(input.array()?) as usize;
-    let (sealed, version) =
-        (u64::from_le_bytes(input.array()?), u32::from_le_bytes(input.array()?));
+    let sealed = u64::from_le_bytes(input.array()?);
+    let version = u32::from_le_bytes(input.array()?);
     if version != VERSION {
         let message =
             format!("format version {version} is unknown: this release reads version {VERSION}");
@@ -49,5 +55,5 @@ pub fn decode_footer(tail: &[u8], file_len: u64) -> Result<(Block, usize)> {
     ensure!(sealed == seal(&footer[..20], file_len), "the footer fails its checksum");
     let end = file_len.saturating_sub(FOOTER_LEN as u64);
     ensure!(len <= end, "the directory is longer than the file");
-    Ok((Block { offset: end - len, len, checksum }, columns))
+    Ok(Footer { directory: Block { offset: end - len, len, checksum }, columns })
 }

@@ -4,7 +4,7 @@
 pub const MAX_DEPTH: usize = 64;
 /// Leaves of all columns together.
 pub const MAX_LEAVES: usize = 1 << 20;
-/// The weight of one row of one column, so that it fits Arrow's 32-bit offsets.
+/// The decoded size of one row of one column, so that it fits Arrow's 32-bit offsets.
 pub const MAX_VALUE_BYTES: u64 = i32::MAX as u64;
 /// Rows in a file.
 pub const MAX_ROWS: u64 = 1 << 56;

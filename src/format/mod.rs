@@ -12,8 +12,8 @@ use std::ops::Range;
 
 pub use column::{ColumnMeta, LeafMeta, PageMeta, Version, encode_column};
 pub use directory::Directory;
-pub use field::check_field;
-pub use footer::{FOOTER_LEN, MAGIC, decode_footer, encode_footer};
+pub use field::{check_field, child_fields};
+pub use footer::{FOOTER_LEN, Footer, MAGIC, decode_footer, encode_footer};
 pub use page::{ChunkEntry, PageHeader, chunk_checksum};
 pub use proto::Block;
 use twox_hash::XxHash3_64;
@@ -41,11 +41,8 @@ impl Block {
 
     /// Checks that these are the bytes that were written, and says `what` they are if not.
     pub fn verify(&self, bytes: &[u8], what: &str) -> Result<()> {
-        ensure!(
-            checksum(bytes) == self.checksum,
-            "the {what} at byte {} fails its checksum",
-            self.offset
-        );
+        let is_intact = checksum(bytes) == self.checksum;
+        ensure!(is_intact, "the {what} at byte {} fails its checksum", self.offset);
         Ok(())
     }
 }

@@ -1,4 +1,4 @@
-//! A page's header: the place, rows, weight and checksum of each chunk, and their models.
+//! A page's header: the place, rows, decoded size and checksum of each chunk, and their models.
 
 use std::ops::Range;
 
@@ -18,7 +18,7 @@ pub struct ChunkEntry {
     pub len: u32,
     /// The rows that start in it. A chunk with none continues a row, and holds nothing else.
     pub rows: u32,
-    pub weight: u32,
+    pub decoded_size: u32,
     pub checksum: u32,
 }
 
@@ -35,7 +35,7 @@ pub struct PageHeader {
     /// Running totals from zero, with one more item than there are chunks.
     bytes: Vec<u32>,
     rows: Vec<u32>,
-    weights: Vec<u32>,
+    decoded_sizes: Vec<u32>,
     /// Ascending, from the first chunk.
     models: Vec<proto::ModelRun>,
     pub statistics: Option<Block>,
@@ -54,9 +54,12 @@ impl PageHeader {
         }
         let mut table: Vec<u8> =
             chunks.iter().flat_map(|chunk| chunk.checksum.to_le_bytes()).collect();
-        for get in [|c: &ChunkEntry| c.len, |c: &ChunkEntry| c.rows, |c: &ChunkEntry| c.weight] {
-            Flat::write(&chunks.iter().map(get).collect::<Vec<_>>(), &mut table);
-        }
+        let mut put = |field: fn(&ChunkEntry) -> u32| {
+            Flat::write(&Vec::from_iter(chunks.iter().map(field)), &mut table);
+        };
+        put(|chunk| chunk.len);
+        put(|chunk| chunk.rows);
+        put(|chunk| chunk.decoded_size);
         proto::PageHeader { chunks: chunks.len() as u32, table: table.into(), models, statistics }
             .encode_to_vec()
     }
@@ -65,45 +68,42 @@ impl PageHeader {
         page.header.verify(&bytes, "page header")?;
         let proto::PageHeader { chunks, table, mut models, mut statistics } = parse(bytes)?;
         ensure!((1..=MAX_PAGE_CHUNKS).contains(&(chunks as usize)), "a page of {chunks} chunks");
-        let (mut input, count) = (Input(&table), chunks as usize);
+        let mut input = Input(&table);
+        let count = chunks as usize;
         let checksums = Bytes::copy_from_slice(input.take(4 * count)?);
         let mut totals = |expected: u64, most_each: usize| {
             let mut totals = Vec::with_capacity(count + 1);
             totals.push(0);
             Flat::read(&mut input, count)?.unpack(0..count, &mut totals);
             let adds_up = kernel::sum(&totals) == expected && expected <= u64::from(u32::MAX);
-            ensure!(
-                adds_up && kernel::all_below(&totals, most_each),
-                "a page's chunks don't add up"
-            );
+            let all_fit = kernel::all_below(&totals, most_each);
+            ensure!(adds_up && all_fit, "a page's chunks don't add up");
             kernel::running_sum(&mut totals, 0);
             Ok(totals)
         };
         let first_byte = page.header.range().end;
         let bytes = totals(page.extent.end - first_byte, usize::MAX)?;
         let rows = totals(page.rows.end - page.rows.start, MAX_STREAM_LEN + 1)?;
-        let weights = totals(page.weight, usize::MAX)?;
+        let decoded_sizes = totals(page.decoded_size, usize::MAX)?;
         ensure!(page.continues == (rows[1] == 0), "a page disagrees on whether it continues a row");
         let in_order = models.is_sorted_by(|a, b| a.first_chunk < b.first_chunk);
-        ensure!(
-            in_order && models.last().is_none_or(|run| run.first_chunk < chunks),
-            "models out of order"
-        );
-        let blocks = models.iter_mut().flat_map(|run| &mut run.model).map(|model| (model, 0));
-        for (block, least) in
-            blocks.chain(statistics.as_mut().map(|block| (block, page.extent.start)))
-        {
+        let in_page = models.last().is_none_or(|run| run.first_chunk < chunks);
+        ensure!(in_order && in_page, "models out of order");
+        let model_blocks = models.iter_mut().flat_map(|run| &mut run.model).map(|block| (block, 0));
+        let statistics_block = statistics.as_mut().map(|block| (block, page.extent.start));
+        for (block, least) in model_blocks.chain(statistics_block) {
             let fits = (block.len..=page.header.offset - least).contains(&block.offset);
             ensure!(fits, "a page's statistics or models are out of place");
             block.offset = page.header.offset - block.offset;
         }
+        let first_row = page.rows.start;
         Ok(Self {
             first_byte,
-            first_row: page.rows.start,
+            first_row,
             checksums,
             bytes,
             rows,
-            weights,
+            decoded_sizes,
             models,
             statistics,
         })
@@ -139,8 +139,8 @@ impl PageHeader {
     }
 
     #[inline]
-    pub fn weight(&self, chunks: Range<usize>) -> u64 {
-        u64::from(self.weights[chunks.end] - self.weights[chunks.start])
+    pub fn decoded_size(&self, chunks: Range<usize>) -> u64 {
+        u64::from(self.decoded_sizes[chunks.end] - self.decoded_sizes[chunks.start])
     }
 
     /// The chunks that hold any part of `rows`, which isn't empty.
@@ -172,6 +172,12 @@ impl PageHeader {
         let models = [None].into_iter().chain(self.models.iter().map(|run| run.model));
         let ranges = [0].into_iter().chain(starts()).zip(starts().chain([self.len()]));
         models.zip(ranges.map(|(start, end)| start..end)).filter(|run| !run.1.is_empty())
+    }
+
+    #[inline]
+    pub fn model_of(&self, chunk: usize) -> Option<Block> {
+        let after = self.models.partition_point(|run| run.first_chunk as usize <= chunk);
+        self.models[..after].last()?.model
     }
 
     /// Each model that some chunks use, and those chunks.

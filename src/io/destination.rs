@@ -9,7 +9,7 @@ use super::atomic_file::{AtomicFile, Staging};
 use super::location::Place;
 #[cfg(feature = "object-store")]
 use super::remote::Upload;
-use crate::pool::{Caller, Crew};
+use crate::pool::{Caller, JobQueue};
 use crate::{Error, Result};
 
 /// Where [`FileWriter::create`](crate::FileWriter::create) writes. The file appears there when the
@@ -21,7 +21,7 @@ pub struct Destination {
     location: Location,
     /// `None` after a failure or the commit.
     state: Option<State>,
-    crew: Crew,
+    jobs: JobQueue,
     process: u32,
 }
 
@@ -60,7 +60,12 @@ impl Destination {
             }
         };
         let state = Some(state.map_err(|error| Error::from(error).within(&location))?);
-        Ok(Self { location, state, crew: Crew::new(Some(1), caller), process: std::process::id() })
+        Ok(Self {
+            location,
+            state,
+            jobs: JobQueue::new(Some(1), caller),
+            process: std::process::id(),
+        })
     }
 
     /// Appends `parts`, and with `commit` makes the file appear.
@@ -76,10 +81,10 @@ impl Destination {
                         Some(State::Local(file))
                     })
                 };
-                if self.crew.caller == Caller::Blocking {
+                if self.jobs.caller == Caller::Blocking {
                     work()
                 } else {
-                    self.crew.spawn(work).await
+                    self.jobs.spawn(async move { work() }).await
                 }
             }
             #[cfg(feature = "object-store")]

@@ -7,6 +7,7 @@ mod local;
 mod location;
 #[cfg(feature = "object-store")]
 mod remote;
+mod requests;
 mod source;
 
 pub use atomic_writer::AtomicWriter;
@@ -14,4 +15,5 @@ pub use destination::Destination;
 pub use location::Location;
 #[cfg(feature = "object-store")]
 pub use remote::RemoteOptions;
+pub use requests::Requests;
 pub use source::{IoStats, Reading, Source, Tuning};

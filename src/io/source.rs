@@ -16,7 +16,7 @@ use super::location::Place;
 use super::remote::{Access, Download};
 use super::{Location, local};
 use crate::error::ensure;
-use crate::pool::Crew;
+use crate::pool::JobQueue;
 use crate::{Error, Result, check_interrupt, kernel, memory};
 
 /// Enough for the metadata of most files, and no slower to read than less.
@@ -126,6 +126,10 @@ impl Source {
         }
     }
 
+    pub fn is_remote(&self) -> bool {
+        self.remote_tuning().is_some()
+    }
+
     pub fn stats(&self) -> IoStats {
         IoStats {
             requests: self.requests.load(Ordering::Relaxed),
@@ -168,8 +172,8 @@ impl Source {
         })
     }
 
-    /// Starts a read elsewhere: on the network's runtime, or else on `crew`.
-    pub fn start(self: &Arc<Self>, range: Range<u64>, crew: &Crew) -> Reading {
+    /// Starts a read elsewhere: on the network's runtime, or else on `jobs`.
+    pub fn start(self: &Arc<Self>, range: Range<u64>, jobs: &JobQueue) -> Reading {
         #[cfg(feature = "object-store")]
         if let Medium::Remote(download) = &self.medium {
             // The client gathers the body, and the scheduler may join it with others.
@@ -181,7 +185,7 @@ impl Source {
             };
         }
         let source = self.clone();
-        crew.spawn(move || source.read_shared(range)).boxed()
+        jobs.spawn(async move { source.read_shared(range) }).boxed()
     }
 
     /// The bytes of `range`, if they are part of the tail.

@@ -25,36 +25,35 @@ pub fn pack<S: Copy>(values: &[S], width: u32, out: &mut Vec<u8>, map: impl Fn(S
     if width == 0 {
         return;
     }
-    let (start, len) = (out.len(), packed_len(values.len(), width));
+    let start = out.len();
+    let len = packed_len(values.len(), width);
     out.resize(start + len + 8, 0);
-    let (target, mask) = (&mut out[start..], low_bits(width));
-    vectorized(
-        #[inline(always)]
-        move || {
-            let mut bits = BitWriter { out: target, at: 0, pending: 0, filled: 0 };
-            let (pairs, rest) = values.split_at(if width <= 28 { values.len() & !1 } else { 0 });
-            // Joining neighbours first vectorizes, and halves the work that doesn't.
-            let mut joined = [0; 128];
-            for pairs in pairs.as_chunks::<2>().0.chunks(joined.len()) {
-                for (joined, &[low, high]) in joined.iter_mut().zip(pairs) {
-                    *joined = map(low) & mask | (map(high) & mask) << width;
-                }
-                match width {
-                    ..=7 => bits.put_groups::<4>(&joined[..pairs.len()], 2 * width),
-                    8..=14 => bits.put_groups::<2>(&joined[..pairs.len()], 2 * width),
-                    _ => bits.put_groups::<1>(&joined[..pairs.len()], 2 * width),
-                }
+    let target = &mut out[start..];
+    let mask = low_bits(width);
+    vectorized!(move || {
+        let mut bits = BitWriter { out: target, at: 0, pending: 0, filled: 0 };
+        let (pairs, rest) = values.split_at(if width <= 28 { values.len() & !1 } else { 0 });
+        // Joining neighbours first vectorizes, and halves the work that doesn't.
+        let mut joined = [0; 128];
+        for pairs in pairs.as_chunks::<2>().0.chunks(joined.len()) {
+            for (joined, &[low, high]) in joined.iter_mut().zip(pairs) {
+                *joined = map(low) & mask | (map(high) & mask) << width;
             }
-            for value in rest.iter().map(|&value| map(value) & mask) {
-                if width <= 56 {
-                    bits.put(value, width);
-                } else {
-                    bits.put(value & low_bits(32), 32);
-                    bits.put(value >> 32, width - 32);
-                }
+            match width {
+                ..=7 => bits.put_groups::<4>(&joined[..pairs.len()], 2 * width),
+                8..=14 => bits.put_groups::<2>(&joined[..pairs.len()], 2 * width),
+                _ => bits.put_groups::<1>(&joined[..pairs.len()], 2 * width),
             }
-        },
-    );
+        }
+        for value in rest.iter().map(|&value| map(value) & mask) {
+            if width <= 56 {
+                bits.put(value, width);
+            } else {
+                bits.put(value & low_bits(32), 32);
+                bits.put(value >> 32, width - 32);
+            }
+        }
+    });
     out.truncate(start + len);
 }
 

@@ -25,24 +25,21 @@ pub fn append_zip<A: Copy, B: Copy, T>(
     let count = left.len().min(right.len());
     out.reserve(count);
     let slots = &mut out.spare_capacity_mut()[..count];
-    vectorized(
-        #[inline(always)]
-        move || {
-            let (groups, rest) = slots.as_chunks_mut::<32>();
-            let done = 32 * groups.len();
-            for ((slots, left), right) in
-                groups.iter_mut().zip(left.as_chunks::<32>().0).zip(right.as_chunks::<32>().0)
-            {
-                super::prefetch_after(slots);
-                for ((slot, &a), &b) in slots.iter_mut().zip(left).zip(right) {
-                    slot.write(map(a, b));
-                }
-            }
-            for ((slot, &a), &b) in rest.iter_mut().zip(&left[done..]).zip(&right[done..]) {
+    vectorized!(move || {
+        let (groups, rest) = slots.as_chunks_mut::<32>();
+        let done = 32 * groups.len();
+        for ((slots, left), right) in
+            groups.iter_mut().zip(left.as_chunks::<32>().0).zip(right.as_chunks::<32>().0)
+        {
+            super::prefetch_after(slots);
+            for ((slot, &a), &b) in slots.iter_mut().zip(left).zip(right) {
                 slot.write(map(a, b));
             }
-        },
-    );
+        }
+        for ((slot, &a), &b) in rest.iter_mut().zip(&left[done..]).zip(&right[done..]) {
+            slot.write(map(a, b));
+        }
+    });
     // SAFETY: the loops wrote the `count` slots after the old length.
     unsafe { out.set_len(out.len() + count) };
 }
@@ -66,20 +63,16 @@ pub fn for_each_where<T: Copy>(
 /// One bit for each of up to 64 values: whether it passes `test`.
 #[inline]
 pub fn test_bits<T: Copy>(values: &[T], test: impl Fn(T) -> bool) -> u64 {
-    vectorized(
-        #[inline(always)]
-        || {
-            let mut flags = [0u8; 64];
-            match values.first_chunk::<64>() {
-                Some(whole) => flags = whole.map(|value| u8::from(test(value))),
-                None => flags.iter_mut().zip(values).for_each(|(flag, &v)| *flag = test(v).into()),
-            }
-            // The product moves the low bit of each of eight bytes into the top byte.
-            let to_bits =
-                |eight| u64::from_le_bytes(eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
-            flags.as_chunks().0.iter().rfold(0, |bits, &eight| bits << 8 | to_bits(eight))
-        },
-    )
+    vectorized!(|| {
+        let mut flags = [0u8; 64];
+        match values.first_chunk::<64>() {
+            Some(whole) => flags = whole.map(|value| u8::from(test(value))),
+            None => flags.iter_mut().zip(values).for_each(|(flag, &v)| *flag = test(v).into()),
+        }
+        // The product moves the low bit of each of eight bytes into the top byte.
+        let to_bits = |eight| u64::from_le_bytes(eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+        flags.as_chunks().0.iter().rfold(0, |bits, &eight| bits << 8 | to_bits(eight))
+    })
 }
 
 /// Appends `table[code]` for each code. Returns false and does nothing if one is out of range.
@@ -94,10 +87,7 @@ pub fn look_up<T: Copy>(table: &[T], codes: &[u32], out: &mut Vec<T>) -> bool {
 }
 
 pub fn all_below(codes: &[u32], bound: usize) -> bool {
-    let highest = vectorized(
-        #[inline(always)]
-        || codes.iter().fold(0, |highest, &code| code.max(highest)),
-    );
+    let highest = vectorized!(|| codes.iter().fold(0, |highest, &code| code.max(highest)));
     codes.is_empty() || (highest as usize) < bound
 }
 

@@ -2,26 +2,29 @@
 #![allow(unsafe_code)]
 
 mod bitpack;
-mod lz4;
 mod map;
-mod pieces;
 mod read_at;
 mod strings;
 mod sums;
+mod symbols;
 
 pub use bitpack::{pack, packed_len, unpack, unpack_one, unpack_zip};
-pub use lz4::{lz4_compress, lz4_decompress};
 pub use map::{all_below, append_map, append_zip, for_each_where, look_up, test_bits};
-pub use pieces::{Pieces, fsst_compress};
 pub use read_at::read_at;
 pub use strings::{byte_array, is_utf8};
 pub use sums::{running_sum, sum};
+pub use symbols::{SymbolTable, fsst_compress};
 
-/// Runs `work` compiled for the best instructions that this CPU has.
+/// Runs a closure compiled for the best instructions that this CPU has.
 ///
-/// Only code that is inlined into `work` gains, so mark the closure `#[inline(always)]`.
+/// Only code that is inlined into the closure gains.
+macro_rules! vectorized {
+    ($($closure:tt)+) => { $crate::kernel::dispatch(#[inline(always)] $($closure)+) };
+}
+pub(crate) use vectorized;
+
 #[inline(always)]
-pub fn vectorized<R>(work: impl FnOnce() -> R) -> R {
+pub fn dispatch<R>(work: impl FnOnce() -> R) -> R {
     #[cfg(target_arch = "x86_64")]
     if has_avx2() {
         #[target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt")]

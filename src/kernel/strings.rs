@@ -29,22 +29,19 @@ pub fn byte_array<T: ByteArrayType>(
 
 fn spans_exactly<O: OffsetSizeTrait>(offsets: &[O], len: usize) -> bool {
     let ends = |offset: Option<&O>| offset.and_then(|offset| offset.to_usize());
-    ends(offsets.first()) == Some(0)
-        && ends(offsets.last()) == Some(len)
-        && vectorized(
-            #[inline(always)]
-            || offsets.iter().zip(&offsets[1..]).fold(true, |sorted, (a, b)| sorted & (a <= b)),
-        )
+    let ascend = || {
+        vectorized!(|| {
+            let pairs = offsets.iter().zip(&offsets[1..]);
+            pairs.fold(true, |sorted, (a, b)| sorted & (a <= b))
+        })
+    };
+    ends(offsets.first()) == Some(0) && ends(offsets.last()) == Some(len) && ascend()
 }
 
 /// Whether each value between `offsets` is UTF-8.
 pub fn is_utf8<O: ArrowNativeType>(offsets: &[O], data: &[u8]) -> bool {
-    let is_ascii = |block: &[u8]| {
-        vectorized(
-            #[inline(always)]
-            || block.iter().fold(0, |all, byte| all | byte) < 0x80,
-        )
-    };
+    let is_ascii =
+        |block: &[u8]| vectorized!(|| block.iter().fold(0, |all, byte| all | byte) < 0x80);
     if data.chunks(1024).all(is_ascii) {
         return true;
     }

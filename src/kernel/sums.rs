@@ -2,10 +2,7 @@
 
 /// The total, which can't overflow.
 pub fn sum(values: &[u32]) -> u64 {
-    super::vectorized(
-        #[inline(always)]
-        || values.iter().map(|&value| u64::from(value)).sum(),
-    )
+    super::vectorized!(|| values.iter().map(|&value| u64::from(value)).sum())
 }
 
 /// Replaces each value by `start` plus the values up to and including it, wrapping around.

@@ -1,30 +1,29 @@
-//! A query to batches: a plan of chunks, a scheduler for their bytes, and decode tasks in parallel.
+//! A query to batches. Each folder is a step, and imports only the steps before it.
+//!
+//! ```text
+//! open -> plan -> fetch -> decode -+-> search   which rows pass a filter
+//!                                  +-> batch    Arrow batches of some rows
+//!                                  +-> verify   what is damaged
+//! ```
+//!
+//! `scan.rs` joins a search to the batches of its matches, and `reader.rs` is the public face.
 
 mod batch;
-mod cache;
-mod chunks;
 mod decode;
-mod dictionaries;
-mod file;
-mod layout;
+mod describe;
+mod fetch;
+
+mod open;
 mod options;
-mod ordered;
 mod plan;
-mod planner;
-mod prefetch;
-mod projection;
 mod query;
 mod range_index;
 mod reader;
-mod room;
-mod rows;
 mod scan;
-mod scheduler;
 mod search;
 mod verify;
-mod verify_page;
 
-pub use layout::LeafLayout;
+pub use describe::LeafLayout;
 pub use options::ReaderOptions;
 pub use query::Query;
 pub use reader::{AsyncFileReader, BatchStream, Batches, FileReader};

@@ -1,7 +1,6 @@
 //! The reader's settings.
 
-use super::room::Room;
-use crate::DEFAULT_MEMORY_BUDGET;
+use crate::budget::{DEFAULT_MEMORY_BUDGET, ReadBudget};
 
 /// How to read a file.
 #[derive(Clone, Debug)]
@@ -9,7 +8,7 @@ use crate::DEFAULT_MEMORY_BUDGET;
 pub struct ReaderOptions {
     pub(super) mmap: bool,
     pub(super) threads: Option<usize>,
-    pub(super) memory_budget: u64,
+    pub(super) budget: ReadBudget,
     pub(super) max_value_bytes: u64,
     pub(super) name: Option<String>,
 }
@@ -19,7 +18,7 @@ impl Default for ReaderOptions {
         Self {
             mmap: false,
             threads: None,
-            memory_budget: DEFAULT_MEMORY_BUDGET as u64,
+            budget: ReadBudget(DEFAULT_MEMORY_BUDGET as u64),
             max_value_bytes: 1 << 30,
             name: None,
         }
@@ -44,7 +43,7 @@ impl ReaderOptions {
     /// The memory that a scan reads ahead and decodes ahead in, with the file's cache of page headers
     /// and models: 256 MiB. A row that is larger still goes through alone.
     pub fn memory_budget(self, bytes: usize) -> Self {
-        Self { memory_budget: bytes as u64, ..self }
+        Self { budget: ReadBudget(bytes as u64), ..self }
     }
 
     /// The most that one row, or its dictionaries, may decode to: 1 GiB. A tiny file can hold a huge
@@ -58,18 +57,8 @@ impl ReaderOptions {
         Self { name: Some(name.into()), ..self }
     }
 
-    /// For the page headers or the models of rows that can't be read a few at a time.
-    pub(super) fn room_for_models(&self) -> Room {
-        Room::new(self.max_value_bytes.max(self.usual_model_bytes()))
-    }
-
-    /// What the page headers or the models of one batch are kept to.
-    pub(super) fn usual_model_bytes(&self) -> u64 {
-        (self.memory_budget / 4).max(8 << 20)
-    }
-
-    /// What batches are cut to.
-    pub(super) fn batch_bytes(&self) -> u64 {
-        (self.memory_budget / 16).min(16 << 20)
+    /// The most for the page headers or the models of rows that can't be read a few at a time.
+    pub(super) fn max_metadata_bytes(&self) -> u64 {
+        self.max_value_bytes.max(self.budget.batch_metadata())
     }
 }

@@ -7,15 +7,7 @@ use crate::{ColumnPath, Filter, StringLayout};
 /// Which columns and rows to read. A new one reads everything.
 ///
 /// ```
-/// # use std::sync::Arc;
-/// # use arrow_array::{ArrayRef, Int64Array, RecordBatch, StringArray};
-/// # let batch = RecordBatch::try_from_iter([
-/// #     ("name", Arc::new(StringArray::from(vec!["ash", "elm", "yew"])) as ArrayRef),
-/// #     ("height", Arc::new(Int64Array::from(vec![35, 40, 20]))),
-/// # ])?;
-/// # let mut writer = bifolio::FileWriter::try_new(Vec::new(), batch.schema(), Default::default())?;
-/// # writer.write(&batch)?;
-/// # let bytes = writer.finish()?;
+#[doc = include_str!("../doc_setup.txt")]
 /// # let file = bifolio::FileReader::from_bytes(bytes, Default::default())?;
 /// use bifolio::{Query, column};
 ///

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow_schema::{Schema, SchemaRef};
 
-use super::file::OpenFile;
+use super::open::OpenFile;
 use crate::schema::RangeIndex;
 
 /// `schema` with the index of some `consecutive` rows, or with none for any others. Returns `None` if it

@@ -6,86 +6,43 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use arrow_array::{RecordBatch, RecordBatchIterator, RecordBatchReader};
-use arrow_schema::{Schema, SchemaRef};
+use arrow_schema::SchemaRef;
 use bytes::Bytes;
 use futures::{Stream, StreamExt, TryStreamExt};
 
-use super::file::OpenFile;
-use super::scheduler::Scheduler;
-use super::{Damage, LeafLayout, Query, ReaderOptions, layout, scan, verify};
+use super::fetch::Scheduler;
+use super::open::OpenFile;
+use super::scan::{self, Scan};
+use super::{Damage, LeafLayout, Query, ReaderOptions, batch, describe, verify};
 use crate::io::Source;
-use crate::pool::{Caller, Crew};
+use crate::pool::{Caller, JobQueue, block_on};
 use crate::{Error, FileStatistics, IoStats, Location, Result};
 
-/// What both readers do, each in its caller's way.
-#[derive(Clone)]
-struct Handle {
-    file: Arc<OpenFile>,
-    caller: Caller,
-}
-
-impl Handle {
-    async fn open(location: Location, options: ReaderOptions, caller: Caller) -> Result<Self> {
-        let source = Source::open(location.clone(), options.mmap).await;
-        let blame = |error: Error| match &options.name {
-            Some(name) => error.within(name),
-            None => error.within(&location),
-        };
-        Self::new(source.map_err(blame)?, options, caller).await
+impl OpenFile {
+    async fn at(location: Location, options: ReaderOptions) -> Result<Arc<Self>> {
+        let name = options.name.clone().unwrap_or_else(|| location.to_string());
+        let source = Source::open(location, options.mmap).await;
+        Self::of(source.map_err(|error| error.within(name))?, options).await
     }
 
-    async fn new(mut source: Source, mut options: ReaderOptions, caller: Caller) -> Result<Self> {
+    async fn of(mut source: Source, mut options: ReaderOptions) -> Result<Arc<Self>> {
         source.name = options.name.take().unwrap_or(source.name);
         let name = source.name.clone();
-        let file = OpenFile::open(source, options).await.map_err(|error| error.within(name))?;
-        Ok(Self { file: Arc::new(file), caller })
+        Self::open(source, options).await.map(Arc::new).map_err(|error| error.within(name))
     }
 
-    fn scheduler(&self) -> Scheduler {
-        Scheduler::new(
-            self.file.clone(),
-            Arc::new(Crew::new(self.file.options.threads, self.caller)),
-        )
+    fn scheduler(self: &Arc<Self>, caller: Caller) -> Scheduler {
+        Scheduler::new(self.clone(), Arc::new(JobQueue::new(self.options.threads, caller)))
     }
 
-    fn blame(&self, error: Error) -> Error {
-        error.within(&self.file.source.name)
-    }
-
-    async fn schema(&self, scheduler: Scheduler) -> Result<SchemaRef> {
-        let (file, all) = (&self.file, 0..self.file.directory.len());
-        file.open_columns(all.clone().collect(), &scheduler)
-            .await
-            .map_err(|error| self.blame(error))?;
-        let fields: Vec<_> = all
-            .filter_map(|at| file.column(at))
-            .map(|column| column.shape.trees[0].field.clone())
-            .collect();
-        Ok(Arc::new(Schema::new_with_metadata(fields, file.directory.table.metadata.clone())))
-    }
-
-    async fn scan(&self, scheduler: Scheduler, query: Query) -> Result<BatchStream> {
-        let (schema, batches) =
-            scan::start(scheduler, query).await.map_err(|error| self.blame(error))?;
-        Ok(BatchStream { schema, batches: Some(batches), handle: self.clone() })
-    }
-
-    async fn layout(&self, scheduler: Scheduler) -> Result<Vec<LeafLayout>> {
-        layout::layout(&scheduler).await.map_err(|error| self.blame(error))
-    }
-
-    async fn statistics(&self, scheduler: Scheduler) -> Result<FileStatistics> {
-        layout::statistics(&scheduler).await.map_err(|error| self.blame(error))
-    }
-
-    async fn verify(&self, scheduler: Scheduler) -> Result<Vec<Damage>> {
-        verify::verify(&scheduler).await.map_err(|error| self.blame(error))
+    fn locate(&self, error: Error) -> Error {
+        error.within(&self.source.name)
     }
 }
 
-impl fmt::Debug for Handle {
+impl fmt::Debug for OpenFile {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.file.source.name.fmt(f)
+        self.source.name.fmt(f)
     }
 }
 
@@ -95,15 +52,7 @@ impl fmt::Debug for Handle {
 /// needs it.
 ///
 /// ```
-/// # use std::sync::Arc;
-/// # use arrow_array::{ArrayRef, Int64Array, RecordBatch, StringArray};
-/// # let batch = RecordBatch::try_from_iter([
-/// #     ("name", Arc::new(StringArray::from(vec!["ash", "elm", "yew"])) as ArrayRef),
-/// #     ("height", Arc::new(Int64Array::from(vec![35, 40, 20]))),
-/// # ])?;
-/// # let mut writer = bifolio::FileWriter::try_new(Vec::new(), batch.schema(), Default::default())?;
-/// # writer.write(&batch)?;
-/// # let bytes = writer.finish()?;
+#[doc = include_str!("../doc_setup.txt")]
 /// use bifolio::{FileReader, Query, ReaderOptions};
 ///
 /// let file = FileReader::from_bytes(bytes, ReaderOptions::default())?;
@@ -116,56 +65,50 @@ impl fmt::Debug for Handle {
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, Debug)]
-pub struct FileReader(Handle);
+pub struct FileReader(Arc<OpenFile>);
 
 impl FileReader {
     /// Opens a local file or an object in a store.
     pub fn open(location: impl Into<Location>, options: ReaderOptions) -> Result<Self> {
-        Crew::new(Some(1), Caller::Blocking)
-            .block_on(Handle::open(location.into(), options, Caller::Blocking))
-            .map(Self)
+        block_on(OpenFile::at(location.into(), options)).map(Self)
     }
 
     /// Opens a file that is in memory.
     pub fn from_bytes(bytes: impl Into<Bytes>, options: ReaderOptions) -> Result<Self> {
-        Crew::new(Some(1), Caller::Blocking)
-            .block_on(Handle::new(Source::from_bytes(bytes.into())?, options, Caller::Blocking))
-            .map(Self)
+        block_on(OpenFile::of(Source::from_bytes(bytes.into())?, options)).map(Self)
     }
 
-    fn run<T, F>(&self, work: impl FnOnce(Scheduler) -> F) -> (Result<T>, Arc<Crew>)
-    where
-        F: Future<Output = Result<T>>,
-    {
-        let scheduler = self.0.scheduler();
-        let crew = scheduler.crew.clone();
-        (crew.block_on(work(scheduler)), crew)
+    fn run<T>(&self, work: impl AsyncFnOnce(Scheduler) -> Result<T>) -> Result<T> {
+        let scheduler = self.0.scheduler(Caller::Blocking);
+        scheduler.jobs.clone().block_on(work(scheduler)).map_err(|error| self.0.locate(error))
     }
 
     /// The number of rows.
     pub fn num_rows(&self) -> u64 {
-        self.0.file.rows()
+        self.0.rows()
     }
 
     /// The size of the file in bytes.
     pub fn size(&self) -> u64 {
-        self.0.file.source.len
+        self.0.source.len
     }
 
     /// The checksum that all others hang from. It tells a file from one that has taken its place.
     pub fn checksum(&self) -> u64 {
-        self.0.file.checksum
+        self.0.checksum
     }
 
     /// The schema that was written, which takes reading every column's metadata.
     pub fn schema(&self) -> Result<SchemaRef> {
-        self.run(|scheduler| self.0.schema(scheduler)).0
+        self.run(describe::schema)
     }
 
     /// Starts a query.
     pub fn scan(&self, query: Query) -> Result<Batches> {
-        let (stream, crew) = self.run(|scheduler| self.0.scan(scheduler, query));
-        Ok(Batches { stream: stream?, crew })
+        self.run(async |scheduler| {
+            let jobs = scheduler.jobs.clone();
+            Ok(Batches { stream: BatchStream::start(scheduler, query).await?, jobs })
+        })
     }
 
     /// Runs a query to its end.
@@ -175,23 +118,23 @@ impl FileReader {
 
     /// How each leaf is stored, which takes reading every page's header.
     pub fn layout(&self) -> Result<Vec<LeafLayout>> {
-        self.run(|scheduler| self.0.layout(scheduler)).0
+        self.run(describe::layout)
     }
 
     /// A summary of the file, by which a [`Pruner`](crate::Pruner) can rule it out unopened.
     pub fn statistics(&self) -> Result<FileStatistics> {
-        self.run(|scheduler| self.0.statistics(scheduler)).0
+        self.run(describe::statistics)
     }
 
     /// Checks every byte, value and statistic, which takes reading the file twice, and lists the damage
     /// by column and row. An error means that the check itself couldn't go on.
     pub fn verify(&self) -> Result<Vec<Damage>> {
-        self.run(|scheduler| self.0.verify(scheduler)).0
+        self.run(verify::verify)
     }
 
     /// What this reader and its clones have read.
     pub fn io_stats(&self) -> IoStats {
-        self.0.file.source.stats()
+        self.0.source.stats()
     }
 }
 
@@ -199,15 +142,7 @@ impl FileReader {
 ///
 /// ```
 /// # tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(async {
-/// # use std::sync::Arc;
-/// # use arrow_array::{ArrayRef, Int64Array, RecordBatch, StringArray};
-/// # let batch = RecordBatch::try_from_iter([
-/// #     ("name", Arc::new(StringArray::from(vec!["ash", "elm", "yew"])) as ArrayRef),
-/// #     ("height", Arc::new(Int64Array::from(vec![35, 40, 20]))),
-/// # ])?;
-/// # let mut writer = bifolio::FileWriter::try_new(Vec::new(), batch.schema(), Default::default())?;
-/// # writer.write(&batch)?;
-/// # let bytes = writer.finish()?;
+#[doc = include_str!("../doc_setup.txt")]
 /// use bifolio::{AsyncFileReader, Query, ReaderOptions};
 /// use futures::TryStreamExt;
 ///
@@ -221,42 +156,49 @@ impl FileReader {
 /// # }).unwrap();
 /// ```
 #[derive(Clone, Debug)]
-pub struct AsyncFileReader(Handle);
+pub struct AsyncFileReader(Arc<OpenFile>);
 
 impl AsyncFileReader {
     /// Opens a local file or an object in a store.
     pub async fn open(location: impl Into<Location>, options: ReaderOptions) -> Result<Self> {
-        Handle::open(location.into(), options, Caller::Async).await.map(Self)
+        OpenFile::at(location.into(), options).await.map(Self)
     }
 
     /// Opens a file that is in memory.
     pub async fn from_bytes(bytes: impl Into<Bytes>, options: ReaderOptions) -> Result<Self> {
-        Handle::new(Source::from_bytes(bytes.into())?, options, Caller::Async).await.map(Self)
+        OpenFile::of(Source::from_bytes(bytes.into())?, options).await.map(Self)
+    }
+
+    async fn run<T, F: Future<Output = Result<T>>>(
+        &self,
+        work: impl FnOnce(Scheduler) -> F,
+    ) -> Result<T> {
+        work(self.0.scheduler(Caller::Async)).await.map_err(|error| self.0.locate(error))
     }
 
     /// The number of rows.
     pub fn num_rows(&self) -> u64 {
-        self.0.file.rows()
+        self.0.rows()
     }
 
     /// The size of the file in bytes.
     pub fn size(&self) -> u64 {
-        self.0.file.source.len
+        self.0.source.len
     }
 
     /// See [`FileReader::checksum`].
     pub fn checksum(&self) -> u64 {
-        self.0.file.checksum
+        self.0.checksum
     }
 
     /// The schema that was written, which takes reading every column's metadata.
     pub async fn schema(&self) -> Result<SchemaRef> {
-        self.0.schema(self.0.scheduler()).await
+        self.run(describe::schema).await
     }
 
     /// Starts a query.
     pub async fn scan(&self, query: Query) -> Result<BatchStream> {
-        self.0.scan(self.0.scheduler(), query).await
+        self.run(|scheduler| BatchStream::start(scheduler, query)).await
     }
 
     /// Runs a query to its end.
@@ -266,33 +208,39 @@ impl AsyncFileReader {
 
     /// How each leaf is stored, which takes reading every page's header.
     pub async fn layout(&self) -> Result<Vec<LeafLayout>> {
-        self.0.layout(self.0.scheduler()).await
+        self.run(describe::layout).await
     }
 
     /// See [`FileReader::statistics`].
     pub async fn statistics(&self) -> Result<FileStatistics> {
-        self.0.statistics(self.0.scheduler()).await
+        self.run(describe::statistics).await
     }
 
     /// See [`FileReader::verify`].
     pub async fn verify(&self) -> Result<Vec<Damage>> {
-        self.0.verify(self.0.scheduler()).await
+        self.run(verify::verify).await
     }
 
     /// What this reader and its clones have read.
     pub fn io_stats(&self) -> IoStats {
-        self.0.file.source.stats()
+        self.0.source.stats()
     }
 }
 
 /// The result of a query, in order. It ends after an error. Dropping it cancels its work.
 pub struct BatchStream {
     schema: SchemaRef,
-    batches: Option<scan::Stream>,
-    handle: Handle,
+    batches: Option<batch::Stream>,
+    file: Arc<OpenFile>,
 }
 
 impl BatchStream {
+    async fn start(scheduler: Scheduler, query: Query) -> Result<Self> {
+        let file = scheduler.file.clone();
+        let Scan { schema, batches } = scan::start(scheduler, query).await?;
+        Ok(Self { schema, batches: Some(batches), file })
+    }
+
     /// The schema of the batches.
     pub fn schema(&self) -> SchemaRef {
         self.schema.clone()
@@ -301,7 +249,7 @@ impl BatchStream {
 
 impl fmt::Debug for BatchStream {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("BatchStream").field("file", &self.handle).finish_non_exhaustive()
+        f.debug_struct("BatchStream").field("file", &self.file).finish_non_exhaustive()
     }
 }
 
@@ -314,14 +262,14 @@ impl Stream for BatchStream {
         if !matches!(next, Some(Ok(_))) {
             self.batches = None;
         }
-        Poll::Ready(next.map(|batch| batch.map_err(|error| self.handle.blame(error))))
+        Poll::Ready(next.map(|batch| batch.map_err(|error| self.file.locate(error))))
     }
 }
 
 /// The result of a query, in order. It ends after an error. Dropping it cancels its work.
 pub struct Batches {
     stream: BatchStream,
-    crew: Arc<Crew>,
+    jobs: Arc<JobQueue>,
 }
 
 impl Batches {
@@ -339,7 +287,7 @@ impl Batches {
 
 impl fmt::Debug for Batches {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Batches").field("file", &self.stream.handle).finish_non_exhaustive()
+        f.debug_struct("Batches").field("file", &self.stream.file).finish_non_exhaustive()
     }
 }
 
@@ -348,7 +296,7 @@ impl Iterator for Batches {
 
     fn next(&mut self) -> Option<Self::Item> {
         self.stream.batches.as_ref()?;
-        let next = self.crew.block_on(self.stream.try_next());
+        let next = self.jobs.block_on(self.stream.try_next());
         if next.is_err() {
             self.stream.batches = None;
         }

@@ -47,7 +47,8 @@ fn split(file: &Bytes) -> Result<(Metadata, Bytes)> {
         let bytes = file.slice(block.offset as usize..block.range().end as usize);
         block.verify(&bytes, what).map(|()| bytes)
     };
-    let (block, count) = format::decode_footer(file, file.len() as u64)?;
+    let format::Footer { directory: block, columns: count } =
+        format::decode_footer(file, file.len() as u64)?;
     let directory = Directory::decode(verified(block, "column directory")?, count, block.offset)?;
     known_fields::TABLE.check(&directory.stored_table)?;
     let pages_end = if count == 0 { block.offset } else { directory.block(0).offset };

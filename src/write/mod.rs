@@ -1,16 +1,24 @@
 //! Batches to a file: accumulation queues, encode tasks in parallel, then pages in order.
+//!
+//! ```text
+//! writer -> pipeline: queue (one a leaf) -> task (in parallel) -> page (in order) -> sink
+//! ```
 
+mod chunk_size;
+mod column;
 mod concat;
 mod concat_metadata;
+mod leaf_options;
 mod ledger;
 mod options;
 mod page;
 mod pipeline;
 mod queue;
-mod recipe;
+mod sink;
 mod task;
 mod writer;
 
 pub use concat::concat_files;
 pub use options::{ColumnOptions, WriterOptions};
-pub use writer::{AsyncFileWriter, AsyncSink, FileWriter, Sink};
+pub use sink::{AsyncSink, Sink};
+pub use writer::{AsyncFileWriter, FileWriter};

@@ -1,5 +1,6 @@
 //! The writer's settings.
 
+use crate::budget::WriteBudget;
 use crate::{ColumnPath, DEFAULT_MEMORY_BUDGET, Encoding, Profile};
 
 /// How to write a file. The same rows and options give the same bytes, whatever the batches and threads.
@@ -7,7 +8,7 @@ use crate::{ColumnPath, DEFAULT_MEMORY_BUDGET, Encoding, Profile};
 #[must_use]
 pub struct WriterOptions {
     pub(super) profile: Profile,
-    pub(super) memory_budget: usize,
+    pub(super) budget: WriteBudget,
     pub(super) threads: Option<usize>,
     pub(super) task_bytes: usize,
     pub(super) page_bytes: usize,
@@ -20,7 +21,7 @@ impl Default for WriterOptions {
     fn default() -> Self {
         Self {
             profile: Profile::default(),
-            memory_budget: DEFAULT_MEMORY_BUDGET,
+            budget: WriteBudget(DEFAULT_MEMORY_BUDGET),
             threads: None,
             task_bytes: 2 << 20,
             page_bytes: 8 << 20,
@@ -44,7 +45,7 @@ impl WriterOptions {
     /// The memory for queued values, running tasks and unwritten pages: 256 MiB. When it is full, the
     /// largest go out early. A value that is larger still goes through alone.
     pub fn memory_budget(self, bytes: usize) -> Self {
-        Self { memory_budget: bytes, ..self }
+        Self { budget: WriteBudget(bytes), ..self }
     }
 
     /// The most threads that work at once, a blocking caller's included. The default is one a core.

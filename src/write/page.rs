@@ -13,8 +13,8 @@ use crate::format::{Block, ChunkEntry, PageHeader, proto};
 
 /// Keeps a header quick to load for a lookup.
 const MAX_CHUNKS: usize = 4096;
-/// Keeps a page's weight, with one more chunk's, within 32 bits.
-const MAX_WEIGHT: u64 = 1 << 30;
+/// Keeps a page's decoded size, with one more chunk's, within 32 bits.
+const MAX_DECODED_SIZE: u64 = 1 << 30;
 
 /// The bytes that are ready for the sink, and where the file has got to.
 #[derive(Default)]
@@ -26,7 +26,7 @@ pub struct Output {
 impl Output {
     pub fn push(&mut self, bytes: Bytes) {
         self.offset += bytes.len() as u64;
-        self.parts.push(bytes);
+        self.parts.extend((!bytes.is_empty()).then_some(bytes));
     }
 
     pub fn push_block(&mut self, bytes: impl Into<Bytes>) -> Block {
@@ -50,11 +50,16 @@ pub struct PageWriter {
 struct OpenPage {
     parts: Vec<Bytes>,
     chunks: Vec<ChunkEntry>,
-    /// The first chunk of each run with one model.
-    runs: Vec<(u32, Option<StoredModel>)>,
+    runs: Vec<ModelRun>,
     summaries: Summaries,
     chunks_len: usize,
-    weight: u64,
+    decoded_size: u64,
+}
+
+/// Chunks that have one model, or none.
+struct ModelRun {
+    first_chunk: u32,
+    model: Option<StoredModel>,
 }
 
 impl PageWriter {
@@ -66,7 +71,7 @@ impl PageWriter {
     pub fn held(&self) -> usize {
         self.open.as_ref().map_or(0, |page| {
             let models: usize =
-                page.runs.iter().flat_map(|run| &run.1).map(|model| model.len()).sum();
+                page.runs.iter().flat_map(|run| &run.model).map(|model| model.len()).sum();
             page.chunks_len
                 + models
                 + size_of_val(page.chunks.as_slice())
@@ -80,25 +85,11 @@ impl PageWriter {
         let mut next = 0;
         while next < task.chunks.len() {
             let page = self.open.get_or_insert_with(|| Box::new(OpenPage::new(&self.shape)));
-            let (first, place, filled) = (next, page.chunks.len() as u32, page.chunks_len);
-            while let Some(chunk) =
-                task.chunks.get(next).filter(|chunk| page.has_room(chunk, page_bytes))
-            {
-                page.chunks.push(*chunk);
-                page.chunks_len += chunk.len as usize;
-                page.weight += u64::from(chunk.weight);
-                next += 1;
+            let taken = page.take_chunks(&mut task, next, page_bytes);
+            if self.shape.is_flat() {
+                page.summaries.extend(&task.summaries, next..next + taken);
             }
-            if next > first {
-                page.parts.push(task.bytes.split_to(page.chunks_len - filled));
-                if self.shape.is_flat() {
-                    page.summaries.extend(&task.summaries, first..next);
-                }
-                let address = |model: &Option<StoredModel>| model.as_ref().map(Arc::as_ptr);
-                if page.runs.last().and_then(|run| address(&run.1)) != address(&task.model) {
-                    page.runs.push((place, task.model.clone()));
-                }
-            }
+            next += taken;
             if next < task.chunks.len() {
                 self.flush(out);
             }
@@ -108,10 +99,11 @@ impl PageWriter {
     /// Writes the open page, if there is one.
     pub fn flush(&mut self, out: &mut Output) {
         let Some(page) = self.open.take() else { return };
-        let (offset, is_flat) = (out.offset, self.shape.is_flat());
-        let run = |(first_chunk, model): &(u32, Option<StoredModel>)| proto::ModelRun {
-            first_chunk: *first_chunk,
-            model: model.as_ref().map(|model| self.place(model, out)),
+        let offset = out.offset;
+        let is_flat = self.shape.is_flat();
+        let run = |run: &ModelRun| proto::ModelRun {
+            first_chunk: run.first_chunk,
+            model: run.model.as_ref().map(|model| self.place(model, out)),
         };
         let models = page.runs.iter().map(run).collect();
         let statistics =
@@ -126,7 +118,7 @@ impl PageWriter {
             chunks_len: page.chunks_len as u64,
             rows: page.chunks.iter().map(|chunk| u64::from(chunk.rows)).sum(),
             continues: page.chunks[0].rows == 0,
-            weight: page.weight,
+            decoded_size: page.decoded_size,
             statistics: is_flat.then(|| page.summaries.total()),
         };
         self.metadata.extend(proto::Leaf { encodings: 0, pages: vec![described] }.encode_to_vec());
@@ -163,13 +155,34 @@ impl OpenPage {
             runs: Vec::new(),
             summaries,
             chunks_len: 0,
-            weight: 0,
+            decoded_size: 0,
         }
     }
 
-    fn has_room(&self, chunk: &ChunkEntry, page_bytes: usize) -> bool {
+    /// Adds as many of the task's chunks from `first` on as fit, and returns their number.
+    fn take_chunks(&mut self, task: &mut Encoded, first: usize, page_bytes: usize) -> usize {
+        let first_chunk = self.chunks.len();
+        let first_byte = self.chunks_len;
+        for chunk in &task.chunks[first..] {
+            if !self.fits(chunk, page_bytes) {
+                break;
+            }
+            self.chunks.push(*chunk);
+            self.chunks_len += chunk.len as usize;
+            self.decoded_size += u64::from(chunk.decoded_size);
+        }
+        self.parts.push(task.bytes.split_to(self.chunks_len - first_byte));
+        let last_model = self.runs.last().and_then(|run| run.model.as_ref());
+        let is_new_model = last_model.map(Arc::as_ptr) != task.model.as_ref().map(Arc::as_ptr);
+        if is_new_model && self.chunks.len() > first_chunk {
+            self.runs.push(ModelRun { first_chunk: first_chunk as u32, model: task.model.clone() });
+        }
+        self.chunks.len() - first_chunk
+    }
+
+    fn fits(&self, chunk: &ChunkEntry, page_bytes: usize) -> bool {
         let fits = self.chunks_len + chunk.len as usize <= page_bytes;
         self.chunks.is_empty()
-            || (fits && self.chunks.len() < MAX_CHUNKS && self.weight < MAX_WEIGHT)
+            || (fits && self.chunks.len() < MAX_CHUNKS && self.decoded_size < MAX_DECODED_SIZE)
     }
 }

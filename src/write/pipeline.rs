@@ -1,9 +1,8 @@
-//! Drives queues, tasks and pages within the memory budget. It does no I/O.
+//! Drives queues, tasks and pages within the memory budget.
 //!
-//! Queues, tasks in flight and open pages each have a share of the budget. A task's chunks go to its
-//! page only when later tasks have used up the share for tasks, however early it finished, so the
-//! order of pages doesn't depend on timing. Only then does the caller wait: queues are cut in bursts,
-//! and the threads need all of one to stay busy while the next is queued.
+//! A task's chunks go to its page only when later tasks have used up the budget for tasks, however
+//! early it finished, so the order of pages doesn't depend on timing. Only then does the caller wait:
+//! queues are cut in bursts, and the threads need all of one to stay busy while the next is queued.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -11,92 +10,66 @@ use std::sync::Arc;
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use bytes::Bytes;
+use futures::channel::oneshot;
 
 use super::WriterOptions;
+use super::column::ColumnState;
+use super::leaf_options::{LeafOptions, leaf_options};
 use super::ledger::Ledger;
 use super::page::{Output, PageWriter};
-use super::queue::{ColumnState, Queues};
-use super::recipe::{Recipe, recipes};
-use super::task::{self, Encoded, Turns};
-use crate::column::{Bounds, Cut, Leaf, Shape};
-use crate::encoding::ValueType;
-use crate::format::limits::MAX_LEAVES;
+use super::queue::{Queued, Queues};
+use super::sink::Put;
+use super::task::{EncodeTask, Encoded};
+use crate::column::{Bounds, Cut, Leaf};
+use crate::encoding::ReusableModels;
 use crate::format::{self, Directory, MAGIC, proto};
-use crate::pool::{Crew, Job, Task};
-use crate::{Error, Result, check_interrupt, memory};
+use crate::pool::{Caller, JobQueue, Task};
+use crate::{Result, check_interrupt};
 
 struct LeafState {
-    recipe: Recipe,
-    turns: Turns,
+    options: LeafOptions,
+    /// What its latest task will hand on.
+    models: Option<oneshot::Receiver<ReusableModels>>,
     pages: PageWriter,
 }
 
-/// Values that are cut, and wait to become a task.
-struct Work {
+struct InFlight {
     leaf: usize,
-    values: Arc<Leaf>,
-    /// The part for this task, if they are too many for one.
-    part: Option<Cut>,
-    size: usize,
+    memory: usize,
+    task: Task<Encoded>,
 }
 
 pub struct Pipeline {
     schema: SchemaRef,
     options: WriterOptions,
-    crew: Arc<Crew>,
     queues: Queues,
+    /// Oldest first.
+    in_flight: VecDeque<InFlight>,
+    in_flight_memory: usize,
     leaves: Vec<LeafState>,
-    waiting: VecDeque<Work>,
-    /// Oldest first, each with its leaf and the memory that it counts for.
-    in_flight: VecDeque<(usize, usize, Task<Encoded>)>,
-    in_flight_bytes: usize,
-    /// Jobs in flight that would only wait for their leaf's model to be trained, while a thread
-    /// could do other work.
-    held: Vec<(usize, Job)>,
-    pages: Ledger,
+    open_pages: Ledger,
     output: Output,
-    /// Once the input has ended, the next leaf whose page is to be flushed.
-    closing: Option<usize>,
+    pub jobs: Arc<JobQueue>,
 }
 
 impl Pipeline {
-    pub fn new(schema: SchemaRef, options: WriterOptions, crew: Arc<Crew>) -> Result<Self> {
-        let (mut columns, mut leaf_count) = (Vec::new(), 0);
-        for field in schema.fields() {
-            let shape =
-                Shape::new(field).and_then(|shape| format::check_field(field).map(|()| shape));
-            let shape =
-                shape.map_err(|error| error.within(format!("column {:?}", field.name())))?;
-            leaf_count += shape.leaves.len();
-            if leaf_count > MAX_LEAVES {
-                return Err(Error::limit(format!(
-                    "there are more leaf columns than the limit of {MAX_LEAVES}"
-                )));
-            }
-            let first_leaf = leaf_count - shape.leaves.len();
-            columns.push(ColumnState::new(shape, first_leaf));
-        }
-        let share = options.memory_budget / 4;
-        let leaves = recipes(&schema, &columns, &options)?.into_iter().map(|recipe| LeafState {
-            pages: PageWriter::new(recipe.shape.clone()),
-            turns: Turns::default(),
-            recipe,
+    pub fn new(schema: SchemaRef, options: WriterOptions, caller: Caller) -> Result<Self> {
+        let columns = ColumnState::all_of(&schema)?;
+        let leaves = leaf_options(&schema, &columns, &options)?.into_iter().map(|options| {
+            LeafState { pages: PageWriter::new(options.shape.clone()), models: None, options }
         });
         let mut output = Output::default();
         output.push(Bytes::from_static(&MAGIC));
         Ok(Self {
-            leaves: leaves.collect(),
-            queues: Queues::new(columns, options.task_bytes, share),
-            waiting: VecDeque::new(),
+            queues: Queues::new(columns, options.task_bytes, options.budget),
             in_flight: VecDeque::new(),
-            in_flight_bytes: 0,
-            held: Vec::new(),
-            pages: Ledger::new(leaf_count, share),
-            closing: None,
+            in_flight_memory: 0,
+            open_pages: Ledger::new(leaves.len(), options.budget.open_pages()),
+            leaves: leaves.collect(),
+            jobs: Arc::new(JobQueue::new(options.threads, caller)),
             output,
             schema,
             options,
-            crew,
         })
     }
 
@@ -104,134 +77,103 @@ impl Pipeline {
         &self.schema
     }
 
-    pub fn load(&mut self, batch: &RecordBatch) -> Result<()> {
-        self.queues.load(batch)
-    }
-
-    /// Ends the input, with the metadata that the schema has come to. The file is complete when
-    /// [`Self::next_output`] has nothing more.
-    pub fn close(&mut self, schema: SchemaRef) {
-        self.schema = schema;
-        self.queues.finish().into_iter().for_each(|(leaf, values)| self.divide(leaf, values));
-        self.closing = Some(0);
-    }
-
-    /// Works until there are bytes for the sink, or until all that was loaded is queued.
-    pub async fn next_output(&mut self) -> Result<Option<Vec<Bytes>>> {
-        loop {
+    /// Queues a batch with the right schema, and starts a task for each queue that fills.
+    pub async fn write<K>(&mut self, batch: &RecordBatch, sink: &mut impl Put<K>) -> Result<()> {
+        self.queues.load(batch)?;
+        while let Some(full) = self.queues.step()? {
             check_interrupt()?;
-            let is_draining = self.closing.is_some() && self.waiting.is_empty();
-            // A task that is over the share by itself stays alone in flight.
-            if (self.in_flight_bytes > self.options.memory_budget / 8 || is_draining)
-                && let Some((leaf, size, task)) = self.in_flight.pop_front()
-            {
-                self.in_flight_bytes -= size;
-                self.release(|_| true);
-                self.add_to_page(leaf, task.await?);
-            } else if let Some(work) = self.waiting.pop_front() {
-                self.start(work);
-            } else if let Some(leaf) = self.closing {
-                match leaf.cmp(&self.leaves.len()) {
-                    std::cmp::Ordering::Less => self.leaves[leaf].pages.flush(&mut self.output),
-                    std::cmp::Ordering::Equal => self.write_metadata(),
-                    std::cmp::Ordering::Greater => return Ok(None),
-                }
-                self.closing = Some(leaf + 1);
-            } else if let Some(cuts) = self.queues.step()? {
-                cuts.into_iter().for_each(|(leaf, values)| self.divide(leaf, values));
-            } else {
-                return Ok(None);
-            }
-            if !self.output.parts.is_empty() {
-                return Ok(Some(std::mem::take(&mut self.output.parts)));
-            }
+            self.encode(full, sink).await?;
         }
+        self.send_output(sink).await
     }
 
-    /// Makes one task of a queue's values, or several if a huge row is among them.
-    fn divide(&mut self, leaf: usize, values: Leaf) {
-        let (size, values) = (values.size(), Arc::new(values));
-        if size <= 2 * self.options.task_bytes.max(64 << 10) {
-            return self.waiting.push_back(Work { leaf, values, part: None, size });
+    /// Encodes what is still queued, and writes the open pages and the metadata that `schema` has come to.
+    pub async fn finish<K>(&mut self, schema: SchemaRef, sink: &mut impl Put<K>) -> Result<()> {
+        self.schema = schema;
+        let rest = self.queues.finish();
+        self.encode(rest, sink).await?;
+        self.wait_for_tasks(0, sink).await?;
+        for leaf in 0..self.leaves.len() {
+            self.leaves[leaf].pages.flush(&mut self.output);
+            self.send_output(sink).await?;
         }
-        let shape = &self.leaves[leaf].recipe.shape;
-        let bounds = Bounds {
-            items: usize::MAX / 2,
-            size: self.options.task_bytes.max(64 << 10),
-            weight: u64::MAX,
+        self.write_metadata();
+        sink.put(std::mem::take(&mut self.output.parts), true).await
+    }
+
+    async fn encode<K>(&mut self, queues: Vec<Queued>, sink: &mut impl Put<K>) -> Result<()> {
+        for Queued { leaf, values } in queues {
+            let values = Arc::new(values);
+            for part in self.parts(leaf, &values) {
+                self.start_task(leaf, values.clone(), part);
+                self.wait_for_tasks(self.options.budget.tasks_in_flight(), sink).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The part of a queue's values for each task: all for one, unless a huge row is among them.
+    fn parts(&self, leaf: usize, values: &Leaf) -> Vec<Option<Cut>> {
+        let size = self.options.task_bytes.max(64 << 10);
+        if values.size() <= 2 * size {
+            return vec![None];
+        }
+        let shape = &self.leaves[leaf].options.shape;
+        let bounds = Bounds { items: usize::MAX / 2, size, decoded_size: u64::MAX };
+        let next = |cut: &Cut| cut.next(values, shape, bounds, bounds);
+        std::iter::successors(next(&Cut::before_rows(values)), next).map(Some).collect()
+    }
+
+    fn start_task(&mut self, leaf: usize, values: Arc<Leaf>, part: Option<Cut>) {
+        let LeafState { options, models, .. } = &mut self.leaves[leaf];
+        let size = match &part {
+            Some(part) => values.size_between(&options.shape, &part.from, &part.to),
+            None => values.size(),
         };
-        let cuts = std::iter::successors(Some(Cut::before_rows(&values)), |cut| {
-            cut.next(&values, shape, bounds, bounds)
-        });
-        for cut in cuts.skip(1) {
-            let size = values.size_between(shape, &cut.from, &cut.to);
-            self.waiting.push_back(Work { leaf, values: values.clone(), part: Some(cut), size });
-        }
-    }
-
-    fn start(&mut self, Work { leaf, values, part, size }: Work) {
-        let LeafState { recipe, turns, .. } = &mut self.leaves[leaf];
-        let must_wait = recipe.shape.value_type == ValueType::Bytes && turns.is_undecided();
-        let (recipe, turn) = (recipe.clone(), turns.next());
-        let (job, task) = Job::new(move || {
-            // A huge value is copied to its piece, and encoders make buffers of up to twice its size.
-            memory::ensure_available(size, 4)?;
-            let Some(part) = part else { return task::encode(&recipe, &values, false, turn) };
-            let mut piece = Leaf::new(&recipe.shape);
-            piece.extend(&values, &part.from, &part.to);
-            drop(values);
-            task::encode(&recipe, &piece, part.row_end.is_some(), turn)
-        });
-        if must_wait {
-            self.held.push((leaf, job));
-        } else {
-            self.release(|turns| !turns.is_undecided());
-            self.crew.start(job);
-        }
         // Even an empty task takes some memory. A small one counts twice, as allocators keep small blocks
         // apart by size, so its chunks can't reuse the memory of its values.
         let memory = 1024 + size + size.min(128 << 10);
-        self.in_flight.push_back((leaf, memory, task));
-        self.in_flight_bytes += memory;
+        let (models_out, next) = oneshot::channel();
+        let models_in = models.replace(next);
+        let task =
+            EncodeTask { options: options.clone(), values, part, size, models_in, models_out };
+        self.in_flight.push_back(InFlight { leaf, memory, task: self.jobs.spawn(task.run()) });
+        self.in_flight_memory += memory;
     }
 
-    /// Starts the held jobs of the leaves that are `ready`.
-    fn release(&mut self, ready: impl Fn(&Turns) -> bool) {
-        // Asked once for each leaf, so that its jobs can't overtake each other.
-        let mut answers = foldhash::HashMap::default();
-        let is_ready = |(leaf, _): &mut (usize, Job)| {
-            *answers.entry(*leaf).or_insert_with(|| ready(&self.leaves[*leaf].turns))
-        };
-        self.held.extract_if(.., is_ready).for_each(|(_, job)| self.crew.start(job));
-    }
-
-    fn add_to_page(&mut self, leaf: usize, encoded: Encoded) {
-        let pages = &mut self.leaves[leaf].pages;
-        pages.add(encoded, self.options.page_bytes, &mut self.output);
-        self.pages.set(leaf, pages.held());
-        for leaf in self.pages.largest() {
-            self.leaves[leaf].pages.flush(&mut self.output);
-            self.pages.set(leaf, 0);
+    /// Adds the oldest tasks' chunks to their pages, until the others take at most `memory`.
+    async fn wait_for_tasks<K>(&mut self, memory: usize, sink: &mut impl Put<K>) -> Result<()> {
+        while let Some(oldest) = self.in_flight.pop_front_if(|_| self.in_flight_memory > memory) {
+            check_interrupt()?;
+            self.in_flight_memory -= oldest.memory;
+            let pages = &mut self.leaves[oldest.leaf].pages;
+            pages.add(oldest.task.await?, self.options.page_bytes, &mut self.output);
+            self.open_pages.set(oldest.leaf, pages.held());
+            for leaf in self.open_pages.largest() {
+                self.leaves[leaf].pages.flush(&mut self.output);
+                self.open_pages.set(leaf, 0);
+            }
+            self.send_output(sink).await?;
         }
+        Ok(())
+    }
+
+    async fn send_output<K>(&mut self, sink: &mut impl Put<K>) -> Result<()> {
+        if self.output.parts.is_empty() {
+            return Ok(());
+        }
+        sink.put(std::mem::take(&mut self.output.parts), false).await
     }
 
     fn write_metadata(&mut self) {
-        let metadata = self
-            .schema
-            .metadata()
-            .iter()
-            .map(|(key, value)| (key.clone(), value.clone()))
-            .collect();
-        let table = proto::Table { rows: self.queues.rows, metadata };
+        let metadata =
+            self.schema.metadata().iter().map(|(key, value)| (key.clone(), value.clone()));
+        let table = proto::Table { rows: self.queues.rows, metadata: metadata.collect() };
         let mut blocks = Vec::new();
         for (field, column) in self.schema.fields().iter().zip(&mut self.queues.columns) {
-            let leaves =
-                self.leaves[column.leaves()].iter_mut().map(|leaf| leaf.pages.take_metadata());
-            let bytes = format::encode_column(
-                field,
-                leaves.collect(),
-                std::mem::take(&mut column.versions),
-            );
+            let leaves = self.leaves[column.leaves()].iter_mut();
+            let leaves = leaves.map(|leaf| leaf.pages.take_metadata()).collect();
+            let bytes = format::encode_column(field, leaves, column.take_versions());
             blocks.push((field.name().as_str(), self.output.push_block(bytes)));
         }
         let directory = self.output.push_block(Directory::encode(&blocks, &table));

@@ -1,60 +1,29 @@
 //! An encode task: some rows of one leaf, to chunks.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
 
 use bytes::Bytes;
+use futures::channel::oneshot;
 
-use super::recipe::Recipe;
-use crate::column::{Bounds, Cut, Leaf, chunk};
+use super::chunk_size::ChunkSizer;
+use super::leaf_options::LeafOptions;
+use crate::column::{Cut, Leaf, chunk};
 use crate::encoding::ints::IntWriter;
-use crate::encoding::{Encoder, Encoding, Heritage, MAX_STREAM_LEN, StoredModel, Survey, Values};
+use crate::encoding::{Analysis, Encoder, Encoding, ReusableModels, StoredModel, Values};
 use crate::filter::Summaries;
 use crate::format::{ChunkEntry, chunk_checksum};
 use crate::{Error, Result, check_interrupt, kernel, memory};
 
-/// A chunk that a block codec compresses holds at most this much, unless it is one value.
-const MAX_OPAQUE_BYTES: usize = 64 << 10;
-/// Entropy-coded chunks hold at most this many values, which a lookup may all decode.
-const MAX_ENTROPY_VALUES: usize = 16 << 10;
-/// A reader sizes its batches by the weights of chunks, so they mustn't be coarse.
-const MAX_CHUNK_WEIGHT: u64 = 1 << 20;
-
-/// A task's turn with the [`Heritage`] of its leaf.
-pub struct Turn {
-    from: Option<mpsc::Receiver<Heritage>>,
-    to: mpsc::SyncSender<Heritage>,
-    has_decided: Arc<AtomicBool>,
-}
-
-/// The turns of one leaf's tasks.
-#[derive(Default)]
-pub struct Turns {
-    last: Option<mpsc::Receiver<Heritage>>,
-    has_decided: Arc<AtomicBool>,
-}
-
-impl Turns {
-    pub fn next(&mut self) -> Turn {
-        let (to, next) = mpsc::sync_channel(1);
-        Turn { from: self.last.replace(next), to, has_decided: self.has_decided.clone() }
-    }
-
-    /// Whether the first task is yet to make its choice, which may take long if it trains a model.
-    pub fn is_undecided(&self) -> bool {
-        self.last.is_some() && !self.has_decided.load(Ordering::Relaxed)
-    }
-}
-
-impl Turn {
-    /// A leaf's jobs start in order, so the task before this one is running and the wait ends.
-    fn take<T>(self, work: impl FnOnce(&mut Heritage) -> T) -> T {
-        let mut heritage = self.from.and_then(|from| from.recv().ok()).unwrap_or_default();
-        let result = work(&mut heritage);
-        _ = self.to.send(heritage);
-        self.has_decided.store(true, Ordering::Relaxed);
-        result
-    }
+pub struct EncodeTask {
+    pub options: LeafOptions,
+    pub values: Arc<Leaf>,
+    /// The part for this task, if the values are too many for one.
+    pub part: Option<Cut>,
+    /// The bytes of those values.
+    pub size: usize,
+    /// From the leaf's task before, and to the one after. Nothing else orders a leaf's tasks.
+    pub models_in: Option<oneshot::Receiver<ReusableModels>>,
+    pub models_out: oneshot::Sender<ReusableModels>,
 }
 
 /// What a task returns.
@@ -68,84 +37,77 @@ pub struct Encoded {
     pub encodings: u64,
 }
 
-/// Encodes whole rows, or with `is_piece` a part of one.
-pub fn encode(recipe: &Recipe, leaf: &Leaf, is_piece: bool, turn: Turn) -> Result<Encoded> {
-    let Recipe { shape, settings, .. } = recipe;
-    // Arrays from other languages arrive unchecked, and a reader would refuse these.
-    if let (true, Values::Bytes(text)) = (shape.is_text(), &leaf.values)
-        && !kernel::is_utf8(&text.offsets, &text.data)
-    {
-        return Err(Error::invalid(format!(
-            "column {:?} holds a string that isn't UTF-8",
-            shape.path
-        )));
+impl EncodeTask {
+    pub async fn run(self) -> Result<Encoded> {
+        let Self { options, values: mut leaf, part, size, models_in, models_out } = self;
+        // A huge value is copied to its part, and encoders make buffers of up to twice its size.
+        memory::ensure_available(size, 4)?;
+        let shape = &options.shape;
+        if let Some(part) = &part {
+            let mut own = Leaf::new(shape);
+            own.extend(&leaf, &part.from, &part.to);
+            leaf = Arc::new(own);
+        }
+        // Arrays from other languages arrive unchecked, and a reader would refuse these.
+        if let (true, Values::Bytes(text)) = (shape.is_text(), &leaf.values)
+            && !kernel::is_utf8(&text.offsets, &text.data)
+        {
+            let path = &shape.path;
+            return Err(Error::invalid(format!("column {path:?} holds a string that isn't UTF-8")));
+        }
+        let analysis = Analysis::new(&leaf.values, options.settings);
+        let mut models = match models_in {
+            Some(receiver) => receiver.await.unwrap_or_default(),
+            None => ReusableModels::default(),
+        };
+        let decision = analysis.decide(&mut models);
+        _ = models_out.send(models);
+
+        let is_fragment = part.is_some_and(|part| part.row_end.is_some());
+        let start = if is_fragment { Cut::before_fragment(&leaf) } else { Cut::before_rows(&leaf) };
+        write_chunks(&leaf, start, decision.into_encoder(), &options)
     }
-    let survey = Survey::new(&leaf.values, *settings);
-    let mut encoder = turn.take(|heritage| survey.decide(heritage)).into_encoder();
-    let (mut ints, mut sizer) = (IntWriter::new(settings.entropy()), Sizer::new(recipe, &encoder));
-    // Room for the worst case saves growing, and what isn't used is never touched.
+}
+
+/// Encodes all that comes after the cut `last`.
+fn write_chunks(
+    leaf: &Leaf,
+    mut last: Cut,
+    mut encoder: Encoder,
+    options: &LeafOptions,
+) -> Result<Encoded> {
+    let shape = &options.shape;
+    let mut level_ints = IntWriter::new(options.settings.entropy());
+    let mut sizer = ChunkSizer::new(options, &encoder);
+    // Reserving for the worst case saves growing, and what isn't used is never touched.
     let mut out = Vec::new();
     memory::reserve_exact(&mut out, leaf.size() / 32 * 33 + 512)?;
-    let (mut chunks, mut encodings) = (Vec::new(), 0);
+    let mut chunks = Vec::new();
     let mut summaries = Summaries::new(shape.value_type);
-
-    let mut last = if is_piece { Cut::before_piece(leaf) } else { Cut::before_rows(leaf) };
+    let mut encodings = 0;
     while let Some(cut) = last.next(leaf, shape, sizer.bounds, sizer.row_bounds) {
         check_interrupt()?;
-        let (start, values) = (out.len(), cut.from[leaf.tracks.len()]..cut.to[leaf.tracks.len()]);
-        chunk::write_tracks(&leaf.tracks, &cut.from, &cut.to, &mut ints, &mut out);
-        let used = encoder.write(values.clone(), &mut out);
-        let (size, len) = (leaf.size_between(shape, &cut.from, &cut.to), out.len() - start);
-        if !sizer.accepts(size, len, cut.rows) {
+        let start = out.len();
+        chunk::write_levels(&leaf.levels, &cut.from, &cut.to, &mut level_ints, &mut out);
+        let used = encoder.write(cut.values(), &mut out);
+        let len = out.len() - start;
+        if !sizer.accepts(leaf.size_between(shape, &cut.from, &cut.to), len, cut.rows) {
             out.truncate(start);
             continue;
         }
-        let weight = leaf.weight_between(shape, &cut.from, &cut.to) as u32;
-        let checksum = chunk_checksum(&out[start..]);
-        chunks.push(ChunkEntry { len: len as u32, rows: cut.rows as u32, weight, checksum });
+        chunks.push(ChunkEntry {
+            len: len as u32,
+            rows: cut.rows as u32,
+            decoded_size: leaf.decoded_size_between(shape, &cut.from, &cut.to) as u32,
+            checksum: chunk_checksum(&out[start..]),
+        });
         if shape.is_flat() {
-            summaries.summarize(&leaf.values, values, &encoder);
+            summaries.summarize(&leaf.values, cut.values(), &encoder);
         }
         encodings |= used;
         last = cut;
     }
-    encodings |= if ints.used_entropy { Encoding::Pco.bit() } else { 0 };
+    encodings |= if level_ints.used_entropy { Encoding::Pco.bit() } else { 0 };
     out.shrink_to_fit();
     Ok(Encoded { bytes: out.into(), chunks, model: encoder.model().cloned(), summaries, encodings })
-}
-
-/// Steers chunks toward an encoded size, by how well the last one compressed.
-struct Sizer {
-    target: usize,
-    most: usize,
-    bounds: Bounds,
-    row_bounds: Bounds,
-    is_first: bool,
-    is_retry: bool,
-}
-
-impl Sizer {
-    fn new(recipe: &Recipe, encoder: &Encoder) -> Self {
-        // A scan keeps an opaque chunk of each leaf decoded, so in a wide table they are smaller.
-        let opaque = recipe.settings.allowance.clamp(4 << 10, 4 * MAX_OPAQUE_BYTES);
-        let (target, most, items) = match (encoder.is_block_codec(), recipe.settings.entropy()) {
-            (true, _) => (recipe.block_chunk_bytes, opaque.min(MAX_OPAQUE_BYTES), MAX_STREAM_LEN),
-            (false, true) => (recipe.chunk_bytes, opaque, MAX_ENTROPY_VALUES),
-            (false, false) => (recipe.chunk_bytes, usize::MAX, MAX_STREAM_LEN),
-        };
-        let bounds = Bounds { items, size: most.min(2 * target), weight: MAX_CHUNK_WEIGHT };
-        let row_bounds = Bounds { items, size: (4 * target).min(most), weight: u64::MAX };
-        Self { target, most, bounds, row_bounds, is_first: true, is_retry: false }
-    }
-
-    /// Learns from a chunk. If that is far off the target, asks for it to be cut once more.
-    fn accepts(&mut self, size: usize, len: usize, rows: usize) -> bool {
-        let (tried, fitting) = (self.bounds.size, size as u64 * self.target as u64 / len as u64);
-        self.bounds.size = (fitting as usize).clamp(self.target.min(self.most), self.most);
-        let too_large = len > 3 * self.target;
-        let too_small =
-            std::mem::take(&mut self.is_first) && self.bounds.size > 2 * tried && 2 * size > tried;
-        self.is_retry = !self.is_retry && rows > 1 && (too_large || too_small);
-        !self.is_retry
-    }
 }

@@ -1,79 +1,17 @@
 //! The public writers, blocking and async, over one pipeline.
 
 use std::fmt;
-use std::io::Write;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
-use bytes::Bytes;
-use tokio::io::{AsyncWrite, AsyncWriteExt};
 
-use self::sealed::Put;
 use super::WriterOptions;
 use super::pipeline::Pipeline;
-use crate::pool::{Caller, Crew};
+use super::sink::{AsyncSink, Put, Sink};
+use crate::pool::{Caller, JobQueue};
 use crate::schema::Conformer;
 use crate::{Destination, Error, Location, Result};
-
-mod sealed {
-    #[derive(Debug)]
-    pub struct Blocking;
-    #[derive(Debug)]
-    pub struct Async;
-
-    /// `Kind` lets a type be a sink in both ways.
-    pub trait Put<Kind>: Send {
-        /// Writes `parts`. After the last call, which says so, all must have arrived.
-        fn put(
-            &mut self,
-            parts: Vec<bytes::Bytes>,
-            is_last: bool,
-        ) -> impl Future<Output = crate::Result<()>> + Send;
-    }
-}
-
-/// What a [`FileWriter`] can write to: any [`Write`], or a [`Destination`].
-pub trait Sink: Put<sealed::Blocking> {}
-impl<T: Put<sealed::Blocking>> Sink for T {}
-
-/// What an [`AsyncFileWriter`] can write to: any [`AsyncWrite`], or a [`Destination`].
-pub trait AsyncSink: Put<sealed::Async> {}
-impl<T: Put<sealed::Async>> AsyncSink for T {}
-
-impl<W: Write + Send> Put<sealed::Blocking> for W {
-    async fn put(&mut self, parts: Vec<Bytes>, is_last: bool) -> Result<()> {
-        parts.iter().try_for_each(|part| self.write_all(part))?;
-        if is_last {
-            self.flush()?;
-        }
-        Ok(())
-    }
-}
-
-impl<W: AsyncWrite + Unpin + Send> Put<sealed::Async> for W {
-    async fn put(&mut self, parts: Vec<Bytes>, is_last: bool) -> Result<()> {
-        for part in parts {
-            self.write_all(&part).await?;
-        }
-        if is_last {
-            self.flush().await?;
-        }
-        Ok(())
-    }
-}
-
-impl Put<sealed::Blocking> for Destination {
-    async fn put(&mut self, parts: Vec<Bytes>, is_last: bool) -> Result<()> {
-        self.append(parts, is_last).await
-    }
-}
-
-impl Put<sealed::Async> for Destination {
-    async fn put(&mut self, parts: Vec<Bytes>, is_last: bool) -> Result<()> {
-        self.append(parts, is_last).await
-    }
-}
 
 struct Core<W> {
     conformer: Conformer,
@@ -89,17 +27,11 @@ enum Failure {
 }
 
 impl<W> Core<W> {
-    fn new(
-        sink: W,
-        schema: SchemaRef,
-        options: WriterOptions,
-        caller: Caller,
-    ) -> Result<(Self, Arc<Crew>)> {
-        let crew = Arc::new(Crew::new(options.threads, caller));
+    fn new(sink: W, schema: SchemaRef, options: WriterOptions, caller: Caller) -> Result<Self> {
         let conformer =
             Conformer::new(schema.clone()).check_category_order(options.check_category_order);
-        let pipeline = Pipeline::new(schema, options, crew.clone())?;
-        Ok((Self { conformer, pipeline, sink, failure: None }, crew))
+        let pipeline = Pipeline::new(schema, options, caller)?;
+        Ok(Self { conformer, pipeline, sink, failure: None })
     }
 
     /// A null that no column allows is a fault of the data and not of its schema, so it fails the writer.
@@ -132,17 +64,10 @@ impl<W> Core<W> {
         }
         let batch = batch.map(|batch| self.conform(batch)).transpose()?;
         self.failure = Some(Failure::Interrupted);
-        let result = async {
-            match &batch {
-                Some(batch) => self.pipeline.load(batch)?,
-                None => self.pipeline.close(self.conformer.schema()),
-            }
-            while let Some(parts) = self.pipeline.next_output().await? {
-                self.sink.put(parts, false).await?;
-            }
-            if batch.is_none() { self.sink.put(Vec::new(), true).await } else { Ok(()) }
-        }
-        .await;
+        let result = match &batch {
+            Some(batch) => self.pipeline.write(batch, &mut self.sink).await,
+            None => self.pipeline.finish(self.conformer.schema(), &mut self.sink).await,
+        };
         self.failure = result.clone().err().map(Failure::Error);
         result
     }
@@ -155,14 +80,7 @@ impl<W> Core<W> {
 /// writer abandons the file.
 ///
 /// ```
-/// # use std::sync::Arc;
-/// # use arrow_array::{ArrayRef, Int64Array, RecordBatch, StringArray};
-/// # let batch = RecordBatch::try_from_iter([
-/// #     ("name", Arc::new(StringArray::from(vec!["ash", "elm", "yew"])) as ArrayRef),
-/// #     ("height", Arc::new(Int64Array::from(vec![35, 40, 20]))),
-/// # ])?;
-/// # let folder = tempfile::tempdir()?;
-/// # let path = folder.path().join("trees.bfo");
+#[doc = include_str!("../doc_setup.txt")]
 /// use bifolio::{FileWriter, Profile, WriterOptions};
 ///
 /// let options = WriterOptions::default().profile(Profile::Compact);
@@ -175,7 +93,7 @@ impl<W> Core<W> {
 /// ```
 pub struct FileWriter<W: Sink = Destination> {
     core: Core<W>,
-    crew: Arc<Crew>,
+    jobs: Arc<JobQueue>,
 }
 
 impl<W: Sink> fmt::Debug for FileWriter<W> {
@@ -200,17 +118,18 @@ impl FileWriter {
 impl<W: Sink> FileWriter<W> {
     /// Starts a file in `sink`.
     pub fn try_new(sink: W, schema: SchemaRef, options: WriterOptions) -> Result<Self> {
-        Core::new(sink, schema, options, Caller::Blocking).map(|(core, crew)| Self { core, crew })
+        let core = Core::new(sink, schema, options, Caller::Blocking)?;
+        Ok(Self { jobs: core.pipeline.jobs.clone(), core })
     }
 
     /// Adds the rows of `batch`, and waits if the memory budget is full.
     pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
-        self.crew.block_on(self.core.advance(Some(batch)))
+        self.jobs.block_on(self.core.advance(Some(batch)))
     }
 
     /// Completes the file, and gives the sink back.
     pub fn finish(mut self) -> Result<W> {
-        self.crew.block_on(self.core.advance(None)).map(|()| self.core.sink)
+        self.jobs.block_on(self.core.advance(None)).map(|()| self.core.sink)
     }
 }
 
@@ -218,12 +137,7 @@ impl<W: Sink> FileWriter<W> {
 ///
 /// ```
 /// # tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(async {
-/// # use std::sync::Arc;
-/// # use arrow_array::{ArrayRef, Int64Array, RecordBatch, StringArray};
-/// # let batch = RecordBatch::try_from_iter([
-/// #     ("name", Arc::new(StringArray::from(vec!["ash", "elm", "yew"])) as ArrayRef),
-/// #     ("height", Arc::new(Int64Array::from(vec![35, 40, 20]))),
-/// # ])?;
+#[doc = include_str!("../doc_setup.txt")]
 /// use bifolio::{AsyncFileWriter, WriterOptions};
 ///
 /// let mut writer = AsyncFileWriter::try_new(Vec::new(), batch.schema(), WriterOptions::default())?;
@@ -257,7 +171,7 @@ impl AsyncFileWriter {
 impl<W: AsyncSink> AsyncFileWriter<W> {
     /// Starts a file in `sink`.
     pub fn try_new(sink: W, schema: SchemaRef, options: WriterOptions) -> Result<Self> {
-        Core::new(sink, schema, options, Caller::Async).map(|(core, _)| Self(core))
+        Core::new(sink, schema, options, Caller::Async).map(Self)
     }
 
     /// Adds the rows of `batch`, and waits if the memory budget is full.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{BLOCK, Word};
+use super::word::{BLOCK, Word};
 use crate::error::ensure;
 use crate::wire::{Flat, Input, bit_width, put_varint};
 use crate::{Result, kernel};
@@ -25,27 +25,27 @@ fn widest<W: Word>(width: u32) -> W {
 
 /// The cheapest frame for one block.
 fn frame<W: Word>(block: &[W]) -> Frame<W> {
-    kernel::vectorized(
-        #[inline(always)]
-        || {
-            // The least value of each quarter: if those differ a lot, the lowest are outliers.
-            let (mut lows, mut max) = ([W::MAX; 4], W::default());
-            for (low, part) in lows.iter_mut().zip(block.chunks(block.len().div_ceil(4))) {
-                for &value in part {
-                    (*low, max) = ((*low).min(value), max.max(value));
-                }
+    kernel::vectorized!(|| {
+        // The least value of each quarter: if those differ a lot, the lowest are outliers.
+        let mut lows = [W::MAX; 4];
+        let mut max = W::default();
+        for (low, part) in lows.iter_mut().zip(block.chunks(block.len().div_ceil(4))) {
+            for &value in part {
+                *low = (*low).min(value);
+                max = max.max(value);
             }
-            lows.sort_unstable();
-            let (min, usual_min) = (lows[0], lows[2].min(max));
-            let width = bit_width(max.minus(min).into());
-            let whole = Frame { base: min, width, patches: 0, bits: block.len() * width as usize };
-            let best = narrowed(block, min, width, whole);
-            if usual_min.minus(min).into() > widest::<W>(best.width).into() / 4 {
-                return narrowed(block, usual_min, width, best);
-            }
-            best
-        },
-    )
+        }
+        lows.sort_unstable();
+        let min = lows[0];
+        let usual_min = lows[2].min(max);
+        let width = bit_width(max.minus(min).into());
+        let whole = Frame { base: min, width, patches: 0, bits: block.len() * width as usize };
+        let best = narrowed(block, min, width, whole);
+        if usual_min.minus(min).into() > widest::<W>(best.width).into() / 4 {
+            return narrowed(block, usual_min, width, best);
+        }
+        best
+    })
 }
 
 /// Tries ever narrower widths from `base`, until too many values would be patches.
@@ -54,7 +54,8 @@ fn narrowed<W: Word>(block: &[W], base: W, full_width: u32, mut best: Frame<W>) 
     let mut width = full_width;
     while width > 0 {
         let limit = widest::<W>(width - 1);
-        let (mut patches, mut rest) = (W::default(), W::default());
+        let mut patches = W::default();
+        let mut rest = W::default();
         for &value in block {
             let offset = value.minus(base);
             patches = patches.plus(W::of(u64::from(offset > limit)));
@@ -106,7 +107,8 @@ fn find_patches<W: Word>(
     places: &mut Vec<u8>,
     highs: &mut Vec<u64>,
 ) {
-    let (base, limit) = (frame.base, widest::<W>(frame.width));
+    let base = frame.base;
+    let limit = widest::<W>(frame.width);
     kernel::for_each_where(
         block,
         move |value| value.minus(base) > limit,
@@ -141,10 +143,10 @@ impl<'a> Blocks<'a> {
         let widest = widths.iter().fold(0, |widest, &width| width.max(widest));
         ensure!(widest <= word_bits, "a width of {widest} bits");
         let bases = Flat::read(input, blocks)?;
-        let (counts, places, highs) = match input.count(len)? {
-            0 => Default::default(),
-            patches => (input.take(blocks)?, input.take(patches)?, Flat::read(input, patches)?),
-        };
+        let patches = input.count(len)?;
+        let counts = input.take(if patches > 0 { blocks } else { 0 })?;
+        let places = input.take(patches)?;
+        let highs = if patches > 0 { Flat::read(input, patches)? } else { Flat::default() };
         ensure!(sum(counts) == places.len(), "the counts of patches don't add up");
         let missing = (blocks * BLOCK - len) * usize::from(widths.last().copied().unwrap_or(0));
         let packed = input.take_packed((sum(widths) * BLOCK - missing).div_ceil(8))?;
@@ -162,10 +164,12 @@ impl<'a> Blocks<'a> {
         let mut patch = self.counts.get(..first).map_or(0, sum);
         out.reserve(range.len());
         for block in first..range.end.div_ceil(BLOCK) {
-            let (width, base) = (u32::from(self.widths[block]), W::of(self.bases.get(block)));
+            let width = u32::from(self.widths[block]);
+            let base = W::of(self.bases.get(block));
             let start = range.start.saturating_sub(block * BLOCK);
             let end = (range.end - block * BLOCK).min(BLOCK);
-            let (packed, filled) = (&self.packed[byte..], out.len());
+            let packed = &self.packed[byte..];
+            let filled = out.len();
             kernel::unpack(packed, width, start..end, out, move |low| map(base.plus(W::of(low))));
             byte += width as usize * BLOCK / 8;
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::blocks::{self, Blocks};
-use super::{BLOCK, Word};
+use super::word::{BLOCK, Word};
 use crate::wire::{Flat, Input, put_varint};
 use crate::{Result, kernel};
 
@@ -18,14 +18,11 @@ pub fn differences<W: Word>(block: &[W], out: &mut Vec<W>) {
 pub fn write<W: Word>(values: &[W], out: &mut Vec<u8>) {
     let mut deltas = Vec::with_capacity(values.len());
     values.chunks(BLOCK).for_each(|block| differences(block, &mut deltas));
-    let least = kernel::vectorized(
-        #[inline(always)]
-        || {
-            let least = deltas.iter().fold(W::MAX, |least, &delta| least.min(delta));
-            deltas.iter_mut().for_each(|delta| *delta = delta.minus(least));
-            least.minus(W::of(1 << (W::BITS - 1))).signed()
-        },
-    );
+    let least = kernel::vectorized!(|| {
+        let least = deltas.iter().fold(W::MAX, |least, &delta| least.min(delta));
+        deltas.iter_mut().for_each(|delta| *delta = delta.minus(least));
+        least.minus(W::of(1 << (W::BITS - 1))).signed()
+    });
     put_varint(out, (least << 1 ^ least >> 63) as u64);
     Flat::write(&values.iter().copied().step_by(BLOCK).collect::<Vec<_>>(), out);
     blocks::write(&deltas, out);
@@ -64,7 +61,8 @@ impl<'a> Delta<'a> {
 
     /// Fills `words` with the values of a range that starts at a block.
     fn words<W: Word>(&self, range: Range<usize>, words: &mut Vec<W>) {
-        let (first, least) = (range.start / BLOCK, W::of(self.least));
+        let first = range.start / BLOCK;
+        let least = W::of(self.least);
         words.clear();
         self.deltas.decode(range, words, move |delta: W| delta.plus(least));
         for (block, deltas) in (first..).zip(words.chunks_mut(BLOCK)) {

@@ -5,7 +5,7 @@ use pco::metadata::DeltaEncoding;
 use pco::wrapped::{FileCompressor, FileDecompressor};
 use pco::{ChunkConfig, DeltaSpec, FULL_BATCH_N, ModeSpec};
 
-use super::{Estimate, Word};
+use super::word::Word;
 use crate::error::ensure;
 use crate::wire::Input;
 use crate::{Error, Result};
@@ -17,9 +17,8 @@ pub const MIN_BYTES: usize = 128;
 const FORMAT_VERSION: [u8; 2] = [4, 1];
 
 /// Returns `None` if the linked pco writes another format, which earlier releases couldn't read.
-pub fn compress<W: Word>(values: &[W], estimate: Estimate) -> Option<Vec<u8>> {
-    let delta =
-        if estimate.prefers_delta() { DeltaSpec::TryConsecutive(1) } else { DeltaSpec::NoOp };
+pub fn compress<W: Word>(values: &[W], with_delta: bool) -> Option<Vec<u8>> {
+    let delta = if with_delta { DeltaSpec::TryConsecutive(1) } else { DeltaSpec::NoOp };
     let config = ChunkConfig::default()
         .with_compression_level(6)
         .with_mode_spec(ModeSpec::Classic)
@@ -89,7 +88,7 @@ mod tests {
     #[test]
     fn only_format_4_1_is_written_and_read() {
         let values: Vec<u32> = (0..1000).map(|i| i * i % 97).collect();
-        let mut coded = compress(&values, Estimate::of(&values)).unwrap();
+        let mut coded = compress(&values, false).unwrap();
         assert_eq!(coded[..2], [4, 1]);
         assert_eq!(decode(&coded, values.len()).unwrap(), values);
 

@@ -1,0 +1,147 @@
+//! Finds the distinct values of a task, and puts them in order.
+
+use std::cmp::Ordering;
+use std::hash::{BuildHasher, Hash};
+
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
+
+use crate::encoding::codec::MAX_STREAM_LEN;
+use crate::encoding::{ByteValues, Number, ValueType, Values, with_numbers};
+
+/// Values as numbers, in the order in which they first occur.
+pub struct Distinct {
+    /// Where each distinct value first occurs.
+    pub firsts: Vec<usize>,
+    /// The number of each value.
+    pub codes: Vec<u32>,
+}
+
+impl Distinct {
+    /// Gives up at more than `most` of them.
+    pub fn find(values: &Values, most: usize) -> Option<Self> {
+        with_numbers!(values, numbers => number_by(numbers.iter().copied(), most, |_, _| true),
+            Values::Bytes(strings) => number_strings(strings, most),
+            Values::Absent(_) => None,
+        )
+    }
+
+    /// Chao's estimate of the distinct values among `total`, of which these are a sample.
+    pub fn estimate_among(&self, total: usize) -> f64 {
+        let mut counts = vec![0u32; self.firsts.len()];
+        self.codes.iter().for_each(|&code| counts[code as usize] += 1);
+        let seen = |times| counts.iter().filter(|&&count| count == times).count() as f64;
+        // The more values were seen just once, the more were never seen.
+        let unseen = seen(1) * (seen(1) - 1.0) / (2.0 * (seen(2) + 1.0));
+        let most_unseen = seen(1) * (total as f64 / self.codes.len() as f64 - 1.0);
+        self.firsts.len() as f64 + unseen.min(most_unseen)
+    }
+
+    /// Numbers the values in ascending order instead, and returns them in that order.
+    pub fn sort(&mut self, values: &Values, value_type: ValueType) -> Values {
+        let firsts = &self.firsts;
+        let mut order: Vec<usize> = (0..firsts.len()).collect();
+        order.sort_unstable_by(|&a, &b| compare(value_type, values, firsts[a], values, firsts[b]));
+        let mut ranks = vec![0; order.len()];
+        (0..).zip(&order).for_each(|(rank, &code)| ranks[code] = rank);
+        recode(&mut self.codes, &ranks);
+        let mut entries = Values::new(value_type);
+        entries.gather(values, order.iter().map(|&code| firsts[code]..firsts[code] + 1));
+        entries
+    }
+}
+
+pub fn recode(codes: &mut [u32], new_codes: &[u32]) {
+    if !new_codes.iter().copied().eq(0..new_codes.len() as u32) {
+        codes.iter_mut().for_each(|code| *code = new_codes[*code as usize]);
+    }
+}
+
+/// Orders `left[a]` and `right[b]`; floats by value, with NaNs at the ends.
+pub fn compare(
+    value_type: ValueType,
+    left: &Values,
+    a: usize,
+    right: &Values,
+    b: usize,
+) -> Ordering {
+    fn numbers<T: Number>(value_type: ValueType, a: T, b: T) -> Ordering {
+        match value_type {
+            ValueType::Float(_) if a < T::ZERO && b < T::ZERO => b.cmp(&a),
+            _ => (a ^ value_type.flip()).cmp(&(b ^ value_type.flip())),
+        }
+    }
+    with_numbers!((left, right), (left, right) => numbers(value_type, left[a], right[b]),
+        (left, right) => left.raw(a..a + 1).cmp(right.raw(b..b + 1)),
+    )
+}
+
+fn number_strings(strings: &ByteValues, most: usize) -> Option<Distinct> {
+    let spans = strings.offsets.iter().zip(&strings.offsets[1..]);
+    let longest = spans.clone().fold(0, |longest, (start, end)| (end - start).max(longest));
+    // A short string fits in a number beside its length, which is much quicker to hash and compare.
+    let length_byte = |start: u32, end: u32| u64::from(end - start) << 56;
+    match longest {
+        ..=7 => {
+            let key = |(&start, &end)| strings.head::<1>(start, end)[0] | length_byte(start, end);
+            number_by(spans.map(key), most, |_, _| true)
+        }
+        8..=23 => {
+            let key = |(&start, &end)| {
+                let [first, second, third] = strings.head(start, end);
+                (first, second, third | length_byte(start, end))
+            };
+            number_by(spans.map(key), most, |_, _| true)
+        }
+        _ => {
+            let hasher = RandomState::default();
+            let hashes = strings.iter().map(|string| hasher.hash_one(string));
+            number_by(hashes, most, |a, b| strings.get(a) == strings.get(b))
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Entry<K> {
+    key: K,
+    code: u32,
+    first: u32,
+}
+
+/// Numbers keys by first occurrence. `same` settles whether two places with one key are equal.
+#[inline(never)]
+fn number_by<K: Copy + Eq + Hash>(
+    keys: impl ExactSizeIterator<Item = K> + Clone,
+    most: usize,
+    same: impl Fn(usize, usize) -> bool,
+) -> Option<Distinct> {
+    // The order of the codes doesn't depend on the hashes, so the seed may be random.
+    let hasher = RandomState::default();
+    let rehash = |entry: &Entry<K>| hasher.hash_one(entry.key);
+    let first = Entry { key: keys.clone().next()?, code: 0, first: 0 };
+    let mut table = HashTable::with_capacity(keys.len().min(1024));
+    table.insert_unique(rehash(&first), first, rehash);
+    // One entry for each hash, in front of the table, answers most lookups with a single load.
+    let mut recent = vec![first; (keys.len() / 16).next_power_of_two().min(1 << 14)];
+    let slot_mask = recent.len() - 1;
+    let mut firsts = vec![0];
+    let mut codes = vec![0; keys.len()];
+    for ((at, key), code) in keys.enumerate().zip(&mut codes) {
+        let hash = hasher.hash_one(key);
+        let is_it = |entry: &Entry<K>| entry.key == key && same(entry.first as usize, at);
+        let slot = &mut recent[(hash >> 32) as usize & slot_mask];
+        if !is_it(slot) {
+            std::hint::cold_path();
+            let new = Entry { key, code: firsts.len() as u32, first: at as u32 };
+            *slot = *table.entry(hash, is_it, rehash).or_insert(new).get();
+            firsts.extend((slot.code == new.code).then_some(at));
+            // If new values keep coming at this rate, there will be too many.
+            let is_hopeless = firsts.len() == MAX_STREAM_LEN / 4 && 10 * firsts.len() > 7 * at;
+            if firsts.len() > most || is_hopeless {
+                return None;
+            }
+        }
+        *code = slot.code;
+    }
+    Some(Distinct { firsts, codes })
+}

@@ -1,0 +1,131 @@
+//! Codes into a list of distinct values. `choose/dictionary.rs` finds those, and when they pay.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::encoding::codec::{Body, Codec, Method, Model, Scratch, Source};
+use crate::encoding::ints::Ints;
+use crate::encoding::{ByteValues, Values, with_numbers};
+use crate::error::ensure;
+use crate::kernel::{self, SymbolTable};
+use crate::{Error, Result};
+
+/// A lookup reads a whole dictionary, so more distinct values than this go to other encodings.
+pub const MAX_BYTES: usize = 1 << 20;
+
+pub const CODEC: Codec = Codec {
+    name: "dictionary",
+    decode_time: |_| 0.04,
+    decode: |body, ranges, scratch, out| {
+        let entries: &Entries = body.required_model()?;
+        entries.look_up(read_codes(body, ranges, scratch)?, body.max_bytes, out)
+    },
+    ..Codec::DEFAULT
+};
+
+/// Distinct values in ascending order, and the place among them of each value of a task.
+pub struct Coded {
+    pub entries: Arc<Values>,
+    pub codes: Vec<u32>,
+}
+
+impl Method for Coded {
+    fn write(&self, source: &mut Source, range: Range<usize>, out: &mut Vec<u8>) -> bool {
+        source.ints.write(&self.codes[range], out);
+        true
+    }
+}
+
+/// The unchecked codes in `ranges`.
+pub fn read_codes<'s>(
+    mut body: Body,
+    ranges: &[Range<usize>],
+    scratch: &'s mut Scratch,
+) -> Result<&'s mut [u32]> {
+    let Scratch { codes, offsets: spanned, .. } = scratch;
+    let ints = Ints::read(&mut body.input, body.len)?;
+    codes.clear();
+    match ranges {
+        // One pass over all that lies between many ranges beats a pass for each.
+        [first, .., last] if ranges.len() > 16 || ints.is_quicker_whole(ranges) => {
+            spanned.clear();
+            ints.decode_narrow(first.start..last.end, spanned)?;
+            for range in ranges {
+                codes.extend(&spanned[range.start - first.start..range.end - first.start]);
+            }
+        }
+        _ => ranges.iter().try_for_each(|range| ints.decode_narrow(range.clone(), codes))?,
+    }
+    Ok(codes)
+}
+
+/// A dictionary as the reader holds it.
+pub struct Entries {
+    pub values: Values,
+    /// The same again, if they are short strings.
+    symbols: Option<SymbolTable>,
+}
+
+impl Entries {
+    pub fn model(values: Values) -> Model {
+        let symbols = match &values {
+            Values::Bytes(strings) => {
+                SymbolTable::new(&strings.data, strings.iter().map(|string| (string.len(), 1)))
+            }
+            _ => None,
+        };
+        let memory_size = values.size() + symbols.as_ref().map_or(0, SymbolTable::memory_size);
+        Model::new(memory_size, Self { values, symbols })
+    }
+
+    /// Appends the entry of each code. Long strings may take up to `max_bytes`.
+    fn look_up(&self, codes: &mut [u32], max_bytes: usize, out: &mut Values) -> Result<()> {
+        let are_known = with_numbers!((&self.values, out),
+            (entries, out) => kernel::look_up(entries, codes, out),
+            (Values::Bytes(entries), Values::Bytes(out)) => match &self.symbols {
+                Some(symbols) => look_up_short(entries, symbols, codes, out),
+                None => look_up_long(entries, codes, max_bytes, out)?,
+            },
+            _ => return Err(Error::corrupt("a dictionary of another type")),
+        );
+        ensure!(are_known, "a code outside its dictionary");
+        Ok(())
+    }
+}
+
+fn look_up_short(
+    entries: &ByteValues,
+    symbols: &SymbolTable,
+    codes: &mut [u32],
+    out: &mut ByteValues,
+) -> bool {
+    // Flags of one letter are common, and need no copying symbol by symbol.
+    if symbols.longest() == 1 && entries.data.len() == entries.len() {
+        let mut end = out.data.len() as u32;
+        kernel::append_map(&mut out.offsets, codes, move |_| {
+            end = end.wrapping_add(1);
+            end
+        });
+        return kernel::look_up(&entries.data, codes, &mut out.data);
+    }
+    let are_known = symbols.expand(codes, &mut out.data);
+    kernel::append_map(&mut out.offsets, codes, |end| end);
+    are_known
+}
+
+fn look_up_long(
+    entries: &ByteValues,
+    codes: &[u32],
+    max_bytes: usize,
+    out: &mut ByteValues,
+) -> Result<bool> {
+    if !kernel::all_below(codes, entries.len()) {
+        return Ok(false);
+    }
+    let max_len = out.data.len() + max_bytes;
+    for &code in codes {
+        out.push(entries.get(code as usize));
+        ensure!(out.data.len() <= max_len, "strings longer than their chunk says");
+    }
+    Ok(true)
+}

@@ -1,0 +1,43 @@
+//! What FSST and OnPair share: each string is its number of codes, and each code stands for a symbol.
+
+use std::ops::Range;
+
+use crate::encoding::codec::{Body, ReadCodes, Scratch};
+use crate::encoding::{Values, lengths};
+use crate::error::ensure;
+use crate::kernel::{self, SymbolTable};
+use crate::wire::Flat;
+use crate::{Error, Result, memory};
+
+/// Decodes a body. `unpack` appends the symbol of each code of the strings that some offsets mark out.
+pub fn decode(
+    mut body: Body,
+    ranges: &[Range<usize>],
+    Scratch { offsets, codes, .. }: &mut Scratch,
+    out: &mut Values,
+    read_codes: ReadCodes,
+    unpack: impl Fn(Flat, &[u32], &mut Vec<u32>) -> Result<()>,
+) -> Result<()> {
+    let Values::Bytes(out) = out else { return Err(Error::corrupt("symbols for numbers")) };
+    let table: &SymbolTable = body.required_model()?;
+    let end = ranges[ranges.len() - 1].end;
+    lengths::read(&mut body.input, body.len, end, offsets)?;
+    let stored = read_codes(body.input, offsets[end] as usize)?;
+    let max_len = out.data.len() + body.max_bytes;
+    for range in ranges {
+        let offsets = &offsets[range.start..=range.end];
+        codes.clear();
+        memory::reserve(codes, 1 + (offsets[range.len()] - offsets[0]) as usize)?;
+        codes.push(out.data.len() as u32);
+        unpack(stored, offsets, codes)?;
+        ensure!(table.expand(&mut codes[1..], &mut out.data), "a code outside its table");
+        // Expanding has turned each code into the end of its symbol, and a string ends with its last.
+        let ends = codes.as_slice();
+        let first = offsets[0];
+        kernel::append_map(&mut out.offsets, &offsets[1..], move |end| {
+            ends[(end - first) as usize]
+        });
+    }
+    ensure!(out.data.len() <= max_len, "strings longer than their chunk says");
+    Ok(())
+}

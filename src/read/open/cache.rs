@@ -1,0 +1,103 @@
+//! An open file's bounded cache of page headers, models and dictionaries.
+
+use std::any::Any;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use foldhash::HashMap;
+
+use crate::format::Block;
+use crate::pool::lock;
+use crate::process::PerProcess;
+
+/// A leaf's number in the file, and a place in the file or in that leaf.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Key {
+    Header(u64, usize),
+    Model(u64, Block),
+    Dictionary(u64, usize),
+}
+
+#[derive(Clone)]
+struct Entry {
+    value: Arc<dyn Any + Send + Sync>,
+    bytes: usize,
+}
+
+/// Keeps two generations of half the capacity each, so that what is in use outlives what isn't.
+pub struct Cache {
+    capacity: usize,
+    generations: PerProcess<Mutex<Generations>>,
+}
+
+#[derive(Default)]
+struct Generations {
+    young: HashMap<Key, Entry>,
+    old: HashMap<Key, Entry>,
+    young_bytes: usize,
+    half: usize,
+}
+
+impl Cache {
+    pub fn new(capacity: usize) -> Self {
+        Self { capacity, generations: PerProcess::new() }
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Generations> {
+        let empty =
+            || Mutex::new(Generations { half: self.capacity / 2, ..Generations::default() });
+        lock(self.generations.get(empty))
+    }
+
+    /// Looks up several keys under one lock.
+    pub fn get<T: Any + Send + Sync>(
+        &self,
+        keys: impl Iterator<Item = Key>,
+    ) -> Vec<Option<Arc<T>>> {
+        let mut generations = self.lock();
+        keys.map(|key| generations.get(key)?.downcast().ok()).collect()
+    }
+
+    pub fn insert<T: Any + Send + Sync>(&self, key: Key, value: Arc<T>, bytes: usize) {
+        self.lock().insert(key, Entry { value, bytes: bytes + 128 });
+    }
+}
+
+impl Generations {
+    fn get(&mut self, key: Key) -> Option<Arc<dyn Any + Send + Sync>> {
+        if let Some(entry) = self.young.get(&key) {
+            return Some(entry.value.clone());
+        }
+        let entry = self.old.remove(&key)?;
+        self.insert(key, entry.clone());
+        Some(entry.value)
+    }
+
+    fn insert(&mut self, key: Key, entry: Entry) {
+        if entry.bytes > self.half {
+            return;
+        }
+        if self.young_bytes + entry.bytes > self.half {
+            self.old = std::mem::take(&mut self.young);
+            self.young_bytes = 0;
+        }
+        self.young_bytes += entry.bytes;
+        self.young.insert(key, entry);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn stays_within_its_capacity_and_keeps_what_is_used() {
+        let cache = Cache::new(100_000);
+        let key = |page| Key::Header(0, page);
+        for page in 0..1000 {
+            cache.insert(key(page), Arc::new(page), 1000);
+            assert!(cache.get::<usize>([key(0)].into_iter())[0].is_some());
+        }
+        let generations = cache.lock();
+        assert!(generations.young.len() + generations.old.len() <= 100);
+    }
+}

@@ -1,0 +1,167 @@
+//! Checks all of a file, and goes on past damage.
+//!
+//! Each page is checked by itself first, which finds bit rot. Then each column is read in the rows
+//! that are left, which finds parts that are sound alone but don't make valid arrays together.
+
+mod faults;
+mod page;
+
+use std::fmt;
+use std::ops::Range;
+
+use futures::{StreamExt, TryStreamExt, stream};
+
+use self::faults::{Fault, Faults};
+use super::fetch::Scheduler;
+use super::open::OpenColumn;
+use super::{Query, scan};
+use crate::filter::Selection;
+use crate::format::MAGIC;
+use crate::{Error, Result};
+
+/// How often the rows of one column are halved to find the invalid ones. It bounds the time.
+const MOST_SPLITS: usize = 100;
+
+/// A part of a file that is damaged. Columns and rows that no `Damage` names can be read.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Damage {
+    /// The position of the column, unless the damage lies outside all of them.
+    pub column: Option<usize>,
+    /// The column's name, unless that is lost too.
+    pub name: Option<String>,
+    /// The rows that need the damaged bytes; maybe none.
+    pub rows: Range<u64>,
+    /// The first thing that is wrong there.
+    pub error: Error,
+}
+
+impl fmt::Display for Damage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.name, self.column) {
+            (Some(name), _) => write!(f, "column {name:?}, rows {:?}: ", self.rows)?,
+            (None, Some(position)) => write!(f, "column #{position}, all rows: ")?,
+            (None, None) => {}
+        }
+        f.write_str(self.error.cause())
+    }
+}
+
+pub async fn verify(scheduler: Scheduler) -> Result<Vec<Damage>> {
+    let Scheduler { file, jobs, .. } = &scheduler;
+    let mut found = Vec::new();
+    let start = scheduler.fetch(std::slice::from_ref(&(0..MAGIC.len() as u64))).await?;
+    if start.concat() != MAGIC {
+        let error = Error::corrupt("the file doesn't start with the magic bytes");
+        found.push(Damage { column: None, name: None, rows: 0..0, error });
+    }
+    // This saves round trips. What fails here fails again below.
+    _ = file.first_columns(usize::MAX, jobs).await;
+    for position in 0..file.directory.len() {
+        let mut faults = Faults::default();
+        faults.note(file.open_columns(vec![position], jobs).await, 0..file.rows())?;
+        if let Some(column) = file.column(position) {
+            check_pages(&scheduler, column, &mut faults).await?;
+            check_arrays(&scheduler, position, &mut faults).await?;
+            if file.directory.candidates(column.name()).all(|at| at != position) {
+                let error = Error::corrupt("the index of names doesn't have it");
+                faults.0.push(Fault { rows: 0..0, error });
+            }
+        }
+        for Fault { rows, error } in faults.0 {
+            let name = file.column(position).map(|column| column.name().to_owned());
+            found.push(Damage { column: Some(position), name, rows, error });
+        }
+    }
+    Ok(found)
+}
+
+async fn check_pages(
+    scheduler: &Scheduler,
+    column: &OpenColumn,
+    faults: &mut Faults,
+) -> Result<()> {
+    let mut pages = Vec::new();
+    for leaf in column.leaves() {
+        if let Some(leaf) = faults.note(leaf, 0..column.tree_rows(0))? {
+            pages.extend((0..leaf.meta.pages.len()).map(|page| (leaf.clone(), page)));
+        }
+    }
+    let checks = stream::iter(pages).map(|(leaf, page)| async move {
+        let tree = leaf.tree;
+        let mut found = page::check(scheduler, leaf, page).await?;
+        found
+            .0
+            .iter_mut()
+            .for_each(|fault| fault.rows = table_rows(column, tree, fault.rows.clone()));
+        Ok::<_, Error>(found)
+    });
+    let at_once = scheduler.jobs.threads.min(scheduler.file.options.budget.whole_pages()) + 1;
+    let mut checks = checks.buffered(at_once);
+    while let Some(mut more) = checks.try_next().await? {
+        more.merge();
+        faults.0.extend(more.0);
+    }
+    faults.merge();
+    Ok(())
+}
+
+/// The rows of the table that need some rows of one of a column's trees.
+fn table_rows(column: &OpenColumn, tree: usize, rows: Range<u64>) -> Range<u64> {
+    let holds_tree = |outer: &usize| {
+        let mut inner = Vec::new();
+        column.shape.trees[*outer].dictionaries(&mut inner);
+        inner.contains(&tree)
+    };
+    let Some(outer) = (0..tree).find(holds_tree).filter(|_| !rows.is_empty()) else {
+        return if tree == 0 { rows } else { 0..0 };
+    };
+    let versions = &column.dictionaries[tree - 1];
+    let end = column.tree_rows(outer);
+    let first_row = |at: usize| versions.get(at).map_or(end, |version| version.first_row.min(end));
+    let first = versions.partition_point(|version| version.entries.end <= rows.start);
+    let after = versions.partition_point(|version| version.entries.start < rows.end);
+    table_rows(column, outer, first_row(first)..first_row(after))
+}
+
+async fn check_arrays(scheduler: &Scheduler, position: usize, faults: &mut Faults) -> Result<()> {
+    let damaged: Selection = faults.0.iter().map(|fault| fault.rows.clone()).collect();
+    let mut pending = Selection::from(0..scheduler.file.rows()).without(&damaged).ranges().to_vec();
+    let known = faults.0.len();
+    let mut first_found = None;
+    let mut splits = 0;
+    while let Some(mut rows) = pending.pop() {
+        let Err(error) = read_column(scheduler, position, &mut rows).await else { continue };
+        let named = error.rows().unwrap_or(0..0);
+        let bad = named.start.max(rows.start)..named.end.min(rows.end);
+        let bad = if bad.is_empty() { rows.clone() } else { bad };
+        let mut found = Faults::default();
+        found.note::<()>(Err(error), bad.clone())?;
+        // An error names all the rows that were read together, so they are tried again in parts.
+        let middle = bad.start.midpoint(bad.end);
+        let mut parts = vec![bad.end..rows.end, rows.start..bad.start];
+        if splits < MOST_SPLITS && rows.end - rows.start > 1 {
+            parts.extend([middle..bad.end, bad.start..middle]);
+            first_found.get_or_insert(found);
+            splits += 1;
+        } else {
+            faults.0.extend(found.0);
+        }
+        pending.extend(parts.into_iter().filter(|rows| !rows.is_empty()));
+    }
+    if faults.0.len() == known {
+        faults.0.extend(first_found.unwrap_or_default().0);
+    }
+    faults.merge();
+    Ok(())
+}
+
+/// Reads some rows of a column, and leaves in `rows` those that it didn't get to.
+async fn read_column(scheduler: &Scheduler, position: usize, rows: &mut Range<u64>) -> Result<()> {
+    let query = Query::new().columns([position]).rows(rows.clone());
+    let mut scan = scan::start(scheduler.sibling(), query).await?;
+    while let Some(batch) = scan.batches.try_next().await? {
+        rows.start += batch.num_rows() as u64;
+    }
+    Ok(())
+}

@@ -1,0 +1,63 @@
+//! Works out how each leaf is to be encoded, from the options and the schema.
+
+use std::sync::Arc;
+
+use arrow_schema::Schema;
+
+use super::WriterOptions;
+use super::column::ColumnState;
+use crate::column::{LeafShape, ResolvedPath, StringLayout};
+use crate::encoding::Settings;
+use crate::{Error, Result};
+
+/// All that is fixed about how one leaf is encoded.
+#[derive(Clone)]
+pub struct LeafOptions {
+    pub shape: Arc<LeafShape>,
+    pub settings: Settings,
+    /// The caller's target for a chunk.
+    pub chunk_bytes: Option<usize>,
+}
+
+pub fn leaf_options(
+    schema: &Schema,
+    columns: &[ColumnState],
+    options: &WriterOptions,
+) -> Result<Vec<LeafOptions>> {
+    let count = columns.last().map_or(1, |column| column.leaves().end);
+    let defaults = |shape: &Arc<LeafShape>| {
+        let settings = Settings {
+            value_type: shape.value_type,
+            profile: options.profile,
+            forced: None,
+            model_memory: options.budget.models() / count,
+        };
+        LeafOptions { shape: shape.clone(), settings, chunk_bytes: options.chunk_bytes }
+    };
+    let mut all: Vec<_> =
+        columns.iter().flat_map(|column| &column.shape.leaves).map(defaults).collect();
+
+    for (path, overrides) in &options.columns {
+        let ResolvedPath { position, steps } = path.resolve_in(schema)?;
+        let column = &columns[position];
+        let node = column.shape.trees[0].project(&[&steps], StringLayout::AsWritten)?;
+        let mut numbers = Vec::new();
+        column.shape.leaves_with_dictionaries(&node, &mut numbers);
+        let mut unused = overrides.encoding;
+        for number in numbers {
+            let leaf = &mut all[column.leaves().start + number];
+            leaf.chunk_bytes = overrides.chunk_bytes.or(leaf.chunk_bytes);
+            if overrides.encoding.is_some_and(|encoding| encoding.suits(leaf.shape.value_type)) {
+                leaf.settings.forced = overrides.encoding;
+                unused = None;
+            }
+        }
+        if let Some(encoding) = unused {
+            let data_type = node.field.data_type();
+            return Err(Error::invalid(format!(
+                "the {encoding} encoding doesn't suit column {path}, a {data_type}"
+            )));
+        }
+    }
+    Ok(all)
+}
