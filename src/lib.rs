@@ -37,6 +37,8 @@ mod budget;
 #[forbid(unsafe_code)]
 mod column;
 #[forbid(unsafe_code)]
+mod concat;
+#[forbid(unsafe_code)]
 mod encoding;
 #[forbid(unsafe_code)]
 mod error;
@@ -65,7 +67,8 @@ mod write;
 
 pub use budget::DEFAULT_MEMORY_BUDGET;
 pub use column::{ColumnPath, PathStep, StringLayout, logical_size};
-pub use encoding::{Encoding, Profile};
+pub use concat::concat_files;
+pub use encoding::{Compatibility, Encoding, Profile};
 pub use error::{Error, ErrorKind, Result};
 pub use filter::{Column, ColumnStatistics, FileStatistics, Filter, Literal, Pruner, column};
 pub use interrupt::{check_interrupt, interruptible};
@@ -79,7 +82,7 @@ pub use read::{
     AsyncFileReader, BatchStream, Batches, Damage, FileReader, LeafLayout, Query, ReaderOptions,
 };
 pub use write::{
-    AsyncFileWriter, AsyncSink, ColumnOptions, FileWriter, Sink, WriterOptions, concat_files,
+    AsyncFileWriter, AsyncSink, ColumnOptions, FileWriter, Sink, WriterOptions,
 };
 pub use {arrow_array, arrow_schema};
 

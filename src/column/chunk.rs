@@ -75,7 +75,7 @@ impl Wanted {
             let mut numbers = std::mem::take(&mut self.numbers);
             numbers.clear();
             if level == Level::Nullable {
-                let valid = bits::read(input, len)?;
+                let valid = bits::read(input, len, end)?;
                 for range in &self.ranges {
                     level_data.push_slots(range.clone(), valid.as_ref());
                 }

@@ -137,6 +137,19 @@ impl Leaf {
         self.levels.first().map_or(self.value_count(), LevelData::len)
     }
 
+    /// For a leaf that [can have a relation](LeafShape::can_relate): which of these rows have a value.
+    pub fn validity(&self, rows: Range<usize>) -> Option<BooleanBuffer> {
+        self.levels.first()?.bits(rows)
+    }
+
+    /// For such a leaf, the values of these rows.
+    pub fn values_of_rows(&self, rows: Range<usize>) -> Range<usize> {
+        let before = |row| {
+            self.levels.first().map_or(row, |level| level.slots_below(Level::Nullable, 0..row))
+        };
+        before(rows.start)..before(rows.end)
+    }
+
     /// See [`LeafShape::slot_sizes`].
     pub fn decoded_size(&self, shape: &LeafShape) -> u64 {
         let fixed =

@@ -22,6 +22,6 @@ pub use leaf::{Leaf, LevelData};
 pub use path::{ColumnPath, PathStep, ResolvedPath};
 pub use project::StringLayout;
 pub use shape::{Kind, LeafShape, Level, Node, Shape};
-pub use shred::{decoded_size, dictionaries, logical_size, same_rows, shred};
+pub use shred::{decoded_size, dictionaries, logical_size, same_rows, shred, start_alike};
 pub use slots::push_range;
-pub use spread::deposit;
+pub use spread::{deposit, realign, spread_over_rows};

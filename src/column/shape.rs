@@ -45,6 +45,11 @@ impl LeafShape {
         self.levels.iter().all(|&level| level == Level::Nullable)
     }
 
+    /// Whether it can lean on other columns or they on it, if it is the first leaf of its own.
+    pub fn can_relate(&self) -> bool {
+        self.is_flat() && self.levels.len() <= 1 && self.value_type != ValueType::Absent
+    }
+
     pub fn is_text(&self) -> bool {
         self.data_type.is_string()
     }

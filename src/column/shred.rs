@@ -103,6 +103,12 @@ pub fn same_rows(shape: &Shape, tree: usize, left: &ArrayData, right: &ArrayData
     if left.ptr_eq(right) || left.len() != right.len() {
         return left.len() == right.len();
     }
+    start_alike(shape, tree, left, right)
+}
+
+/// The same for as many rows as the shorter has.
+pub fn start_alike(shape: &Shape, tree: usize, left: &ArrayData, right: &ArrayData) -> bool {
+    let len = left.len().min(right.len());
     let node = &shape.trees[tree];
     let starts = vec![0; shape.trees.len()];
     let mut ids = Vec::new();
@@ -116,7 +122,7 @@ pub fn same_rows(shape: &Shape, tree: usize, left: &ArrayData, right: &ArrayData
     dictionaries(node, left, &mut inner_left);
     dictionaries(node, right, &mut inner_right);
     // A little at a time, to stop at the first difference and not to copy all of a large one.
-    let mut parts = (0..left.len()).step_by(256).map(|start| start..left.len().min(start + 256));
+    let mut parts = (0..len).step_by(256).map(|start| start..len.min(start + 256));
     let same_leaves = parts.all(|rows| {
         leaves(left, rows.clone()).is_some_and(|ours| Some(ours) == leaves(right, rows))
     });

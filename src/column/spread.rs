@@ -26,6 +26,36 @@ pub fn values<T: Copy + Default>(values: &mut Vec<T>, mask: Option<&BooleanBuffe
     spread(values, 0, mask, |_| T::default());
 }
 
+/// An item for each row, from one for each row that is valid.
+pub fn spread_over_rows<T: Copy + Default>(
+    mut items: Vec<T>,
+    mask: Option<&BooleanBuffer>,
+) -> Vec<T> {
+    values(&mut items, mask);
+    items
+}
+
+/// Given an item for each row that is set in `from`, gives one for each that is set in `to`.
+/// A row without an item gets the default.
+pub fn realign<T: Copy + Default>(
+    items: Vec<T>,
+    from: Option<&BooleanBuffer>,
+    to: Option<&BooleanBuffer>,
+) -> Vec<T> {
+    let Some(to) = to else { return spread_over_rows(items, from) };
+    if from == Some(to) {
+        return items;
+    }
+    let mut items = spread_over_rows(items, from);
+    let mut kept = 0;
+    for (start, end) in to.set_slices() {
+        items.copy_within(start..end, kept);
+        kept += end - start;
+    }
+    items.truncate(kept);
+    items
+}
+
 /// Moves all but the first of `offsets` to where `mask` is set, with empty spans between.
 pub fn offsets(offsets: &mut Vec<u32>, mask: Option<&BooleanBuffer>) {
     spread(offsets, 1, mask, |unmoved| unmoved[unmoved.len() - 1]);

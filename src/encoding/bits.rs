@@ -38,28 +38,30 @@ pub fn write(bits: Option<&BooleanBuffer>, out: &mut Vec<u8>) {
     put_places(out, &places);
 }
 
-/// `None` stands for all set.
+/// The first `wanted` of `len` bits. `None` stands for all set.
 #[inline]
-pub fn read(input: &mut Input, len: usize) -> Result<Option<BooleanBuffer>> {
+pub fn read(input: &mut Input, len: usize, wanted: usize) -> Result<Option<BooleanBuffer>> {
     match input.byte()? {
         ALL => Ok(None),
-        layout => read_some(layout, input, len).map(Some),
+        layout => read_some(layout, input, len, wanted).map(Some),
     }
 }
 
-fn read_some(layout: u8, input: &mut Input, len: usize) -> Result<BooleanBuffer> {
-    let mut bits = BooleanBufferBuilder::new(len);
+fn read_some(layout: u8, input: &mut Input, len: usize, wanted: usize) -> Result<BooleanBuffer> {
+    let mut bits = BooleanBufferBuilder::new(wanted);
     match layout {
-        NONE => bits.append_n(len, false),
-        BITMAP => bits.append_packed_range(0..len, input.take(len.div_ceil(8))?),
+        NONE => bits.append_n(wanted, false),
+        BITMAP => bits.append_packed_range(0..wanted, input.take(len.div_ceil(8))?),
         FEW_UNSET | FEW_SET | RUNS => {
             let mut usual = layout != FEW_SET;
-            for place in read_places(input, len)? {
+            for place in
+                read_places(input, len)?.into_iter().take_while(|&place| (place as usize) < wanted)
+            {
                 bits.append_n(place as usize - bits.len(), usual);
                 bits.append(!usual);
                 usual ^= layout == RUNS;
             }
-            bits.append_n(len - bits.len(), usual);
+            bits.append_n(wanted - bits.len(), usual);
         }
         other => return Err(Error::corrupt(format!("no layout {other} for nulls"))),
     }

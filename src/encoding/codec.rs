@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use arrow_buffer::i256;
 
-use super::ints::IntWriter;
+use super::ints::{IntOptions, IntWriter, Ints};
 use super::{ByteValues, Profile, ValueType, Values};
-use crate::wire::{Flat, Input};
+use crate::wire::Input;
 use crate::{Error, Result};
 
 /// The most items in one stream of a chunk.
@@ -20,6 +20,8 @@ pub struct Codec {
     pub suits: fn(ValueType) -> bool,
     /// Whether it compresses a chunk whole, so that no part can be decoded without the rest.
     pub is_block_codec: bool,
+    /// Whether its values are stored against other columns, and so take [`Body::predictions`].
+    pub needs_predictions: bool,
     /// The nanoseconds to decode a byte of values, given the ratio that they shrink to.
     pub decode_time: fn(f64) -> f64,
     /// A method for values like this sample, if there is one that needs no training.
@@ -29,13 +31,16 @@ pub struct Codec {
     /// Parses the body of a model that `train` made.
     pub read_model: fn(Input) -> Result<Model>,
     /// Appends the values in some ranges, which ascend and lie within the body's length.
-    pub decode: fn(Body, &[Range<usize>], &mut Scratch, &mut Values) -> Result<()>,
+    pub decode: Decode,
     /// For strings that are stored as symbols: reads their codes, for a filter to look at.
     pub read_symbol_codes: Option<ReadCodes>,
 }
 
-/// Reads the codes that follow the lengths of strings, of which there must be at least that many.
-pub type ReadCodes = fn(Input, usize) -> Result<Flat>;
+type Decode = fn(Body, &[Range<usize>], &mut Scratch, &mut Values) -> Result<()>;
+
+/// Reads the codes that follow the lengths of strings, of which there must be at least that many,
+/// and no more than the strings may have bytes.
+pub type ReadCodes = fn(Input, usize, usize) -> Result<Ints>;
 
 impl Codec {
     /// The fields that a codec can leave out.
@@ -43,6 +48,7 @@ impl Codec {
         name: "",
         suits: |_| true,
         is_block_codec: false,
+        needs_predictions: false,
         decode_time: |_| 0.02,
         prepare: |_, _| None,
         train: |_| None,
@@ -58,7 +64,7 @@ pub trait Method: Send + Sync {
     fn write(&self, source: &mut Source, range: Range<usize>, out: &mut Vec<u8>) -> bool;
 
     /// The bytes that it makes of some text, without the lengths.
-    fn measure(&self, _text: &ByteValues) -> Option<usize> {
+    fn measure(&self, _text: &ByteValues, _ints: IntOptions) -> Option<usize> {
         None
     }
 
@@ -126,7 +132,10 @@ pub struct Body<'a> {
     pub input: Input<'a>,
     /// The number of values.
     pub len: usize,
+    pub value_type: ValueType,
     pub model: Option<&'a Model>,
+    /// What the leaf's relation to other columns gives for each value that is being decoded.
+    pub predictions: &'a [i64],
     /// The most bytes that the strings may take.
     pub max_bytes: usize,
 }

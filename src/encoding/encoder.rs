@@ -3,72 +3,83 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use bytes::Bytes;
-
 use super::codec::{Method, Source};
 use super::codecs::dictionary::Coded;
 use super::codecs::plain;
-use super::ints::IntWriter;
+use super::ints::{IntOptions, IntWriter, LayoutsUsed};
+use super::model::StoredModel;
 use super::stream::OPAQUE;
 use super::{Encoding, Number, Profile, ValueType, Values};
 use crate::wire::put_varint;
-
-/// A model as stored. Tasks that share one hold the same `Arc`.
-pub type StoredModel = Arc<Bytes>;
-
-/// Puts the number of the encoding that it serves before a model's body.
-pub fn store_model(encoding: Encoding, body: &[u8]) -> StoredModel {
-    Arc::new([&[encoding as u8], body].concat().into())
-}
 
 /// An encoding, its method, and the model that readers need for it.
 #[derive(Clone)]
 pub struct Choice {
     pub encoding: Encoding,
     pub method: Option<Arc<dyn Method>>,
-    pub model: Option<StoredModel>,
+    pub model: Option<Arc<StoredModel>>,
+    /// Whether the values repeat over long ranges. Such a chunk stands for many bytes, and decodes fast.
+    pub has_long_chunks: bool,
 }
 
 impl Choice {
-    pub const PLAIN: Self = Self { encoding: Encoding::Plain, method: None, model: None };
+    pub const PLAIN: Self =
+        Self { encoding: Encoding::Plain, method: None, model: None, has_long_chunks: false };
+
+    pub fn of(encoding: Encoding, method: Arc<dyn Method>) -> Self {
+        Self { encoding, method: Some(method), ..Self::PLAIN }
+    }
 
     /// The encoding's method for values like `sample`, if it has one that needs no training.
     pub fn prepare(encoding: Encoding, sample: &Values, profile: Profile) -> Option<Self> {
-        let method = (encoding.codec().prepare)(sample, profile)?;
-        Some(Self { encoding, method: Some(method), model: None })
+        (encoding.codec().prepare)(sample, profile).map(|method| Self::of(encoding, method))
     }
 }
 
 pub struct Encoder<'a> {
     source: Source<'a>,
-    choice: Choice,
+    pub choice: Choice,
     /// The method again, if it is a dictionary.
     pub dictionary: Option<Arc<Coded>>,
 }
 
+/// The set of encodings that these layouts of integers belong to.
+pub fn encodings_of(used: LayoutsUsed) -> u64 {
+    let bit = |is_used: bool, encoding: Encoding| if is_used { encoding.bit() } else { 0 };
+    bit(used.pco, Encoding::Pco)
+        | bit(used.entropy || used.repeats, Encoding::Entropy)
+        | bit(used.repeats, Encoding::Zstd)
+}
+
 impl<'a> Encoder<'a> {
-    /// With `entropy`, integers are entropy-coded wherever that makes them smaller.
-    pub fn new(values: &'a Values, value_type: ValueType, choice: Choice, entropy: bool) -> Self {
-        let ints = IntWriter::new(entropy);
-        let source = Source { values, value_type, ints, bounds: None, tokens: None };
+    pub fn new(
+        values: &'a Values,
+        value_type: ValueType,
+        choice: Choice,
+        ints: IntOptions,
+    ) -> Self {
+        let source =
+            Source { values, value_type, ints: IntWriter::new(ints), bounds: None, tokens: None };
         Self { source, choice, dictionary: None }
     }
 
-    /// A few values as one stream that needs no model: a dictionary's entries, or statistics.
-    pub fn standalone(values: &Values, value_type: ValueType) -> Vec<u8> {
-        let encoding = match values {
-            Values::Bytes(_) if values.size() >= 1024 => Encoding::Zstd,
-            Values::Bytes(_) | Values::Absent(_) => Encoding::Plain,
-            _ => Encoding::Packed,
+    /// A few values as one stream that every release reads without a model: a dictionary's entries, or
+    /// statistics.
+    pub fn standalone(values: &Values, value_type: ValueType, profile: Profile) -> Vec<u8> {
+        let encodings: &[Encoding] = match value_type {
+            ValueType::Bytes if values.size() >= 256 => &[Encoding::Zstd],
+            ValueType::Bytes | ValueType::Absent => &[Encoding::Plain],
+            ValueType::Float(4 | 8) => &[Encoding::Packed, Encoding::Alp],
+            _ => &[Encoding::Packed],
         };
-        let choice = Choice::prepare(encoding, values, Profile::Balanced).unwrap_or(Choice::PLAIN);
-        let mut out = Vec::new();
-        Encoder::new(values, value_type, choice, false).write(0..values.len(), &mut out);
-        out
-    }
-
-    pub fn model(&self) -> Option<&StoredModel> {
-        self.choice.model.as_ref()
+        let stream = |&encoding: &Encoding| {
+            let choice = Choice::prepare(encoding, values, profile).unwrap_or(Choice::PLAIN);
+            let mut out = Vec::new();
+            Encoder::new(values, value_type, choice, IntOptions::default())
+                .write(0..values.len(), &mut out);
+            out
+        };
+        encodings.iter().map(stream).min_by_key(Vec::len).unwrap_or_default()
     }
 
     /// Whether chunks are compressed whole, so that a lookup decodes all of one.
@@ -88,15 +99,14 @@ impl<'a> Encoder<'a> {
         let tag = out.len();
         out.push(0);
         let mut encoding = self.choice.encoding;
-        self.source.ints.used_entropy = false;
+        self.source.ints.used = LayoutsUsed::default();
         if range.is_empty() || !self.write_chosen(range.clone(), out) {
             out.truncate(tag + 1);
-            self.source.ints.used_entropy = false;
+            self.source.ints.used = LayoutsUsed::default();
             plain::write(&mut self.source, range, out);
             encoding = Encoding::Plain;
         }
-        let used =
-            encoding.bit() | (u64::from(self.source.ints.used_entropy) * Encoding::Pco.bit());
+        let used = encoding.bit() | encodings_of(self.source.ints.used);
         let is_opaque = Encoding::all_in(used).any(Encoding::is_opaque);
         out[tag] = encoding as u8 | if is_opaque { OPAQUE } else { 0 };
         used

@@ -16,18 +16,25 @@ mod codecs;
 mod encoder;
 pub mod ints;
 mod lengths;
+mod model;
+mod predict;
 mod profile;
 mod sample;
 mod stream;
 #[cfg(test)]
 mod tests;
 mod values;
+mod zstd_frame;
 
-pub use choose::{Analysis, ReusableModels, Settings};
+pub use choose::{
+    Analysis, Distinct, Keys, Predictions, Relations, ReusableModels, Settings, packed_bytes,
+};
 pub use codec::{MAX_STREAM_LEN, Model, Scratch};
 pub use codecs::Encoding;
-pub use encoder::{Encoder, StoredModel};
-pub use profile::Profile;
+pub use encoder::{Encoder, encodings_of};
+pub use model::StoredModel;
+pub use predict::{decimal_exponent, round, to_integers};
+pub use profile::{Compatibility, Profile};
 pub use stream::{Stream, read_model};
 pub(crate) use values::with_numbers;
 pub use values::{ByteValues, Float, Number, ValueType, Values, min_max};

@@ -29,3 +29,19 @@ pub fn stretches(text: &ByteValues, shift: usize) -> ByteValues {
     }
     sample
 }
+
+/// Whether long sequences of these items, of `width` bytes each, come back. It looks for a few of them.
+pub fn has_repeats(bytes: &[u8], width: usize) -> bool {
+    let probe_len = if width == 1 { 96 } else { 32 * width };
+    let comes_back = |eighths: &usize| {
+        let (before, rest) = bytes.split_at(bytes.len() / width * eighths / 8 * width);
+        // Runs of one value are no use to a search, and are cheap without it.
+        let is_varied = |probe: &&[u8]| {
+            let items = probe.chunks(width);
+            2 * items.clone().zip(items.skip(1)).filter(|(a, b)| a != b).count() * width > probe_len
+        };
+        let probe = rest.chunks_exact(probe_len).take(16).find(is_varied);
+        probe.is_some_and(|probe| memchr::memmem::find(before, probe).is_some())
+    };
+    [3, 5, 7].iter().filter(|eighths| comes_back(eighths)).nth(1).is_some()
+}

@@ -56,6 +56,7 @@ fn encode(encoding: Encoding, value_type: ValueType, values: &Values) -> (Vec<u8
     let settings = Settings {
         value_type,
         profile: Profile::Balanced,
+        compatibility: Compatibility::Latest,
         forced: Some(encoding),
         model_memory: 0,
     };
@@ -130,7 +131,9 @@ fn nulls_take_the_smallest_layout() {
         bits::write(Some(&bits), &mut bytes);
         assert!(bytes.len() <= most_bytes, "{} bytes", bytes.len());
         assert_eq!(
-            bits::read(&mut Input(&bytes), LEN).unwrap().unwrap_or(BooleanBuffer::new_set(LEN)),
+            bits::read(&mut Input(&bytes), LEN, LEN)
+                .unwrap()
+                .unwrap_or(BooleanBuffer::new_set(LEN)),
             bits
         );
     }

@@ -43,6 +43,11 @@ pub trait Number:
     fn from_bits(bits: u64) -> Self;
     /// Zero-extends or truncates.
     fn low_bits(self) -> u64;
+    /// Sign-extends or truncates.
+    #[inline(always)]
+    fn from_signed(value: i64) -> Self {
+        Self::from_i256(i256::from_i128(value.into()))
+    }
     /// Appends the numbers whose little-endian bytes these are.
     fn extend_from_le(out: &mut Vec<Self>, bytes: &[u8]);
     /// Reads the little-endian number at the front of `input`.
@@ -73,9 +78,11 @@ macro_rules! number {
             fn read(input: &mut crate::wire::Input) -> crate::Result<Self> {
                 input.array().map(Self::from_le_bytes)
             }
+            #[inline(always)]
             fn to_i256(self) -> i256 {
                 $to_i256(self)
             }
+            #[inline(always)]
             fn from_i256(value: i256) -> Self {
                 $from_i256(value)
             }

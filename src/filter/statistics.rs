@@ -67,8 +67,8 @@ impl Summaries {
             },
             Values::Bytes(strings) if count > 0 => {
                 let [min, max] = match &encoder.dictionary {
-                    Some(coded) if let Values::Bytes(sorted) = &*coded.entries => {
-                        code_bounds(&coded.codes[range]).map(|code| sorted.get(code as usize))
+                    Some(coded) if let Values::Bytes(sorted) = &*coded.sorted => {
+                        code_bounds(&coded.places[range]).map(|code| sorted.get(code as usize))
                     }
                     _ => string_bounds(strings, range),
                 };
@@ -127,7 +127,7 @@ impl Summaries {
         Flat::write(&self.counts, &mut out);
         Flat::write(&self.nans, &mut out);
         for bounds in [&self.mins, &self.maxes] {
-            let stream = Encoder::standalone(bounds, self.value_type);
+            let stream = Encoder::standalone(bounds, self.value_type, crate::Profile::Balanced);
             put_varint(&mut out, stream.len() as u64);
             out.extend(stream);
         }

@@ -49,16 +49,23 @@ impl ColumnMeta {
 }
 
 fn versions(dictionary: &proto::Dictionary) -> Result<Vec<Version>> {
-    let proto::Dictionary { first_rows, entries } = dictionary;
+    let proto::Dictionary { first_rows, entries, starts } = dictionary;
     let in_order = first_rows.is_sorted() && first_rows.first().is_none_or(|&first| first == 0);
-    let is_complete = first_rows.len() == entries.len();
-    ensure!(in_order && is_complete, "a dictionary's versions are out of order");
+    ensure!(
+        in_order && first_rows.len() == entries.len(),
+        "a dictionary's versions are out of order"
+    );
+    ensure!(
+        starts.is_empty() || starts.len() == entries.len(),
+        "a dictionary's starts don't add up"
+    );
     let mut versions = Vec::new();
     let mut end = 0;
-    for (&first_row, &count) in first_rows.iter().zip(entries) {
-        ensure!(count <= MAX_ROWS - end, "a dictionary with more entries than a file can have");
-        versions.push(Version { first_row, entries: end..end + count });
-        end += count;
+    for (at, (&first_row, &count)) in first_rows.iter().zip(entries).enumerate() {
+        let start = starts.get(at).copied().unwrap_or(end);
+        end = start.saturating_add(count);
+        ensure!(end <= MAX_ROWS, "a dictionary with more entries than a file can have");
+        versions.push(Version { first_row, entries: start..end });
     }
     Ok(versions)
 }
@@ -68,6 +75,7 @@ pub struct LeafMeta {
     pub encodings: u64,
     pub pages: Vec<PageMeta>,
     pub mean_row_size: u64,
+    pub relation: Option<Box<proto::Relation>>,
 }
 
 pub struct PageMeta {
@@ -115,7 +123,12 @@ impl LeafMeta {
         }
         ensure!(row == rows, "its pages hold {row} rows of {rows}");
         let decoded_size = pages.iter().map(|page| page.decoded_size).fold(0, u64::saturating_add);
-        Ok(Self { encodings: leaf.encodings, pages, mean_row_size: decoded_size / rows.max(1) })
+        Ok(Self {
+            relation: leaf.relation.map(Box::new),
+            encodings: leaf.encodings,
+            pages,
+            mean_row_size: decoded_size / rows.max(1),
+        })
     }
 
     /// The pages that hold any part of `rows`, which isn't empty.

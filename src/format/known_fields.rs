@@ -22,8 +22,10 @@ pub const COLUMN: KnownFields = KnownFields {
     nested: &[(1, &FIELD), (2, &LEAF), (3, &DICTIONARY)],
 };
 const FIELD: KnownFields = KnownFields { message: "Field", count: 7, nested: &[] };
-const DICTIONARY: KnownFields = KnownFields { message: "Dictionary", count: 2, nested: &[] };
-const LEAF: KnownFields = KnownFields { message: "Leaf", count: 2, nested: &[(2, &PAGE)] };
+const DICTIONARY: KnownFields = KnownFields { message: "Dictionary", count: 3, nested: &[] };
+const LEAF: KnownFields = KnownFields { message: "Leaf", count: 3, nested: &[(2, &PAGE), (3, &RELATION)] };
+const RELATION: KnownFields = KnownFields { message: "Relation", count: 3, nested: &[(2, &TERM)] };
+const TERM: KnownFields = KnownFields { message: "Term", count: 3, nested: &[] };
 const PAGE: KnownFields = KnownFields { message: "Page", count: 9, nested: &[(9, &STATISTICS)] };
 const STATISTICS: KnownFields = KnownFields { message: "Statistics", count: 4, nested: &[] };
 

@@ -7,6 +7,7 @@ mod footer;
 pub mod known_fields;
 pub mod limits;
 mod page;
+mod relation;
 
 use std::ops::Range;
 
@@ -16,6 +17,7 @@ pub use field::{check_field, child_fields};
 pub use footer::{FOOTER_LEN, Footer, MAGIC, decode_footer, encode_footer};
 pub use page::{ChunkEntry, PageHeader, chunk_checksum};
 pub use proto::Block;
+pub use relation::MAX_EXPONENT;
 use twox_hash::XxHash3_64;
 
 use crate::error::ensure;

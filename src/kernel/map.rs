@@ -86,6 +86,13 @@ pub fn look_up<T: Copy>(table: &[T], codes: &[u32], out: &mut Vec<T>) -> bool {
     known
 }
 
+/// The least and the greatest; without values, the greatest and the least that can be.
+pub fn min_max(values: &[u32]) -> [u32; 2] {
+    vectorized!(|| values
+        .iter()
+        .fold([u32::MAX, 0], |[min, max], &value| [min.min(value), max.max(value)]))
+}
+
 pub fn all_below(codes: &[u32], bound: usize) -> bool {
     let highest = vectorized!(|| codes.iter().fold(0, |highest, &code| code.max(highest)));
     codes.is_empty() || (highest as usize) < bound

@@ -3,13 +3,15 @@
 
 mod bitpack;
 mod map;
+mod masked;
 mod read_at;
 mod strings;
 mod sums;
 mod symbols;
 
 pub use bitpack::{pack, packed_len, unpack, unpack_one, unpack_zip};
-pub use map::{all_below, append_map, append_zip, for_each_where, look_up, test_bits};
+pub use map::{all_below, append_map, append_zip, for_each_where, look_up, min_max, test_bits};
+pub use masked::{count_ones, merge, partition, repeat};
 pub use read_at::read_at;
 pub use strings::{byte_array, is_utf8};
 pub use sums::{running_sum, sum};

@@ -21,6 +21,8 @@ pub struct LeafLayout {
     pub data_type: DataType,
     /// Every encoding that any of its chunks uses.
     pub encodings: Vec<Encoding>,
+    /// The positions of the columns that it leans on. Reading it reads the same rows of those.
+    pub leans_on: Vec<usize>,
     /// How many pages it has.
     pub pages: usize,
     /// How many chunks those hold.
@@ -56,6 +58,12 @@ pub async fn layout(scheduler: Scheduler) -> Result<Vec<LeafLayout>> {
                 path: leaf.shape.path.clone(),
                 data_type: leaf.shape.data_type.clone(),
                 encodings: Encoding::all_in(leaf.meta.encodings).collect(),
+                leans_on: leaf
+                    .meta
+                    .relation
+                    .iter()
+                    .flat_map(|relation| relation.columns())
+                    .collect(),
                 pages: pages.len(),
                 chunks,
                 bytes: pages.iter().map(|page| length(&page.extent)).sum(),

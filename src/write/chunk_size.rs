@@ -7,8 +7,8 @@ use crate::encoding::{Encoder, MAX_STREAM_LEN};
 
 /// A chunk that a block codec compresses holds at most this much, unless it is one value.
 const MAX_BLOCK_BYTES: usize = 64 << 10;
-/// Entropy-coded chunks hold at most this many values, which a lookup may all decode.
-const MAX_ENTROPY_VALUES: usize = 16 << 10;
+/// Chunks that may use pco hold at most this many values, which a lookup may all decode.
+const MAX_PCO_VALUES: usize = 16 << 10;
 /// A reader sizes its batches by the decoded sizes of chunks, so they mustn't be coarse.
 const MAX_DECODED_SIZE: u64 = 1 << 20;
 
@@ -29,6 +29,8 @@ impl ChunkSizer {
         let settings = &options.settings;
         let is_compact = settings.profile == Profile::Compact;
         let default_kib = match () {
+            // A shared dictionary makes up for a shorter chunk.
+            () if encoder.is_block_codec() && encoder.choice.model.is_some() && !is_compact => 6,
             // A block codec needs more to find its repeats in.
             () if encoder.is_block_codec() => {
                 if is_compact {
@@ -53,16 +55,17 @@ impl ChunkSizer {
                 }
             }
         };
-        let target = options.chunk_bytes.unwrap_or(default_kib << 10);
-        // A scan keeps an opaque chunk of each leaf decoded, so in a wide table they are smaller.
-        let max_opaque_bytes = settings.model_memory.clamp(4 << 10, 4 * MAX_BLOCK_BYTES);
+        let mut target = options.chunk_bytes.unwrap_or(default_kib << 10);
         let mut max_raw_bytes = usize::MAX;
         let mut items = MAX_STREAM_LEN;
-        if encoder.is_block_codec() {
-            max_raw_bytes = max_opaque_bytes.min(MAX_BLOCK_BYTES);
-        } else if settings.entropy() {
-            max_raw_bytes = max_opaque_bytes;
-            items = MAX_ENTROPY_VALUES;
+        if encoder.choice.has_long_chunks {
+            max_raw_bytes = settings.long_chunk_bytes();
+            target = options.chunk_bytes.unwrap_or(max_raw_bytes / 2);
+        } else if encoder.is_block_codec() {
+            max_raw_bytes = settings.long_chunk_bytes().min(MAX_BLOCK_BYTES);
+        } else if settings.ints(false).pco {
+            max_raw_bytes = settings.long_chunk_bytes().min(4 * MAX_BLOCK_BYTES);
+            items = MAX_PCO_VALUES;
         }
         Self {
             bounds: Bounds {

@@ -5,10 +5,12 @@ use std::ops::Range;
 use arrow_data::ArrayData;
 use arrow_schema::Schema;
 
+use super::WriterOptions;
+use super::versions::Versions;
 use crate::column::{self, Leaf, Node, Shape};
 use crate::format::limits::{MAX_LEAVES, MAX_VALUE_BYTES};
 use crate::format::{self, proto};
-use crate::{Error, Result};
+use crate::{Encoding, Error, Result};
 
 pub struct ColumnState {
     pub shape: Shape,
@@ -17,25 +19,26 @@ pub struct ColumnState {
     version_starts: Vec<u64>,
 }
 
-#[derive(Default)]
 struct Tree {
     /// Numbered across all columns.
     leaves: Range<usize>,
     rows: u64,
-    /// For a dictionary's tree: the entries of its current version, and all its versions.
-    entries: Option<ArrayData>,
-    versions: proto::Dictionary,
+    /// For a dictionary's tree.
+    versions: Versions,
 }
 
 /// Rows for one tree of a column: the table's, or a dictionary's entries.
+#[derive(Clone)]
 pub struct TreeArray {
     pub column: usize,
     pub tree: usize,
     pub data: ArrayData,
+    /// Those of them that are to be stored.
+    pub rows: Range<usize>,
 }
 
 impl ColumnState {
-    pub fn all_of(schema: &Schema) -> Result<Vec<Self>> {
+    pub fn all_of(schema: &Schema, options: &WriterOptions) -> Result<Vec<Self>> {
         let mut columns = Vec::new();
         let mut leaf_count = 0;
         for field in schema.fields() {
@@ -44,7 +47,16 @@ impl ColumnState {
             format::check_field(field).map_err(in_column)?;
             let trees = Vec::from_iter(shape.trees.iter().map(|tree| {
                 leaf_count += tree.leaf_count;
-                Tree { leaves: leaf_count - tree.leaf_count..leaf_count, ..Tree::default() }
+                let mut inner = Vec::new();
+                tree.dictionaries(&mut inner);
+                // Entries with dictionaries or short run ends of their own depend on what came before.
+                let may_share = inner.is_empty()
+                    && !tree.has_short_ends
+                    && Encoding::SharedEntries.is_within(options.compatibility);
+                let mut versions = Versions::default();
+                versions.memory =
+                    may_share.then_some((options.budget.models() / schema.fields().len()) as u64);
+                Tree { leaves: leaf_count - tree.leaf_count..leaf_count, rows: 0, versions }
             }));
             if leaf_count > MAX_LEAVES {
                 return Err(Error::limit(format!(
@@ -77,24 +89,24 @@ impl ColumnState {
         }
         let first_row = self.trees[array.tree].rows;
         for (tree, entries) in dictionaries {
-            let last = self.trees[tree].entries.replace(entries.clone());
-            if last.is_some_and(|last| column::same_rows(&self.shape, tree, &last, entries)) {
+            if !self.trees[tree].versions.change_to(&self.shape, tree, entries) {
                 continue;
             }
-            let version = || TreeArray { column: array.column, tree, data: entries.clone() };
-            self.check_size(&version(), 0..entries.len(), "a dictionary")?;
-            self.trees[tree].versions.first_rows.push(first_row);
-            self.trees[tree].versions.entries.push(entries.len() as u64);
-            self.version_starts[tree] = self.trees[tree].rows;
-            changed.push(version());
-            self.announce(&version(), changed)?;
+            let mut version =
+                TreeArray { column: array.column, tree, data: entries.clone(), rows: 0..0 };
+            let size = self.checked_size(&version, 0..entries.len(), "a dictionary")?;
+            let versions = &mut self.trees[tree].versions;
+            version.rows = versions.add(&self.shape, tree, entries, size, first_row);
+            self.version_starts[tree] = versions.current_start();
+            changed.push(version.clone());
+            self.announce(&version, changed)?;
         }
-        self.trees[array.tree].rows += array.data.len() as u64;
+        self.trees[array.tree].rows += array.rows.len() as u64;
         Ok(())
     }
 
     /// Refuses rows that a reader would have to hold in one array, and couldn't.
-    pub fn check_size(&self, array: &TreeArray, rows: Range<usize>, what: &str) -> Result<()> {
+    pub fn checked_size(&self, array: &TreeArray, rows: Range<usize>, what: &str) -> Result<u64> {
         let size = column::decoded_size(self.node_of(array), &array.data, rows, MAX_VALUE_BYTES);
         if size > MAX_VALUE_BYTES {
             return Err(Error::limit(format!(
@@ -102,7 +114,7 @@ impl ColumnState {
                 self.name()
             )));
         }
-        Ok(())
+        Ok(size)
     }
 
     /// Copies rows into the queues of their leaves, given the queues of all.
@@ -112,8 +124,13 @@ impl ColumnState {
             .map_err(|error| error.within(format!("column {:?}", self.name())))
     }
 
+    /// Whether versions of any of its dictionaries share entries.
+    pub fn has_shared_entries(&self) -> bool {
+        self.trees.iter().any(|tree| tree.versions.has_shared())
+    }
+
     pub fn take_versions(&mut self) -> Vec<proto::Dictionary> {
-        self.trees[1..].iter_mut().map(|tree| std::mem::take(&mut tree.versions)).collect()
+        self.trees[1..].iter_mut().map(|tree| tree.versions.take_description()).collect()
     }
 
     fn name(&self) -> &str {

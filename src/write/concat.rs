@@ -13,32 +13,39 @@ use crate::format::{
 };
 use crate::{Encoding, Error, Result};
 
-/// The parts, end to end, of one file with the rows of each of `files`, which must have one schema. Their
-/// pages are kept as they are and not even copied, so it suits files that are large already.
-///
-/// Returns `None` if a column has a dictionary type, since the keys would have to change. A file with
-/// a type, an encoding or a field of metadata from a later release is refused as
-/// [`Unsupported`](crate::ErrorKind::Unsupported), since joining could lose it or make it untrue.
-pub fn concat_files(files: &[Bytes]) -> Result<Option<Vec<Bytes>>> {
+pub enum Joined {
+    /// The parts of the file, end to end.
+    Parts(Vec<Bytes>),
+    /// A column has a dictionary type, so its keys would have to change.
+    HasDictionaries,
+    /// The files' columns lean on each other in ways that one file can't describe.
+    RelationsDiffer,
+}
+
+pub fn join_pages(files: &[Bytes]) -> Result<Joined> {
     let mut out = Output::default();
     out.push(Bytes::from_static(&MAGIC));
+    let mut relations_agree = true;
     let mut joined: Option<Metadata> = None;
     for (position, file) in files.iter().enumerate() {
         let in_file = |error: Error| error.within(format!("file #{position}"));
         let (mut metadata, pages) = split(file).map_err(in_file)?;
         if metadata.columns.iter().any(Column::has_dictionaries) {
-            return Ok(None);
+            return Ok(Joined::HasDictionaries);
         }
         metadata.move_pages(out.offset - MAGIC.len() as u64);
         out.push(pages);
         match &mut joined {
-            Some(joined) => joined.append(metadata).map_err(in_file)?,
+            Some(joined) => relations_agree &= joined.append(metadata).map_err(in_file)?,
             None => joined = Some(metadata),
         }
     }
     let joined = joined.ok_or_else(|| Error::invalid("there are no files to join"))?;
+    if !relations_agree || joined.has_chain_of_relations() {
+        return Ok(Joined::RelationsDiffer);
+    }
     joined.write(&mut out);
-    Ok(Some(out.parts))
+    Ok(Joined::Parts(out.parts))
 }
 
 /// A file's checked metadata, and the bytes of its pages.
@@ -81,7 +88,14 @@ impl Metadata {
         }
     }
 
-    fn append(&mut self, mut other: Self) -> Result<()> {
+    fn has_chain_of_relations(&self) -> bool {
+        let relation = |position: usize| self.columns.get(position)?.leaves[0].relation.as_ref();
+        let mut references = (0..self.columns.len()).filter_map(relation).flat_map(proto::Relation::columns);
+        references.any(|position| relation(position).is_some())
+    }
+
+    /// Returns false if a leaf has another relation in each.
+    fn append(&mut self, mut other: Self) -> Result<bool> {
         if !self
             .columns
             .iter()
@@ -96,11 +110,15 @@ impl Metadata {
         if self.table.rows > limits::MAX_ROWS {
             return Err(Error::limit("the files have more rows than one can"));
         }
+        let mut relations_agree = true;
         for (leaf, more) in self.leaves_mut().zip(other.leaves_mut()) {
             leaf.encodings |= more.encodings;
             leaf.pages.append(&mut more.pages);
+            if let Some(relation) = &more.relation {
+                relations_agree &= leaf.relation.get_or_insert_with(|| relation.clone()) == relation;
+            }
         }
-        Ok(())
+        Ok(relations_agree)
     }
 
     fn write(mut self, out: &mut Output) {

@@ -17,6 +17,8 @@ pub struct LeafOptions {
     pub settings: Settings,
     /// The caller's target for a chunk.
     pub chunk_bytes: Option<usize>,
+    /// The position of its column, if it can have a relation with others.
+    pub relatable_column: Option<usize>,
 }
 
 pub fn leaf_options(
@@ -29,15 +31,33 @@ pub fn leaf_options(
         let settings = Settings {
             value_type: shape.value_type,
             profile: options.profile,
+            compatibility: options.compatibility,
             forced: None,
             model_memory: options.budget.models() / count,
         };
-        LeafOptions { shape: shape.clone(), settings, chunk_bytes: options.chunk_bytes }
+        LeafOptions {
+            shape: shape.clone(),
+            settings,
+            chunk_bytes: options.chunk_bytes,
+            relatable_column: None,
+        }
     };
     let mut all: Vec<_> =
         columns.iter().flat_map(|column| &column.shape.leaves).map(defaults).collect();
+    for (position, column) in columns.iter().enumerate() {
+        let first = &mut all[column.leaves().start];
+        first.relatable_column = first.shape.can_relate().then_some(position);
+    }
 
     for (path, overrides) in &options.columns {
+        if let Some(encoding) =
+            overrides.encoding.filter(|asked| !asked.is_within(options.compatibility))
+        {
+            let release = options.compatibility;
+            return Err(Error::invalid(format!(
+                "release {release} can't read the {encoding} encoding"
+            )));
+        }
         let ResolvedPath { position, steps } = path.resolve_in(schema)?;
         let column = &columns[position];
         let node = column.shape.trees[0].project(&[&steps], StringLayout::AsWritten)?;
@@ -47,7 +67,10 @@ pub fn leaf_options(
         for number in numbers {
             let leaf = &mut all[column.leaves().start + number];
             leaf.chunk_bytes = overrides.chunk_bytes.or(leaf.chunk_bytes);
-            if overrides.encoding.is_some_and(|encoding| encoding.suits(leaf.shape.value_type)) {
+            if overrides
+                .encoding
+                .is_some_and(|encoding| encoding.can_be_forced(leaf.shape.value_type))
+            {
                 leaf.settings.forced = overrides.encoding;
                 unused = None;
             }

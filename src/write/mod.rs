@@ -14,11 +14,13 @@ mod options;
 mod page;
 mod pipeline;
 mod queue;
+mod relations;
 mod sink;
 mod task;
+mod versions;
 mod writer;
 
-pub use concat::concat_files;
+pub use concat::{Joined, join_pages};
 pub use options::{ColumnOptions, WriterOptions};
 pub use sink::{AsyncSink, Sink};
 pub use writer::{AsyncFileWriter, FileWriter};

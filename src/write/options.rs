@@ -1,13 +1,14 @@
 //! The writer's settings.
 
 use crate::budget::WriteBudget;
-use crate::{ColumnPath, DEFAULT_MEMORY_BUDGET, Encoding, Profile};
+use crate::{ColumnPath, Compatibility, DEFAULT_MEMORY_BUDGET, Encoding, Profile};
 
 /// How to write a file. The same rows and options give the same bytes, whatever the batches and threads.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct WriterOptions {
     pub(super) profile: Profile,
+    pub(super) compatibility: Compatibility,
     pub(super) budget: WriteBudget,
     pub(super) threads: Option<usize>,
     pub(super) task_bytes: usize,
@@ -21,6 +22,7 @@ impl Default for WriterOptions {
     fn default() -> Self {
         Self {
             profile: Profile::default(),
+            compatibility: Compatibility::default(),
             budget: WriteBudget(DEFAULT_MEMORY_BUDGET),
             threads: None,
             task_bytes: 2 << 20,
@@ -40,6 +42,11 @@ impl WriterOptions {
     /// How to trade size against speed.
     pub fn profile(self, profile: Profile) -> Self {
         Self { profile, ..self }
+    }
+
+    /// Writes only what earlier releases can read too.
+    pub fn compatibility(self, compatibility: Compatibility) -> Self {
+        Self { compatibility, ..self }
     }
 
     /// The memory for queued values, running tasks and unwritten pages: 256 MiB. When it is full, the

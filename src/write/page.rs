@@ -7,7 +7,7 @@ use prost::Message;
 
 use super::task::Encoded;
 use crate::column::LeafShape;
-use crate::encoding::StoredModel;
+use crate::encoding::{Encoding, StoredModel};
 use crate::filter::Summaries;
 use crate::format::{Block, ChunkEntry, PageHeader, proto};
 
@@ -41,10 +41,10 @@ pub struct PageWriter {
     shape: Arc<LeafShape>,
     open: Option<Box<OpenPage>>,
     /// The latest models in the file, which later pages may share.
-    written: Vec<(Weak<Bytes>, Block)>,
+    written: Vec<(Weak<StoredModel>, Block)>,
     /// A [`proto::Leaf`] so far. Messages merge when they are joined, and bytes take less memory.
     metadata: Vec<u8>,
-    encodings: u64,
+    pub encodings: u64,
 }
 
 struct OpenPage {
@@ -59,7 +59,7 @@ struct OpenPage {
 /// Chunks that have one model, or none.
 struct ModelRun {
     first_chunk: u32,
-    model: Option<StoredModel>,
+    model: Option<Arc<StoredModel>>,
 }
 
 impl PageWriter {
@@ -71,7 +71,7 @@ impl PageWriter {
     pub fn held(&self) -> usize {
         self.open.as_ref().map_or(0, |page| {
             let models: usize =
-                page.runs.iter().flat_map(|run| &run.model).map(|model| model.len()).sum();
+                page.runs.iter().flat_map(|run| &run.model).map(|model| model.memory).sum();
             page.chunks_len
                 + models
                 + size_of_val(page.chunks.as_slice())
@@ -121,27 +121,30 @@ impl PageWriter {
             decoded_size: page.decoded_size,
             statistics: is_flat.then(|| page.summaries.total()),
         };
-        self.metadata.extend(proto::Leaf { encodings: 0, pages: vec![described] }.encode_to_vec());
+        self.metadata
+            .extend(proto::Leaf { pages: vec![described], ..Default::default() }.encode_to_vec());
         page.parts.into_iter().for_each(|part| out.push(part));
     }
 
     /// Where a model is, after writing it if it is new.
-    fn place(&mut self, model: &StoredModel, out: &mut Output) -> Block {
+    fn place(&mut self, model: &Arc<StoredModel>, out: &mut Output) -> Block {
         if let Some((_, block)) =
             self.written.iter().find(|(known, _)| known.as_ptr() == Arc::as_ptr(model))
         {
             return *block;
         }
-        let block = out.push_block(Bytes::clone(model));
+        let block = out.push_block(model.bytes().clone());
         self.written.truncate(3);
         self.written.insert(0, (Arc::downgrade(model), block));
         block
     }
 
     /// The leaf's metadata, once its last page is written.
-    pub fn take_metadata(&mut self) -> Bytes {
-        self.metadata
-            .extend(proto::Leaf { encodings: self.encodings, pages: Vec::new() }.encode_to_vec());
+    pub fn take_metadata(&mut self, relation: Option<&proto::Relation>) -> Bytes {
+        let is_used = Encoding::all_in(self.encodings).any(Encoding::needs_predictions);
+        let relation = relation.filter(|_| is_used).cloned();
+        let rest = proto::Leaf { encodings: self.encodings, pages: Vec::new(), relation };
+        self.metadata.extend(rest.encode_to_vec());
         std::mem::take(&mut self.metadata).into()
     }
 }
@@ -172,6 +175,12 @@ impl OpenPage {
             self.decoded_size += u64::from(chunk.decoded_size);
         }
         self.parts.push(task.bytes.split_to(self.chunks_len - first_byte));
+        if let Some(newest) = &task.model {
+            let models = self.runs.iter_mut().flat_map(|run| &mut run.model);
+            models
+                .filter(|old| old.lineage == newest.lineage)
+                .for_each(|old| *old = newest.clone());
+        }
         let last_model = self.runs.last().and_then(|run| run.model.as_ref());
         let is_new_model = last_model.map(Arc::as_ptr) != task.model.as_ref().map(Arc::as_ptr);
         if is_new_model && self.chunks.len() > first_chunk {

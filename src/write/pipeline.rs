@@ -10,6 +10,8 @@ use std::sync::Arc;
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use bytes::Bytes;
+use foldhash::HashMap;
+use futures::FutureExt;
 use futures::channel::oneshot;
 
 use super::WriterOptions;
@@ -19,9 +21,9 @@ use super::ledger::Ledger;
 use super::page::{Output, PageWriter};
 use super::queue::{Queued, Queues};
 use super::sink::Put;
-use super::task::{EncodeTask, Encoded};
+use super::task::{EncodeTask, Encoded, Leaning, Reference};
 use crate::column::{Bounds, Cut, Leaf};
-use crate::encoding::ReusableModels;
+use crate::encoding::{Encoding, ReusableModels};
 use crate::format::{self, Directory, MAGIC, proto};
 use crate::pool::{Caller, JobQueue, Task};
 use crate::{Result, check_interrupt};
@@ -54,14 +56,17 @@ pub struct Pipeline {
 
 impl Pipeline {
     pub fn new(schema: SchemaRef, options: WriterOptions, caller: Caller) -> Result<Self> {
-        let columns = ColumnState::all_of(&schema)?;
-        let leaves = leaf_options(&schema, &columns, &options)?.into_iter().map(|options| {
-            LeafState { pages: PageWriter::new(options.shape.clone()), models: None, options }
+        let columns = ColumnState::all_of(&schema, &options)?;
+        let leaf_options = leaf_options(&schema, &columns, &options)?;
+        let leaves = leaf_options.clone().into_iter().map(|options| LeafState {
+            pages: PageWriter::new(options.shape.clone()),
+            models: None,
+            options,
         });
         let mut output = Output::default();
         output.push(Bytes::from_static(&MAGIC));
         Ok(Self {
-            queues: Queues::new(columns, options.task_bytes, options.budget),
+            queues: Queues::new(columns, leaf_options, options.task_bytes, options.budget),
             in_flight: VecDeque::new(),
             in_flight_memory: 0,
             open_pages: Ledger::new(leaves.len(), options.budget.open_pages()),
@@ -102,14 +107,43 @@ impl Pipeline {
     }
 
     async fn encode<K>(&mut self, queues: Vec<Queued>, sink: &mut impl Put<K>) -> Result<()> {
+        // Related queues are cut together, and references come first.
+        let mut references = HashMap::default();
         for Queued { leaf, values } in queues {
             let values = Arc::new(values);
             for part in self.parts(leaf, &values) {
-                self.start_task(leaf, values.clone(), part);
+                let mut task = self.task(leaf, values.clone(), part);
+                if task.part.is_none() {
+                    self.relate(leaf, &mut task, &mut references);
+                }
+                self.start(leaf, task);
                 self.wait_for_tasks(self.options.budget.tasks_in_flight(), sink).await?;
             }
         }
         Ok(())
+    }
+
+    /// Gives a task the references that it leans on, or adds it to them if others lean on it.
+    fn relate(
+        &self,
+        leaf: usize,
+        task: &mut EncodeTask,
+        references: &mut HashMap<usize, Reference>,
+    ) {
+        let Some(plan) = self.queues.relations.as_ref().filter(|plan| plan.has(leaf)) else {
+            return;
+        };
+        if let Some(dependent) = plan.dependents.get(&leaf).cloned() {
+            let own = dependent.references.iter().map(|leaf| references.get(leaf).cloned());
+            task.leaning =
+                own.collect::<Option<_>>().map(|references| Leaning { dependent, references });
+            return;
+        }
+        let (sender, receiver) = plan.keys.contains(&leaf).then(oneshot::channel).unzip();
+        task.keys_out = sender;
+        let keys = receiver.map(FutureExt::shared);
+        let value_type = task.options.shape.value_type;
+        references.insert(leaf, Reference { values: task.values.clone(), value_type, keys });
     }
 
     /// The part of a queue's values for each task: all for one, unless a huge row is among them.
@@ -124,19 +158,31 @@ impl Pipeline {
         std::iter::successors(next(&Cut::before_rows(values)), next).map(Some).collect()
     }
 
-    fn start_task(&mut self, leaf: usize, values: Arc<Leaf>, part: Option<Cut>) {
+    fn task(&mut self, leaf: usize, values: Arc<Leaf>, part: Option<Cut>) -> EncodeTask {
         let LeafState { options, models, .. } = &mut self.leaves[leaf];
         let size = match &part {
             Some(part) => values.size_between(&options.shape, &part.from, &part.to),
             None => values.size(),
         };
-        // Even an empty task takes some memory. A small one counts twice, as allocators keep small blocks
-        // apart by size, so its chunks can't reuse the memory of its values.
-        let memory = 1024 + size + size.min(128 << 10);
         let (models_out, next) = oneshot::channel();
         let models_in = models.replace(next);
-        let task =
-            EncodeTask { options: options.clone(), values, part, size, models_in, models_out };
+        let options = options.clone();
+        EncodeTask {
+            options,
+            values,
+            part,
+            size,
+            models_in,
+            models_out,
+            leaning: None,
+            keys_out: None,
+        }
+    }
+
+    fn start(&mut self, leaf: usize, task: EncodeTask) {
+        // Even an empty task takes some memory. A small one counts twice, as allocators keep small blocks
+        // apart by size, so its chunks can't reuse the memory of its values.
+        let memory = 1024 + task.size + task.size.min(128 << 10);
         self.in_flight.push_back(InFlight { leaf, memory, task: self.jobs.spawn(task.run()) });
         self.in_flight_memory += memory;
     }
@@ -171,8 +217,18 @@ impl Pipeline {
         let table = proto::Table { rows: self.queues.rows, metadata: metadata.collect() };
         let mut blocks = Vec::new();
         for (field, column) in self.schema.fields().iter().zip(&mut self.queues.columns) {
-            let leaves = self.leaves[column.leaves()].iter_mut();
-            let leaves = leaves.map(|leaf| leaf.pages.take_metadata()).collect();
+            // Any leaf may be the first that a reader parses, so each says what the column needs.
+            let shared =
+                if column.has_shared_entries() { Encoding::SharedEntries.bit() } else { 0 };
+            let leaves = column.leaves().map(|leaf| {
+                self.leaves[leaf].pages.encodings |= shared;
+                let dependent =
+                    self.queues.relations.as_ref().and_then(|plan| plan.dependents.get(&leaf));
+                self.leaves[leaf]
+                    .pages
+                    .take_metadata(dependent.map(|dependent| &dependent.relation))
+            });
+            let leaves = leaves.collect();
             let bytes = format::encode_column(field, leaves, column.take_versions());
             blocks.push((field.name().as_str(), self.output.push_block(bytes)));
         }

@@ -5,16 +5,17 @@
 //! and not on where batches end.
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 
 use super::column::{ColumnState, TreeArray};
+use super::leaf_options::LeafOptions;
 use super::ledger::Ledger;
+use super::relations::{Candidate, RelationPlan};
 use crate::budget::WriteBudget;
-use crate::column::{self, Leaf, LeafShape, gallop};
+use crate::column::{self, Leaf, gallop};
 use crate::format::limits::MAX_ROWS;
-use crate::{Error, Result};
+use crate::{Encoding, Error, Result};
 
 const MAX_STEP_ROWS: usize = 1 << 16;
 /// Ends a task whose values are so narrow that its bytes don't.
@@ -42,7 +43,9 @@ struct Step {
 pub struct Queues {
     pub columns: Vec<ColumnState>,
     pub rows: u64,
-    shapes: Vec<Arc<LeafShape>>,
+    /// Found when the first queue that could have one is cut.
+    pub relations: Option<RelationPlan>,
+    leaves: Vec<LeafOptions>,
     queues: Vec<Leaf>,
     ledger: Ledger,
     /// The last is the next.
@@ -56,19 +59,24 @@ pub struct Queues {
 }
 
 impl Queues {
-    pub fn new(columns: Vec<ColumnState>, task_bytes: usize, budget: WriteBudget) -> Self {
-        let shapes = Vec::from_iter(columns.iter().flat_map(|column| column.shape.leaves.clone()));
+    pub fn new(
+        columns: Vec<ColumnState>,
+        leaves: Vec<LeafOptions>,
+        task_bytes: usize,
+        budget: WriteBudget,
+    ) -> Self {
         Self {
-            queues: shapes.iter().map(|shape| Leaf::new(shape)).collect(),
-            ledger: Ledger::new(shapes.len(), budget.queues()),
+            queues: leaves.iter().map(|leaf| Leaf::new(&leaf.shape)).collect(),
+            ledger: Ledger::new(leaves.len(), budget.queues()),
             // Each step looks at every leaf, so in a wide table it has to be longer.
-            max_step_size: (task_bytes / 4).max(shapes.len() * 4096).min(budget.step()) as u64,
-            may_reserve: shapes.len() * task_bytes <= budget.queues(),
+            max_step_size: (task_bytes / 4).max(leaves.len() * 4096).min(budget.step()) as u64,
+            may_reserve: leaves.len() * task_bytes <= budget.queues(),
             rows: 0,
             pending: Vec::new(),
             step: Step::default(),
             columns,
-            shapes,
+            relations: None,
+            leaves,
             task_bytes,
         }
     }
@@ -85,13 +93,13 @@ impl Queues {
         let mut arrays = Vec::new();
         let mut dictionaries = Vec::new();
         for (column, array) in batch.columns().iter().enumerate() {
-            let array = TreeArray { column, tree: 0, data: array.to_data() };
+            let array = TreeArray { column, tree: 0, data: array.to_data(), rows: 0..array.len() };
             self.columns[column].announce(&array, &mut dictionaries)?;
             arrays.push(array);
         }
         self.pending.push(Pending { arrays, rows: 0..batch.num_rows() });
         for entries in dictionaries {
-            self.pending.push(Pending { rows: 0..entries.data.len(), arrays: vec![entries] });
+            self.pending.push(Pending { rows: entries.rows.clone(), arrays: vec![entries] });
         }
         Ok(())
     }
@@ -141,7 +149,7 @@ impl Queues {
         }
         // A row that is too large for a step is one by itself.
         for array in &pending.arrays {
-            self.columns[array.column].check_size(array, first..first + 1, "a value")?;
+            self.columns[array.column].checked_size(array, first..first + 1, "a value")?;
         }
         Ok(Step { rows: 1, size: u64::MAX })
     }
@@ -150,23 +158,25 @@ impl Queues {
         let mut full = Vec::new();
         for array in &pending.arrays {
             for leaf in self.columns[array.column].leaves_of(array) {
-                full.extend(self.cut_if_full(leaf)?);
+                self.cut_if_full(leaf, &mut full)?;
             }
         }
+        let first_evicted = full.len();
         for leaf in self.ledger.largest() {
-            let queued = self.cut(leaf);
+            self.cut(leaf, &mut full);
+        }
+        for Queued { leaf, values } in &full[first_evicted..] {
             // It is likely to get as long again, and would copy itself several times on the way.
             let half = |len: usize| len.next_power_of_two() / 2;
-            let values = &queued.values.values;
-            self.queues[leaf]
+            let values = &values.values;
+            self.queues[*leaf]
                 .values
                 .reserve(half(values.len()), half(values.all_string_bytes()))?;
-            full.push(queued);
         }
         Ok(full)
     }
 
-    fn cut_if_full(&mut self, leaf: usize) -> Result<Option<Queued>> {
+    fn cut_if_full(&mut self, leaf: usize, full: &mut Vec<Queued>) -> Result<()> {
         let queue = &self.queues[leaf];
         let size = queue.size();
         let count = queue.values.len();
@@ -174,27 +184,53 @@ impl Queues {
         let is_full =
             size >= self.task_bytes || queue.counts().any(|slots| slots >= MAX_TASK_SLOTS);
         self.ledger.set(leaf, size);
-        let full = is_full.then(|| self.cut(leaf));
+        if is_full {
+            self.cut(leaf, full);
+        }
         let values = &mut self.queues[leaf].values;
         if self.may_reserve && size > self.task_bytes / 32 && !values.is_reserved(self.task_bytes) {
             let full_size = self.task_bytes as u64 + self.max_step_size;
             let when_full = |now: usize| (now as u64 * full_size / size as u64) as usize;
             values.reserve(when_full(count), when_full(string_bytes))?;
         }
-        Ok(full)
+        Ok(())
     }
 
-    fn cut(&mut self, leaf: usize) -> Queued {
-        self.ledger.set(leaf, 0);
-        let values = std::mem::replace(&mut self.queues[leaf], Leaf::new(&self.shapes[leaf]));
-        Queued { leaf, values }
+    /// Cuts a queue unless it is empty, and at the same row those that it has a relation with.
+    fn cut(&mut self, leaf: usize, out: &mut Vec<Queued>) {
+        if self.queues[leaf].rows() == 0 {
+            return;
+        }
+        if self.relations.is_none() && self.leaves[leaf].relatable_column.is_some() {
+            self.relations = Some(RelationPlan::find(&self.candidates()));
+        }
+        let group = self.relations.as_ref().map_or([leaf].into(), |plan| plan.group_of(leaf));
+        for &leaf in &*group {
+            self.ledger.set(leaf, 0);
+            let values =
+                std::mem::replace(&mut self.queues[leaf], Leaf::new(&self.leaves[leaf].shape));
+            out.push(Queued { leaf, values });
+        }
+    }
+
+    fn candidates(&self) -> Vec<Candidate<'_>> {
+        let mut candidates = Vec::new();
+        for (leaf, (options, values)) in self.leaves.iter().zip(&self.queues).enumerate() {
+            let settings = options.settings;
+            let column = options
+                .relatable_column
+                .filter(|_| Encoding::Mapped.is_within(settings.compatibility));
+            candidates.extend(column.map(|column| Candidate { column, leaf, values, settings }));
+        }
+        candidates
     }
 
     /// Cuts all that is left, the slowest to encode first, so that the threads finish together.
     pub fn finish(&mut self) -> Vec<Queued> {
-        let mut rest: Vec<_> = (0..self.queues.len()).map(|leaf| self.cut(leaf)).collect();
-        rest.retain(|queued| queued.values.rows() > 0);
-        rest.sort_by_key(|queued| std::cmp::Reverse(queued.values.values.all_string_bytes()));
+        let mut leaves = Vec::from_iter(0..self.queues.len());
+        leaves.sort_by_key(|&leaf| std::cmp::Reverse(self.queues[leaf].values.all_string_bytes()));
+        let mut rest = Vec::new();
+        leaves.into_iter().for_each(|leaf| self.cut(leaf, &mut rest));
         rest
     }
 }

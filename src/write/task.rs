@@ -1,15 +1,21 @@
 //! An encode task: some rows of one leaf, to chunks.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use futures::channel::oneshot;
+use futures::future::Shared;
 
 use super::chunk_size::ChunkSizer;
 use super::leaf_options::LeafOptions;
-use crate::column::{Cut, Leaf, chunk};
+use super::relations::Dependent;
+use crate::column::{Cut, Leaf, chunk, realign};
 use crate::encoding::ints::IntWriter;
-use crate::encoding::{Analysis, Encoder, Encoding, ReusableModels, StoredModel, Values};
+use crate::encoding::{
+    Analysis, Encoder, Encoding, Keys, Predictions, Relations, ReusableModels, StoredModel,
+    ValueType, Values, encodings_of, to_integers,
+};
 use crate::filter::Summaries;
 use crate::format::{ChunkEntry, chunk_checksum};
 use crate::{Error, Result, check_interrupt, kernel, memory};
@@ -24,6 +30,59 @@ pub struct EncodeTask {
     /// From the leaf's task before, and to the one after. Nothing else orders a leaf's tasks.
     pub models_in: Option<oneshot::Receiver<ReusableModels>>,
     pub models_out: oneshot::Sender<ReusableModels>,
+    pub leaning: Option<Leaning>,
+    /// To the tasks of the columns that are mapped from this one.
+    pub keys_out: Option<oneshot::Sender<Keys>>,
+}
+
+/// The same rows of the columns that a task leans on.
+pub struct Leaning {
+    pub dependent: Arc<Dependent>,
+    pub references: Vec<Reference>,
+}
+
+#[derive(Clone)]
+pub struct Reference {
+    pub values: Arc<Leaf>,
+    pub value_type: ValueType,
+    /// Its codes, which come only if its own task picks a dictionary.
+    pub keys: Option<Shared<oneshot::Receiver<Keys>>>,
+}
+
+impl Leaning {
+    /// Puts what the references say of each value of `leaf` in `relations`.
+    async fn predict(self, leaf: &Leaf, relations: &mut Relations) -> Result<()> {
+        let Dependent { relation, exponent, .. } = &*self.dependent;
+        let mut keys = None;
+        if relation.is_map() {
+            let Some(receiver) = self.references[0].keys.clone() else { return Ok(()) };
+            let Ok(received) = receiver.await else { return Ok(()) };
+            keys = Some(received);
+        }
+        let validity = leaf.validity(0..leaf.rows());
+        let mut references = self.references.iter();
+        let integers = relation.predict(|term| {
+            let Some(Reference { values: source, value_type, .. }) = references.next() else {
+                return Ok(Vec::new());
+            };
+            let integers = match &keys {
+                Some(keys) => keys.of_values(),
+                None => {
+                    to_integers(Cow::Borrowed(&source.values), *value_type, term.exponent as u8)
+                }
+            };
+            Ok(realign(integers, source.validity(0..source.rows()).as_ref(), validity.as_ref()))
+        })?;
+        match keys {
+            Some(keys) => relations.keys = Some((keys, integers)),
+            None => {
+                let references = self.references.len();
+                relations.predictions =
+                    Some(Predictions { integers, exponent: *exponent, references });
+            }
+        }
+        Ok(())
+    }
 }
 
 /// What a task returns.
@@ -31,7 +90,7 @@ pub struct Encoded {
     /// The chunks, end to end.
     pub bytes: Bytes,
     pub chunks: Vec<ChunkEntry>,
-    pub model: Option<StoredModel>,
+    pub model: Option<Arc<StoredModel>>,
     /// One for each chunk, if the leaf is flat.
     pub summaries: Summaries,
     pub encodings: u64,
@@ -39,7 +98,16 @@ pub struct Encoded {
 
 impl EncodeTask {
     pub async fn run(self) -> Result<Encoded> {
-        let Self { options, values: mut leaf, part, size, models_in, models_out } = self;
+        let Self {
+            options,
+            values: mut leaf,
+            part,
+            size,
+            models_in,
+            models_out,
+            leaning,
+            keys_out,
+        } = self;
         // A huge value is copied to its part, and encoders make buffers of up to twice its size.
         memory::ensure_available(size, 4)?;
         let shape = &options.shape;
@@ -55,17 +123,25 @@ impl EncodeTask {
             let path = &shape.path;
             return Err(Error::invalid(format!("column {path:?} holds a string that isn't UTF-8")));
         }
-        let analysis = Analysis::new(&leaf.values, options.settings);
+        let mut relations = Relations { is_key: keys_out.is_some(), ..Relations::default() };
+        if let Some(leaning) = leaning {
+            leaning.predict(&leaf, &mut relations).await?;
+        }
+        let analysis = Analysis::new(&leaf.values, options.settings, relations);
         let mut models = match models_in {
             Some(receiver) => receiver.await.unwrap_or_default(),
             None => ReusableModels::default(),
         };
         let decision = analysis.decide(&mut models);
         _ = models_out.send(models);
+        let (encoder, keys) = decision.into_encoder();
+        if let Some((sender, keys)) = keys_out.zip(keys) {
+            _ = sender.send(keys);
+        }
 
         let is_fragment = part.is_some_and(|part| part.row_end.is_some());
         let start = if is_fragment { Cut::before_fragment(&leaf) } else { Cut::before_rows(&leaf) };
-        write_chunks(&leaf, start, decision.into_encoder(), &options)
+        write_chunks(&leaf, start, encoder, &options)
     }
 }
 
@@ -77,7 +153,7 @@ fn write_chunks(
     options: &LeafOptions,
 ) -> Result<Encoded> {
     let shape = &options.shape;
-    let mut level_ints = IntWriter::new(options.settings.entropy());
+    let mut level_ints = IntWriter::new(options.settings.ints(encoder.choice.has_long_chunks));
     let mut sizer = ChunkSizer::new(options, &encoder);
     // Reserving for the worst case saves growing, and what isn't used is never touched.
     let mut out = Vec::new();
@@ -107,7 +183,11 @@ fn write_chunks(
         encodings |= used;
         last = cut;
     }
-    encodings |= if level_ints.used_entropy { Encoding::Pco.bit() } else { 0 };
+    encodings |= encodings_of(level_ints.used);
+    let model = encoder.choice.model;
+    if model.as_ref().is_some_and(|model| model.encoding == Encoding::LargeDictionary) {
+        encodings |= Encoding::LargeDictionary.bit();
+    }
     out.shrink_to_fit();
-    Ok(Encoded { bytes: out.into(), chunks, model: encoder.model().cloned(), summaries, encodings })
+    Ok(Encoded { bytes: out.into(), chunks, model, summaries, encodings })
 }

@@ -6,7 +6,6 @@ use std::hash::{BuildHasher, Hash};
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
-use crate::encoding::codec::MAX_STREAM_LEN;
 use crate::encoding::{ByteValues, Number, ValueType, Values, with_numbers};
 
 /// Values as numbers, in the order in which they first occur.
@@ -28,8 +27,7 @@ impl Distinct {
 
     /// Chao's estimate of the distinct values among `total`, of which these are a sample.
     pub fn estimate_among(&self, total: usize) -> f64 {
-        let mut counts = vec![0u32; self.firsts.len()];
-        self.codes.iter().for_each(|&code| counts[code as usize] += 1);
+        let counts = self.counts();
         let seen = |times| counts.iter().filter(|&&count| count == times).count() as f64;
         // The more values were seen just once, the more were never seen.
         let unseen = seen(1) * (seen(1) - 1.0) / (2.0 * (seen(2) + 1.0));
@@ -37,24 +35,56 @@ impl Distinct {
         self.firsts.len() as f64 + unseen.min(most_unseen)
     }
 
-    /// Numbers the values in ascending order instead, and returns them in that order.
-    pub fn sort(&mut self, values: &Values, value_type: ValueType) -> Values {
-        let firsts = &self.firsts;
-        let mut order: Vec<usize> = (0..firsts.len()).collect();
-        order.sort_unstable_by(|&a, &b| compare(value_type, values, firsts[a], values, firsts[b]));
+    /// About the bits of a code, if there are that many `distinct` values in all.
+    pub fn entropy_among(&self, distinct: f64) -> f64 {
+        let total = self.codes.len() as f64;
+        // A value that was seen once stands for all the rare ones.
+        let bits =
+            |count: u32| if count > 1 { log2(total / f64::from(count)) } else { log2(distinct) };
+        self.counts().into_iter().map(|count| f64::from(count) * bits(count)).sum::<f64>() / total
+    }
+
+    fn counts(&self) -> Vec<u32> {
+        let mut counts = vec![0; self.firsts.len()];
+        self.codes.iter().for_each(|&code| counts[code as usize] += 1);
+        counts
+    }
+
+    /// Numbers the values in ascending order instead, and returns the old number for each new one.
+    pub fn sort(&mut self, values: &Values, value_type: ValueType) -> Vec<u32> {
+        let first = |code: u32| self.firsts[code as usize];
+        let mut order = Vec::from_iter(0..self.firsts.len() as u32);
+        order.sort_unstable_by(|&a, &b| compare(value_type, values, first(a), values, first(b)));
         let mut ranks = vec![0; order.len()];
-        (0..).zip(&order).for_each(|(rank, &code)| ranks[code] = rank);
-        recode(&mut self.codes, &ranks);
-        let mut entries = Values::new(value_type);
-        entries.gather(values, order.iter().map(|&code| firsts[code]..firsts[code] + 1));
-        entries
+        (0..).zip(&order).for_each(|(rank, &code)| ranks[code as usize] = rank);
+        self.codes.iter_mut().for_each(|code| *code = ranks[*code as usize]);
+        order
     }
 }
 
-pub fn recode(codes: &mut [u32], new_codes: &[u32]) {
-    if !new_codes.iter().copied().eq(0..new_codes.len() as u32) {
-        codes.iter_mut().for_each(|code| *code = new_codes[*code as usize]);
+/// Within 0.09 of the logarithm, and unlike the standard one the same on every machine.
+pub fn log2(value: f64) -> f64 {
+    value.to_bits() as f64 / (1u64 << 52) as f64 - 1023.0
+}
+
+/// Counts the distinct strings of a whole task, by a hash of their lengths and a few of their bytes.
+pub fn estimate_strings(strings: &ByteValues) -> f64 {
+    let slots = (8 * strings.len()).next_power_of_two().max(64);
+    let mut seen = vec![0u64; slots / 64];
+    for ends in strings.offsets.windows(2) {
+        let [start, end] = [ends[0], ends[1]];
+        let parts = [start, start.midpoint(end).saturating_sub(8), end.saturating_sub(16)];
+        let words = parts.map(|at| strings.head::<2>(at.max(start), end));
+        let mix = |hash: u64, word: u64| {
+            (hash.rotate_left(29) ^ word).wrapping_mul(0x9E37_79B9_7F4A_7C15)
+        };
+        let hash = words.into_iter().flatten().fold(u64::from(end - start), mix);
+        let slot = (hash >> (64 - slots.ilog2())) as usize;
+        seen[slot / 64] |= 1 << (slot % 64);
     }
+    let found = f64::from(seen.iter().map(|word| word.count_ones()).sum::<u32>());
+    // Some fell on a slot that was taken.
+    found * (1.0 + found / slots as f64 / 2.0)
 }
 
 /// Orders `left[a]` and `right[b]`; floats by value, with NaNs at the ends.
@@ -135,9 +165,7 @@ fn number_by<K: Copy + Eq + Hash>(
             let new = Entry { key, code: firsts.len() as u32, first: at as u32 };
             *slot = *table.entry(hash, is_it, rehash).or_insert(new).get();
             firsts.extend((slot.code == new.code).then_some(at));
-            // If new values keep coming at this rate, there will be too many.
-            let is_hopeless = firsts.len() == MAX_STREAM_LEN / 4 && 10 * firsts.len() > 7 * at;
-            if firsts.len() > most || is_hopeless {
+            if firsts.len() > most {
                 return None;
             }
         }

@@ -3,23 +3,27 @@
 //! It takes three steps, so that only the second has to wait for the leaf's task before it:
 //! [`Analysis::new`], [`Analysis::decide`] and [`Decision::into_encoder`].
 
+mod coded;
 mod dictionary;
 mod distinct;
 mod numbers;
 mod settings;
 mod text;
 
-use std::sync::Arc;
-
+pub use coded::Keys;
+use coded::{Coding, Votes, sampled_ranges};
 use dictionary::{Dictionary, Proposal};
+pub use distinct::Distinct;
 use numbers::Scored;
+pub use numbers::{Predictions, packed_bytes};
 pub use settings::Settings;
 use text::TextChoice;
 
-use super::codecs::dictionary::Coded;
 use super::encoder::{Choice, Encoder};
-use super::ints::{BLOCK, IntWriter};
-use super::{Encoding, ValueType, Values, sample};
+use super::{Encoding, ValueType, Values};
+
+/// How much worse a dictionary may be and still win, for a column that others are mapped from.
+const KEY_ADVANTAGE: f64 = 1.3;
 
 /// What a task hands on to the next one of its leaf.
 #[derive(Default)]
@@ -28,45 +32,56 @@ pub struct ReusableModels {
     text: Option<TextChoice>,
 }
 
+/// What a leaf has to do with others.
+#[derive(Default)]
+pub struct Relations {
+    pub predictions: Option<Predictions>,
+    /// Another column's codes, and its key beside each value.
+    pub keys: Option<(Keys, Vec<i64>)>,
+    /// Whether others are mapped from this one, which takes a dictionary.
+    pub is_key: bool,
+}
+
 /// What can be learnt of a task's values without waiting for the task before it.
 pub struct Analysis<'a> {
     values: &'a Values,
     settings: Settings,
     /// The best method so far, other than a dictionary.
     best: Scored,
-    coded: Option<Coded>,
-    /// The bytes of the dictionary's codes for each byte of the values.
-    code_ratio: f64,
+    coding: Option<Coding>,
+    votes: Option<Votes>,
+    /// What a dictionary's score is divided by.
+    dictionary_advantage: f64,
 }
 
 pub struct Decision<'a> {
     analysis: Analysis<'a>,
-    /// The dictionary, if that won.
-    proposal: Option<Proposal>,
+    /// If a dictionary won.
+    dictionary: Option<(Proposal, Dictionary)>,
 }
 
 impl<'a> Analysis<'a> {
-    pub fn new(values: &'a Values, settings: Settings) -> Self {
+    pub fn new(values: &'a Values, settings: Settings, relations: Relations) -> Self {
         let best = Scored { choice: Choice::PLAIN, score: 1.0 };
-        let mut analysis = Self { values, settings, best, coded: None, code_ratio: 0.0 };
+        let dictionary_advantage = if relations.is_key { KEY_ADVANTAGE } else { 1.0 };
+        let mut analysis =
+            Self { values, settings, best, coding: None, votes: None, dictionary_advantage };
         if values.size() == 0 {
             return analysis;
         }
-        let ranges = sample::runs(values.len(), BLOCK, 12);
         let mut sample = Values::new(settings.value_type);
-        // Long strings that repeat are rare, and a sample of them would be large.
-        if values.size() / values.len() <= 1024 || settings.forced.is_some() {
-            sample.gather(values, ranges.clone());
+        // A sample of long strings would be large.
+        if values.size() / values.len() <= 1024 {
+            sample.gather(values, sampled_ranges(values.len()));
         }
         if settings.value_type != ValueType::Bytes {
-            analysis.best = numbers::choose(values, &sample, &settings);
+            analysis.best = numbers::choose(values, &sample, relations.predictions, &settings);
         }
-        analysis.coded = dictionary::try_coding(values, &sample, &settings, analysis.best.score);
-        if let Some(coded) = &analysis.coded {
-            let codes: Vec<u32> = ranges.flat_map(|range| &coded.codes[range]).copied().collect();
-            let mut out = Vec::new();
-            IntWriter::new(settings.entropy()).write(&codes, &mut out);
-            analysis.code_ratio = out.len() as f64 / sample.size().max(1) as f64;
+        let is_wanted = relations.is_key || relations.keys.is_some();
+        let to_beat = if is_wanted { f64::INFINITY } else { analysis.best.score };
+        analysis.coding = Coding::new(values, &sample, &settings, to_beat);
+        if let Some((coding, (source, keys))) = analysis.coding.as_ref().zip(relations.keys) {
+            analysis.votes = Some(Votes::count(coding, &source, &keys));
         }
         analysis
     }
@@ -74,43 +89,48 @@ impl<'a> Analysis<'a> {
     /// Makes the choice, and updates what the next task can reuse.
     pub fn decide(mut self, models: &mut ReusableModels) -> Decision<'a> {
         let settings = self.settings;
-        let size = self.values.size().max(1) as f64;
-        let propose = |coded| Proposal::new(coded, models.dictionary.as_ref(), settings.value_type);
-        let mut proposal = self.coded.as_ref().map(propose);
-        let dictionary_score = proposal.as_ref().map_or(f64::INFINITY, |proposal| {
-            settings.score(Encoding::Dictionary, self.code_ratio + proposal.cost as f64 / size)
-        });
-        // No other encoding of text gets near a dictionary this good, and training them takes time.
-        if let Values::Bytes(text) = self.values
-            && dictionary_score > 0.15
-        {
-            // Text is scored by its bytes alone. Its lengths take about half a byte each.
-            let text_bytes = text.data.len() as f64;
-            let length_bytes = 0.5 * text.len() as f64;
-            let to_beat = (dictionary_score * size - length_bytes) / text_bytes;
-            self.best = text::choose(text, &settings, to_beat, &mut models.text);
-            self.best.score = (self.best.score * text_bytes + length_bytes) / size;
+        let size = self.values.size().max(1);
+        let propose = |coding| {
+            Proposal::best(coding, models.dictionary.as_ref(), self.votes.as_ref(), &settings)
+        };
+        let mut proposal = self.coding.as_ref().map(propose);
+        let score =
+            |proposal: &Proposal| proposal.score(size, &settings) / self.dictionary_advantage;
+        let dictionary_score = proposal.as_ref().map_or(f64::INFINITY, score);
+        if let Values::Bytes(text) = self.values {
+            self.best = text::choose(text, &settings, dictionary_score, &mut models.text);
         }
         proposal.take_if(|_| dictionary_score >= self.best.score && settings.forced.is_none());
-        if let Some(Proposal { dictionary, .. }) = &proposal {
-            let fits = 2 * dictionary.entries.size() <= settings.model_memory;
+        let dictionary = proposal.map(|proposal| {
+            let dictionary = proposal.dictionary(&settings);
+            let fits = 2 * dictionary.memory() <= settings.model_memory;
             models.dictionary = fits.then(|| dictionary.clone());
-        }
-        Decision { analysis: self, proposal }
+            (proposal, dictionary)
+        });
+        Decision { analysis: self, dictionary }
     }
 }
 
 impl<'a> Decision<'a> {
-    pub fn into_encoder(self) -> Encoder<'a> {
-        let Analysis { values, settings, best, coded, .. } = self.analysis;
-        let encoder =
-            |choice| Encoder::new(values, settings.value_type, choice, settings.entropy());
-        let Some((proposal, coded)) = self.proposal.zip(coded) else { return encoder(best.choice) };
-        let model = Some(proposal.dictionary.model.clone());
-        let coded = Arc::new(proposal.recode(coded));
-        let choice = Choice { encoding: Encoding::Dictionary, method: Some(coded.clone()), model };
+    /// The encoder, and the keys for other columns if it uses a dictionary.
+    pub fn into_encoder(self) -> (Encoder<'a>, Option<Keys>) {
+        let Analysis { values, settings, best, coding, votes, .. } = self.analysis;
+        let encoder = |choice: Choice| {
+            let ints = settings.ints(choice.has_long_chunks);
+            Encoder::new(values, settings.value_type, choice, ints)
+        };
+        let Some(((proposal, Dictionary { model, .. }), coding)) = self.dictionary.zip(coding)
+        else {
+            return (encoder(best.choice), None);
+        };
+        let encoding = proposal.encoding;
+        let has_long_chunks =
+            encoding == Encoding::Dictionary && coding.wants_long_chunks(proposal.code_bytes);
+        let (coded, keys) = proposal.into_method(coding, votes, &model);
+        let choice =
+            Choice { model: Some(model), has_long_chunks, ..Choice::of(encoding, coded.clone()) };
         let mut encoder = encoder(choice);
         encoder.dictionary = Some(coded);
-        encoder
+        (encoder, Some(keys))
     }
 }

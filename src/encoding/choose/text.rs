@@ -5,7 +5,9 @@
 use super::numbers::Scored;
 use super::settings::Settings;
 use crate::encoding::codec::{Trained, Training};
-use crate::encoding::encoder::{Choice, store_model};
+use crate::encoding::codecs::zstd;
+use crate::encoding::encoder::Choice;
+use crate::encoding::model::StoredModel;
 use crate::encoding::{ByteValues, Encoding, Profile, Values, sample};
 
 /// About the memory that a trained method holds.
@@ -14,6 +16,10 @@ const TRAINED_BYTES: usize = 512 << 10;
 const MAX_TRAINING_BYTES: usize = 700 << 10;
 /// The bytes that training again must be expected to save, for each byte that it makes of its sample.
 const TRAINING_PRICE: f64 = 0.25;
+/// About what the length of a string takes.
+const LENGTH_BYTES: f64 = 0.4;
+/// Only long repeats get text below this score, so without those no trial is worth its time.
+const BEST_USUAL_SCORE: f64 = 0.15;
 
 /// A choice, and how well it and LZ4 did on the text that it was made for.
 #[derive(Clone)]
@@ -37,7 +43,9 @@ pub fn choose(
     previous: &mut Option<TextChoice>,
 ) -> Scored {
     let plain = Scored { choice: Choice::PLAIN, score: 1.0 };
-    if text.data.is_empty() || settings.forced == Some(Encoding::Plain) {
+    let is_short = text.data.len() < 64 * text.len();
+    let is_beaten = to_beat < BEST_USUAL_SCORE && (is_short || to_beat < BEST_USUAL_SCORE / 16.0);
+    if text.data.is_empty() || settings.forced == Some(Encoding::Plain) || is_beaten {
         return plain;
     }
     let mut trials = Trials::new(text, settings);
@@ -77,12 +85,32 @@ impl<'a> Trials<'a> {
         Choice::prepare(encoding, &no_sample, self.settings.profile).unwrap_or(Choice::PLAIN)
     }
 
+    /// As much of the text as one long chunk holds.
+    fn window(&self) -> &'a [u8] {
+        &self.text.data[..self.text.data.len().min(self.settings.long_chunk_bytes())]
+    }
+
     /// The bytes that a choice makes of each byte.
     fn ratio(&self, choice: &Choice) -> f64 {
-        let is_block_codec = choice.encoding.codec().is_block_codec;
-        let sample = if is_block_codec { &self.blocks } else { &self.stretches };
-        let bytes = choice.method.as_ref().and_then(|method| method.measure(sample));
+        let sample = match choice.encoding.codec().is_block_codec {
+            true if choice.has_long_chunks => &ByteValues::from_iter([self.window()]),
+            true => &self.blocks,
+            false => &self.stretches,
+        };
+        let bytes = choice
+            .method
+            .as_ref()
+            .and_then(|method| method.measure(sample, self.settings.ints(false)));
         bytes.map_or(1.0, |bytes| bytes as f64 / sample.data.len() as f64)
+    }
+
+    /// The score of the strings, lengths and all, if their bytes shrink to `ratio`.
+    fn score(&self, choice: &Choice, ratio: f64, model_bytes: f64) -> f64 {
+        let text_bytes = self.text.data.len() as f64;
+        let count = self.text.len() as f64;
+        let bytes = ratio * text_bytes + LENGTH_BYTES * count + model_bytes;
+        let penalty = if choice.has_long_chunks { self.settings.long_chunk_penalty() } else { 1.0 };
+        penalty * self.settings.score(choice.encoding, bytes / (text_bytes + 4.0 * count))
     }
 
     /// An earlier choice, unless it has by now lost more than training again would cost.
@@ -91,15 +119,21 @@ impl<'a> Trials<'a> {
         if bytes >= 4 * old.bytes {
             return None;
         }
-        let ratio = self.ratio(&old.choice);
         // LZ4 tells how much of a change is in the text itself, where no training would help.
         let expected = old.ratio * self.lz4_ratio / old.lz4_ratio;
+        let is_slow_to_try = old.choice.has_long_chunks;
+        if is_slow_to_try && !sample::has_repeats(self.window(), 1) {
+            return None;
+        }
+        let ratio = if is_slow_to_try { expected } else { self.ratio(&old.choice) };
         let overfit = old.choice.method.as_ref()?.overfit();
         old.lost_bytes += (ratio - overfit * expected).max(0.0) * bytes as f64;
         let price = TRAINING_PRICE * old.bytes.min(MAX_TRAINING_BYTES) as f64 * old.ratio;
         let holds = old.lost_bytes < price && self.lz4_ratio > old.lz4_ratio / 2.0;
-        let score = self.settings.score(old.choice.encoding, ratio);
-        holds.then(|| Scored { choice: old.choice.clone(), score })
+        holds.then(|| Scored {
+            choice: old.choice.clone(),
+            score: self.score(&old.choice, ratio, 0.0),
+        })
     }
 
     fn run(&mut self, to_beat: f64) {
@@ -114,34 +148,43 @@ impl<'a> Trials<'a> {
             if choice.method.is_some()
                 && (is_forced || self.text.data.len() >= 64 && !is_outclassed)
             {
-                block_ratio = self.consider(choice, 0);
+                block_ratio = self.consider(choice);
             }
         }
-        // Symbols seldom do much better than zstd, so it shows when to skip their training.
-        let to_beat = self.best.as_ref().map_or(to_beat, |best| best.score.min(to_beat));
-        let hoped_for = self.settings.score(Encoding::OnPair, 0.65 * block_ratio);
-        if !is_forced && (block_ratio > 0.85 || to_beat < hoped_for) {
-            return;
+        let is_long = self.text.data.len() > 2 * sample::BLOCK_BYTES;
+        if !is_forced
+            && is_long
+            && (profile == Profile::Compact || sample::has_repeats(self.window(), 1))
+        {
+            let method = zstd::for_long_chunks(profile);
+            self.consider(Choice { has_long_chunks: true, ..Choice::of(Encoding::Zstd, method) });
         }
+        let best_ratio = self.best.as_ref().map_or(1.0, |best| best.ratio).min(block_ratio) * 0.7;
         let training = Training { text: self.text, profile, is_forced, block_ratio };
         for encoding in self.settings.candidates() {
-            if let Some(Trained { method, model }) = (encoding.codec().train)(&training) {
-                let stored = Some(store_model(encoding, &model));
-                self.consider(
-                    Choice { encoding, method: Some(method), model: stored },
-                    model.len(),
-                );
+            // No model does much better than zstd alone, so that shows when to skip training.
+            let hoped_for = self.score(&Choice { encoding, ..Choice::PLAIN }, best_ratio, 0.0);
+            let to_beat = self.best.as_ref().map_or(to_beat, |best| best.score.min(to_beat));
+            let is_outdone =
+                encoding == Encoding::Zstd && self.settings.allows(Encoding::ZstdDictionary);
+            if !is_outdone
+                && (is_forced || block_ratio < 0.85 && hoped_for < to_beat)
+                && let Some(Trained { method, model }) = (encoding.codec().train)(&training)
+            {
+                let model = Some(StoredModel::new(encoding, model));
+                self.consider(Choice { model, ..Choice::of(encoding, method) });
             }
         }
     }
 
     /// Keeps the choice if it is the best so far, and returns its ratio.
-    fn consider(&mut self, choice: Choice, model_bytes: usize) -> f64 {
+    fn consider(&mut self, choice: Choice) -> f64 {
         let bytes = self.text.data.len();
         let ratio = self.ratio(&choice);
-        // A model mostly serves later tasks too.
-        let model_ratio = model_bytes as f64 / bytes as f64 / 2.0;
-        let score = self.settings.score(choice.encoding, ratio) + model_ratio;
+        // A full task's model mostly serves later tasks too.
+        let tasks = if bytes > 3 << 19 { 3.0 } else { 1.0 };
+        let model_bytes = choice.model.as_ref().map_or(0, |model| model.bytes().len());
+        let score = self.score(&choice, ratio, model_bytes as f64 / tasks);
         if self.best.as_ref().is_none_or(|best| score < best.score) {
             let lz4_ratio = self.lz4_ratio;
             self.best =

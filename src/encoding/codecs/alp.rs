@@ -20,12 +20,8 @@ use crate::{Error, Result, kernel};
 pub const CODEC: Codec = Codec {
     name: "alp",
     suits: |value_type| matches!(value_type, ValueType::Float(4 | 8)),
-    decode_time: |_| 0.04,
-    prepare: |sample, _| match sample {
-        Values::I32(floats) => Some(Arc::new(Scale::choose(floats)?)),
-        Values::I64(floats) => Some(Arc::new(Scale::choose(floats)?)),
-        _ => None,
-    },
+    decode_time: |_| 0.03,
+    prepare: |sample, _| Some(Arc::new(Scale::for_values(sample)?)),
     decode: |body, ranges, _, out| match out {
         Values::I32(floats) => decode(body, ranges, floats),
         Values::I64(floats) => decode(body, ranges, floats),
@@ -42,11 +38,27 @@ const MAGIC: f64 = (3u64 << 51) as f64;
 
 /// An exponent of ten, and whether to multiply by its inverse, as stored.
 #[derive(Clone, Copy)]
-struct Scale(u8);
+pub struct Scale(u8);
 
 impl Scale {
+    pub fn dividing(exponent: u8) -> Self {
+        Self(exponent)
+    }
+
+    pub fn for_values(sample: &Values) -> Option<Self> {
+        match sample {
+            Values::I32(floats) => Self::choose(floats),
+            Values::I64(floats) => Self::choose(floats),
+            _ => None,
+        }
+    }
+
+    pub fn exponent(self) -> u8 {
+        self.0 & !MULTIPLY
+    }
+
     fn power(self) -> f64 {
-        10u64.pow(u32::from(self.0 & !MULTIPLY)) as f64
+        10u64.pow(self.exponent().into()) as f64
     }
 
     /// The scale that stores `sample` in the fewest bits, unless most would be exceptions.
@@ -55,7 +67,7 @@ impl Scale {
         let mut best = None;
         let mut best_bits = usize::MAX;
         for scale in (0..=MAX_EXPONENT).flat_map(|e| [Self(e), Self(e | MULTIPLY)]) {
-            let digit_bits = few.len() * usize::from(scale.0 & !MULTIPLY) * 10 / 3;
+            let digit_bits = few.len() * usize::from(scale.exponent()) * 10 / 3;
             if digit_bits >= best_bits {
                 break;
             }
@@ -72,12 +84,7 @@ impl Scale {
     fn digits<T: Float>(self, values: &[T]) -> Vec<i64> {
         let power = self.power();
         let mut digits = Vec::new();
-        kernel::append_map(&mut digits, values, move |value| {
-            let scaled = value.to_f64() * power;
-            // The bits of a NaN that comes of arithmetic depend on the CPU.
-            let scaled = if scaled.abs() < MAGIC / 4.0 { scaled } else { 0.0 };
-            (scaled + MAGIC).to_bits().wrapping_sub(MAGIC.to_bits()) as i64
-        });
+        kernel::append_map(&mut digits, values, move |value| round(value.to_f64() * power));
         digits
     }
 
@@ -100,11 +107,19 @@ impl Scale {
 impl Method for Scale {
     fn write(&self, source: &mut Source, range: Range<usize>, out: &mut Vec<u8>) -> bool {
         match source.values {
-            Values::I32(floats) => write(&floats[range], *self, &mut source.ints, out),
-            Values::I64(floats) => write(&floats[range], *self, &mut source.ints, out),
+            Values::I32(floats) => write(&floats[range], *self, &[], &mut source.ints, out),
+            Values::I64(floats) => write(&floats[range], *self, &[], &mut source.ints, out),
             _ => false,
         }
     }
+}
+
+/// The nearest integer, with ties to even. A NaN, or a float of 3 * 2^49 or more in size, gives 0.
+#[inline(always)]
+pub fn round(float: f64) -> i64 {
+    // The bits of a NaN that comes of arithmetic depend on the CPU.
+    let float = if float.abs() < MAGIC / 4.0 { float } else { 0.0 };
+    (float + MAGIC).to_bits().wrapping_sub(MAGIC.to_bits()) as i64
 }
 
 #[inline(always)]
@@ -112,9 +127,19 @@ fn to_f64(digits: i64) -> f64 {
     f64::from_bits(MAGIC.to_bits().wrapping_add(digits as u64)) - MAGIC
 }
 
-fn write<T: Float>(values: &[T], scale: Scale, ints: &mut IntWriter, out: &mut Vec<u8>) -> bool {
+/// If there are `predictions`, the digits are stored less those.
+pub fn write<T: Float>(
+    values: &[T],
+    scale: Scale,
+    predictions: &[i64],
+    ints: &mut IntWriter,
+    out: &mut Vec<u8>,
+) -> bool {
     let mut digits = scale.digits(values);
     let places = scale.exceptions(values, &digits);
+    for (digits, predicted) in digits.iter_mut().zip(predictions) {
+        *digits = digits.wrapping_sub(*predicted);
+    }
     out.push(scale.0);
     put_places(out, &places);
     // An exception borrows a neighbour's digits, so that it widens nothing.
@@ -127,10 +152,10 @@ fn write<T: Float>(values: &[T], scale: Scale, ints: &mut IntWriter, out: &mut V
     packed::write(&digits, min_max(&digits, 0), ints, out)
 }
 
-fn decode<T: Float>(body: Body, ranges: &[Range<usize>], out: &mut Vec<T>) -> Result<()> {
-    let Body { mut input, len, .. } = body;
+pub fn decode<T: Float>(body: Body, ranges: &[Range<usize>], out: &mut Vec<T>) -> Result<()> {
+    let Body { mut input, len, mut predictions, .. } = body;
     let scale = Scale(input.byte()?);
-    ensure!(scale.0 & !MULTIPLY <= MAX_EXPONENT, "a decimal exponent out of range");
+    ensure!(scale.exponent() <= MAX_EXPONENT, "a decimal exponent out of range");
     let places = read_places(&mut input, len)?;
     let exceptions = input.take(places.len() * size_of::<T>())?;
     let rank = |bound: usize| places.partition_point(|&place| (place as usize) < bound);
@@ -139,7 +164,14 @@ fn decode<T: Float>(body: Body, ranges: &[Range<usize>], out: &mut Vec<T>) -> Re
     let inverse = 1.0 / power;
     for range in ranges {
         let filled = out.len();
-        if scale.0 & MULTIPLY == 0 {
+        if let Some(predicted) = predictions.split_off(..range.len()) {
+            let mut residuals = Vec::new();
+            digits.decode(range.clone(), &mut residuals, std::convert::identity)?;
+            ensure!(scale.0 & MULTIPLY == 0, "residuals with a scale that multiplies");
+            kernel::append_zip(out, &residuals, predicted, move |residual, predicted| {
+                T::from_f64(to_f64(residual.wrapping_add(predicted)) / power)
+            });
+        } else if scale.0 & MULTIPLY == 0 {
             digits.decode(range.clone(), out, move |digits| T::from_f64(to_f64(digits) / power))?;
         } else {
             digits

@@ -7,6 +7,7 @@ use fsst::{Compressor, ESCAPE_CODE};
 
 use super::symbols;
 use crate::encoding::codec::{Codec, Method, Model, Source, Trained, Training};
+use crate::encoding::ints::{IntOptions, Ints};
 use crate::encoding::{ByteValues, ValueType, Values, lengths, sample};
 use crate::error::ensure;
 use crate::kernel::{self, SymbolTable};
@@ -24,7 +25,7 @@ pub const CODEC: Codec = Codec {
     read_model,
     decode: |body, ranges, scratch, out| {
         symbols::decode(body, ranges, scratch, out, read_codes, |codes, offsets, out| {
-            widen(codes.bytes(), offsets, out)
+            widen(codes.as_flat().unwrap_or_default().bytes(), offsets, out)
         })
     },
     read_symbol_codes: Some(read_codes),
@@ -70,7 +71,7 @@ impl Method for Fsst {
         true
     }
 
-    fn measure(&self, text: &ByteValues) -> Option<usize> {
+    fn measure(&self, text: &ByteValues, _: IntOptions) -> Option<usize> {
         Some(self.encode(text, 0..text.len()).data.len())
     }
 }
@@ -86,8 +87,8 @@ fn read_model(mut input: Input) -> Result<Model> {
     Ok(Model::new(table.memory_size(), table))
 }
 
-fn read_codes(mut input: Input, count: usize) -> Result<Flat> {
-    input.take(count).map(Flat::of_bytes)
+fn read_codes(mut input: Input, count: usize, _: usize) -> Result<Ints> {
+    input.take(count).map(Flat::of_bytes).map(Ints::from)
 }
 
 /// Appends the number of the symbol of each code of the values that `offsets` mark out. An escaped

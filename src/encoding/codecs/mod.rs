@@ -6,12 +6,12 @@ mod symbols;
 use std::fmt;
 use std::str::FromStr;
 
-use super::ValueType;
 use super::codec::Codec;
+use super::{Compatibility, ValueType};
 use crate::{Error, Result};
 
 macro_rules! encodings {
-    ($($(#[$doc:meta])* $variant:ident = $number:literal in $file:ident,)*) => {
+    ($($(#[$doc:meta])* $variant:ident = $number:literal => $codec:path,)*) => {
         /// A way to store values. The numbers are those in the file.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         #[non_exhaustive]
@@ -25,45 +25,62 @@ macro_rules! encodings {
 
             pub(super) fn codec(self) -> &'static Codec {
                 match self {
-                    $(Self::$variant => &$file::CODEC,)*
+                    $(Self::$variant => &$codec,)*
                 }
             }
         }
     };
 }
 
-mod alp;
+pub mod alp;
 pub mod dictionary;
 pub mod fsst;
 mod lz4;
+mod mapped;
+mod markers;
 mod onpair;
 mod packed;
-mod pco;
 pub mod plain;
+pub mod residual;
 mod split;
-mod zstd;
+mod tokens;
+pub mod zstd;
 
 encodings! {
     /// The values as they are.
-    Plain = 0 in plain,
+    Plain = 0 => plain::CODEC,
     /// Numbers as bit-packed offsets from a base, with deltas, runs and patches where they pay.
-    Packed = 1 in packed,
-    /// Codes into a sorted list of the distinct values.
-    Dictionary = 2 in dictionary,
+    Packed = 1 => packed::CODEC,
+    /// Codes into a list of the distinct values.
+    Dictionary = 2 => dictionary::CODEC,
     /// Floats that are short decimals, as their digits.
-    Alp = 3 in alp,
+    Alp = 3 => alp::CODEC,
     /// Floats with their exponents packed apart from the rest.
-    Split = 4 in split,
+    Split = 4 => split::CODEC,
     /// Strings as one-byte codes for symbols of up to 8 bytes.
-    Fsst = 5 in fsst,
+    Fsst = 5 => fsst::CODEC,
     /// Strings as wider codes for symbols of up to 16 bytes.
-    OnPair = 6 in onpair,
+    OnPair = 6 => onpair::CODEC,
     /// LZ4 over a whole chunk.
-    Lz4 = 7 in lz4,
+    Lz4 = 7 => lz4::CODEC,
     /// Zstandard over a whole chunk.
-    Zstd = 8 in zstd,
+    Zstd = 8 => zstd::CODEC,
     /// Entropy coding in place of bit-packing, within any of the others.
-    Pco = 9 in pco,
+    Pco = 9 => markers::PCO,
+    /// Prefix codes in place of bit-packing, within any of the others. Any value can be decoded alone.
+    Entropy = 10 => markers::ENTROPY,
+    /// Codes into a dictionary, as exceptions to a map from another column.
+    Mapped = 11 => mapped::CODEC,
+    /// Numbers as their difference from a sum or a product of other columns.
+    Residual = 12 => residual::CODEC,
+    /// A dictionary of over 65,536 entries or 1 MiB.
+    LargeDictionary = 13 => markers::LARGE_DICTIONARY,
+    /// Keys into versions of a caller's dictionary that grew or came back, which store their entries once.
+    SharedEntries = 14 => markers::SHARED_ENTRIES,
+    /// Strings as OnPair's symbols, with shorter codes for the common ones.
+    Tokens = 15 => tokens::CODEC,
+    /// A shared dictionary for Zstandard that is itself compressed.
+    ZstdDictionary = 16 => zstd::DICTIONARY,
 }
 
 impl Encoding {
@@ -94,6 +111,21 @@ impl Encoding {
     /// Whether this encoding can hold values of that type.
     pub(crate) fn suits(self, value_type: ValueType) -> bool {
         value_type != ValueType::Absent && (self.codec().suits)(value_type)
+    }
+
+    /// Whether a caller can ask for it, for values of that type.
+    pub(crate) fn can_be_forced(self, value_type: ValueType) -> bool {
+        self.suits(value_type) && !self.needs_predictions()
+    }
+
+    /// Whether it stores values against other columns.
+    pub(crate) fn needs_predictions(self) -> bool {
+        self.codec().needs_predictions
+    }
+
+    /// Whether all the releases that `compatibility` names can read it.
+    pub(crate) fn is_within(self, compatibility: Compatibility) -> bool {
+        compatibility == Compatibility::Latest || self as u8 <= Self::Pco as u8
     }
 
     /// Whether no part of a chunk that uses it can be decoded without the rest.

@@ -9,6 +9,7 @@ use onpair::{Config, Dictionary, DictionaryView, MAX_TOKEN_SIZE, MaxDictBits, Pa
 
 use super::symbols;
 use crate::encoding::codec::{Codec, Method, Model, Source, Tokens, Trained, Training};
+use crate::encoding::ints::{IntOptions, IntWriter, Ints};
 use crate::encoding::{ByteValues, ValueType, Values, lengths};
 use crate::error::ensure;
 use crate::kernel::{self, SymbolTable};
@@ -28,10 +29,7 @@ pub const CODEC: Codec = Codec {
     train,
     read_model,
     decode: |body, ranges, scratch, out| {
-        symbols::decode(body, ranges, scratch, out, read_codes, |codes, offsets, out| {
-            codes.unpack(offsets[0] as usize..offsets[offsets.len() - 1] as usize, out);
-            Ok(())
-        })
+        symbols::decode(body, ranges, scratch, out, read_codes, symbols::unpack)
     },
     read_symbol_codes: Some(read_codes),
     ..Codec::DEFAULT
@@ -51,39 +49,69 @@ fn config(&Training { text, block_ratio, .. }: &Training) -> Option<Config> {
 }
 
 fn train(training: &Training) -> Option<Trained> {
-    let text = training.text;
-    if text.data.len() < MIN_TRAINING_BYTES && !training.is_forced {
-        return None;
-    }
-    let parser = Parser::train(&text.data, &text.offsets, config(training)?).ok()?;
-    let symbols = parser.dict.as_view();
-    let mut order: Vec<u16> = (0..=u16::MAX).take(symbols.num_tokens()).collect();
-    order.sort_by_key(|&token| symbols.token(token).len());
-
+    let mut trained = OnPair::train(training)?;
+    let symbols = trained.renumber(|_, symbol| symbol.len());
     let mut counts = [0; MAX_TOKEN_SIZE];
-    let mut stored_codes = vec![0; order.len()];
-    for (code, &token) in order.iter().enumerate() {
-        counts[symbols.token(token).len() - 1] += 1;
-        stored_codes[usize::from(token)] = code as u16;
-    }
+    symbols.iter().for_each(|symbol| counts[symbol.len() - 1] += 1);
     let mut model = Vec::new();
     counts.iter().for_each(|&count| put_varint(&mut model, count));
-    order.iter().for_each(|&token| model.extend_from_slice(symbols.token(token)));
-    Some(Trained { method: Arc::new(OnPair { parser, stored_codes }), model })
+    model.extend(symbols.data);
+    Some(Trained { method: Arc::new(trained), model })
 }
 
-struct OnPair {
+pub struct OnPair {
     parser: Parser,
     /// The stored code of each of the parser's.
     stored_codes: Vec<u16>,
+    /// Whether those go by frequency, and are written as integers of any layout.
+    pub is_ranked: bool,
 }
 
 impl OnPair {
+    pub fn train(training: &Training) -> Option<Self> {
+        let text = training.text;
+        if text.data.len() < MIN_TRAINING_BYTES && !training.is_forced {
+            return None;
+        }
+        let parser = Parser::train(&text.data, &text.offsets, config(training)?).ok()?;
+        let stored_codes = vec![0; parser.dict.as_view().num_tokens()];
+        Some(Self { parser, stored_codes, is_ranked: false })
+    }
+
+    pub fn symbol_count(&self) -> usize {
+        self.stored_codes.len()
+    }
+
+    /// Stores the symbols in the order of a key of their codes and bytes, and returns them in that order.
+    pub fn renumber<K: Ord>(&mut self, key: impl Fn(usize, &[u8]) -> K) -> ByteValues {
+        let symbols = self.parser.dict.as_view();
+        let mut order: Vec<u16> = (0..=u16::MAX).take(self.stored_codes.len()).collect();
+        order.sort_by_cached_key(|&code| key(code.into(), symbols.token(code)));
+        for (stored, &code) in (0..=u16::MAX).zip(&order) {
+            self.stored_codes[usize::from(code)] = stored;
+        }
+        order.iter().map(|&code| symbols.token(code)).collect()
+    }
+
+    fn write_codes(&self, codes: &[u16], ints: &mut IntWriter, out: &mut Vec<u8>) {
+        let stored = |code: u16| self.stored_codes[usize::from(code)];
+        put_varint(out, codes.len() as u64);
+        if self.is_ranked {
+            ints.write_unordered(
+                &Vec::from_iter(codes.iter().map(|&code| stored(code).into())),
+                out,
+            );
+        } else {
+            out.push(self.width() as u8);
+            kernel::pack(codes, self.width(), out, |code| stored(code).into());
+        }
+    }
+
     fn width(&self) -> u32 {
         bit_width(self.stored_codes.len() as u64 - 1)
     }
 
-    fn parse(&self, strings: &ByteValues) -> Option<Tokens> {
+    pub fn parse(&self, strings: &ByteValues) -> Option<Tokens> {
         let column = self.parser.parse(&strings.data, &strings.offsets).ok()?;
         Some(Tokens { codes: column.codes, offsets: column.row_offsets })
     }
@@ -97,14 +125,14 @@ impl Method for OnPair {
         let Some(Tokens { codes, offsets }) = &source.tokens else { return false };
         lengths::write(&offsets[range.start..=range.end], &mut source.ints, out);
         let codes = &codes[offsets[range.start] as usize..offsets[range.end] as usize];
-        put_varint(out, codes.len() as u64);
-        out.push(self.width() as u8);
-        kernel::pack(codes, self.width(), out, |code| self.stored_codes[usize::from(code)].into());
+        self.write_codes(codes, &mut source.ints, out);
         true
     }
 
-    fn measure(&self, text: &ByteValues) -> Option<usize> {
-        Some(self.parse(text)?.offsets[text.len()] as usize * self.width() as usize / 8)
+    fn measure(&self, text: &ByteValues, ints: IntOptions) -> Option<usize> {
+        let mut out = Vec::new();
+        self.write_codes(&self.parse(text)?.codes, &mut IntWriter::new(ints), &mut out);
+        Some(out.len())
     }
 
     fn overfit(&self) -> f64 {
@@ -122,8 +150,8 @@ fn read_model(mut input: Input) -> Result<Model> {
     Ok(Model::new(table.memory_size(), table))
 }
 
-fn read_codes(mut input: Input, needed: usize) -> Result<Flat> {
+fn read_codes(mut input: Input, needed: usize, _: usize) -> Result<Ints> {
     let count = input.count(input.0.len())?;
     ensure!(needed <= count, "fewer codes than the lengths say");
-    Flat::read(&mut input, count)
+    Flat::read(&mut input, count).map(Ints::from)
 }

@@ -14,11 +14,12 @@ use crate::{Error, Result, kernel};
 pub const CODEC: Codec = Codec {
     name: "packed",
     suits: |value_type| value_type != ValueType::Bytes,
+    decode_time: |_| 0.03,
     prepare: |_, _| Some(Arc::new(write_range)),
     decode: |mut body, ranges, _, out| {
         with_numbers!(out, out => {
                 let packed = Packed::read(&mut body.input, body.len)?;
-                ranges.iter().try_for_each(|range| packed.decode(range.clone(), out, |value| value))
+                ranges.iter().try_for_each(|range| packed.decode(range.clone(), out, std::convert::identity))
             },
             _ => Err(Error::corrupt("packed strings")),
         )

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use crate::encoding::codec::{Body, Method, Scratch, Source};
+use crate::encoding::ints::IntOptions;
 use crate::encoding::{ByteValues, Number, Values, lengths, with_numbers};
 use crate::error::ensure;
 use crate::wire::Input;
@@ -52,11 +53,11 @@ impl<F: Fn(&[u8], &mut Vec<u8>) -> bool + Send + Sync> Method for Compressor<F> 
         let raw = source.values.raw(range.clone());
         write_lengths(source, range, out);
         let start = out.len();
-        let least_gain = raw.len() / if source.ints.entropy { 128 } else { 20 };
+        let least_gain = raw.len() / if source.ints.options.pco { 128 } else { 20 };
         self.0(raw, out) && out.len() - start + least_gain < raw.len()
     }
 
-    fn measure(&self, blocks: &ByteValues) -> Option<usize> {
+    fn measure(&self, blocks: &ByteValues, _: IntOptions) -> Option<usize> {
         let mut out = Vec::new();
         blocks.iter().all(|block| self.0(block, &mut out)).then_some(out.len())
     }

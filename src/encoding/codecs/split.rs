@@ -17,7 +17,7 @@ use crate::{Error, Result, kernel};
 pub const CODEC: Codec = Codec {
     name: "split",
     suits: |value_type| matches!(value_type, ValueType::Float(_)),
-    decode_time: |_| 0.04,
+    decode_time: |_| 0.03,
     prepare: |_, _| Some(Arc::new(write_range)),
     decode: |body, ranges, scratch, out| match out {
         Values::I16(floats) => decode(body, ranges, &mut scratch.codes, floats),
@@ -66,7 +66,8 @@ fn write<T: Float>(values: &[T], ints: &mut IntWriter, out: &mut Vec<u8>) {
         let bits = value.low_bits();
         (bits & mantissa_mask::<T>()) >> zeros | bits >> sign_bit::<T>() << kept
     });
-    ints.write(&exponents, out);
+    // Beside the mantissas, a bit less of exponent is worth much less time.
+    ints.write_at_price(&exponents, 3.0, out);
 }
 
 fn decode<T: Float>(

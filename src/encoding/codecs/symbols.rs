@@ -3,11 +3,16 @@
 use std::ops::Range;
 
 use crate::encoding::codec::{Body, ReadCodes, Scratch};
+use crate::encoding::ints::Ints;
 use crate::encoding::{Values, lengths};
 use crate::error::ensure;
 use crate::kernel::{self, SymbolTable};
-use crate::wire::Flat;
 use crate::{Error, Result, memory};
+
+/// For codes that are the numbers of their symbols.
+pub fn unpack(codes: &Ints, offsets: &[u32], out: &mut Vec<u32>) -> Result<()> {
+    codes.decode_narrow(offsets[0] as usize..offsets[offsets.len() - 1] as usize, out)
+}
 
 /// Decodes a body. `unpack` appends the symbol of each code of the strings that some offsets mark out.
 pub fn decode(
@@ -16,20 +21,20 @@ pub fn decode(
     Scratch { offsets, codes, .. }: &mut Scratch,
     out: &mut Values,
     read_codes: ReadCodes,
-    unpack: impl Fn(Flat, &[u32], &mut Vec<u32>) -> Result<()>,
+    unpack: impl Fn(&Ints, &[u32], &mut Vec<u32>) -> Result<()>,
 ) -> Result<()> {
     let Values::Bytes(out) = out else { return Err(Error::corrupt("symbols for numbers")) };
     let table: &SymbolTable = body.required_model()?;
     let end = ranges[ranges.len() - 1].end;
     lengths::read(&mut body.input, body.len, end, offsets)?;
-    let stored = read_codes(body.input, offsets[end] as usize)?;
+    let stored = read_codes(body.input, offsets[end] as usize, body.max_bytes)?;
     let max_len = out.data.len() + body.max_bytes;
     for range in ranges {
         let offsets = &offsets[range.start..=range.end];
         codes.clear();
         memory::reserve(codes, 1 + (offsets[range.len()] - offsets[0]) as usize)?;
         codes.push(out.data.len() as u32);
-        unpack(stored, offsets, codes)?;
+        unpack(&stored, offsets, codes)?;
         ensure!(table.expand(&mut codes[1..], &mut out.data), "a code outside its table");
         // Expanding has turned each code into the end of its symbol, and a string ends with its last.
         let ends = codes.as_slice();

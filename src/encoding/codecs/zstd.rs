@@ -1,111 +1,97 @@
 //! One Zstandard frame for each chunk, which may start from a shared dictionary of raw content.
 
-use std::cell::RefCell;
-use std::io::Cursor;
 use std::sync::Arc;
 
-use zstd::zstd_safe::{self, CCtx, CDict, DCtx, DDict};
+use zstd::zstd_safe::{CDict, DDict};
 
 use super::raw::{self, Compressor};
-use crate::encoding::Profile;
 use crate::encoding::codec::{Codec, Method, Model, Trained, Training};
+use crate::encoding::{Profile, ValueType, zstd_frame};
 use crate::error::ensure;
-use crate::wire::Input;
+use crate::wire::put_varint;
 use crate::{Result, memory};
 
 /// The least text that pays for a dictionary.
-const MIN_TRAINING_BYTES: usize = 2 << 20;
+const MIN_TRAINING_BYTES: usize = 256 << 10;
 const DICTIONARY_BYTES: usize = 96 << 10;
-/// The bytes of a dictionary that are taken from one place.
-const SEGMENT_BYTES: usize = 512;
+/// The bytes of a dictionary that are taken from one place: one string, within these bounds.
+const SEGMENT_BYTES: [usize; 2] = [512, 16 << 10];
 
 pub const CODEC: Codec = Codec {
     name: "zstd",
     is_block_codec: true,
-    decode_time: |ratio| 0.5 + 2.0 * ratio,
-    prepare: |_, profile| Some(method(profile, None)),
-    train,
-    read_model,
+    // With the price of a lookup, which decodes a whole chunk.
+    decode_time: |ratio| 0.5 + 4.5 * ratio,
+    prepare: |_, profile| Some(method(level(profile), None)),
+    train: |training| train(training).filter(|_| training.profile == Profile::Compact),
+    read_model: |input| parse(input.0),
     decode: |body, ranges, scratch, out| {
         raw::decode_block(body, ranges, scratch, out, |frame, len, out| {
-            decompress(frame, len, body.model(), out)
+            zstd_frame::decompress(frame.0, len, body.model(), out)
         })
     },
     ..Codec::DEFAULT
 };
 
-thread_local! {
-    // A context is large and slow to make, so each thread keeps one of each.
-    static COMPRESSOR: RefCell<Option<CCtx<'static>>> = RefCell::default();
-    static DECOMPRESSOR: RefCell<Option<DCtx<'static>>> = RefCell::default();
-}
+/// The same chunks as those of [`CODEC`], with a smaller model.
+pub const DICTIONARY: Codec = Codec {
+    name: "zstd-dictionary",
+    suits: |value_type| value_type == ValueType::Bytes,
+    prepare: |_, _| None,
+    train: |training| {
+        let Trained { method, model: content } = train(training)?;
+        let mut model = Vec::new();
+        put_varint(&mut model, content.len() as u64);
+        let level = level(training.profile) + 4;
+        zstd_frame::compress(&content, level, None, &mut model).then_some(Trained { method, model })
+    },
+    read_model: |mut input| {
+        let len = input.count(1 << 20)?;
+        let mut content = Vec::new();
+        zstd_frame::decompress(input.0, len, None, &mut content)?;
+        parse(&content)
+    },
+    ..CODEC
+};
 
 fn level(profile: Profile) -> i32 {
     match profile {
         Profile::Balanced => 1,
-        Profile::Compact => 5,
+        Profile::Compact => 7,
     }
 }
 
-fn method(profile: Profile, dictionary: Option<CDict<'static>>) -> Arc<dyn Method> {
+/// The lowest levels look back only a short way.
+pub fn for_long_chunks(profile: Profile) -> Arc<dyn Method> {
+    method(level(profile).max(3), None)
+}
+
+fn method(level: i32, dictionary: Option<CDict<'static>>) -> Arc<dyn Method> {
     Arc::new(Compressor(move |raw: &[u8], out: &mut Vec<u8>| {
-        let Ok(mut end) = appender(out, zstd_safe::compress_bound(raw.len())) else { return false };
-        let Some(mut context) = COMPRESSOR.take().or_else(CCtx::try_create) else { return false };
-        let written = match &dictionary {
-            Some(dictionary) => context.compress_using_cdict(&mut end, raw, dictionary),
-            None => context.compress(&mut end, raw, level(profile)),
-        };
-        COMPRESSOR.set(Some(context));
-        written.is_ok()
+        zstd_frame::compress(raw, level, dictionary.as_ref(), out)
     }))
 }
 
 /// Makes a dictionary of segments from all over the text.
 fn train(&Training { text, profile, .. }: &Training) -> Option<Trained> {
-    if profile != Profile::Compact || text.data.len() < MIN_TRAINING_BYTES {
+    if text.data.len() < MIN_TRAINING_BYTES {
         return None;
     }
-    let stride = text.data.len() / (DICTIONARY_BYTES / SEGMENT_BYTES);
+    let size = DICTIONARY_BYTES.min(text.data.len() / 16);
+    let segment = (text.data.len() / text.len()).clamp(SEGMENT_BYTES[0], SEGMENT_BYTES[1]);
     // The leading zero keeps zstd from taking the content for a dictionary in its own format.
     let mut content = vec![0];
-    for part in text.data.chunks(stride) {
-        content.extend(part.iter().take(SEGMENT_BYTES));
+    for part in text.data.chunks(text.data.len() / (size / segment)) {
+        content.extend(part.iter().take(segment));
     }
-    let dictionary = CDict::try_create(&content, level(profile))?;
-    Some(Trained { method: method(profile, Some(dictionary)), model: content })
+    // The lowest levels find little in a dictionary.
+    let dictionary = CDict::try_create(&content, level(profile).max(3))?;
+    Some(Trained { method: method(level(profile), Some(dictionary)), model: content })
 }
 
-fn read_model(Input(content): Input) -> Result<Model> {
+fn parse(content: &[u8]) -> Result<Model> {
     ensure!(content.starts_with(&[0]), "a bad zstd dictionary");
     let dictionary = DDict::try_create(content);
     let dictionary = dictionary.ok_or_else(|| memory::out_of_memory("a zstd dictionary"))?;
     Ok(Model::new(dictionary.sizeof(), dictionary))
-}
-
-fn decompress(
-    Input(frame): Input,
-    len: usize,
-    dictionary: Option<&DDict<'static>>,
-    out: &mut Vec<u8>,
-) -> Result<()> {
-    // A block of four bytes stands for at most 128 KiB.
-    ensure!(len >> 15 <= frame.len(), "a zstd frame is too short for its values");
-    let mut end = appender(out, len)?;
-    let context = DECOMPRESSOR.take().or_else(DCtx::try_create);
-    let mut context = context.ok_or_else(|| memory::out_of_memory("a zstd decoder"))?;
-    let written = match dictionary {
-        Some(dictionary) => context.decompress_using_ddict(&mut end, frame, dictionary),
-        None => context.decompress(&mut end, frame),
-    };
-    DECOMPRESSOR.set(Some(context));
-    ensure!(written == Ok(len), "a zstd frame doesn't hold its values");
-    Ok(())
-}
-
-fn appender(out: &mut Vec<u8>, capacity: usize) -> Result<Cursor<&mut Vec<u8>>> {
-    memory::reserve(out, capacity)?;
-    let start = out.len() as u64;
-    let mut cursor = Cursor::new(out);
-    cursor.set_position(start);
-    Ok(cursor)
 }

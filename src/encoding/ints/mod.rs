@@ -1,14 +1,17 @@
 //! Unsigned integers: what numbers, lengths, codes, digits and exponents all come down to.
 
+mod bins;
 mod blocks;
 mod delta;
 mod layout;
+mod mask;
 mod pco;
 mod reader;
+mod repeats;
 mod runs;
 mod word;
 mod writer;
 
 pub use reader::Ints;
 pub use word::{BLOCK, Word};
-pub use writer::IntWriter;
+pub use writer::{IntOptions, IntWriter, LayoutsUsed};

@@ -1,5 +1,6 @@
 //! The two widths of stored integers.
 
+use std::borrow::Cow;
 use std::hash::Hash;
 
 use crate::kernel;
@@ -20,10 +21,12 @@ pub trait Word: Copy + Default + Ord + Hash + Into<u64> + pco::data_types::Numbe
     fn rotate(self, bits: u32) -> Self;
     /// See [`kernel::running_sum`].
     fn running_sum(values: &mut [Self], start: Self);
+    /// The same values in 32 bits, if they fit.
+    fn narrow(values: &[Self]) -> Option<Cow<'_, [u32]>>;
 }
 
 macro_rules! word {
-    ($word:ty, $signed:ty, $running_sum:expr) => {
+    ($word:ty, $signed:ty, $running_sum:expr, $narrow:expr) => {
         impl Word for $word {
             const BITS: u32 = <$word>::BITS;
             const MAX: Self = <$word>::MAX;
@@ -50,13 +53,24 @@ macro_rules! word {
             fn running_sum(values: &mut [Self], start: Self) {
                 $running_sum(values, start);
             }
+            fn narrow(values: &[Self]) -> Option<Cow<'_, [u32]>> {
+                $narrow(values)
+            }
         }
     };
 }
-word!(u32, i32, kernel::running_sum);
-word!(u64, i64, |values: &mut [u64], mut sum: u64| {
+word!(u32, i32, kernel::running_sum, |values| Some(Cow::Borrowed(values)));
+word!(u64, i64, running_sum_wide, narrow_wide);
+
+fn running_sum_wide(values: &mut [u64], mut sum: u64) {
     for value in values {
         sum = sum.wrapping_add(*value);
         *value = sum;
     }
-});
+}
+
+fn narrow_wide(values: &[u64]) -> Option<Cow<'_, [u32]>> {
+    let all = values.iter().fold(0, |all, value| all | value);
+    u32::try_from(all).ok()?;
+    Some(values.iter().map(|&value| value as u32).collect())
+}

@@ -147,8 +147,10 @@ impl Loader {
                 return Ok(dictionary(ArrayData::new_empty(node.field.data_type())));
             }
             let cache = &self.scheduler.file.cache;
-            let version = version_at(&column.dictionaries[tree - 1], row);
-            let key = Key::Dictionary((column.position as u64) << 32 | tree as u64, version);
+            let key = Key::Dictionary(
+                (column.position as u64) << 32 | tree as u64,
+                [rows.start, rows.end],
+            );
             if let [Some(cached)] = cache.get::<ArrayData>([key].into_iter()).as_slice() {
                 return Ok(dictionary(ArrayData::clone(cached)));
             }

@@ -176,7 +176,10 @@ fn append_values(
         kernel::append_map(keys, stream.codes(chunk.ranges(), scratch)?, move |code| first + code);
         return Ok(());
     }
-    if let Some(shared) = chunk.shared.filter(|_| stream.is_opaque() && !chunk.wanted.all) {
+    if let Some(shared) = chunk
+        .shared
+        .filter(|_| stream.is_opaque() && !stream.needs_predictions() && !chunk.wanted.all)
+    {
         let all = shared.get_or_init(|| stream.decode_all(scratch));
         leaf.values.gather(all.as_ref().map_err(Error::clone)?, chunk.ranges().iter().cloned());
     } else {

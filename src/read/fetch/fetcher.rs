@@ -60,6 +60,11 @@ impl Fetcher {
 
     /// The next batch, of which there must be one.
     pub async fn next(&mut self) -> Result<Fetched> {
+        let columns = self.planner.missing_references();
+        if !columns.is_empty() {
+            let references = self.scheduler.file.references(&columns, &self.scheduler.jobs).await?;
+            self.planner.add_references(&columns, references);
+        }
         loop {
             let rows = self.planner.propose();
             let count = rows.count();

@@ -14,7 +14,8 @@ use crate::process::PerProcess;
 pub enum Key {
     Header(u64, usize),
     Model(u64, Block),
-    Dictionary(u64, usize),
+    /// With the start and the end of its entries.
+    Dictionary(u64, [u64; 2]),
 }
 
 #[derive(Clone)]

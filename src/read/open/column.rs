@@ -52,7 +52,7 @@ impl OpenColumn {
 
     pub fn tree_rows(&self, tree: usize) -> u64 {
         let Some(dictionary) = tree.checked_sub(1) else { return self.rows };
-        self.dictionaries[dictionary].last().map_or(0, |version| version.entries.end)
+        self.dictionaries[dictionary].iter().map(|version| version.entries.end).max().unwrap_or(0)
     }
 
     /// The leaves of all its trees.
@@ -74,6 +74,10 @@ impl OpenColumn {
         let bytes = self.stored_leaves[leaf].clone();
         let meta = LeafMeta::decode(bytes, self.tree_rows(tree), self.file_len)?;
         Encoding::check_known(meta.encodings)?;
+        if let Some(relation) = &meta.relation {
+            relation.check()?;
+            ensure!(leaf == 0 && self.shape.leaves[0].can_relate(), "a relation of a nested field");
+        }
         let id = (self.position as u64) << 32 | leaf as u64;
         Ok(OpenLeaf { id, tree, shape: self.shape.leaves[leaf].clone(), meta })
     }

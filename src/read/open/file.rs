@@ -5,7 +5,7 @@ use std::sync::Arc;
 use once_cell::race::OnceBox;
 
 use super::cache::Cache;
-use super::column::OpenColumn;
+use super::column::{OpenColumn, OpenLeaf};
 use super::projection::{Output, Projection};
 use crate::column::{ColumnPath, PathStep, ResolvedPath, StringLayout};
 use crate::format::{Directory, FOOTER_LEN, Footer, decode_footer};
@@ -89,6 +89,21 @@ impl OpenFile {
 
     pub fn column(&self, position: usize) -> Option<&Arc<OpenColumn>> {
         self.columns.get(position)?.get()
+    }
+
+    /// The leaf of each of these columns, which others lean on.
+    pub async fn references(
+        &self,
+        positions: &[usize],
+        jobs: &JobQueue,
+    ) -> Result<Vec<Arc<OpenLeaf>>> {
+        self.open_columns(positions.to_vec(), jobs).await?;
+        let reference = |&position: &usize| {
+            let leaf = self.column(position).map(|column| column.leaf(0, 0)).transpose()?;
+            let leaf = leaf.filter(|leaf| leaf.shape.can_relate() && leaf.meta.relation.is_none());
+            leaf.ok_or_else(|| Error::corrupt(format!("no column can lean on column #{position}")))
+        };
+        positions.iter().map(reference).collect()
     }
 
     /// The columns that have to be open for [`Self::resolve`] to find `path`.

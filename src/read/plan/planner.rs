@@ -15,6 +15,7 @@ use crate::read::open::OpenLeaf;
 
 pub struct Planner {
     pub leaves: Arc<[Arc<OpenLeaf>]>,
+    references: References,
     pub remaining: Remaining,
     pub size: BatchSize,
     /// The next batch lies within these rows, as its first row must.
@@ -23,12 +24,16 @@ pub struct Planner {
     fixed_row_size: u64,
 }
 
+/// The columns that any leaf leans on, in ascending order, each with its place among the leaves.
+type References = Option<Arc<[(usize, usize)]>>;
+
 /// The rows of one batch, and the pages that hold them.
 pub struct Plan {
     pub rows: BatchRows,
     /// An estimate.
     pub decoded_size: u64,
     pub leaves: Arc<[Arc<OpenLeaf>]>,
+    references: References,
     /// By leaf, then in order.
     pub pages: Vec<PagePlan>,
 }
@@ -63,7 +68,38 @@ impl Planner {
         let fixed = leaves.iter().filter(|leaf| !leaf.shape.varies());
         let fixed_row_size =
             fixed.map(|leaf| leaf.shape.slot_sizes[0]).fold(0, u64::saturating_add);
-        Self { leaves, remaining, size, bounds: 0..u64::MAX, fixed_row_size }
+        Self { leaves, references: None, remaining, size, bounds: 0..u64::MAX, fixed_row_size }
+    }
+
+    /// The columns that its leaves lean on, in ascending order, unless it has been given those.
+    pub fn missing_references(&self) -> Vec<usize> {
+        let leaves = self.leaves.iter().filter(|_| self.references.is_none());
+        let relations = leaves.filter_map(|leaf| leaf.meta.relation.as_ref());
+        let mut columns = Vec::from_iter(relations.flat_map(|relation| relation.columns()));
+        columns.sort_unstable();
+        columns.dedup();
+        columns
+    }
+
+    /// Plans the leaves of those columns too, after its own.
+    pub fn add_references(&mut self, columns: &[usize], references: Vec<Arc<OpenLeaf>>) {
+        let mut places = vec![None; references.len()];
+        for (place, leaf) in self.leaves.iter().enumerate() {
+            if let Ok(at) = references.binary_search_by_key(&leaf.id, |reference| reference.id) {
+                places[at] = Some(place);
+            }
+        }
+        let mut more = Vec::new();
+        let places = places.into_iter().zip(references).map(|(place, reference)| {
+            place.unwrap_or_else(|| {
+                more.push(reference);
+                self.leaves.len() + more.len() - 1
+            })
+        });
+        self.references = Some(columns.iter().copied().zip(places).collect());
+        if !more.is_empty() {
+            self.leaves = self.leaves.iter().cloned().chain(more).collect();
+        }
     }
 
     /// The next rows, cut by the sizes of whole pages so as not to need the headers of far too many.
@@ -107,7 +143,13 @@ impl Planner {
             varying.map(|page| decoded_size(&page.header, rows)).fold(0, u64::saturating_add)
         });
         pages.retain(|page| rows.selection.meets(page.header.touched_rows(0..page.header.len())));
-        Plan { rows, decoded_size, leaves: self.leaves.clone(), pages }
+        Plan {
+            rows,
+            decoded_size,
+            leaves: self.leaves.clone(),
+            references: self.references.clone(),
+            pages,
+        }
     }
 
     /// Drops rows from the end until they fit a batch, and returns their decoded size.
@@ -124,6 +166,12 @@ impl Planner {
 }
 
 impl Plan {
+    /// The place among its leaves of a column that another leans on.
+    pub fn reference(&self, column: usize) -> Option<usize> {
+        let references = self.references.as_ref()?;
+        references.binary_search_by_key(&column, |entry| entry.0).ok().map(|at| references[at].1)
+    }
+
     pub fn pages_of(&self, leaf: usize) -> impl Iterator<Item = &PageHeader> {
         let first = self.pages.partition_point(|page| page.leaf < leaf);
         self.pages[first..]

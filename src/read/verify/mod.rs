@@ -16,7 +16,7 @@ use super::fetch::Scheduler;
 use super::open::OpenColumn;
 use super::{Query, scan};
 use crate::filter::Selection;
-use crate::format::MAGIC;
+use crate::format::{MAGIC, Version};
 use crate::{Error, Result};
 
 /// How often the rows of one column are halved to find the invalid ones. It bounds the time.
@@ -119,8 +119,10 @@ fn table_rows(column: &OpenColumn, tree: usize, rows: Range<u64>) -> Range<u64> 
     let versions = &column.dictionaries[tree - 1];
     let end = column.tree_rows(outer);
     let first_row = |at: usize| versions.get(at).map_or(end, |version| version.first_row.min(end));
-    let first = versions.partition_point(|version| version.entries.end <= rows.start);
-    let after = versions.partition_point(|version| version.entries.start < rows.end);
+    let needs =
+        |version: &Version| version.entries.start < rows.end && rows.start < version.entries.end;
+    let first = versions.iter().position(needs).unwrap_or(0);
+    let after = versions.iter().rposition(needs).map_or(0, |last| last + 1);
     table_rows(column, outer, first_row(first)..first_row(after))
 }
 
