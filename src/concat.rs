@@ -23,7 +23,8 @@ pub fn concat_files(files: &[Bytes]) -> Result<Option<Vec<Bytes>>> {
 fn encode_again(files: &[Bytes]) -> Result<Vec<u8>> {
     let options = ReaderOptions::default().max_value_bytes(usize::MAX);
     let open = |file: &Bytes| FileReader::from_bytes(file.clone(), options.clone());
-    let mut writer = FileWriter::try_new(Vec::new(), open(&files[0])?.schema()?, WriterOptions::default())?;
+    let mut writer =
+        FileWriter::try_new(Vec::new(), open(&files[0])?.schema()?, WriterOptions::default())?;
     for file in files {
         for batch in open(file)?.scan(Query::new())? {
             writer.write(&batch?)?;

@@ -81,9 +81,7 @@ pub use pool::block_on;
 pub use read::{
     AsyncFileReader, BatchStream, Batches, Damage, FileReader, LeafLayout, Query, ReaderOptions,
 };
-pub use write::{
-    AsyncFileWriter, AsyncSink, ColumnOptions, FileWriter, Sink, WriterOptions,
-};
+pub use write::{AsyncFileWriter, AsyncSink, ColumnOptions, FileWriter, Sink, WriterOptions};
 pub use {arrow_array, arrow_schema};
 
 #[cfg(doctest)]

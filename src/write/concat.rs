@@ -90,7 +90,8 @@ impl Metadata {
 
     fn has_chain_of_relations(&self) -> bool {
         let relation = |position: usize| self.columns.get(position)?.leaves[0].relation.as_ref();
-        let mut references = (0..self.columns.len()).filter_map(relation).flat_map(proto::Relation::columns);
+        let mut references =
+            (0..self.columns.len()).filter_map(relation).flat_map(proto::Relation::columns);
         references.any(|position| relation(position).is_some())
     }
 
@@ -115,7 +116,8 @@ impl Metadata {
             leaf.encodings |= more.encodings;
             leaf.pages.append(&mut more.pages);
             if let Some(relation) = &more.relation {
-                relations_agree &= leaf.relation.get_or_insert_with(|| relation.clone()) == relation;
+                relations_agree &=
+                    leaf.relation.get_or_insert_with(|| relation.clone()) == relation;
             }
         }
         Ok(relations_agree)

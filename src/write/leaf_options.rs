@@ -7,7 +7,7 @@ use arrow_schema::Schema;
 use super::WriterOptions;
 use super::column::ColumnState;
 use crate::column::{LeafShape, ResolvedPath, StringLayout};
-use crate::encoding::Settings;
+use crate::encoding::{Encoding, Settings};
 use crate::{Error, Result};
 
 /// All that is fixed about how one leaf is encoded.
@@ -44,7 +44,8 @@ pub fn leaf_options(
     };
     let mut all: Vec<_> =
         columns.iter().flat_map(|column| &column.shape.leaves).map(defaults).collect();
-    for (position, column) in columns.iter().enumerate() {
+    let may_relate = options.relations && Encoding::Mapped.is_within(options.compatibility);
+    for (position, column) in columns.iter().enumerate().filter(|_| may_relate) {
         let first = &mut all[column.leaves().start];
         first.relatable_column = first.shape.can_relate().then_some(position);
     }

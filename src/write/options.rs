@@ -9,6 +9,7 @@ use crate::{ColumnPath, Compatibility, DEFAULT_MEMORY_BUDGET, Encoding, Profile}
 pub struct WriterOptions {
     pub(super) profile: Profile,
     pub(super) compatibility: Compatibility,
+    pub(super) relations: bool,
     pub(super) budget: WriteBudget,
     pub(super) threads: Option<usize>,
     pub(super) task_bytes: usize,
@@ -23,6 +24,7 @@ impl Default for WriterOptions {
         Self {
             profile: Profile::default(),
             compatibility: Compatibility::default(),
+            relations: true,
             budget: WriteBudget(DEFAULT_MEMORY_BUDGET),
             threads: None,
             task_bytes: 2 << 20,
@@ -47,6 +49,12 @@ impl WriterOptions {
     /// Writes only what earlier releases can read too.
     pub fn compatibility(self, compatibility: Compatibility) -> Self {
         Self { compatibility, ..self }
+    }
+
+    /// Whether a column may be stored against one or two others, as it may by default. Reading it then
+    /// reads those too, and damage to them costs its rows too.
+    pub fn relations(self, allowed: bool) -> Self {
+        Self { relations: allowed, ..self }
     }
 
     /// The memory for queued values, running tasks and unwritten pages: 256 MiB. When it is full, the

@@ -15,7 +15,7 @@ use super::relations::{Candidate, RelationPlan};
 use crate::budget::WriteBudget;
 use crate::column::{self, Leaf, gallop};
 use crate::format::limits::MAX_ROWS;
-use crate::{Encoding, Error, Result};
+use crate::{Error, Result};
 
 const MAX_STEP_ROWS: usize = 1 << 16;
 /// Ends a task whose values are so narrow that its bytes don't.
@@ -217,9 +217,7 @@ impl Queues {
         let mut candidates = Vec::new();
         for (leaf, (options, values)) in self.leaves.iter().zip(&self.queues).enumerate() {
             let settings = options.settings;
-            let column = options
-                .relatable_column
-                .filter(|_| Encoding::Mapped.is_within(settings.compatibility));
+            let column = options.relatable_column;
             candidates.extend(column.map(|column| Candidate { column, leaf, values, settings }));
         }
         candidates

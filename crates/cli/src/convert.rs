@@ -3,7 +3,7 @@
 use anyhow::Result;
 use arrow_array::RecordBatch;
 use arrow_schema::Fields;
-use bifolio::{Profile, WriterOptions};
+use bifolio::{Compatibility, Profile, WriterOptions};
 
 use crate::Storage;
 use crate::display::{count, size, tell};
@@ -40,6 +40,9 @@ pub struct Convert {
     /// For .bfo: balanced, or compact for a smaller file that is slower to read
     #[arg(long, default_value = "balanced")]
     profile: Profile,
+    /// For .bfo: 1 to write only what the first release reads, which takes more space
+    #[arg(long, default_value = "latest", value_name = "RELEASE")]
+    compatibility: Compatibility,
     /// For CSV and TSV: put an apostrophe before text that a spreadsheet would run as a formula
     #[arg(long)]
     spreadsheet: bool,
@@ -84,7 +87,8 @@ impl Convert {
         if self.spreadsheet && !matches!(format, Format::Csv | Format::Tsv) {
             return Err(Status::Usage.because("--spreadsheet is for a CSV or TSV output"));
         }
-        let bifolio = WriterOptions::default().profile(self.profile);
+        let bifolio =
+            WriterOptions::default().profile(self.profile).compatibility(self.compatibility);
         let writing = Writing { format, bifolio, for_spreadsheet: self.spreadsheet };
         Target::new(output, writing, self.compress.or(compression), storage)
     }

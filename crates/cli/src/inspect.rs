@@ -3,6 +3,7 @@
 use std::io::Write;
 
 use anyhow::Result;
+use arrow_schema::SchemaRef;
 use bifolio::{FileReader, LeafLayout};
 use serde_json::json;
 
@@ -30,8 +31,7 @@ pub struct Inspect {
 impl Inspect {
     pub fn run(self, storage: &Storage) -> Result<()> {
         let file = storage.open(&self.file)?;
-        let report =
-            Report { leaves: file.layout()?, columns: file.schema()?.fields().len(), file };
+        let report = Report { leaves: file.layout()?, schema: file.schema()?, file };
         let text = if self.json { format!("{:#}", report.json()) } else { report.text() };
         Ok(writeln!(escaped_on_terminal(std::io::stdout()), "{text}")?)
     }
@@ -39,7 +39,7 @@ impl Inspect {
 
 struct Report {
     file: FileReader,
-    columns: usize,
+    schema: SchemaRef,
     leaves: Vec<LeafLayout>,
 }
 
@@ -53,6 +53,12 @@ impl Report {
         leaf.bytes as f64 / self.file.size() as f64
     }
 
+    /// The names of the columns that reading it reads too.
+    fn leans_on(&self, leaf: &LeafLayout) -> Vec<&str> {
+        let fields = leaf.leans_on.iter().filter_map(|&at| self.schema.fields().get(at));
+        fields.map(|field| field.name().as_str()).collect()
+    }
+
     fn total(&self, of: impl Fn(&LeafLayout) -> u64) -> u64 {
         self.leaves.iter().map(of).fold(0, u64::saturating_add)
     }
@@ -64,6 +70,7 @@ impl Report {
                 "column": leaf.column,
                 "type": leaf.data_type.to_string(),
                 "encodings": encodings(leaf),
+                "leans_on": self.leans_on(leaf),
                 "pages": leaf.pages,
                 "chunks": leaf.chunks,
                 "bytes": leaf.bytes,
@@ -74,7 +81,7 @@ impl Report {
         };
         json!({
             "rows": self.file.num_rows(),
-            "columns": self.columns,
+            "columns": self.schema.fields().len(),
             "bytes": self.file.size(),
             "decoded_bytes": self.total(|leaf| leaf.decoded_bytes),
             "lookup_bytes": self.total(|leaf| self.lookup_bytes(leaf)),
@@ -88,6 +95,7 @@ impl Report {
                 leaf.path.clone(),
                 leaf.data_type.to_string(),
                 encodings(leaf).join(", "),
+                self.leans_on(leaf).join(", "),
                 leaf.pages.to_string(),
                 leaf.chunks.to_string(),
                 size(self.lookup_bytes(leaf)),
@@ -96,13 +104,13 @@ impl Report {
                 format!("{:3.0}% {}", 100.0 * self.share(leaf), bar(self.share(leaf))),
             ]
         };
-        let texts = ["column", "type", "encodings"].map(|name| (name, false));
+        let texts = ["column", "type", "encodings", "leans on"].map(|name| (name, false));
         let numbers = ["pages", "chunks", "lookup", "in memory", "stored"].map(|name| (name, true));
         let headings = [&texts[..], &numbers, &[("share", false)]].concat();
         format!(
             "{}, {}, {} stored, {} in memory; a lookup of a whole row reads about {}\n\n{}",
             count(self.file.num_rows(), "row"),
-            count(self.columns as u64, "column"),
+            count(self.schema.fields().len() as u64, "column"),
             size(self.file.size()),
             size(self.total(|leaf| leaf.decoded_bytes)),
             size(self.total(|leaf| self.lookup_bytes(leaf))),

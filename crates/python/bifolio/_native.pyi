@@ -119,6 +119,7 @@ class Writer:
         storage_options: Mapping[str, object] | None,
         encodings: Mapping[_Column, str] | None,
         chunk_bytes: Mapping[_Column, int] | None,
+        compatibility: str | None,
         check_category_order: bool,
     ) -> Self: ...
     def write(self, stream: Stream) -> None: ...

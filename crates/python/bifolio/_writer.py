@@ -39,10 +39,11 @@ class FileWriter:
         storage_options: Mapping[str, object] | None = None,
         encodings: Mapping[Column, str] | None = None,
         chunk_bytes: Mapping[Column, int] | None = None,
+        compatibility: str | None = None,
     ) -> None:
         settings = (profile, memory_budget, threads, storage_options, encodings, chunk_bytes)
         self._schema = as_schema(schema)
-        self._writer = Writer(self._schema, path, *settings, check_category_order=True)
+        self._writer = Writer(self._schema, path, *settings, compatibility, check_category_order=True)
         self._is_open = True
 
     def write(self, data: Rows) -> None:
@@ -84,6 +85,7 @@ def write(
     storage_options: Mapping[str, object] | None = None,
     encodings: Mapping[Column, str] | None = None,
     chunk_bytes: Mapping[Column, int] | None = None,
+    compatibility: str | None = None,
 ) -> None:
     """Write `data` to a file, which appears whole or not at all.
 
@@ -97,6 +99,7 @@ def write(
         storage_options: Settings for the object store, such as `aws_endpoint`.
         encodings: An encoding for some columns, in place of the one chosen from the data.
         chunk_bytes: A chunk size for some columns. A lookup reads one chunk of each.
+        compatibility: "1" to write only what the first release reads, which takes more space.
 
     >>> bifolio.write(pyarrow.table({"id": [1, 2]}), "ids.bfo", profile="compact")
     >>> bifolio.open("ids.bfo").read().to_pydict()
@@ -108,7 +111,7 @@ def write(
     # What is one table already comes back as it is, with the dictionaries of all its chunks.
     is_one_table = isinstance(rows, pa.Table) or isinstance(data, File)
     settings = (profile, memory_budget, threads, storage_options, encodings, chunk_bytes)
-    writer = Writer(rows.schema, path, *settings, check_category_order=not is_one_table)
+    writer = Writer(rows.schema, path, *settings, compatibility, check_category_order=not is_one_table)
     try:
         writer.write(as_stream(rows))
     except BaseException:

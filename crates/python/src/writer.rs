@@ -1,6 +1,6 @@
 //! What `bifolio.FileWriter` is built on.
 
-use bifolio::{ColumnOptions, Encoding, FileWriter, Profile, WriterOptions};
+use bifolio::{ColumnOptions, Compatibility, Encoding, FileWriter, Profile, WriterOptions};
 use pyo3::prelude::*;
 
 use crate::arguments::{self, Any, entries, optional, required};
@@ -42,9 +42,14 @@ impl Writer {
         storage_options: Any,
         encodings: Any,
         chunk_bytes: Any,
+        compatibility: Any,
         check_category_order: bool,
     ) -> PyResult<Self> {
+        let compatibility = optional::<&str>("compatibility", compatibility)?;
+        let compatibility =
+            compatibility.map(str::parse::<Compatibility>).transpose().or_raise()?;
         let options = WriterOptions::default()
+            .compatibility(compatibility.unwrap_or_default())
             .profile(required::<&str>("profile", profile)?.parse::<Profile>().or_raise()?)
             .check_category_order(check_category_order)
             .memory_budget(required("memory_budget", memory_budget)?);
