@@ -53,6 +53,11 @@ impl ReaderOptions {
         Self { max_value_bytes: bytes as u64, ..self }
     }
 
+    /// What [`max_value_bytes`](Self::max_value_bytes) is set to.
+    pub fn value_limit(&self) -> u64 {
+        self.max_value_bytes
+    }
+
     /// What errors call the file, in place of its location or "bytes in memory".
     pub fn name(self, name: impl Into<String>) -> Self {
         Self { name: Some(name.into()), ..self }
