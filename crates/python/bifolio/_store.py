@@ -32,6 +32,8 @@ class Store:
         file_bytes: The size of file that `compact` aims for.
         profile: "balanced", or "compact" for smaller files that are slower to write and read.
         mmap: Map local files into memory to read them.
+        max_value_bytes: The most that one row may decode to. A larger row is neither read nor
+            written.
         storage_options: Settings for the object store, such as `aws_endpoint`.
 
     >>> with bifolio.Store("shop") as store:
@@ -52,6 +54,7 @@ class Store:
         file_bytes: int = 256 << 20,
         profile: str = "balanced",
         mmap: bool = False,
+        max_value_bytes: int = 1 << 30,
         storage_options: Mapping[str, object] | None = None,
     ) -> None:
         settings = {
@@ -62,6 +65,7 @@ class Store:
             "file_bytes": file_bytes,
             "profile": profile,
             "mmap": mmap,
+            "max_value_bytes": max_value_bytes,
         }
         self._store = _native.Store(path, storage_options, settings)
 
@@ -230,6 +234,18 @@ class Store:
         return f"<bifolio.Store {self._store.name!r}>"
 
 
-def unpickle_table(path: str, storage_options: dict[str, str], mmap: bool, state: bytes) -> Table:
-    store = Store(path, read_only=True, mmap=mmap, storage_options=storage_options)
+def unpickle_table(
+    path: str,
+    storage_options: dict[str, str],
+    mmap: bool,
+    state: bytes,
+    max_value_bytes: int = 1 << 30,
+) -> Table:
+    store = Store(
+        path,
+        read_only=True,
+        mmap=mmap,
+        max_value_bytes=max_value_bytes,
+        storage_options=storage_options,
+    )
     return store._store.table_from_bytes(state)

@@ -43,13 +43,16 @@ fn options(settings: &Bound<PyAny>) -> PyResult<StoreOptions> {
     ) -> PyResult<T> {
         required(name, &settings.get_item(name)?)
     }
+    let reading = ReaderOptions::default()
+        .mmap(get(settings, "mmap")?)
+        .max_value_bytes(get(settings, "max_value_bytes")?);
     Ok(StoreOptions::default()
         .read_only(get(settings, "read_only")?)
         .memory_budget(get(settings, "memory_budget")?)
         .flush_after(duration("flush_after", &settings.get_item("flush_after")?)?)
         .file_bytes(get(settings, "file_bytes")?)
         .profile(get::<String>(settings, "profile")?.parse::<Profile>().or_raise()?)
-        .reading(ReaderOptions::default().mmap(get(settings, "mmap")?)))
+        .reading(reading))
 }
 
 fn staged_files(staged: &Bound<PyAny>) -> PyResult<Vec<StagedFiles>> {
@@ -104,10 +107,11 @@ impl Store {
         let options = options(settings)?.timeout(timeout);
         let place = Place::new(path, storage_options)?;
         let (location, mmap) = (place.location()?, settings.get_item("mmap")?.extract()?);
+        let max_value_bytes = settings.get_item("max_value_bytes")?.extract()?;
         let name = location.to_string();
         let open = || bifolio_store::Store::open(location, options).or_raise();
         let store = ProcessOwned::new(Arc::new(interruptible(path.py(), open)?));
-        let origin = Arc::new(Origin { place, mmap });
+        let origin = Arc::new(Origin { place, mmap, max_value_bytes });
         Ok(Self { store, timeout, origin, name })
     }
 

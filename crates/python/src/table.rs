@@ -19,6 +19,7 @@ use crate::{partitions, pyarrow, scan};
 pub struct Origin {
     pub place: Place,
     pub mmap: bool,
+    pub max_value_bytes: usize,
 }
 
 /// A snapshot of a table of a store. It pickles, with the rows that are only in the log.
@@ -202,10 +203,11 @@ impl Table {
         &self,
         py: Python<'py>,
     ) -> PyResult<(Bound<'py, PyAny>, Bound<'py, PyTuple>)> {
-        let Origin { place, mmap } = &*self.origin;
+        let Origin { place, mmap, max_value_bytes } = &*self.origin;
         let table = self.facts(py);
         let snapshot = PyBytes::new(py, &py.detach(|| table.to_bytes()));
-        let arguments = (place.path.clone(), place.options_dict(py)?, *mmap, snapshot);
+        let arguments =
+            (place.path.clone(), place.options_dict(py)?, *mmap, snapshot, *max_value_bytes);
         Ok((py.import("bifolio._store")?.getattr("unpickle_table")?, arguments.into_pyobject(py)?))
     }
 

@@ -1,6 +1,7 @@
 """The store, from Python and across real processes."""
 
 import os
+import pickle
 import random
 import re
 import shutil
@@ -177,3 +178,30 @@ def test_verify_names_the_table_that_lacks_a_file(tmp_path):
     file.unlink()
     (problem,) = store.verify()
     assert problem.table == "t" and file.name in problem.message
+
+
+def test_a_row_over_the_read_limit_is_refused_unless_that_is_raised(tmp_path):
+    rows = pa.table({"blob": [bytes(2000)]})
+    with bifolio.Store(tmp_path, max_value_bytes=1000) as strict:
+        with pytest.raises(bifolio.LimitError, match="max_value_bytes"):
+            strict.append("t", rows)
+        with bifolio.Store(tmp_path, max_value_bytes=3000) as lenient:
+            lenient.append("t", rows)
+            assert lenient.table("t").read() == rows
+        with pytest.raises(bifolio.LimitError, match="max_value_bytes"):
+            pickle.loads(pickle.dumps(strict.table("t"))).read()
+
+
+def test_vacuum_frees_space_where_no_byte_can_be_written(tmp_path):
+    store = bifolio.Store(tmp_path)
+    for start in range(3):
+        store.commit([store.stage("t", ids(start, start + 1))])
+    store.compact("t")
+    program = """if True:
+        import resource, sys, bifolio
+        resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
+        bifolio.Store(sys.argv[1]).vacuum(0)"""
+    subprocess.run([sys.executable, "-B", "-c", program, tmp_path], check=True)
+    assert len(list(tmp_path.glob("data/*"))) == 1
+    assert store.table("t").read() == ids(0, 3)
+    assert store.verify() == []

@@ -22,7 +22,7 @@ pub enum ErrorKind {
     LimitExceeded,
     /// The storage failed, or the deadline passed.
     Io(io::ErrorKind),
-    /// Another process has become the store's streaming writer.
+    /// Another process has become the store's streaming writer, or has deleted the store and made it again.
     Fenced,
     /// A vacuum has removed the version or the staged files that were needed.
     Vacuumed,
@@ -55,6 +55,10 @@ impl Error {
         Self::new(ErrorKind::Corrupt, message)
     }
 
+    pub(crate) fn missing(key: &str) -> Self {
+        Self::corrupt(format!("{key} is missing"))
+    }
+
     pub(crate) fn limit(message: impl Display) -> Self {
         Self::new(ErrorKind::LimitExceeded, message)
     }
@@ -65,6 +69,11 @@ impl Error {
 
     pub(crate) fn is_not_found(&self) -> bool {
         self.kind == ErrorKind::Io(io::ErrorKind::NotFound)
+    }
+
+    pub(crate) fn is_out_of_space(&self) -> bool {
+        use io::ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
+        matches!(self.kind, ErrorKind::Io(StorageFull | QuotaExceeded | FileTooLarge))
     }
 
     /// Puts the place where it happened before the message.

@@ -1,10 +1,12 @@
 //! The files of tables. Most are in immutable lists that versions share, so a commit rewrites few.
 
 use std::collections::HashMap;
+use std::panic::resume_unwind;
 use std::sync::{Arc, Mutex};
+use std::thread;
 
 use arrow_schema::SchemaRef;
-use bifolio::{FileReader, ReaderOptions, WriterOptions};
+use bifolio::{FileReader, FileStatistics, ReaderOptions, WriterOptions};
 use bytes::Bytes;
 
 use crate::partition::Key;
@@ -12,13 +14,15 @@ use crate::record::{self, proto};
 use crate::rows::Schemas;
 use crate::storage::{Batches, DATA, LISTS, Storage, number_of};
 use crate::versions::Versions;
-use crate::{Error, Result, lock};
+use crate::{Error, ErrorKind, Result, lock};
 
 /// The most files of a table that are in the manifest itself, and that merging puts in one list.
 const MOST_RECENT: usize = if cfg!(test) { 2 } else { 16 };
 const MOST_LISTED: u64 = 1024;
 /// The most entries in the lists that are cached.
 const MOST_CACHED: usize = 1 << 17;
+/// The most staged files that are opened at once, to see that they are there.
+const MOST_CHECKS_AT_ONCE: usize = 16;
 
 #[derive(Clone, Debug)]
 pub struct DataFile {
@@ -37,9 +41,25 @@ impl DataFile {
         self
     }
 
+    /// A version from before it was written.
+    fn staged_after(&self) -> u64 {
+        number_of(DATA, &self.entry.name).unwrap_or(0)
+    }
+
     /// Whether a vacuum with that floor may delete it before it is committed.
     pub fn is_staged_before(&self, floor: u64) -> bool {
-        number_of(&self.entry.name).is_none_or(|version| version < floor)
+        self.staged_after() < floor
+    }
+
+    fn is_read_by(&self, reader: &FileReader) -> Result<bool> {
+        let entry = &self.entry;
+        if reader.num_rows() != entry.rows || reader.size() != entry.bytes {
+            return Ok(false);
+        }
+        Ok(match entry.checksum {
+            Some(checksum) => reader.checksum() == checksum,
+            None => reader.statistics()? == FileStatistics::from_bytes(entry.statistics.clone())?,
+        })
     }
 }
 
@@ -107,11 +127,24 @@ impl Catalog {
     ) -> Result<DataFile> {
         let name = self.storage.fresh_name(self.versions.known().version)? + ".bfo";
         let (key, stored_schema) = (format!("{DATA}/{name}"), Schemas::encode(schema)?);
-        write(&key)?;
+        self.versions.check_identity()?;
+        let written = write(&key);
+        // A long upload can end in a store that has been made again meanwhile.
+        self.versions.check_identity().inspect_err(|error| {
+            if error.kind() == ErrorKind::Fenced {
+                _ = self.storage.delete(std::slice::from_ref(&key));
+            }
+        })?;
+        written?;
         let file = self.storage.open_file(&key, ReaderOptions::default())?;
-        let (rows, bytes, statistics) =
-            (file.num_rows(), file.size(), file.statistics()?.to_bytes());
-        let entry = proto::File { name, rows, bytes, statistics, ..Default::default() };
+        let entry = proto::File {
+            name,
+            rows: file.num_rows(),
+            bytes: file.size(),
+            statistics: file.statistics()?.to_bytes(),
+            checksum: Some(file.checksum()),
+            ..Default::default()
+        };
         Ok(DataFile { schema: stored_schema, entry })
     }
 
@@ -127,10 +160,29 @@ impl Catalog {
             .storage
             .open_file(&key, options)
             .map_err(|error| self.blame(error, version, &key))?;
-        if (reader.num_rows(), reader.size()) != (file.entry.rows, file.entry.bytes) {
-            return Err(Error::corrupt(format!("{key} is not the file that was committed")));
+        if !file.is_read_by(&reader)? {
+            return Err(Error::corrupt(format!("{key} is not the file that was written there")));
         }
         Ok(reader)
+    }
+
+    /// Fails unless each of some staged files is still there, and still the one that was written.
+    pub fn check_staged(&self, files: &[DataFile]) -> Result<()> {
+        let check = |files: &[DataFile]| {
+            files.iter().try_for_each(|file| {
+                let open = || self.open(file.staged_after(), file, ReaderOptions::default());
+                self.storage.retrying(open).map(drop)
+            })
+        };
+        if files.len() <= MOST_CHECKS_AT_ONCE {
+            return check(files);
+        }
+        thread::scope(|scope| {
+            let chunks = files.chunks(files.len().div_ceil(MOST_CHECKS_AT_ONCE));
+            let spawn = |chunk| thread::Builder::new().spawn_scoped(scope, move || check(chunk));
+            let threads = chunks.map(spawn).collect::<Result<Vec<_>, _>>()?;
+            threads.into_iter().try_for_each(|it| it.join().unwrap_or_else(|it| resume_unwind(it)))
+        })
     }
 
     /// Says why a file of that version isn't there, if that is the error.

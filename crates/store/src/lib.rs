@@ -26,6 +26,7 @@ mod commit;
 mod error;
 mod files;
 mod ingest;
+mod large_rows;
 mod log;
 mod materialize;
 mod options;

@@ -1,18 +1,19 @@
 //! The log: numbered slots, each written once, that hold rows until they are in files.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
 
 use crate::files::Catalog;
-use crate::record::proto::{Entry, Manifest};
+use crate::record::proto::{Entry, Manifest, Part};
 use crate::record::{self, FRAME_LEN};
 use crate::storage::{Claim, LOG, Storage, numbered};
 use crate::{Error, ErrorKind, Result};
 
 /// A fence has only its writer's id, so a listing tells it from an entry with rows.
 pub const FENCE_LEN: u64 = FRAME_LEN as u64 + 18;
-const MOST_READS_AT_ONCE: u64 = 16;
+const MOST_READS_AT_ONCE: usize = 16;
 
 /// An entry with only the rows that aren't in files.
 pub struct Slot {
@@ -27,37 +28,97 @@ impl Slot {
     }
 }
 
+/// How far the log has been read.
+#[derive(Clone, Default)]
+pub struct Cursor {
+    /// The first slot that hasn't been.
+    pub end: u64,
+    /// Who wrote the slot before that. It means nothing if that is before the start of the log.
+    pub last_writer: Bytes,
+}
+
 /// Reads the log from `from` on. With the slots before that, these and the manifest have each row once.
-pub fn read(catalog: &Catalog, from: u64) -> Result<(Arc<Manifest>, Vec<Slot>)> {
-    let (storage, mut manifest) = (&catalog.storage, catalog.versions.known());
-    let (mut slots, mut next, mut count) = (Vec::new(), from, 1);
-    // Without this, a slot that has been lost would pass for the end.
-    let listed = if from == 0 { storage.numbers(LOG, manifest.log_start)?.pop() } else { None };
+pub fn read(catalog: &Catalog, from: &Cursor) -> Result<(Arc<Manifest>, Vec<Slot>)> {
+    let storage = &catalog.storage;
+    let mut manifest = catalog.versions.known();
+    // Reading until a slot is empty instead would take one that has been lost for the end.
+    let listed = storage.numbers(LOG, from.end.max(manifest.log_start))?;
+    let listed_end = listed.last().map_or(0, |last| last.saturating_add(1));
+    let last_read = match from.end > manifest.log_start {
+        true => storage.get_prefix(&numbered(LOG, from.end - 1))?,
+        false => None,
+    };
+    let mut slots = Vec::new();
+    let mut next = from.end;
     loop {
         next = next.max(manifest.log_start);
-        let keys: Vec<_> = (next..next + count).map(|slot| numbered(LOG, slot)).collect();
-        let end = next + count;
-        for (key, bytes) in keys.iter().zip(storage.retrying(|| storage.get_each(&keys))?) {
-            let Some(bytes) = bytes else { break };
-            let mut slot = Slot::new(next, record::decode(key, &bytes)?);
-            slot.entry.parts.retain(|part| next >= manifest.watermark(&part.key));
-            slots.push(slot);
-            next += 1;
+        let end = listed_end.max(manifest.log_end);
+        let found = read_slots(catalog, &manifest, next..end)?;
+        next += found.len() as u64;
+        slots.extend(found);
+        manifest = catalog.versions.latest()?;
+        // Otherwise it has been trimmed since it was listed.
+        if next < end && next >= manifest.log_start {
+            return Err(Error::missing(&numbered(LOG, next)));
         }
-        if next == end {
-            count = MOST_READS_AT_ONCE.min(2 * count);
-            continue;
-        }
-        // The slot is empty either because the log ends there, or because it has been trimmed since.
-        let before = std::mem::replace(&mut manifest, catalog.versions.latest()?);
-        let had_more = before.log_end > next || listed >= Some(next);
-        if had_more && manifest.log_start <= next {
-            return Err(Error::corrupt(format!("{} is missing", numbered(LOG, next))));
-        }
-        if manifest.log_end <= next {
-            return Ok((manifest, slots));
+        if next >= end.max(manifest.log_end) {
+            break;
         }
     }
+    let is_rewritten = last_read.is_some_and(|prefix| !is_written_by(&prefix, &from.last_writer));
+    if is_rewritten && from.end > manifest.log_start {
+        let key = numbered(LOG, from.end - 1);
+        return Err(Error::corrupt(format!("{key} has been replaced since it was read")));
+    }
+    check_origins(&manifest, from, &slots)?;
+    Ok((manifest, slots))
+}
+
+/// Stops at the first that is empty.
+fn read_slots(catalog: &Catalog, manifest: &Manifest, numbers: Range<u64>) -> Result<Vec<Slot>> {
+    let storage = &catalog.storage;
+    let mut slots = Vec::new();
+    for first in numbers.clone().step_by(MOST_READS_AT_ONCE) {
+        let some = (first..numbers.end).take(MOST_READS_AT_ONCE);
+        let keys: Vec<_> = some.clone().map(|number| numbered(LOG, number)).collect();
+        for (number, bytes) in some.zip(storage.retrying(|| storage.get_each(&keys))?) {
+            let Some(bytes) = bytes else { return Ok(slots) };
+            let mut slot = Slot::new(number, record::decode(&numbered(LOG, number), &bytes)?);
+            slot.entry.parts.retain(|part| number >= manifest.watermark(&part.key));
+            slots.push(slot);
+        }
+    }
+    Ok(slots)
+}
+
+/// A slot of another store passes its checksum. But only a fence follows a slot of another writer.
+fn check_origins(manifest: &Manifest, from: &Cursor, slots: &[Slot]) -> Result<()> {
+    let mut last_writer = (from.end > manifest.log_start).then_some(&from.last_writer);
+    for Slot { number, is_fence, entry } in slots {
+        if *number < manifest.log_start {
+            continue;
+        }
+        let is_of_store = entry.store_id.is_empty() || entry.store_id == manifest.store_id;
+        let follows = *is_fence || last_writer.is_none_or(|writer| *writer == entry.writer);
+        if !is_of_store || !follows {
+            let key = numbered(LOG, *number);
+            return Err(Error::corrupt(format!("{key} or the slot before it is of another store")));
+        }
+        last_writer = Some(&entry.writer);
+    }
+    Ok(())
+}
+
+fn fence(writer: &Bytes) -> Entry {
+    Entry { writer: writer.clone(), ..Entry::default() }
+}
+
+fn is_written_by(prefix: &[u8], writer: &Bytes) -> bool {
+    record::starts_with(prefix, &fence(writer))
+}
+
+fn fenced() -> Error {
+    Error::new(ErrorKind::Fenced, "another process has become this store's streaming writer")
 }
 
 /// The right to write the log, from taking it until another process does.
@@ -73,7 +134,8 @@ impl Epoch {
     /// `catch_up` reads the log to its end, and returns that.
     pub fn take(catalog: &Catalog, mut catch_up: impl FnMut() -> Result<u64>) -> Result<Self> {
         let writer = Bytes::from(catalog.storage.random()?.to_vec());
-        let (fence, mut slot) = (Entry { writer: writer.clone(), parts: Vec::new() }, catch_up()?);
+        let fence = fence(&writer);
+        let mut slot = catch_up()?;
         catalog.versions.known().check_writer_version()?;
         loop {
             let key = numbered(LOG, slot);
@@ -89,14 +151,44 @@ impl Epoch {
         }
     }
 
-    /// Writes the next slot. After an error other than [`ErrorKind::Fenced`], it may be there or not.
-    pub fn append(&mut self, storage: &(dyn Storage + 'static), mut entry: Entry) -> Result<Slot> {
-        entry.writer = self.writer.clone();
+    /// Writes the next slot. An error says so if it may be there nonetheless.
+    pub fn append(&mut self, catalog: &Catalog, parts: Vec<Part>) -> Result<Slot> {
+        self.check_position(catalog)?;
+        let storage = &*catalog.storage;
         // What is in doubt may have been flushed and trimmed by now, so its slot can't take other rows.
         if self.is_in_doubt {
-            self.write(storage, &Entry { writer: self.writer.clone(), parts: Vec::new() })?;
+            self.write(storage, &fence(&self.writer))?;
         }
-        self.write(storage, &entry).map(|number| Slot::new(number, entry))
+        let mut entry = Entry { parts, ..fence(&self.writer) };
+        if !entry.parts.is_empty() {
+            entry.store_id = catalog.versions.known().store_id.clone();
+        }
+        match self.write(storage, &entry) {
+            Ok(number) => Ok(Slot::new(number, entry)),
+            Err(error) if error.kind() == ErrorKind::Fenced => Err(error),
+            Err(error) => Err(error.within("the rows may or may not be stored")),
+        }
+    }
+
+    /// The next slot is also free in a store that has been made again, or that has lost the fence in it.
+    /// Rows that went there would be another store's, or never be read.
+    fn check_position(&self, catalog: &Catalog) -> Result<()> {
+        let keys = [self.next - 1, self.next + 1].map(|slot| numbered(LOG, slot));
+        let found = catalog.storage.retrying(|| catalog.storage.get_prefixes(&keys))?;
+        let is_last_ours = found[0].as_ref().map(|prefix| is_written_by(prefix, &self.writer));
+        let is_overtaken = found[1].is_some();
+        if is_last_ours == Some(true) && !is_overtaken {
+            return Ok(());
+        }
+        let manifest = catalog.versions.latest()?;
+        if is_overtaken || manifest.log_end > self.next + u64::from(self.is_in_doubt) {
+            return Err(fenced());
+        }
+        match is_last_ours {
+            _ if self.next <= manifest.log_start => Ok(()),
+            Some(_) => Err(fenced()),
+            None => Err(Error::missing(&keys[0])),
+        }
     }
 
     fn write(&mut self, storage: &(dyn Storage + 'static), entry: &Entry) -> Result<u64> {
@@ -106,8 +198,7 @@ impl Epoch {
         if let Claim::Theirs(found) = storage.claim(&key, &bytes)? {
             let found: Entry = record::decode(&key, &found)?;
             if !was_in_doubt || found.writer != self.writer {
-                let message = "another process has become this store's streaming writer";
-                return Err(Error::new(ErrorKind::Fenced, message));
+                return Err(fenced());
             }
         }
         (self.next, self.is_in_doubt) = (self.next + 1, false);

@@ -64,6 +64,7 @@ impl StoreOptions {
     }
 
     /// How to read the files of tables. They never change, so `mmap` is safe on a sound local disk.
+    /// A row that is too large to read in this way is refused when it is written.
     pub fn reading(self, reading: ReaderOptions) -> Self {
         Self { reading, ..self }
     }

@@ -4,6 +4,7 @@ use bytes::Bytes;
 use prost::Message;
 use twox_hash::XxHash3_64;
 
+use crate::storage::PREFIX_LEN;
 use crate::{Error, Result};
 
 pub mod proto {
@@ -26,6 +27,13 @@ pub fn encode(key: &str, message: &impl Message) -> Bytes {
     _ = message.encode(&mut bytes);
     bytes.extend(checksum(key, &bytes[8..]));
     bytes.into()
+}
+
+/// Whether the first bytes of an object are those of a message that starts with the fields of `first`.
+pub fn starts_with(prefix: &[u8], first: &impl Message) -> bool {
+    let expected = [&MAGIC[..], &VERSION.to_le_bytes(), &first.encode_to_vec()].concat();
+    let len = expected.len().min(PREFIX_LEN as usize);
+    prefix.starts_with(&expected[..len])
 }
 
 /// The message's bytes are copies, so none of them keeps the rest alive.

@@ -38,7 +38,7 @@ impl Store {
     pub(crate) fn open_in(storage: Arc<dyn Storage>, options: StoreOptions) -> Result<Self> {
         let core = Core::new(storage, options);
         let versions = &core.catalog.versions;
-        if versions.latest()?.version == 0 && !core.options.read_only {
+        if versions.latest_checked()?.version == 0 && !core.options.read_only {
             versions.commit("create", |manifest| {
                 manifest.store_id = manifest.commit_id.clone();
                 Ok(manifest.version == 1)
@@ -178,13 +178,7 @@ impl Store {
 
     /// The versions that are retained, oldest first.
     pub fn history(&self) -> Result<Vec<Commit>> {
-        let (versions, mut commits) = (&self.core()?.catalog.versions, Vec::new());
-        let latest = versions.latest()?;
-        versions.for_each(latest.floor.max(1)..=latest.version, |manifest| {
-            commits.push(manifest.commit());
-            Ok(())
-        })?;
-        Ok(commits)
+        self.core()?.catalog.versions.history()
     }
 
     /// The rows that this process holds in each state.

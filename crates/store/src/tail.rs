@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 use bytes::Bytes;
 
 use crate::StoreOptions;
-use crate::log::Slot;
+use crate::log::{Cursor, Slot};
 use crate::partition::Point;
 use crate::record::proto::Manifest;
 
@@ -59,6 +59,7 @@ pub struct Tail {
     /// With `blocks`, it has each row of the slots before `end` once, and no others from the log.
     pub manifest: Arc<Manifest>,
     pub end: u64,
+    last_writer: Bytes,
     pub blocks: BTreeMap<String, Blocks>,
     pub memory: usize,
     /// The slots that aren't fences, from the manifest's start of the log on.
@@ -68,6 +69,10 @@ pub struct Tail {
 }
 
 impl Tail {
+    pub fn cursor(&self) -> Cursor {
+        Cursor { end: self.end, last_writer: self.last_writer.clone() }
+    }
+
     /// Takes in what [`crate::log::read`] returned, from an `end` that this has had.
     pub fn advance(&mut self, manifest: Arc<Manifest>, slots: Vec<Slot>, now: SystemTime) {
         self.end = self.end.max(manifest.log_start);
@@ -81,6 +86,7 @@ impl Tail {
             return;
         }
         self.end += 1;
+        self.last_writer = entry.writer;
         self.trimmable.extend((!is_fence).then_some(number));
         self.log_bytes.0.insert(number, self.log_bytes.1);
         for part in entry.parts {

@@ -1,16 +1,17 @@
 //! The chain of manifests, which is the only commit point.
 
+use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
 use crate::partition::{from_micros, to_micros};
 use crate::record::proto::Manifest;
 use crate::record::{self, proto};
-use crate::storage::{Claim, FLOORS, MANIFESTS, Storage, numbered};
+use crate::storage::{Claim, DATA, FLOORS, LISTS, LOG, MANIFESTS, Storage, numbered};
 use crate::{Error, ErrorKind, Result, lock};
 
-/// Trying the next numbers is cheaper than a listing, unless one is far behind.
-const MOST_PROBES: u32 = 3;
+/// A folder's time of change is coarse, and may be the same after this many more commits.
+const COMMITS_IN_A_TICK: u64 = 16;
 /// The highest `writer_version` of a manifest that this release can build on without losing any of it.
 const WRITER_VERSION: u32 = 0;
 
@@ -67,6 +68,11 @@ impl Manifest {
         self.tables.get_mut(name).ok_or_else(|| no_table(name))
     }
 
+    /// Version 0 stands for a store that hasn't been read yet, and so may be any.
+    fn is_of_store(&self, store_id: &[u8]) -> bool {
+        self.version == 0 || self.store_id == store_id
+    }
+
     pub fn check_writer_version(&self) -> Result<()> {
         if self.writer_version > WRITER_VERSION {
             return Err(Error::unsupported(format!(
@@ -88,6 +94,8 @@ pub struct Versions {
     storage: Arc<dyn Storage>,
     /// Version 0 has nothing, and isn't stored.
     newest: Mutex<Arc<Manifest>>,
+    /// The time of change that the manifests' folder had when `newest` was known to be its last.
+    listed_at: Mutex<Option<SystemTime>>,
 }
 
 fn no_table(name: &str) -> Error {
@@ -98,9 +106,21 @@ pub fn vacuumed(version: u64) -> Error {
     Error::new(ErrorKind::Vacuumed, format!("version {version} has been removed by a vacuum"))
 }
 
+fn missing_from(version: u64) -> Error {
+    Error::corrupt(format!("the manifests from {version} on are missing"))
+}
+
+/// What is stored under the number of a version that this process has read.
+#[derive(PartialEq)]
+enum Stored {
+    Same,
+    Other,
+    Nothing,
+}
+
 impl Versions {
     pub fn new(storage: Arc<dyn Storage>) -> Self {
-        Self { storage, newest: Mutex::default() }
+        Self { storage, newest: Mutex::default(), listed_at: Mutex::default() }
     }
 
     /// The newest version that this process has seen.
@@ -108,10 +128,11 @@ impl Versions {
         lock(&self.newest).clone()
     }
 
-    fn remember(&self, manifest: Arc<Manifest>) -> Arc<Manifest> {
+    fn remember(&self, manifest: Arc<Manifest>, listed_at: Option<SystemTime>) -> Arc<Manifest> {
         let mut newest = lock(&self.newest);
-        if manifest.version > newest.version {
+        if manifest.version >= newest.version {
             *newest = manifest;
+            *lock(&self.listed_at) = listed_at;
         }
         newest.clone()
     }
@@ -127,50 +148,142 @@ impl Versions {
         self.storage.get(&key)?.map(|bytes| record::decode(&key, &bytes).map(Arc::new)).transpose()
     }
 
-    /// A version that is at least as new as any that was committed before the call.
+    fn compare_with_stored(&self, manifest: &Manifest) -> Result<Stored> {
+        let Manifest { version, commit_id, .. } = manifest;
+        if *version == 0 {
+            return Ok(Stored::Same);
+        }
+        let identity =
+            Manifest { version: *version, commit_id: commit_id.clone(), ..Manifest::default() };
+        Ok(match self.storage.get_prefix(&numbered(MANIFESTS, *version))? {
+            Some(prefix) if record::starts_with(&prefix, &identity) => Stored::Same,
+            Some(_) => Stored::Other,
+            None => Stored::Nothing,
+        })
+    }
+
+    /// A version that is at least as new as any that was committed before the call, and that follows from
+    /// those that this process has seen.
     pub fn latest(&self) -> Result<Arc<Manifest>> {
-        let mut newest = self.known();
-        let (mut probes, mut floor) = (if newest.version == 0 { MOST_PROBES } else { 0 }, 0);
+        let known = self.known();
+        let mut earlier_floor = 0;
         loop {
-            if probes == MOST_PROBES {
-                probes = 0;
-                if let Some(last) = self.storage.numbers(MANIFESTS, newest.version + 1)?.pop() {
-                    newest = self.read(last)?.unwrap_or(newest);
+            let changed_at = self.storage.changed_at(MANIFESTS)?;
+            let version = match earlier_floor {
+                0 if self.is_still_last(known.version, changed_at)? => known.version,
+                _ => self.storage.numbers(MANIFESTS, known.version)?.pop().unwrap_or(known.version),
+            };
+            let newer = if version > known.version { self.read(version)? } else { None };
+            let stored = self.compare_with_stored(&known)?;
+            let floor = self.floor()?;
+            if floor > version {
+                if floor == earlier_floor {
+                    return Err(missing_from(floor));
                 }
-            }
-            if let Some(next) = self.read(newest.version.saturating_add(1))? {
-                (newest, probes) = (next, probes + 1);
+                earlier_floor = floor;
                 continue;
             }
-            match self.floor()? {
-                now if now <= newest.version => return Ok(self.remember(newest)),
-                now if now == floor => {
-                    return Err(Error::corrupt(format!(
-                        "the manifests from {floor} on are missing"
-                    )));
-                }
-                now => (floor, probes) = (now, MOST_PROBES),
+            let is_rewritten = stored == Stored::Other && floor <= known.version;
+            let latest = match newer {
+                Some(newer) if known.is_of_store(&newer.store_id) && !is_rewritten => newer,
+                None if version > known.version => return Err(missing_from(version)),
+                None if stored == Stored::Same => known,
+                _ => return Err(self.explain_lost(&known)?),
+            };
+            return Ok(self.remember(latest, changed_at));
+        }
+    }
+
+    /// Trying the next numbers alone would take a run of lost manifests for the end. But it saves a
+    /// listing where the folder hasn't changed since the last.
+    fn is_still_last(&self, version: u64, changed_at: Option<SystemTime>) -> Result<bool> {
+        if changed_at.is_none() || changed_at != *lock(&self.listed_at) {
+            return Ok(false);
+        }
+        let next = (1..=COMMITS_IN_A_TICK).map(|step| numbered(MANIFESTS, version + step));
+        Ok(self.storage.get_prefixes(&Vec::from_iter(next))?.iter().all(Option::is_none))
+    }
+
+    /// Why the stored manifests don't follow from one that this process has read.
+    fn explain_lost(&self, known: &Manifest) -> Result<Error> {
+        let Some(last) = self.storage.numbers(MANIFESTS, 0)?.pop() else {
+            return Ok(Error::corrupt("the store has been deleted, or has lost its manifests"));
+        };
+        if self.read(last)?.is_some_and(|last| !known.is_of_store(&last.store_id)) {
+            let message = "the store has been deleted and made again, or its manifest replaced, \
+                           since it was opened: open it again";
+            return Ok(Error::new(ErrorKind::Fenced, message));
+        }
+        let key = numbered(MANIFESTS, known.version);
+        Ok(Error::corrupt(format!("{key} has been lost or replaced since it was read")))
+    }
+
+    /// Fails if the store is no longer the one that was opened. It is cheaper than [`Self::latest`].
+    pub fn check_identity(&self) -> Result<()> {
+        if self.compare_with_stored(&self.known())? != Stored::Same {
+            self.latest()?;
+        }
+        Ok(())
+    }
+
+    /// Like [`Self::latest`], but fails if other objects tell of a later version, which is then lost.
+    pub fn latest_checked(&self) -> Result<Arc<Manifest>> {
+        let latest = self.latest()?;
+        let mut needed = self.storage.numbers(DATA, latest.version + 1)?.pop();
+        for folder in [LOG, LISTS] {
+            if latest.version == 0 && !self.storage.numbers(folder, 0)?.is_empty() {
+                needed.get_or_insert(1);
             }
         }
+        let Some(needed) = needed else { return Ok(latest) };
+        // It may have been committed meanwhile.
+        let latest = self.latest()?;
+        if latest.version < needed {
+            let evidence = format!("the store has objects of version {needed}");
+            return Err(missing_from(latest.version + 1).within(evidence));
+        }
+        Ok(latest)
+    }
+
+    /// The versions that no vacuum has removed. One on a full disk may not have committed its floor.
+    pub fn retained(&self) -> Result<RangeInclusive<u64>> {
+        let floor = self.floor()?;
+        let latest = self.latest()?;
+        Ok(floor.max(latest.floor).max(1)..=latest.version)
+    }
+
+    /// The retained versions, oldest first.
+    pub fn history(&self) -> Result<Vec<Commit>> {
+        let mut commits = Vec::new();
+        self.for_each(self.retained()?, |manifest| {
+            commits.push(manifest.commit());
+            Ok(())
+        })?;
+        Ok(commits)
     }
 
     /// Calls `visit` with each of some versions, which has to be undone if this fails.
     pub fn for_each(
         &self,
-        versions: std::ops::RangeInclusive<u64>,
+        versions: RangeInclusive<u64>,
         mut visit: impl FnMut(Manifest) -> Result<()>,
     ) -> Result<()> {
-        let (first, mut keys) = (*versions.start(), versions.map(|at| numbered(MANIFESTS, at)));
+        let first = *versions.start();
+        let known = self.known();
+        let mut keys = versions.map(|at| numbered(MANIFESTS, at));
         let mut read_all = || loop {
             let some: Vec<String> = keys.by_ref().take(32).collect();
             if some.is_empty() {
                 return Ok(());
             }
-            for (key, bytes) in
-                some.iter().zip(self.storage.retrying(|| self.storage.get_each(&some))?)
-            {
-                let bytes = bytes.ok_or_else(|| Error::corrupt(format!("{key} is missing")))?;
-                visit(record::decode(key, &bytes)?)?;
+            let fetched = self.storage.retrying(|| self.storage.get_each(&some))?;
+            for (key, bytes) in some.iter().zip(fetched) {
+                let bytes = bytes.ok_or_else(|| Error::missing(key))?;
+                let manifest: Manifest = record::decode(key, &bytes)?;
+                if !known.is_of_store(&manifest.store_id) {
+                    return Err(Error::corrupt(format!("{key} is of another store")));
+                }
+                visit(manifest)?;
             }
         };
         let result = read_all();
@@ -179,9 +292,9 @@ impl Versions {
 
     /// The error for an object that a version needs and that isn't there.
     pub fn explain_missing(&self, version: u64, key: &str) -> Error {
-        match self.floor() {
+        match self.check_identity().and_then(|()| self.floor()) {
             Ok(floor) if floor > version => vacuumed(version),
-            Ok(_) => Error::corrupt(format!("{key} is missing")),
+            Ok(_) => Error::missing(key),
             Err(error) => error,
         }
     }
@@ -221,7 +334,7 @@ impl Versions {
                 && self.floor()? <= next.version
             {
                 let next = Arc::new(next);
-                self.remember(next.clone());
+                self.remember(next.clone(), self.storage.changed_at(MANIFESTS).unwrap_or(None));
                 return Ok(next);
             }
         }

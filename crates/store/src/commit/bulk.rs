@@ -100,6 +100,7 @@ impl Core {
         let jobs = staged.iter().filter_map(|staged| staged.job_token(job));
         let tokens: Tokens = files.iter().flatten().map(file_token).chain(jobs).collect();
         let operation = format!("add {} staged files", files.iter().flatten().count());
+        let mut is_checked = false;
         let committed = versions.commit(&operation, |manifest| {
             let unused = self.catalog.unused_tokens(manifest, tokens.clone())?;
             let (mut taken, mut by_table) = (Tokens::new(), BTreeMap::<_, Vec<DataFile>>::new());
@@ -118,6 +119,11 @@ impl Core {
             }
             if by_table.values().flatten().any(|file| file.is_staged_before(manifest.floor)) {
                 return Err(staged_too_long_ago());
+            }
+            // Only once, or a large commit might never win its race with others.
+            if !is_checked {
+                by_table.values().try_for_each(|files| self.catalog.check_staged(files))?;
+                is_checked = true;
             }
             for (name, files) in by_table {
                 self.catalog.append(manifest.version - 1, manifest.table_mut(name)?, files)?;

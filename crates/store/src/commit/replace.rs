@@ -47,6 +47,7 @@ impl Core {
     fn swap_for(&self, manifest: &Manifest, table: &str, partitions: &Partitions) -> Result<Swap> {
         let (layout, since) = (self.catalog.layout(manifest.table(table)?)?, manifest.version);
         let region = layout.chosen(partitions).map_err(|error| error.in_table(table))?;
+        layout.check_whole_periods(partitions).map_err(|error| error.in_table(table))?;
         let covers = vec![Cover { region: Some(region), ..Cover::default() }];
         Ok(Swap { layout, covers, files: Vec::new(), since, keeps_holes: false })
     }
@@ -134,7 +135,8 @@ impl Core {
 
 impl Store {
     /// Swaps the rows of some partitions for `batches`, those in the log too, and returns the version that
-    /// did. Readers see all of the old or all of the new. A row of any other partition refuses it all.
+    /// did. Readers see all of the old or all of the new. A row of any other partition refuses it all,
+    /// and so does a time in the middle of a period, such as the 17th where each partition is a month.
     ///
     /// The partitions are present afterwards, with rows or without.
     ///

@@ -10,6 +10,7 @@ use arrow_array::RecordBatch;
 use crate::Result;
 use crate::files::DataFile;
 use crate::ingest::Core;
+use crate::large_rows::LargeRows;
 use crate::partition::{Key, Layout, Point};
 use crate::record::proto::PartitionColumn;
 use crate::rows::{Dictionaries, Intake, detach};
@@ -81,8 +82,11 @@ impl Core {
         };
         let mut files = Vec::new();
         while let Some(key) = sorter.next_partition()? {
-            let mut rows = std::iter::from_fn(|| sorter.next_rows(&key).transpose());
+            let mut large_rows = LargeRows::new(&self.options.reading);
+            let mut rows = std::iter::from_fn(|| sorter.next_rows(&key).transpose())
+                .map(|batch| batch.and_then(|batch| large_rows.note(&batch).map(|()| batch)));
             let file = self.catalog.stage(bare.clone(), self.options.bulk_writing(), &mut rows)?;
+            large_rows.read_back(|options| self.catalog.storage.open_file(&file.key(), options))?;
             files.push(file.in_partition(key));
         }
         Ok(files)

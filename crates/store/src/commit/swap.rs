@@ -93,6 +93,7 @@ impl Swap {
         let catalog = &core.catalog;
         let own = token_of("swap", &catalog.storage.fresh_name(self.since)?);
         let tokens: Tokens = self.files.iter().map(file_token).chain([own]).collect();
+        let mut is_checked = false;
         let committed = catalog.versions.commit(operation, |manifest| {
             let unused = catalog.unused_tokens(manifest, tokens.clone())?;
             if unused.len() < tokens.len() {
@@ -103,6 +104,10 @@ impl Swap {
                 || self.files.iter().any(|it| it.is_staged_before(manifest.floor))
             {
                 return Err(staged_too_long_ago());
+            }
+            if !is_checked {
+                catalog.check_staged(&self.files)?;
+                is_checked = true;
             }
             manifest.set_trigger(trigger.into());
             Ok(change(manifest)? && catalog.add_tokens(manifest, unused).map(|()| true)?)

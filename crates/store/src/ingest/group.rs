@@ -4,15 +4,16 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::atomic::Ordering;
 
 use arrow_array::RecordBatch;
-use bifolio::FileWriter;
+use bifolio::{FileReader, FileWriter};
 use bytes::Bytes;
 
 use super::queue::{Append, Kind};
 use super::{Core, Role};
 use crate::commit::widen;
+use crate::large_rows::LargeRows;
 use crate::log::Epoch;
 use crate::partition::{Key, Layout, check_same};
-use crate::record::proto::{Entry, Manifest, Part};
+use crate::record::proto::{Manifest, Part};
 use crate::rows::Contents;
 use crate::{Error, ErrorKind, Result, lock};
 
@@ -91,12 +92,9 @@ impl Core {
             None => Epoch::take(&self.catalog, || self.refresh().map(|state| state.tail.end))?,
         };
         lock(&self.state).role = Role::Writer;
-        let written = epoch.append(storage, Entry { parts, ..Entry::default() });
+        let written = epoch.append(&self.catalog, parts);
         *lock(&self.epoch) = Some(epoch);
-        let slot = written.map_err(|error| match error.kind() {
-            ErrorKind::Fenced => error,
-            _ => error.within("the rows may or may not be stored"),
-        })?;
+        let slot = written?;
         let (number, mut state) = (slot.number, lock(&self.state));
         state.tail.push(slot, storage.now());
         if state.tail.end <= number {
@@ -147,13 +145,19 @@ impl Core {
         let encode = |(partition, batches): (Key, Vec<RecordBatch>)| {
             let sink = Vec::with_capacity(raw + raw / 16);
             let mut writer = FileWriter::try_new(sink, kind.schema.clone(), options.clone())?;
-            batches.iter().try_for_each(|batch| writer.write(batch))?;
+            let mut large_rows = LargeRows::new(&self.options.reading);
+            for batch in &batches {
+                large_rows.note(batch)?;
+                writer.write(batch)?;
+            }
+            // A copy, since an allocator may keep all of a block that is shrunk.
+            let file = Bytes::copy_from_slice(&writer.finish()?);
+            large_rows.read_back(|options| Ok(FileReader::from_bytes(file.clone(), options)?))?;
             Ok(Part {
                 table: kind.table.clone(),
                 key: kind.key_in(&partition),
                 rows: batches.iter().map(|batch| batch.num_rows() as u64).sum(),
-                // A copy, since an allocator may keep all of a block that is shrunk.
-                file: Bytes::copy_from_slice(&writer.finish()?),
+                file,
                 partition,
             })
         };

@@ -117,8 +117,8 @@ impl Core {
 
     /// Brings the tail up to all that was acknowledged or committed before the call, by any process.
     pub fn refresh(&self) -> Result<MutexGuard<'_, State>> {
-        let end = lock(&self.state).tail.end;
-        let (manifest, slots) = log::read(&self.catalog, end)?;
+        let cursor = lock(&self.state).tail.cursor();
+        let (manifest, slots) = log::read(&self.catalog, &cursor)?;
         let mut state = lock(&self.state);
         state.tail.advance(manifest, slots, self.catalog.storage.now());
         self.progress.notify_all();

@@ -1,12 +1,17 @@
-//! Numbers hours, days, months and years, so that each follows the one before by one. All times here are
-//! hours since 1970 in UTC.
+//! Numbers hours, days, months and years, so that each follows the one before by one. Times here are
+//! hours or nanoseconds since 1970 in UTC.
 
 use std::ops::Range;
 
 use chrono::{DateTime, Datelike, NaiveDate, Timelike, Utc};
 
+use super::value::PartitionValue;
+
 /// The years 1 to 9999.
 pub const HOURS: Range<i64> = -719_162 * 24..2_932_897 * 24;
+
+pub const NANOS_AN_HOUR: i128 = 3_600_000_000_000;
+pub const NANOS_A_DAY: i128 = 24 * NANOS_AN_HOUR;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Period {
@@ -21,7 +26,7 @@ fn midnight(year: i64, month: i64, day: i64) -> Option<i64> {
     Some(i64::from(NaiveDate::from_ymd_opt(year, month, day)?.to_epoch_days()) * 24)
 }
 
-fn time_of(hour: i64) -> DateTime<Utc> {
+fn date_time(hour: i64) -> DateTime<Utc> {
     DateTime::from_timestamp(hour.saturating_mul(3600), 0).unwrap_or_default()
 }
 
@@ -31,8 +36,10 @@ impl Period {
         HOURS.contains(&hour).then(|| match self {
             Self::Hour => hour,
             Self::Day => hour.div_euclid(24),
-            Self::Month => i64::from(time_of(hour).year()) * 12 + i64::from(time_of(hour).month0()),
-            Self::Year => time_of(hour).year().into(),
+            Self::Month => {
+                i64::from(date_time(hour).year()) * 12 + i64::from(date_time(hour).month0())
+            }
+            Self::Year => date_time(hour).year().into(),
         })
     }
 
@@ -49,6 +56,32 @@ impl Period {
             .clamp(HOURS.start, HOURS.end)
     }
 
+    /// The time that the periods with these numbers take.
+    pub fn nanos(self, numbers: Range<i64>) -> Range<i128> {
+        let start = |number| i128::from(self.start(number)) * NANOS_AN_HOUR;
+        start(numbers.start)..start(numbers.end)
+    }
+
+    /// The numbers of the periods that a time touches.
+    pub fn touched_by(self, nanos: &Range<i128>) -> Option<Range<i64>> {
+        let number = |nano: i128| self.of(nano.div_euclid(NANOS_AN_HOUR).try_into().ok()?);
+        Some(number(nanos.start)?..number(nanos.end - 1)? + 1)
+    }
+
+    /// The time that a value stands for, in a column of these periods.
+    pub fn time_of(self, value: &PartitionValue) -> Option<Range<i128>> {
+        let from = |start: i128, len: i128| Some(start * len..(start + 1) * len);
+        match value {
+            PartitionValue::Date(days) => from((*days).into(), NANOS_A_DAY),
+            PartitionValue::Timestamp(micros) => from((*micros).into(), 1000),
+            PartitionValue::Integer(digits) => self.read(*digits).map(|at| self.nanos(at..at + 1)),
+            PartitionValue::Text(text) => {
+                parse(text).or_else(|| self.time_of(&text.parse::<i64>().ok()?.into()))
+            }
+            _ => None,
+        }
+    }
+
     /// How many pairs of digits follow the year.
     fn pairs(self) -> u32 {
         3 - self as u32
@@ -56,7 +89,7 @@ impl Period {
 
     /// Spells the period with that number as 2024013123, 20240131, 202401 or 2024.
     pub fn spell(self, number: i64) -> i64 {
-        let time = time_of(self.start(number));
+        let time = date_time(self.start(number));
         let pairs = [time.month(), time.day(), time.hour()].into_iter().take(self.pairs() as usize);
         pairs.fold(time.year().into(), |digits, pair| digits * 100 + i64::from(pair))
     }
@@ -77,8 +110,8 @@ impl Period {
     }
 }
 
-/// The hours of `2024`, `2024-01`, `2024-01-31` or `2024-01-31T23`, or the hour of a whole timestamp.
-pub fn parse(text: &str) -> Option<Range<i64>> {
+/// The nanoseconds of `2024`, `2024-01`, `2024-01-31` or `2024-01-31T23`, or the one of a whole timestamp.
+fn parse(text: &str) -> Option<Range<i128>> {
     let parts: Vec<&str> = text.split(['-', 'T', ' ']).collect();
     let is_plain = |(at, part): (usize, &&str)| {
         part.len() == if at == 0 { 4 } else { 2 } && part.bytes().all(|byte| byte.is_ascii_digit())
@@ -88,9 +121,12 @@ pub fn parse(text: &str) -> Option<Range<i64>> {
         && parts.iter().enumerate().all(is_plain)
     {
         let number = period.read(parts.concat().parse().ok()?)?;
-        return Some(period.start(number)..period.start(number + 1));
+        return Some(period.nanos(number..number + 1));
     }
     let read = |text: &str| arrow_cast::parse::string_to_datetime(&Utc, text).ok();
-    let hour = read(text).or_else(|| read(&format!("{text}:00")))?.timestamp().div_euclid(3600);
-    Some(hour..hour + 1)
+    let time = read(text).or_else(|| read(&format!("{text}:00")))?;
+    // A leap second counts on past the end of its minute.
+    let fraction = time.nanosecond().min(999_999_999);
+    let nano = i128::from(time.timestamp()) * 1_000_000_000 + i128::from(fraction);
+    Some(nano..nano + 1)
 }

@@ -12,6 +12,7 @@ mod scale;
 mod set;
 mod split;
 mod value;
+mod whole;
 
 pub use bounds::Bounds;
 pub use choice::{Choice, Partitions};

@@ -4,7 +4,7 @@ use std::ops::{Bound, Range};
 
 use arrow_schema::DataType;
 
-use super::calendar::{self, HOURS, Period};
+use super::calendar::{HOURS, Period};
 use super::{Choice, PartitionKind, PartitionValue, Point, Set};
 use crate::{Error, Result};
 
@@ -67,7 +67,9 @@ impl Scale {
             (Self::Text, _) => Some((Point::text(""), Point::END)),
             (Self::Integer, _) => Some((Point::FIRST, Point::text(""))),
             (Self::Boolean, _) => Some(ordinals(0..2)),
-            (_, period) => period.and_then(|period| numbers(period, HOURS)).map(ordinals),
+            (_, period) => {
+                period.and_then(|it| it.touched_by(&Period::Hour.nanos(HOURS))).map(ordinals)
+            }
         })
     }
 
@@ -120,7 +122,7 @@ impl Scale {
             (Self::Integer, Text(text)) => text.parse().ok().map(Point::ordinal).and_then(one),
             _ => self
                 .period()
-                .and_then(|period| numbers(period, hours(period, value)?))
+                .and_then(|period| period.touched_by(&period.time_of(value)?))
                 .map(|numbers| (Point::ordinal(numbers.start), Point::ordinal(numbers.end))),
         };
         span.ok_or_else(|| self.mismatch(value))
@@ -178,22 +180,4 @@ impl Scale {
         let null = set.contains(&Point::NULL).then_some(Choice::Value(PartitionValue::Null));
         null.into_iter().chain(set.within(&domain).ranges().map(choice)).collect()
     }
-}
-
-fn hours(period: Period, value: &PartitionValue) -> Option<Range<i64>> {
-    let from = |start: i64, len: i64| Some(start..start + len);
-    match value {
-        PartitionValue::Date(days) => from(i64::from(*days) * 24, 24),
-        PartitionValue::Timestamp(micros) => from(micros.div_euclid(MICROS_AN_HOUR), 1),
-        PartitionValue::Integer(digits) => from(period.start(period.read(*digits)?), 1),
-        PartitionValue::Text(text) => {
-            calendar::parse(text).or_else(|| hours(period, &text.parse::<i64>().ok()?.into()))
-        }
-        _ => None,
-    }
-}
-
-/// Those of the periods that some hours touch.
-fn numbers(period: Period, hours: Range<i64>) -> Option<Range<i64>> {
-    Some(period.of(hours.start)?..period.of(hours.end - 1)? + 1)
 }

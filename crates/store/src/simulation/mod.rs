@@ -6,6 +6,7 @@ mod actions;
 mod model;
 mod replaces;
 mod runs;
+mod vacuums;
 mod world;
 
 use std::collections::BTreeSet;
@@ -26,7 +27,7 @@ use crate::log::FENCE_LEN;
 use crate::storage::{DATA, LOG, Storage};
 use crate::{ErrorKind, Receipt, Rollout, Store, StoreOptions, TableOptions, lock};
 
-const STEPS: usize = 700;
+const STEPS: usize = 1100;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Scenario {
@@ -131,7 +132,7 @@ impl Simulation {
         lock(&self.world).time += Duration::from_millis(100);
         let is_ready = |at: &usize| self.running[*at].stalled_until < self.step || !may_start;
         match (0..self.running.len()).filter(is_ready).choose(&mut self.rng) {
-            Some(at) if !may_start || self.rng.random_bool(0.85) => self.advance(at),
+            Some(at) if !may_start || self.rng.random_bool(0.91) => self.advance(at),
             _ => self.start_action(),
         }
         let mut world = lock(&self.world);
@@ -161,7 +162,7 @@ impl Simulation {
             _ => 0.01,
         };
         if *stalled_until == 0 && rng.random_bool(chance_to_stall) {
-            *stalled_until = self.step + rng.random_range(20..400);
+            *stalled_until = self.step + rng.random_range(30..650);
             return;
         }
         let mut chance = || rng.random_bool(self.fault_rate);
@@ -178,6 +179,12 @@ impl Simulation {
             // What it sent just before it died may still arrive.
             None if crashes => {
                 [Fate::Fails, Fate::SucceedsButReportsFailure, Fate::IsLate][self.step % 3]
+            }
+            None if *action == Action::Vacuum
+                && call.starts_with("create manifest")
+                && rng.random_bool(0.4) =>
+            {
+                Fate::DiskIsFull
             }
             None if rng.random_bool(5.0 * self.fault_rate) => Fate::Conflicts,
             None => Fate::Succeeds,

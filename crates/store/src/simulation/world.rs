@@ -13,7 +13,7 @@ use arrow_schema::SchemaRef;
 use bifolio::{FileReader, FileWriter, ReaderOptions, WriterOptions};
 use bytes::Bytes;
 
-use crate::storage::{Batches, DATA, LISTS, Object, Storage};
+use crate::storage::{Batches, DATA, LISTS, Object, PREFIX_LEN, Storage};
 use crate::{Result, lock};
 
 /// What becomes of a call.
@@ -26,6 +26,8 @@ pub enum Fate {
     IsLate,
     /// It says that there is an object and creates none, as S3 does while another request is under way.
     Conflicts,
+    /// There is no space for what it creates.
+    DiskIsFull,
 }
 
 #[derive(Default)]
@@ -33,6 +35,8 @@ pub struct World {
     pub objects: BTreeMap<String, (Bytes, SystemTime)>,
     pub late: Vec<(String, Bytes)>,
     pub time: Duration,
+    /// The most bytes that its objects can have, if there is a limit.
+    pub capacity: Option<usize>,
     /// Whether anything has happened that a reader could notice.
     pub has_changed: bool,
     /// The folders in which a deleted key was made again.
@@ -43,6 +47,14 @@ pub struct World {
 }
 
 impl World {
+    pub fn size(&self) -> usize {
+        self.objects.values().map(|(bytes, _)| bytes.len()).sum()
+    }
+
+    fn has_space_for(&self, bytes: &[u8]) -> bool {
+        bytes.is_empty() || self.capacity.is_none_or(|most| self.size() + bytes.len() <= most)
+    }
+
     pub fn create(&mut self, key: &str, bytes: Bytes) -> bool {
         let (folder, is_new) = (key.split('/').next().unwrap(), !self.objects.contains_key(key));
         if is_new {
@@ -108,6 +120,9 @@ impl Process {
             None => Some(Fate::Succeeds),
         });
         let fate = fate.filter(|_| !is_dead()).ok_or_else(killed)?;
+        if fate == Fate::DiskIsFull {
+            return Err(io::Error::from(io::ErrorKind::StorageFull).into());
+        }
         let result = (fate != Fate::Fails).then(|| effect(&mut lock(&self.world), fate));
         Ok(result
             .filter(|_| matches!(fate, Fate::Succeeds | Fate::Conflicts))
@@ -117,7 +132,10 @@ impl Process {
 
 impl Storage for Process {
     fn create(&self, key: &str, parts: &[Bytes]) -> Result<bool> {
-        let bytes = parts.concat().into();
+        let bytes = Bytes::from(parts.concat());
+        if !lock(&self.world).has_space_for(&bytes) {
+            return Err(io::Error::from(io::ErrorKind::StorageFull).into());
+        }
         self.call(format!("create {key}"), |world, fate| {
             match fate {
                 Fate::IsLate => world.late.push((key.into(), bytes)),
@@ -133,6 +151,11 @@ impl Storage for Process {
             self.call(format!("get {key}"), |world, _| Some(world.objects.get(key)?.0.clone()))
         };
         keys.iter().map(get).collect()
+    }
+
+    fn get_prefixes(&self, keys: &[String]) -> Result<Vec<Option<Bytes>>> {
+        let prefix = |bytes: Option<Bytes>| Some(bytes?.slice(..PREFIX_LEN as usize));
+        Ok(self.get_each(keys)?.into_iter().map(prefix).collect())
     }
 
     fn list(&self, folder: &str, _: &str) -> Result<Vec<Object>> {

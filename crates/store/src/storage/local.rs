@@ -3,12 +3,13 @@
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use arrow_schema::SchemaRef;
 use bifolio::{FileReader, ReaderOptions, WriterOptions, check_interrupt};
 use bytes::Bytes;
 
-use super::{Batches, DATA, FLOORS, LISTS, LOG, MANIFESTS, Object, Storage};
+use super::{Batches, DATA, FLOORS, LISTS, LOG, MANIFESTS, Object, PREFIX_LEN, Storage};
 use crate::{Error, Result};
 
 pub struct Local(PathBuf);
@@ -80,11 +81,24 @@ impl Storage for Local {
         self.at(folder, sync_folder)
     }
 
+    fn changed_at(&self, folder: &str) -> Result<Option<SystemTime>> {
+        self.at(folder, |path| unless_absent(path.metadata().and_then(|it| it.modified())))
+    }
+
     fn get_each(&self, keys: &[String]) -> Result<Vec<Option<Bytes>>> {
         let read = |path: &Path| {
             let mut content = Vec::new();
             open_regular(path)?.read_to_end(&mut content)?;
             Ok(Bytes::from(content))
+        };
+        keys.iter().map(|key| self.at(key, |path| unless_absent(read(path)))).collect()
+    }
+
+    fn get_prefixes(&self, keys: &[String]) -> Result<Vec<Option<Bytes>>> {
+        let read = |path: &Path| {
+            let mut prefix = Vec::new();
+            open_regular(path)?.take(PREFIX_LEN).read_to_end(&mut prefix)?;
+            Ok(Bytes::from(prefix))
         };
         keys.iter().map(|key| self.at(key, |path| unless_absent(read(path)))).collect()
     }
@@ -96,6 +110,7 @@ impl Storage for Local {
                 let entry = entry?;
                 if let Some(name) = entry.file_name().to_str().filter(|&name| name > after)
                     && let Some(metadata) = unless_absent(entry.metadata())?
+                    && !metadata.is_dir()
                 {
                     let (size, modified) = (metadata.len(), metadata.modified()?);
                     objects.push(Object { name: name.into(), size, modified });

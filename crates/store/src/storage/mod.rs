@@ -1,5 +1,6 @@
 //! All that a store needs from outside: storage, a clock and randomness. A simulation stands in for them.
 
+mod keys;
 mod local;
 mod remote;
 
@@ -10,14 +11,12 @@ use arrow_schema::SchemaRef;
 use bifolio::{FileReader, FileWriter, Location, ReaderOptions, WriterOptions};
 use bytes::Bytes;
 
+pub use self::keys::{DATA, FLOORS, LISTS, LOG, MANIFESTS, is_temporary, number_of, numbered};
 use crate::{Error, ErrorKind, Result};
 
-pub const MANIFESTS: &str = "manifest";
-pub const FLOORS: &str = "floor";
-pub const LOG: &str = "log";
-pub const DATA: &str = "data";
-pub const LISTS: &str = "lists";
-
+/// Enough to hold much of the random id that a manifest or a slot starts with, and less than the shortest
+/// of them, since some servers answer a range of a whole object as if none had been asked for.
+pub const PREFIX_LEN: u64 = 32;
 const ATTEMPTS: u32 = 4;
 /// With the pauses between them, these take ten seconds.
 const CLAIM_ATTEMPTS: u32 = 10;
@@ -36,7 +35,9 @@ pub trait Storage: Send + Sync {
     /// Stores an object durably, unless there is one or another is on its way. Returns whether it did.
     fn create(&self, key: &str, parts: &[Bytes]) -> Result<bool>;
     fn get_each(&self, keys: &[String]) -> Result<Vec<Option<Bytes>>>;
-    /// In no order. It may leave out the names up to `after`.
+    /// The first [`PREFIX_LEN`] bytes of each.
+    fn get_prefixes(&self, keys: &[String]) -> Result<Vec<Option<Bytes>>>;
+    /// Without what is in folders below it, and in no order. It may leave out the names up to `after`.
     fn list(&self, folder: &str, after: &str) -> Result<Vec<Object>>;
     /// Keys that aren't there are no failure.
     fn delete(&self, keys: &[String]) -> Result<()>;
@@ -53,6 +54,11 @@ pub trait Storage: Send + Sync {
     /// Makes sure that the objects that can be seen in a folder last, where that isn't a given.
     fn sync(&self, _folder: &str) -> Result<()> {
         Ok(())
+    }
+
+    /// When an object last came to a folder or left it, if that is known and saves a slow listing.
+    fn changed_at(&self, _folder: &str) -> Result<Option<SystemTime>> {
+        Ok(None)
     }
 
     /// A simulation runs the writer's steps itself, in place of threads.
@@ -96,16 +102,6 @@ fn write_at(
     Ok(writer.finish().map(drop)?)
 }
 
-/// Numbers are padded, so that names sort as they do.
-pub fn numbered(folder: &str, number: u64) -> String {
-    format!("{folder}/{number:020}")
-}
-
-/// The number that a name starts with, if the store gave it.
-pub fn number_of(name: &str) -> Option<u64> {
-    name.get(..20)?.parse().ok()
-}
-
 /// Whose bytes are at a key that one has tried to create.
 pub enum Claim {
     Ours,
@@ -117,11 +113,15 @@ impl dyn Storage {
         Ok(self.retrying(|| self.get_each(&[key.to_owned()]))?.pop().flatten())
     }
 
+    pub fn get_prefix(&self, key: &str) -> Result<Option<Bytes>> {
+        Ok(self.retrying(|| self.get_prefixes(&[key.to_owned()]))?.pop().flatten())
+    }
+
     /// The numbers of the objects in a folder from `least` on, ascending.
     pub fn numbers(&self, folder: &str, least: u64) -> Result<Vec<u64>> {
         let after = least.checked_sub(1).map_or(String::new(), |last| format!("{last:020}"));
         let objects = self.retrying(|| self.list(folder, &after))?;
-        let numbers = objects.iter().filter_map(|object| number_of(&object.name));
+        let numbers = objects.iter().filter_map(|object| number_of(folder, &object.name));
         let mut numbers: Vec<u64> = numbers.filter(|&number| number >= least).collect();
         numbers.sort_unstable();
         Ok(numbers)

@@ -10,7 +10,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use object_store::path::Path;
 use object_store::{ObjectStoreExt, PutMode};
 
-use super::{Batches, Object, Storage};
+use super::{Batches, Object, PREFIX_LEN, Storage};
 use crate::{Error, Result};
 
 const REQUESTS_AT_ONCE: usize = 16;
@@ -89,13 +89,24 @@ impl Storage for Remote {
         self.for_each(keys, |store, path| async move { store.get(&path).await?.bytes().await })
     }
 
+    fn get_prefixes(&self, keys: &[String]) -> Result<Vec<Option<Bytes>>> {
+        self.for_each(
+            keys,
+            |store, path| async move { store.get_range(&path, 0..PREFIX_LEN).await },
+        )
+    }
+
     fn list(&self, folder: &str, after: &str) -> Result<Vec<Object>> {
         let found: Vec<_> = block_on(self.0.join(folder).request(|store, path| {
-            match after {
+            let listing = match after {
                 "" => store.list(Some(&path)),
                 _ => store.list_with_offset(Some(&path), &path.clone().join(after)),
-            }
-            .try_collect()
+            };
+            let depth = path.parts().count() + 1;
+            let is_in_folder = move |object: &object_store::ObjectMeta| {
+                std::future::ready(object.location.parts().count() == depth)
+            };
+            listing.try_filter(is_in_folder).try_collect()
         }))?;
         let objects = found.into_iter().filter_map(|object: object_store::ObjectMeta| {
             let (name, modified) =

@@ -4,15 +4,17 @@
 //! commits refuse what was staged before it, so a stalled process can't bring back a deleted file.
 
 use std::collections::HashSet;
+use std::ops::RangeInclusive;
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
-
-use bytes::Bytes;
 
 use crate::files::Catalog;
 use crate::log::FENCE_LEN;
 use crate::record::proto::Manifest;
-use crate::storage::{DATA, FLOORS, LISTS, LOG, MANIFESTS, Object, number_of, numbered};
-use crate::{ErrorKind, Result};
+use crate::storage::{
+    DATA, FLOORS, LISTS, LOG, MANIFESTS, Object, is_temporary, number_of, numbered,
+};
+use crate::{Commit, Error, ErrorKind, Result};
 
 /// A listing that runs while floors come and go still has to see a recent one.
 const KEPT_FLOORS: usize = 4;
@@ -30,70 +32,130 @@ pub struct Vacuum {
 }
 
 pub fn vacuum(catalog: &Catalog, retain: Duration) -> Result<Vacuum> {
+    let mut sweeper =
+        Sweeper { catalog, now: catalog.storage.now(), retain, done: Vacuum::default() };
     loop {
-        match try_vacuum(catalog, retain) {
+        match sweeper.run() {
             // Another has raised the floor meanwhile.
             Err(error) if error.kind() == ErrorKind::Vacuumed => {}
-            result => return result,
+            result => return result.map(|()| sweeper.done),
         }
     }
 }
 
-fn try_vacuum(catalog: &Catalog, retain: Duration) -> Result<Vacuum> {
-    let Catalog { storage, versions, .. } = catalog;
-    let cutoff = storage.now().checked_sub(retain).unwrap_or(SystemTime::UNIX_EPOCH);
-    let wanted = if retain.is_zero() { u64::MAX } else { version_at(catalog, cutoff)? };
-    let manifest = versions.commit("vacuum", |manifest| {
-        let floor = manifest.floor.max(wanted.min(manifest.version));
-        // Files of those commits would be refused now, so their tokens have done their work.
-        manifest.token_lists.retain(|list| number_of(&list.name).is_none_or(|base| base >= floor));
-        Ok(std::mem::replace(&mut manifest.floor, floor) < floor)
-    })?;
-    let floor = manifest.floor;
-    storage.ensure(&numbered(FLOORS, floor), &[Bytes::from_static(b"floor")])?;
-    let needed = needed_names(catalog, &manifest)?;
-    let floors = storage.numbers(FLOORS, 0)?;
-    let oldest_floor =
-        floors[floors.len().saturating_sub(KEPT_FLOORS)..].first().copied().unwrap_or(0);
+struct Sweeper<'a> {
+    catalog: &'a Catalog,
+    now: SystemTime,
+    retain: Duration,
+    done: Vacuum,
+}
 
-    let mut done = Vacuum { oldest_version: floor.max(1), ..Vacuum::default() };
-    for folder in [MANIFESTS, FLOORS, LOG, LISTS, DATA] {
-        let is_garbage = |object: &Object| match (folder, number_of(&object.name)) {
-            // A writer that is still at it fails, and tries again.
-            (_, None) => object.name.starts_with(".bifolio-") && object.modified <= cutoff,
-            (FLOORS, Some(number)) => number < oldest_floor,
-            (LOG, Some(slot)) => slot < manifest.log_start && object.size > FENCE_LEN,
-            (_, Some(version)) => version < floor && !needed.contains(&object.name),
+impl Sweeper<'_> {
+    fn run(&mut self) -> Result<()> {
+        let floor = match self.retain {
+            Duration::ZERO => u64::MAX,
+            _ => self.oldest_to_retain(&self.catalog.versions.history()?),
         };
-        let mut garbage = storage.retrying(|| storage.list(folder, ""))?;
-        garbage.retain(is_garbage);
-        let keys: Vec<_> =
-            garbage.iter().map(|object| format!("{folder}/{}", object.name)).collect();
-        storage.retrying(|| storage.delete(&keys))?;
-        done.objects += keys.len();
-        done.bytes += garbage.iter().map(|object| object.size).sum::<u64>();
+        let mut committed = self.commit_floor(floor);
+        if committed.as_ref().is_err_and(Error::is_out_of_space) {
+            self.sweep_without_commit(floor)?;
+            committed = self.commit_floor(floor);
+        }
+        match committed {
+            Ok(manifest) => self.sweep(&manifest, manifest.floor, &HashSet::new()),
+            Err(error) if error.is_out_of_space() && self.done.objects > 0 => Ok(()),
+            Err(error) => Err(error),
+        }
     }
-    Ok(done)
+
+    fn is_expired(&self, time: SystemTime) -> bool {
+        self.now.duration_since(time).is_ok_and(|age| age >= self.retain)
+    }
+
+    /// The last version that is known to be older than `retain`, or else the first.
+    fn oldest_to_retain(&self, history: &[Commit]) -> u64 {
+        let mut oldest = history.first().map_or(1, |commit| commit.version);
+        let mut last_time = None;
+        for Commit { version, time, .. } in history {
+            // A time before that of an earlier version comes from a clock that had stepped back, and one far
+            // in the future from a clock that was ahead. Neither tells how old its version is.
+            let is_far_ahead = time.duration_since(self.now).is_ok_and(|lead| lead > self.retain);
+            if is_far_ahead || Some(time) < last_time {
+                continue;
+            }
+            if !self.is_expired(*time) {
+                break;
+            }
+            oldest = *version;
+            last_time = Some(time);
+        }
+        oldest
+    }
+
+    fn commit_floor(&self, wanted: u64) -> Result<Arc<Manifest>> {
+        self.catalog.versions.commit("vacuum", |manifest| {
+            let floor = manifest.floor.max(wanted.min(manifest.version));
+            // Files of those commits would be refused now, so their tokens have done their work.
+            let lists = &mut manifest.token_lists;
+            lists.retain(|list| number_of(LISTS, &list.name).is_none_or(|base| base >= floor));
+            Ok(std::mem::replace(&mut manifest.floor, floor) < floor)
+        })
+    }
+
+    /// For a full disk. Staged files have to stay, as a commit would still take them. But what was once
+    /// committed and then replaced never comes back.
+    fn sweep_without_commit(&mut self, wanted: u64) -> Result<()> {
+        let oldest = *self.catalog.versions.retained()?.start();
+        let latest = self.catalog.versions.known();
+        self.catalog.storage.sync(MANIFESTS)?;
+        let floor = wanted.max(oldest).min(latest.version);
+        let once_committed = names_in(self.catalog, oldest..=floor)?;
+        self.sweep(&latest, floor, &once_committed)
+    }
+
+    /// Gives up the versions below `floor`. Of the lists and files that no other needs, it deletes those
+    /// that are older than the manifest's own floor, or among `once_committed`.
+    fn sweep(
+        &mut self,
+        manifest: &Manifest,
+        floor: u64,
+        once_committed: &HashSet<String>,
+    ) -> Result<()> {
+        let Catalog { storage, versions, .. } = self.catalog;
+        // An empty file takes no block of a disk.
+        storage.ensure(&numbered(FLOORS, floor), &[])?;
+        let needed = names_in(self.catalog, floor..=manifest.version)?;
+        let floors = storage.numbers(FLOORS, 0)?;
+        let oldest_floor = floors.iter().rev().take(KEPT_FLOORS).min().copied().unwrap_or(0);
+        self.done.oldest_version = floor;
+
+        for folder in [MANIFESTS, FLOORS, LOG, LISTS, DATA] {
+            let is_garbage = |object: &Object| match (folder, number_of(folder, &object.name)) {
+                // A writer that is still at it fails, and tries again.
+                (_, None) => is_temporary(&object.name) && self.is_expired(object.modified),
+                (MANIFESTS, Some(version)) => version < floor,
+                (FLOORS, Some(version)) => version < oldest_floor,
+                (LOG, Some(slot)) => slot < manifest.log_start && object.size > FENCE_LEN,
+                _ if needed.contains(&object.name) => false,
+                (_, Some(base)) => base < manifest.floor || once_committed.contains(&object.name),
+            };
+            let mut garbage = storage.retrying(|| storage.list(folder, ""))?;
+            garbage.retain(is_garbage);
+            let keys: Vec<_> =
+                garbage.iter().map(|object| format!("{folder}/{}", object.name)).collect();
+            versions.check_identity()?;
+            storage.retrying(|| storage.delete(&keys))?;
+            self.done.objects += keys.len();
+            self.done.bytes += garbage.iter().map(|object| object.size).sum::<u64>();
+        }
+        Ok(())
+    }
 }
 
-/// The version that was the latest at that time, or else the oldest that is retained.
-fn version_at(catalog: &Catalog, time: SystemTime) -> Result<u64> {
-    let latest = catalog.versions.latest()?;
-    let (mut found, mut too_new) = (latest.floor.max(1), latest.version + 1);
-    while found + 1 < too_new {
-        let middle = found.midpoint(too_new);
-        catalog.versions.for_each(middle..=middle, |manifest| {
-            *(if manifest.commit().time <= time { &mut found } else { &mut too_new }) = middle;
-            Ok(())
-        })?;
-    }
-    Ok(found)
-}
-
-/// The names of the lists and files of each version that `latest` retains.
-fn needed_names(catalog: &Catalog, latest: &Manifest) -> Result<HashSet<String>> {
+/// The names of the lists and files of some versions.
+fn names_in(catalog: &Catalog, versions: RangeInclusive<u64>) -> Result<HashSet<String>> {
     let mut names = HashSet::new();
-    catalog.versions.for_each(latest.floor.max(1)..=latest.version, |manifest| {
+    catalog.versions.for_each(versions, |manifest| {
         names.extend(manifest.token_lists.into_iter().map(|list| list.name));
         for mut table in manifest.tables.into_values() {
             names.extend(table.covers.map(|list| list.name));

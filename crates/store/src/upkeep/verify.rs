@@ -4,6 +4,7 @@ use std::fmt;
 
 use bifolio::FileReader;
 
+use crate::files::Catalog;
 use crate::ingest::Core;
 use crate::storage::{LOG, numbered};
 use crate::{ErrorKind, Result, log};
@@ -55,15 +56,18 @@ impl Problems {
 }
 
 pub fn verify(core: &Core) -> Result<Vec<Problem>> {
-    let (catalog, mut problems) = (&core.catalog, Problems::default());
-    let Some(latest) = problems.note(None, catalog.versions.latest())? else {
+    let mut problems = Problems::default();
+    problems.note(None, core.catalog.versions.check_identity())?;
+    // With nothing in its caches, as another process would see the store.
+    let catalog = &Catalog::new(core.catalog.storage.clone());
+    let Some(latest) = problems.note(None, catalog.versions.latest_checked())? else {
         return Ok(problems.0);
     };
     let (version, options) = (latest.version, || core.options.reading.clone());
-    problems.note(None, catalog.versions.for_each(latest.floor.max(1)..=version, |_| Ok(())))?;
+    problems.note(None, catalog.versions.history())?;
     problems.note(None, catalog.lists(version, &latest.token_lists))?;
 
-    if let Some((_, slots)) = problems.note(None, log::read(catalog, 0))? {
+    if let Some((_, slots)) = problems.note(None, log::read(catalog, &log::Cursor::default()))? {
         for (slot, part) in
             slots.iter().flat_map(|slot| slot.entry.parts.iter().map(|part| (slot.number, part)))
         {

@@ -150,7 +150,7 @@ fn make_the_golden_store() {
     store.declare_valid_through("events", &null, time(1000)).unwrap();
 }
 
-fn open_a_copy() -> (TempDir, Store) {
+pub fn open_a_copy() -> (TempDir, Store) {
     let copy = tempfile::tempdir().unwrap();
     for folder in fs::read_dir(GOLDEN).unwrap().map(Result::unwrap) {
         let target = copy.path().join(folder.file_name());

@@ -260,6 +260,77 @@ fn replace_swaps_rows_in_files_and_in_the_log_beside_a_live_writer() {
 }
 
 #[test]
+fn a_replace_takes_only_whole_periods() {
+    use std::ops::Bound::{Excluded, Included, Unbounded};
+    // Each has one row at 2025-03-17 10:30.
+    let time = || array(TimestampMillisecondArray::from(vec![1_742_207_400_000]));
+    let date = || array(Date32Array::from(vec![20_164]));
+    let digits = |value: i64| array(Int64Array::from(vec![value]));
+    let value = |text: &'static str| (Included(text), Included(text));
+    let from = |text| (Included(text), Unbounded);
+    let after = |text| (Excluded(text), Unbounded);
+    let through = |text| (Unbounded, Included(text));
+    let before = |text| (Unbounded, Excluded(text));
+    // With the number of rows that are left, unless it is refused.
+    let cases = [
+        (Month, date(), value("2025-03"), Some(0)),
+        (Month, date(), value("2025-03-01"), Some(0)),
+        (Month, date(), value("2025"), Some(0)),
+        (Month, date(), value("2025-03-17"), None),
+        (Month, date(), value("2025-03-31"), None),
+        (Month, date(), from("2025-03-02"), None),
+        (Month, date(), through("2025-03-30"), None),
+        (Month, date(), through("2025-03-31"), Some(0)),
+        (Month, date(), through("2025-03-31T00:00:00"), Some(0)),
+        (Month, date(), after("2025-02-28"), Some(0)),
+        (Month, date(), after("2025-03-01"), Some(1)),
+        (Month, date(), after("2025-03-02"), None),
+        (Month, date(), before("2025-04-01"), Some(0)),
+        (Month, date(), before("2025-03-31"), None),
+        (Month, time(), through("2025-03-31T00:00:00"), None),
+        (Month, digits(202503), value("202503"), Some(0)),
+        (Month, digits(202503), value("2025-03-17"), None),
+        (Year, date(), value("2025-01-01"), Some(0)),
+        (Year, date(), value("2025-01"), None),
+        (Year, time(), through("2025-12"), Some(0)),
+        (Year, digits(2025), value("2025-03"), None),
+        (Day, time(), value("2025-03-17T00:00:00Z"), Some(0)),
+        (Day, time(), value("2025-03-17T00:00:00-01:00"), None),
+        (Day, time(), value("2025-03-17T00"), None),
+        (Day, time(), through("2025-03-17T23"), Some(0)),
+        (Day, time(), through("2025-03-17T23:59:59"), None),
+        (Day, time(), through("2025-03-17T23:59:59.999"), Some(0)),
+        (Day, digits(20250317), value("2025-03-17T10:30:00"), None),
+        (ByType, date(), value("2025-03-17T10:30:00"), None),
+        (Categorical, date(), from("2025-03-17T10:30:00"), None),
+        (Hour, time(), value("2025-03-17"), Some(0)),
+        (Hour, time(), value("2025-03-17T10:00:00"), Some(0)),
+        (Hour, time(), value("2025-03-17T10:30:00"), None),
+        (Hour, time(), from("2025-03-17T10:00:00.000000001"), None),
+        (Hour, digits(2025031710), before("2025-03-17T11:01"), None),
+    ];
+    for (kind, keys, range, left) in cases {
+        let (_folder, store) = partitioned([PartitionColumn::new("key", kind)]);
+        let rows = keyed(keys);
+        store.append("t", [rows.clone()]).unwrap();
+        let chosen = match range {
+            (Included(first), Included(_)) => Partitions::all().value("key", first),
+            _ => Partitions::all().range::<&str>("key", range),
+        };
+        // A read takes any of them.
+        sorted_ids(&store, choosing(chosen.clone()));
+        let staged = store.replace_staged("t", &chosen, &[], ReplaceOptions::default());
+        for result in [staged, replace(&store, chosen.clone(), rows.slice(0, 0))] {
+            assert_eq!(result.is_ok(), left.is_some(), "{chosen} by {kind}: {result:?}");
+            if left.is_none() {
+                assert_fails(result, InvalidInput, &["\"key\"", "only a part of its"]);
+            }
+        }
+        assert_eq!(store.table("t").unwrap().num_rows(), left.unwrap_or(1), "{chosen} by {kind}");
+    }
+}
+
+#[test]
 fn staged_files_replace_once() {
     let (_folder, store) = partitioned(["day"]);
     store.append("t", [days(0, &[1, 2, 3])]).unwrap();

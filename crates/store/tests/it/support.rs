@@ -5,6 +5,7 @@
 mod shared;
 
 use std::ops::Range;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use arrow_array::cast::AsArray;
@@ -82,4 +83,22 @@ pub fn sorted_ids(store: &Store, query: TableQuery) -> Vec<i64> {
     let mut ids = ids_in(&store.table("t").unwrap(), query);
     ids.sort_unstable();
     ids
+}
+
+/// Another handle on the store in a folder.
+pub fn open(folder: &TempDir) -> Result<Store, Error> {
+    Store::open(folder.path(), StoreOptions::default())
+}
+
+/// Adds rows to the table "t" in a file of their own.
+pub fn commit(store: &Store, range: Range<i64>) -> Result<u64, Error> {
+    store.commit(&[store.stage("t", reader(ids(range)))?], None)
+}
+
+/// The objects in one of a store's folders, by name.
+pub fn objects(folder: &TempDir, name: &str) -> Vec<PathBuf> {
+    let entries = std::fs::read_dir(folder.path().join(name)).unwrap();
+    let mut paths = Vec::from_iter(entries.map(|entry| entry.unwrap().path()));
+    paths.sort();
+    paths
 }
