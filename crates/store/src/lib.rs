@@ -28,6 +28,7 @@ mod files;
 mod ingest;
 mod large_rows;
 mod log;
+mod manifest;
 mod materialize;
 mod options;
 mod partition;
@@ -45,6 +46,7 @@ mod versions;
 pub use commit::{Defaults, ReplaceOptions, StagedFiles, TableOptions};
 pub use error::{Error, ErrorKind, Result};
 pub use ingest::{Held, Receipt, Stats};
+pub use manifest::{Commit, Trigger};
 pub use materialize::{
     Config, Definition, Evaluate, Job, JobStatus, Materialization, Rollout, Run, Term, shadow_of,
 };
@@ -54,7 +56,6 @@ pub use read::{Availability, Hole, Partition, Table, TableBatches, TableIoStats,
 pub use rows::{CoalesceOptions, Coalescer, coalesce};
 pub use store::Store;
 pub use upkeep::{Compaction, Problem, Vacuum};
-pub use versions::{Commit, Trigger};
 
 /// Locks what stays consistent even if a holder panics.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

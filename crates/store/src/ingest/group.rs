@@ -7,11 +7,11 @@ use arrow_array::RecordBatch;
 use bifolio::{FileReader, FileWriter};
 use bytes::Bytes;
 
+use super::epoch::Epoch;
 use super::queue::{Append, Kind};
 use super::{Core, Role};
 use crate::commit::widen;
 use crate::large_rows::LargeRows;
-use crate::log::Epoch;
 use crate::partition::{Key, Layout, check_same};
 use crate::record::proto::{Manifest, Part};
 use crate::rows::Contents;

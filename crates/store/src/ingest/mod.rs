@@ -3,6 +3,7 @@
 //! Each stage is a step that does a bounded piece of work, and holds no lock while it calls the storage.
 //! Threads of the store's own run the steps, or else the simulation does.
 
+mod epoch;
 mod flush;
 mod group;
 mod queue;
@@ -15,8 +16,9 @@ use std::time::Duration;
 
 pub use receipt::Receipt;
 
+use self::epoch::Epoch;
 use crate::files::Catalog;
-use crate::log::{self, Epoch};
+use crate::log;
 use crate::storage::Storage;
 use crate::tail::Tail;
 use crate::{Error, Result, StoreOptions, lock};
