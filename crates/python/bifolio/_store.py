@@ -140,7 +140,8 @@ class Store:
     ) -> int:
         """Swap the rows of some partitions for `data` in one commit, and return its version.
 
-        The partitions are then present, with rows or without. A row of any other refuses it all.
+        The partitions are then present, with rows or without. A row of any other refuses it all,
+        and so does a time in the middle of a period, such as the 17th where partitions are months.
 
         Args:
             table: The table's name.

@@ -46,7 +46,7 @@ class OutOfMemoryError(StorageError, MemoryError):
 
 
 class FencedError(Error):
-    """Another process has become the store's streaming writer."""
+    """Another process has become the store's streaming writer, or has made the store again."""
 
 
 class VacuumedError(Error):
