@@ -3,6 +3,7 @@
 //! Each stage is a step that does a bounded piece of work, and holds no lock while it calls the storage.
 //! Threads of the store's own run the steps, or else the simulation does.
 
+mod epoch;
 mod flush;
 mod group;
 mod queue;
@@ -15,8 +16,9 @@ use std::time::Duration;
 
 pub use receipt::Receipt;
 
+use self::epoch::Epoch;
 use crate::files::Catalog;
-use crate::log::{self, Epoch};
+use crate::log;
 use crate::storage::Storage;
 use crate::tail::Tail;
 use crate::{Error, Result, StoreOptions, lock};
@@ -117,8 +119,8 @@ impl Core {
 
     /// Brings the tail up to all that was acknowledged or committed before the call, by any process.
     pub fn refresh(&self) -> Result<MutexGuard<'_, State>> {
-        let end = lock(&self.state).tail.end;
-        let (manifest, slots) = log::read(&self.catalog, end)?;
+        let cursor = lock(&self.state).tail.cursor();
+        let (manifest, slots) = log::read(&self.catalog, &cursor)?;
         let mut state = lock(&self.state);
         state.tail.advance(manifest, slots, self.catalog.storage.now());
         self.progress.notify_all();
