@@ -35,6 +35,7 @@ class Store:
         max_value_bytes: The most that one row may decode to. A larger row is neither read nor
             written.
         storage_options: Settings for the object store, such as `aws_endpoint`.
+        compatibility: "1" to write only what the first release reads, which takes more space.
 
     >>> with bifolio.Store("shop") as store:
     ...     store.append("orders", pyarrow.table({"id": [1, 2]}))
@@ -56,6 +57,7 @@ class Store:
         mmap: bool = False,
         max_value_bytes: int = 1 << 30,
         storage_options: Mapping[str, object] | None = None,
+        compatibility: str | None = None,
     ) -> None:
         settings = {
             "read_only": read_only,
@@ -64,6 +66,7 @@ class Store:
             "timeout": timeout,
             "file_bytes": file_bytes,
             "profile": profile,
+            "compatibility": compatibility,
             "mmap": mmap,
             "max_value_bytes": max_value_bytes,
         }

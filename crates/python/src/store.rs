@@ -15,6 +15,7 @@ use crate::interrupt::interruptible;
 use crate::place::Place;
 use crate::receipt::Receipt;
 use crate::table::{Origin, Table};
+use crate::writer::compatibility;
 use crate::{partitions, pyarrow, source};
 
 /// A version, its time, its operation and its trigger.
@@ -52,6 +53,7 @@ fn options(settings: &Bound<PyAny>) -> PyResult<StoreOptions> {
         .flush_after(duration("flush_after", &settings.get_item("flush_after")?)?)
         .file_bytes(get(settings, "file_bytes")?)
         .profile(get::<String>(settings, "profile")?.parse::<Profile>().or_raise()?)
+        .compatibility(compatibility(&settings.get_item("compatibility")?)?)
         .reading(reading))
 }
 

@@ -10,6 +10,13 @@ use crate::interrupt::interruptible;
 use crate::place::Place;
 use crate::{pyarrow, source};
 
+pub fn compatibility(release: Any) -> PyResult<Compatibility> {
+    match optional::<&str>("compatibility", release)? {
+        Some(release) => release.parse().or_raise(),
+        None => Ok(Compatibility::default()),
+    }
+}
+
 #[pyclass(frozen)]
 pub struct Writer {
     /// `None` once the file is complete.
@@ -45,11 +52,8 @@ impl Writer {
         compatibility: Any,
         check_category_order: bool,
     ) -> PyResult<Self> {
-        let compatibility = optional::<&str>("compatibility", compatibility)?;
-        let compatibility =
-            compatibility.map(str::parse::<Compatibility>).transpose().or_raise()?;
         let options = WriterOptions::default()
-            .compatibility(compatibility.unwrap_or_default())
+            .compatibility(self::compatibility(compatibility)?)
             .profile(required::<&str>("profile", profile)?.parse::<Profile>().or_raise()?)
             .check_category_order(check_category_order)
             .memory_budget(required("memory_budget", memory_budget)?);

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use bifolio::{DEFAULT_MEMORY_BUDGET, Profile, ReaderOptions, WriterOptions};
+use bifolio::{Compatibility, DEFAULT_MEMORY_BUDGET, Profile, ReaderOptions, WriterOptions};
 
 /// How this process uses a store. None of it is stored.
 #[derive(Clone, Debug)]
@@ -14,6 +14,7 @@ pub struct StoreOptions {
     pub(crate) timeout: Duration,
     pub(crate) file_bytes: u64,
     pub(crate) profile: Profile,
+    pub(crate) compatibility: Compatibility,
     pub(crate) reading: ReaderOptions,
 }
 
@@ -26,6 +27,7 @@ impl Default for StoreOptions {
             timeout: Duration::from_secs(60),
             file_bytes: 256 << 20,
             profile: Profile::default(),
+            compatibility: Compatibility::default(),
             reading: ReaderOptions::default(),
         }
     }
@@ -63,6 +65,11 @@ impl StoreOptions {
         Self { profile, ..self }
     }
 
+    /// Writes only files that earlier releases can read too.
+    pub fn compatibility(self, compatibility: Compatibility) -> Self {
+        Self { compatibility, ..self }
+    }
+
     /// How to read the files of tables. They never change, so `mmap` is safe on a sound local disk.
     /// A row that is too large to read in this way is refused when it is written.
     pub fn reading(self, reading: ReaderOptions) -> Self {
@@ -86,7 +93,16 @@ impl StoreOptions {
     }
 
     pub(crate) fn writing(&self) -> WriterOptions {
-        WriterOptions::default().profile(self.profile).memory_budget(self.memory_budget / 8)
+        WriterOptions::default()
+            .profile(self.profile)
+            .compatibility(self.compatibility)
+            .memory_budget(self.memory_budget / 8)
+    }
+
+    /// For the pieces in the log. The rows of a group bound what the writer holds, so a tight budget would
+    /// only cut its tasks short. Pieces with relations of their own couldn't be joined by copying.
+    pub(crate) fn log_writing(&self) -> WriterOptions {
+        self.writing().memory_budget(self.memory_budget).relations(false)
     }
 
     /// For the large files of bulk commits and compactions.

@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Context, Result};
 use arrow_array::RecordBatchIterator;
 use arrow_schema::{ArrowError, Fields};
-use bifolio::Profile;
+use bifolio::{Compatibility, Profile};
 use bifolio_store::{Partitions, Receipt, ReplaceOptions, StagedFiles, Store, StoreOptions};
 
 use super::partitions::{Asker, Chosen, parse_time};
@@ -51,6 +51,9 @@ pub struct Ingest {
     /// Balanced, or compact for smaller files that are slower to read
     #[arg(long, default_value = "balanced")]
     profile: Profile,
+    /// 1 to write only what the first release reads, which takes more space
+    #[arg(long, default_value = "latest", value_name = "RELEASE")]
+    compatibility: Compatibility,
     /// How long streamed rows may stay in the log before they go to a file
     #[arg(long, default_value = "1m", value_parser = humantime::parse_duration)]
     flush_after: Duration,
@@ -113,7 +116,8 @@ impl Ingest {
     pub fn run(self, storage: &Storage) -> Result<()> {
         let open = |file: &String| Opened::new(file, self.reading.from, storage);
         let open_store = || {
-            let options = StoreOptions::default().profile(self.profile);
+            let options =
+                StoreOptions::default().profile(self.profile).compatibility(self.compatibility);
             storage.store(&self.store, options.flush_after(self.flush_after))
         };
         let inputs = match self.files.as_slice() {

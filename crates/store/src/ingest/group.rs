@@ -140,8 +140,7 @@ impl Core {
         }
         let raw =
             members.iter().map(|member| member.0.bytes).sum::<usize>() / by_partition.len().max(1);
-        // The rows of a group bound what the writer holds, and a tight budget would only cut its tasks short.
-        let options = self.options.writing().memory_budget(self.options.memory_budget);
+        let options = self.options.log_writing();
         let encode = |(partition, batches): (Key, Vec<RecordBatch>)| {
             let sink = Vec::with_capacity(raw + raw / 16);
             let mut writer = FileWriter::try_new(sink, kind.schema.clone(), options.clone())?;
