@@ -23,7 +23,10 @@ pub const CODEC: Codec = Codec {
     // With the price of a lookup, which decodes a whole chunk.
     decode_time: |ratio| 0.5 + 4.5 * ratio,
     prepare: |_, profile| Some(method(level(profile), None)),
-    train: |training| train(training).filter(|_| training.profile == Profile::Compact),
+    train: |training| {
+        let is_worthwhile = training.profile == Profile::Compact && has_enough_text(training);
+        is_worthwhile.then(|| train(training))?
+    },
     read_model: |input| parse(input.0),
     decode: |body, ranges, scratch, out| {
         raw::decode_block(body, ranges, scratch, out, |frame, len, out| {
@@ -39,6 +42,9 @@ pub const DICTIONARY: Codec = Codec {
     suits: |value_type| value_type == ValueType::Bytes,
     prepare: |_, _| None,
     train: |training| {
+        if !training.is_forced && !has_enough_text(training) {
+            return None;
+        }
         let Trained { method, model: content } = train(training)?;
         let mut model = Vec::new();
         put_varint(&mut model, content.len() as u64);
@@ -72,13 +78,15 @@ fn method(level: i32, dictionary: Option<CDict<'static>>) -> Arc<dyn Method> {
     }))
 }
 
+fn has_enough_text(training: &Training) -> bool {
+    training.text.data.len() >= MIN_TRAINING_BYTES
+}
+
 /// Makes a dictionary of segments from all over the text.
 fn train(&Training { text, profile, .. }: &Training) -> Option<Trained> {
-    if text.data.len() < MIN_TRAINING_BYTES {
-        return None;
-    }
-    let size = DICTIONARY_BYTES.min(text.data.len() / 16);
-    let segment = (text.data.len() / text.len()).clamp(SEGMENT_BYTES[0], SEGMENT_BYTES[1]);
+    let size = (text.data.len() / 16).clamp(1, DICTIONARY_BYTES);
+    let segment =
+        (text.data.len() / text.len()).clamp(SEGMENT_BYTES[0], SEGMENT_BYTES[1]).min(size);
     // The leading zero keeps zstd from taking the content for a dictionary in its own format.
     let mut content = vec![0];
     for part in text.data.chunks(text.data.len() / (size / segment)) {
