@@ -60,11 +60,13 @@ fn encode(encoding: Encoding, value_type: ValueType, values: &Values) -> (Vec<u8
         forced: Some(encoding),
         model_memory: 0,
     };
-    let mut encoder =
-        Analysis::new(values, settings).decide(&mut ReusableModels::default()).into_encoder();
+    let analysis = Analysis::new(values, settings, Relations::default());
+    let (mut encoder, _) = analysis.decide(&mut ReusableModels::default()).into_encoder();
     let mut bytes = Vec::new();
-    assert_eq!(encoder.write(0..values.len(), &mut bytes), encoding.bit());
-    (bytes, encoder.model().map(|model| read_model(model, value_type).unwrap()))
+    let used = encoder.write(0..values.len(), &mut bytes);
+    let entropy = if encoding == Encoding::Tokens { Encoding::Entropy.bit() } else { 0 };
+    assert_eq!(used, encoding.bit() | entropy);
+    (bytes, encoder.choice.model.map(|model| read_model(model.bytes(), value_type).unwrap()))
 }
 
 fn decode(
@@ -86,7 +88,10 @@ fn part(values: &Values, value_type: ValueType, range: Range<usize>) -> Values {
 
 #[test]
 fn the_portable_path_writes_and_reads_the_same() {
-    for (encoding, value_type, values) in samples() {
+    let mut samples = samples();
+    let text = samples[samples.len() - 1].2.clone();
+    samples.push((Encoding::Tokens, ValueType::Bytes, text));
+    for (encoding, value_type, values) in samples {
         let mut written = Vec::new();
         on_each_path(|| {
             let (bytes, model) = encode(encoding, value_type, &values);

@@ -9,6 +9,8 @@ mod pco;
 mod reader;
 mod repeats;
 mod runs;
+#[cfg(test)]
+mod tests;
 mod word;
 mod writer;
 
