@@ -6,21 +6,24 @@ use arrow_array::builder::{Int32Builder, ListBuilder};
 use arrow_array::types::Int8Type;
 use arrow_array::{DictionaryArray, Float32Array, Int16Array, RecordBatch, StringArray};
 use bifolio::*;
+use rand::RngExt;
 
 use crate::forge::Map;
+use crate::generate::forcible_encodings;
 use crate::support::*;
 
-/// A small file for each encoding, and one of nested types. Each has several chunks and pages.
+/// A small file for each encoding, one of nested types and one of related columns.
+/// Each has several chunks and pages.
 fn small_files() -> Vec<(RecordBatch, Vec<u8>)> {
     let rows = |count| (0..count).map(|row: i16| (row % 11 != 0).then_some(row));
     let floats = || array(Float32Array::from_iter(rows(300).map(|n| Some(f32::from(n?) / 4.0))));
     let words = |n: i16| ["alder ", "birch ", "cedar "][n as usize % 3].repeat(2 + n as usize % 4);
     let text = || array(StringArray::from_iter(rows(200).map(|n| n.map(words))));
     let mut files = Vec::new();
-    for &encoding in Encoding::ALL {
+    for encoding in forcible_encodings() {
         let (values, chunk_bytes) = match encoding {
             Encoding::Plain | Encoding::Packed => (array(Int16Array::from_iter(rows(300))), 20),
-            Encoding::Pco => {
+            Encoding::Pco | Encoding::Entropy => {
                 let skewed =
                     (0..2000).map(|row: i32| [9, 9, 500, 999, 30_000][row as usize * 7 % 13 % 5]);
                 (array(Int16Array::from_iter_values(skewed)), 200)
@@ -43,7 +46,27 @@ fn small_files() -> Vec<(RecordBatch, Vec<u8>)> {
     let source = batch([("x", array(labels)), ("lists", array(lists.finish()))]);
     let options = WriterOptions::default().chunk_bytes(20).page_bytes(60);
     files.push((source.clone(), write(&[source], options)));
+    files.push(related_file());
     files
+}
+
+/// The second column is mapped from the first, and the last is a multiple of the one before.
+fn related_file() -> (RecordBatch, Vec<u8>) {
+    let random = |seed| rng(seed).random_iter::<u8>().take(520).map(i16::from);
+    let keys = || random(0).map(|number| number % 16);
+    let names = keys().map(|key| ["ash", "elm", "yew", "oak"][(key * key % 7) as usize % 4]);
+    let multiples = random(1).zip(random(2)).map(|(number, noise)| 9 * number + noise % 4);
+    let source = batch([
+        ("x", array(Int16Array::from_iter_values(keys().map(|key| key.pow(3))))),
+        ("name", array(StringArray::from_iter_values(names))),
+        ("number", array(Int16Array::from_iter_values(random(1)))),
+        ("multiple", array(Int16Array::from_iter_values(multiples))),
+    ]);
+    let options = WriterOptions::default().profile(Profile::Compact);
+    let bytes = write(std::slice::from_ref(&source), options.chunk_bytes(100).page_bytes(200));
+    let layout = open(bytes.clone()).layout().unwrap();
+    assert!(layout[1].leans_on == [0] && layout[3].leans_on == [2], "{layout:?}");
+    (source, bytes)
 }
 
 /// Asserts that the damage is noticed, that no query gives wrong rows, and that the rest can be read.
@@ -158,4 +181,30 @@ fn a_damaged_dictionary_is_listed_with_the_rows_that_use_it() {
     );
     assert_fails(file.read(Query::new()), ErrorKind::Corrupt, &["rows 10..20", "d[dictionary]"]);
     assert_eq!(read(&file, Query::new().rows(20..30)), with(2));
+}
+
+#[test]
+fn damage_to_a_reference_is_listed_for_the_column_that_leans_on_it_too() {
+    let (source, bytes) = related_file();
+    let layout = open(bytes.clone()).layout().unwrap();
+    let mut chunks = Map::of(&bytes).chunks.into_iter();
+    for leaf in &layout {
+        let dependents = layout.iter().filter(|other| other.leans_on.contains(&leaf.column));
+        let affected = Vec::from_iter([leaf].into_iter().chain(dependents).map(|it| it.column));
+        let mut rows = 0..0;
+        for chunk in chunks.by_ref().take(leaf.chunks) {
+            rows = rows.end..rows.end + chunk.rows as u64;
+            let mut flipped = bytes.clone();
+            flipped[chunk.bytes.start] ^= 1;
+            let damage = open(flipped.clone()).verify().unwrap();
+            let columns = Vec::from_iter(damage.iter().filter_map(|damage| damage.column));
+            assert_eq!(columns, affected, "{damage:?}");
+            assert_eq!(damage[0].rows, rows);
+            for damage in &damage {
+                assert!(damage.rows.start <= rows.start && rows.end <= damage.rows.end, "{damage}");
+                assert!(damage.to_string().contains("checksum"), "{damage}");
+            }
+            assert_caught(flipped, &source);
+        }
+    }
 }

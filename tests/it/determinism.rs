@@ -11,7 +11,7 @@ use rand::RngExt;
 use crate::generate;
 use crate::support::*;
 
-fn cut(source: &RecordBatch, mut rows: impl FnMut() -> usize) -> Vec<RecordBatch> {
+pub fn cut(source: &RecordBatch, mut rows: impl FnMut() -> usize) -> Vec<RecordBatch> {
     let (mut batches, mut at) = (Vec::new(), 0);
     while at < source.num_rows() {
         batches.push(source.slice(at, rows().min(source.num_rows() - at)));

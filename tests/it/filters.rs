@@ -204,7 +204,7 @@ fn any_filter_on_any_comparable_type() {
                 _ => (data_type.clone(), name.into()),
             };
             if data_type.is_string() && rng.random() {
-                let encoding = pick(rng, &[Encoding::Fsst, Encoding::OnPair]);
+                let encoding = pick(rng, &[Encoding::Fsst, Encoding::OnPair, Encoding::Tokens]);
                 options = options
                     .task_bytes(1 << 20)
                     .memory_budget(1 << 28)

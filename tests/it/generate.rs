@@ -26,6 +26,14 @@ pub fn writer_options(rng: &mut Dice) -> WriterOptions {
         .memory_budget(pick(rng, &[4000, 1 << 16, 1 << 28, 1 << 28]))
 }
 
+/// The encodings that a caller can ask for. The others need a certain kind of table.
+pub fn forcible_encodings() -> Vec<Encoding> {
+    use Encoding::*;
+    let mut encodings = Encoding::ALL.to_vec();
+    encodings.retain(|it| !matches!(it, Mapped | Residual | LargeDictionary | SharedEntries));
+    encodings
+}
+
 /// Forces an encoding on each column that it suits.
 pub fn forcing(options: WriterOptions, schema: &SchemaRef, encoding: Encoding) -> WriterOptions {
     (0..schema.fields().len()).fold(options, |options, at| {

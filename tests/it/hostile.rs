@@ -18,7 +18,7 @@ fn chunk(rows: u32, weight: u32, parts: &[&[u8]]) -> Chunk {
 
 fn column_of(data_type: DataType, nullable: bool, leaves: &[&[Chunk]]) -> Column {
     let leaves = leaves.iter().map(|chunks| chunks.to_vec()).collect();
-    Column { head: forge::fields(Field::new("x", data_type, nullable)), leaves }
+    Column { head: forge::fields(Field::new("x", data_type, nullable)), leaves, relation: vec![] }
 }
 
 /// With a budget of 16 MiB, and 64 MiB for one row.
@@ -165,11 +165,11 @@ fn a_batch_ends_where_its_models_would_pass_the_budget() {
 #[test]
 fn nesting_of_100_000_levels_is_refused() {
     let list = nested(1, &[integer(2, LIST), integer(5, 1)].concat());
-    let file = open(forge::file(0, &[Column { head: list.repeat(100_000), leaves: vec![] }]));
+    let file = open(forge::file(0, &[Column { head: list.repeat(100_000), ..Column::default() }]));
     assert_fails(file.schema(), Corrupt, &["column #0", "limit of 64"]);
 
     let many_children = nested(1, &[integer(2, 39), integer(5, u32::MAX.into())].concat());
-    let file = open(forge::file(0, &[Column { head: many_children, leaves: vec![] }]));
+    let file = open(forge::file(0, &[Column { head: many_children, ..Column::default() }]));
     assert_fails(file.schema(), Corrupt, &["a field is missing"]);
 }
 

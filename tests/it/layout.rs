@@ -56,7 +56,8 @@ fn a_warm_lookup_makes_one_small_read_a_leaf() {
             let lookup =
                 || assert_eq!(read(&file, Query::new().take([row as u64])), source.slice(row, 1));
             let (requests, bytes) = cost(&file, lookup);
-            assert!(requests == 5 && bytes < 5 * (16 << 10), "{requests} reads of {bytes} bytes");
+            let is_small = requests == 5 && bytes < 5 * (16 << 10);
+            assert!(is_small, "{profile}: {requests} reads of {bytes} bytes");
         }
     }
 }
@@ -128,15 +129,16 @@ fn encodings_are_chosen_from_the_data() {
         (weights, &[Encoding::Split], 27.7),
         (halves, &[Encoding::Split], 14.7),
         (cities, &[Encoding::Dictionary], 2.2),
-        (prose(0, ROWS, 8), &[Encoding::OnPair, Encoding::Fsst], 115.0),
-        (logs, &[Encoding::Lz4, Encoding::Zstd], 120.0),
+        (prose(0, ROWS, 8), &[Encoding::Tokens, Encoding::Fsst], 115.0),
+        (logs, &[Encoding::Lz4, Encoding::Zstd, Encoding::ZstdDictionary], 120.0),
     ];
     for (case, (values, encodings, most_bits)) in cases.into_iter().enumerate() {
         let source = batch([("x", values)]);
         let file = stored(&source, WriterOptions::default());
         let (leaf, bits) = (&file.layout().unwrap()[0], 8.0 * file.size() as f64 / ROWS as f64);
+        let chosen = leaf.encodings.iter().find(|&&encoding| encoding != Encoding::Entropy);
         assert!(
-            encodings.contains(&leaf.encodings[0]) && bits < most_bits,
+            encodings.contains(chosen.unwrap()) && bits < most_bits,
             "case {case}: {:?}, {bits} bits",
             leaf.encodings
         );

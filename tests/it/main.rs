@@ -12,15 +12,18 @@ mod fuzzing;
 mod generate;
 mod golden;
 mod hostile;
+mod hostile_encodings;
 mod identity;
 mod interrupts;
 mod layout;
 mod logical;
 mod queries;
+mod relations;
 #[cfg(feature = "object-store")]
 mod remote;
 mod replay;
 mod round_trip;
 mod schemas;
+mod sizes;
 mod statistics;
 mod support;

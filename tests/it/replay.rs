@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
+use bifolio::Encoding;
 use rand::RngExt;
 
-use crate::fuzzing::TARGETS;
-use crate::support::{rng, seeds};
+use crate::fuzzing::{TARGETS, reader, relations};
+use crate::support::{open, rng, seeds, write};
 
 #[test]
 fn past_findings_stay_fixed() {
@@ -33,6 +34,30 @@ fn the_seeds_pass_as_they_are_and_with_a_byte_changed() {
             let at = rng.random_range(0..input.len());
             input[at] = rng.random();
             (target.check)(&input);
+        }
+    }
+}
+
+#[test]
+fn the_readers_seeds_use_every_encoding() {
+    let leaves = reader::seeds().into_iter().flat_map(|file| open(file).layout().unwrap());
+    let used = Vec::from_iter(leaves.flat_map(|leaf| leaf.encodings));
+    for encoding in Encoding::ALL {
+        assert!(used.contains(encoding), "{encoding}");
+    }
+}
+
+#[test]
+fn files_of_related_columns_pass_with_a_byte_changed() {
+    for seed in seeds(15) {
+        println!("seed {seed}");
+        let rng = &mut rng(seed);
+        let source = relations::table(rng, 512).project(&[0, 1, 2]).unwrap();
+        let file = write(&[source], bifolio::WriterOptions::default().chunk_bytes(200));
+        for _ in 0..20 {
+            let mut changed = file.clone();
+            changed[rng.random_range(0..file.len())] ^= 1 << rng.random_range(0..8);
+            reader::check(&changed);
         }
     }
 }

@@ -25,7 +25,7 @@ fn any_schema_values_cuts_and_sizes() {
 #[test]
 fn every_encoding_holds_every_type_that_it_suits() {
     let rng = &mut rng(1);
-    for &encoding in Encoding::ALL {
+    for encoding in generate::forcible_encodings() {
         let mut was_used = false;
         for data_type in generate::flat_types()
             .into_iter()

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use arrow_array::RecordBatch;
 use arrow_schema::{Field, Schema};
 use bifolio::WriterOptions;
-pub use map::{Map, seal};
+pub use map::{Chunk as ChunkPlace, Map, seal};
 use proto::{Fields, checksum, integer, nested};
 use twox_hash::XxHash3_64;
 
@@ -30,6 +30,18 @@ pub struct Column {
     pub head: Vec<u8>,
     /// Each as the chunks of one page.
     pub leaves: Vec<Vec<Chunk>>,
+    /// Unless it is empty, a message for each leaf, as from [`relation`].
+    pub relation: Vec<u8>,
+}
+
+pub const MAP: u64 = 0;
+pub const SUM: u64 = 1;
+pub const PRODUCT: u64 = 2;
+
+/// With a factor of 1 for each column.
+pub fn relation(form: u64, columns: &[u64]) -> Vec<u8> {
+    let term = |&column: &u64| nested(2, &[integer(1, column), integer(3, 2)].concat());
+    integer(1, form).into_iter().chain(columns.iter().flat_map(term)).collect()
 }
 
 /// The fields of a column's message, as a writer stores them.
@@ -43,8 +55,10 @@ pub fn fields(field: Field) -> Vec<u8> {
 pub fn file(rows: u64, columns: &[Column]) -> Vec<u8> {
     let (mut file, mut entries) = (b"BFO\x89".to_vec(), Vec::new());
     let mut messages = Vec::new();
-    for Column { head, leaves } in columns {
-        let leaves = leaves.iter().flat_map(|chunks| nested(2, &page(&mut file, chunks)));
+    for Column { head, leaves, relation } in columns {
+        let relation = if relation.is_empty() { Vec::new() } else { nested(3, relation) };
+        let leaves = leaves.iter().map(|chunks| [page(&mut file, chunks), relation.clone()]);
+        let leaves = leaves.flat_map(|parts| nested(2, &parts.concat()));
         messages.push(head.iter().copied().chain(leaves).collect::<Vec<u8>>());
     }
     for message in messages {

@@ -4,6 +4,7 @@ pub mod chunk;
 #[cfg(feature = "sql")]
 pub mod filter;
 pub mod reader;
+pub mod relations;
 pub mod round_trip;
 
 pub struct Target {
@@ -17,6 +18,7 @@ pub const TARGETS: &[Target] = &[
     Target { name: "reader", check: reader::check, seeds: reader::seeds },
     Target { name: "chunk", check: chunk::check, seeds: chunk::seeds },
     Target { name: "round_trip", check: round_trip::check, seeds: round_trip::seeds },
+    Target { name: "relations", check: relations::check, seeds: relations::seeds },
     #[cfg(feature = "sql")]
     Target { name: "filter", check: filter::check, seeds: filter::seeds },
 ];

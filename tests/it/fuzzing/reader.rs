@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
-use arrow_array::{Array, RecordBatch};
+use arrow_array::{Array, RecordBatch, UInt32Array};
 use arrow_data::ArrayData;
 use arrow_schema::{DataType, Schema};
 use bifolio::*;
+use rand::RngExt;
 
+use super::relations;
 use crate::logical::rows;
-use crate::support::{open, rng, write};
+use crate::support::{array, batch, open, prose, rng, write};
 use crate::{forge, generate};
 
 /// A tiny file can hold gigabytes. These keep such a one from passing for a hang.
@@ -125,7 +127,7 @@ fn cost(data: &ArrayData, above: usize) -> usize {
     below.fold(data.len() + bytes / 64, usize::saturating_add)
 }
 
-/// Small files of every kind of type, and of each encoding.
+/// Small files of every kind of type, of each encoding, and of related columns.
 pub fn seeds() -> Vec<Vec<u8>> {
     let file = |seed: u64| {
         let rng = &mut rng(seed);
@@ -134,8 +136,27 @@ pub fn seeds() -> Vec<Vec<u8>> {
         let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
         let batches = [20, 3].map(|rows| generate::batch(rng, &schema, rows));
         let options = WriterOptions::default().chunk_bytes(64).page_bytes(300);
-        let encoding = Encoding::ALL[seed as usize % Encoding::ALL.len()];
+        let encodings = generate::forcible_encodings();
+        let encoding = encodings[seed as usize % encodings.len()];
         write(&batches, generate::forcing(options, &schema, encoding))
     };
-    (0..400).map(file).filter(|file| file.len() <= 4096).collect()
+    let related = |seed: u64| {
+        let source = relations::table(&mut rng(seed), 512).project(&[0, 1, 2]).unwrap();
+        write(&[source], WriterOptions::default().chunk_bytes(400))
+    };
+    // Some encodings pay only for more rows than those have.
+    let longer = generate::forcible_encodings().into_iter().map(|encoding| {
+        let skewed = rng(0).random_iter().take(700).map(|any: u64| any.trailing_zeros().pow(4));
+        let skewed = array(UInt32Array::from_iter_values(skewed));
+        let source = batch([("skewed", skewed), ("text", prose(0, 700, 1))]);
+        let options = generate::forcing(WriterOptions::default(), &source.schema(), encoding);
+        write(&[source], options)
+    });
+    let frozen: [&[u8]; 3] = [
+        include_bytes!("../../golden/large-dictionary.bfo"),
+        include_bytes!("../../golden/long-chunks.bfo"),
+        include_bytes!("../../golden/shared-entries.bfo"),
+    ];
+    let files = (0..400).map(file).chain((0..60).map(related)).chain(longer);
+    files.chain(frozen.map(Vec::from)).filter(|file| file.len() <= 4096).collect()
 }

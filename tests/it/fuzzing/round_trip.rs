@@ -47,7 +47,8 @@ pub fn write_and_read(rng: &mut Dice, (most_rows, depth): (usize, usize), contex
         cuts.extend([source.slice(0, at), source.slice(at, source.num_rows() - at)]);
     }
     let options = ReaderOptions::default().memory_budget(pick(rng, &[1 << 12, 1 << 28]));
-    let (mut writing, encoding) = (generate::writer_options(rng), pick(rng, Encoding::ALL));
+    let mut writing = generate::writer_options(rng);
+    let encoding = pick(rng, &generate::forcible_encodings());
     if rng.random_bool(0.3) {
         writing = generate::forcing(writing, &schema, encoding);
     }

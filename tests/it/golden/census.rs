@@ -12,28 +12,28 @@ use crate::forge::proto::Fields;
 use crate::support::open;
 
 #[derive(Clone, Copy)]
-enum Track {
+enum Level {
     Bits,
     Integers,
     Count,
 }
 
-/// Adds the tracks of each leaf under `field`, and the trees of the dictionaries there.
-fn leaves(field: &Field, above: &[Track], out: &mut Vec<Vec<Track>>, trees: &mut VecDeque<Field>) {
+/// Adds the levels of each leaf under `field`, and the trees of the dictionaries there.
+fn leaves(field: &Field, above: &[Level], out: &mut Vec<Vec<Level>>, trees: &mut VecDeque<Field>) {
     use DataType::*;
     let variants: Vec<_>;
     // No arm is a wildcard, so a type that Arrow adds stops this until a golden file has it.
     let (level, children) = match field.data_type() {
         List(item) | LargeList(item) | ListView(item) | LargeListView(item) | Map(item, _) => {
-            (Some(Track::Integers), vec![item])
+            (Some(Level::Integers), vec![item])
         }
-        FixedSizeList(item, _) => (Some(Track::Count), vec![item]),
+        FixedSizeList(item, _) => (Some(Level::Count), vec![item]),
         Union(fields, _) => {
             variants = fields
                 .iter()
                 .map(|(_, it)| it.as_ref().clone().with_nullable(true).into())
                 .collect();
-            (Some(Track::Integers), variants.iter().collect())
+            (Some(Level::Integers), variants.iter().collect())
         }
         Struct(fields) => (None, fields.iter().collect()),
         RunEndEncoded(_, values) => (None, vec![values]),
@@ -49,21 +49,21 @@ fn leaves(field: &Field, above: &[Track], out: &mut Vec<Vec<Track>>, trees: &mut
     };
     let has_bits =
         field.is_nullable() && !matches!(field.data_type(), Null | Union(..) | RunEndEncoded(..));
-    let mut tracks = above.to_vec();
-    tracks.extend(has_bits.then_some(Track::Bits));
+    let mut levels = above.to_vec();
+    levels.extend(has_bits.then_some(Level::Bits));
     if children.is_empty() {
-        return out.push(tracks);
+        return out.push(levels);
     }
-    tracks.extend(level);
-    children.into_iter().for_each(|child| leaves(child, &tracks, out, trees));
+    levels.extend(level);
+    children.into_iter().for_each(|child| leaves(child, &levels, out, trees));
 }
 
 pub fn add_layouts(file: &[u8], found: &mut BTreeSet<String>) {
-    let (reader, map, mut tracks) = (open(file.to_vec()), Map::of(file), Vec::new());
+    let (reader, map, mut levels) = (open(file.to_vec()), Map::of(file), Vec::new());
     for field in reader.schema().unwrap().fields() {
         let mut trees = VecDeque::from([field.as_ref().clone()]);
         while let Some(tree) = trees.pop_front() {
-            leaves(&tree, &[], &mut tracks, &mut trees);
+            leaves(&tree, &[], &mut levels, &mut trees);
         }
     }
     let mut walk = Walk { rest: &[], found };
@@ -74,11 +74,16 @@ pub fn add_layouts(file: &[u8], found: &mut BTreeSet<String>) {
         // The first version's first row is 0, which takes one byte.
         let changes = |versions| Fields::of(file, versions).place(1).is_some_and(|it| it.len() > 1);
         walk.note_if(column.all(3).any(changes), "a dictionary that changes");
+        for leaf in column.all(2).map(|leaf| Fields::of(file, leaf)) {
+            if let Some(relation) = leaf.place(3) {
+                walk.relation(file, &Fields::of(file, relation), &leaf);
+            }
+        }
     }
     walk.note_if(!map.statistics.is_empty(), "statistics of chunks");
     walk.note_if(reader.num_rows() == 0, "no rows");
     let mut chunks = map.chunks.iter();
-    for (leaf, tracks) in reader.layout().unwrap().iter().zip(tracks) {
+    for (leaf, levels) in reader.layout().unwrap().iter().zip(levels) {
         leaf.encodings.iter().for_each(|encoding| walk.note(format!("encoding {encoding}")));
         walk.note_if(leaf.pages > 1, "several pages");
         let mut last = None;
@@ -92,7 +97,7 @@ pub fn add_layouts(file: &[u8], found: &mut BTreeSet<String>) {
             walk.note_if(has_model && chunk.model.start < page.start, "an earlier page's model");
             walk.note_if(has_new_model && !opens_page, "several models in a page");
             walk.rest = &file[chunk.bytes.clone()];
-            walk.chunk(&tracks, &leaf.data_type, &file[chunk.model.clone()]);
+            walk.chunk(&levels, &leaf.data_type, &file[chunk.model.clone()]);
         }
     }
 }
@@ -148,6 +153,74 @@ impl<'a> Walk<'a> {
         }
     }
 
+    /// Returns how many masks lie within it.
+    fn mask(&mut self, count: usize) -> usize {
+        match self.varint() {
+            0 => {
+                self.take(count.div_ceil(8));
+                0
+            }
+            stored => {
+                self.take(stored - 1);
+                1 + self.mask(count.div_ceil(8))
+            }
+        }
+    }
+
+    fn outer_mask(&mut self, count: usize) {
+        let depth = self.mask(count);
+        self.note(format!("a mask of depth {depth}"));
+    }
+
+    fn nested(&mut self, count: usize) {
+        let len = self.varint();
+        let mut inner = Walk { rest: self.take(len), found: self.found };
+        let layout = inner.integers(count);
+        assert!(inner.rest.is_empty(), "nested integers are longer than the format says");
+        self.note(format!("nested integers {layout}"));
+    }
+
+    fn relation(&mut self, file: &[u8], relation: &Fields, leaf: &Fields) {
+        let form = ["map", "sum", "product"][relation.value(1) as usize];
+        self.note(format!("a {form} of {}", relation.all(2).count()));
+        for term in relation.all(2).map(|term| Fields::of(file, term)) {
+            self.note_if(term.value(2) > 0, &format!("a {form} of floats"));
+            self.note_if(term.value(3) % 2 == 1, "a negative term");
+            self.note_if(term.value(3) > 2, "a multiple");
+        }
+        self.note_if(relation.value(3) != 0, "a shifted product");
+        let has = |encoding: Encoding| leaf.value(1) >> encoding as u8 & 1 == 1;
+        self.note_if(has(Encoding::Residual) && has(Encoding::Packed), "a task that falls back");
+    }
+
+    /// Walks the body of any kind of dictionary.
+    fn entries(&mut self, model: &'a [u8]) {
+        let kind = Encoding::ALL[usize::from(model[0])];
+        self.rest = &model[1..];
+        if kind == Encoding::Mapped {
+            self.places();
+        }
+        let mut streams = 0;
+        while !self.rest.is_empty() {
+            let len = if kind == Encoding::Dictionary { self.rest.len() } else { self.varint() };
+            let mut stream = Walk { rest: self.take(len), found: self.found };
+            stream.varint();
+            let encoding = Encoding::ALL[stream.byte() & 0x7F];
+            self.note(format!("{encoding} entries"));
+            streams += 1;
+        }
+        self.note_if(streams > 1, "entries in several streams");
+    }
+
+    fn alp(&mut self, count: usize, width: usize) {
+        let way = if self.byte() < 0x80 { "divided" } else { "multiplied" };
+        self.note(format!("alp of {width} bytes, {way}"));
+        let exceptions = self.places();
+        self.note_if(exceptions > 0, "alp with exceptions");
+        self.take(exceptions * width);
+        self.packed(count);
+    }
+
     /// Returns the layout.
     fn integers(&mut self, count: usize) -> usize {
         let tag = self.byte();
@@ -166,7 +239,32 @@ impl<'a> Walk<'a> {
                 let inner = self.integers(runs);
                 self.note(format!("runs of integers {inner}"));
             }
+            5 => {
+                self.varint();
+                self.flat(count);
+            }
+            6 => {
+                let ones = self.varint();
+                self.outer_mask(count);
+                self.nested(count - ones);
+                self.nested(ones);
+            }
+            7 => {
+                let runs = self.varint();
+                self.outer_mask(count);
+                self.nested(runs);
+            }
+            8 => {
+                self.varint();
+                self.flat(count.div_ceil(256));
+                self.nested(count);
+            }
+            9 => {
+                let len = self.varint();
+                self.take(len);
+            }
             _ => {
+                assert_eq!(layout, 4);
                 let len = self.varint();
                 let (file, rest) = FileDecompressor::new(self.take(len)).unwrap();
                 if bits == 32 {
@@ -202,13 +300,13 @@ impl<'a> Walk<'a> {
         self.integers(count);
     }
 
-    fn chunk(&mut self, tracks: &[Track], data_type: &DataType, model: &'a [u8]) {
-        for track in tracks {
+    fn chunk(&mut self, levels: &[Level], data_type: &DataType, model: &'a [u8]) {
+        for level in levels {
             let count = self.varint();
-            match track {
-                Track::Bits => self.bits(count),
-                Track::Integers => _ = self.integers(count),
-                Track::Count => {}
+            match level {
+                Level::Bits => self.bits(count),
+                Level::Integers => _ = self.integers(count),
+                Level::Count => {}
             }
         }
         let (count, encoding) = (self.varint(), Encoding::ALL[self.byte() & 0x7F]);
@@ -220,25 +318,28 @@ impl<'a> Walk<'a> {
         };
         self.note(format!("{encoding} {}", if width.is_some() { "numbers" } else { "strings" }));
         self.note_if(!model.is_empty(), &format!("{encoding} with a model"));
-        if width.is_none() || encoding == Encoding::Dictionary {
+        if let Some(&kind) = model.first() {
+            self.note(format!("a model of kind {kind}"));
+        }
+        if width.is_none() || matches!(encoding, Encoding::Dictionary | Encoding::Mapped) {
             self.integers(count);
         }
         match (encoding, width) {
             (Encoding::Plain, Some(width)) => _ = self.take(count * width),
             (Encoding::Packed, _) => self.packed(count),
-            (Encoding::Dictionary, _) => {
-                assert!(std::mem::replace(&mut self.rest, &model[1..]).is_empty());
-                self.varint();
-                let entries = Encoding::ALL[self.byte() & 0x7F];
-                return self.note(format!("{entries} entries"));
+            (Encoding::Dictionary | Encoding::Mapped, _) => {
+                assert!(self.rest.is_empty(), "codes are longer than the format says");
+                self.entries(model);
             }
-            (Encoding::Alp, Some(width)) => {
-                let way = if self.byte() < 0x80 { "divided" } else { "multiplied" };
-                self.note(format!("alp of {width} bytes, {way}"));
-                let exceptions = self.places();
-                self.note_if(exceptions > 0, "alp with exceptions");
-                self.take(exceptions * width);
-                self.packed(count);
+            (Encoding::Alp, Some(width)) => self.alp(count, width),
+            (Encoding::Residual, Some(width)) if data_type.is_floating() => {
+                self.note(format!("residual floats of {width} bytes"));
+                self.alp(count, width);
+            }
+            (Encoding::Residual, _) => self.packed(count),
+            (Encoding::Tokens, _) => {
+                let total = self.varint();
+                self.integers(total);
             }
             (Encoding::Split, Some(width)) => {
                 let zeros = self.byte();

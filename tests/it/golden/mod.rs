@@ -1,6 +1,7 @@
 //! Files that earlier releases wrote, which every later one has to read. See docs/compatibility.md.
 
 mod census;
+mod later_tables;
 mod tables;
 mod types;
 mod written;
@@ -17,12 +18,22 @@ use arrow_schema::{DataType, TimeUnit};
 use bifolio::{Encoding, FileStatistics, Filter, Literal, Pruner, Query, column};
 use twox_hash::XxHash3_64;
 
+pub use self::later_tables::related;
 use self::tables::{Table, mix};
 use crate::logical::{Value, rows, values};
 use crate::support::{open, write};
 
 /// The stored form of the [`FileStatistics`] of `types-balanced.bfo`.
 const STATISTICS: &str = "types-balanced.statistics";
+
+fn all_tables() -> Vec<Table> {
+    tables::all().into_iter().chain(later_tables::all()).collect()
+}
+
+/// The rows of the tables that call for encodings which the first release lacks.
+pub fn later_batches() -> Vec<Vec<RecordBatch>> {
+    later_tables::all().into_iter().map(|table| table.batches).collect()
+}
 
 fn folder() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/golden")
@@ -57,7 +68,7 @@ fn freeze(name: &str, bytes: &[u8]) {
 #[test]
 #[ignore = "writes the golden files that are missing"]
 fn add_missing_files() {
-    let tables = tables::all();
+    let tables = all_tables();
     for table in &tables {
         freeze(&table.file_name(), &write(&table.batches, table.options.clone()));
     }
@@ -67,7 +78,7 @@ fn add_missing_files() {
 
 #[test]
 fn no_file_was_rewritten_or_dropped() {
-    let names = tables::all().into_iter().map(|table| table.file_name()).chain([STATISTICS.into()]);
+    let names = all_tables().into_iter().map(|table| table.file_name()).chain([STATISTICS.into()]);
     let found = names.map(|name| line(&name, &fs::read(folder().join(&name)).unwrap()));
     let listed = fs::read_to_string(folder().join("frozen.txt")).unwrap();
     assert_eq!(
@@ -88,7 +99,7 @@ fn entries(batches: &[RecordBatch]) -> Vec<Vec<Vec<Value>>> {
 
 #[test]
 fn each_file_is_sound_and_scans_to_its_known_rows() {
-    for table in tables::all() {
+    for table in all_tables() {
         let (file, schema) = (open(table.frozen()), table.batches[0].schema());
         assert_eq!(Vec::from_iter(file.verify().unwrap().iter().map(|it| it.to_string())), [""; 0]);
         assert_eq!(file.schema().unwrap(), schema, "{}", table.name);
@@ -106,7 +117,7 @@ fn each_file_is_sound_and_scans_to_its_known_rows() {
 
 #[test]
 fn each_file_gives_its_known_rows_to_a_lookup() {
-    for table in tables::all() {
+    for table in all_tables() {
         let (file, known) = (open(table.frozen()), rows(&table.batches));
         let Some(last) = file.num_rows().checked_sub(1) else { continue };
         let scattered = (0..40).map(|at| mix(at) % last).chain([last, 0, 0]).collect();
@@ -175,7 +186,7 @@ fn filters(table: &Table) -> Vec<(String, Filter, Vec<Vec<Value>>)> {
 
 #[test]
 fn each_column_gives_its_known_rows_to_a_filter() {
-    for table in tables::all() {
+    for table in all_tables() {
         let file = open(table.frozen());
         for (name, filter, passing) in filters(&table) {
             let found = file.read(Query::new().columns(["row"]).filter(filter)).unwrap();
@@ -186,7 +197,7 @@ fn each_column_gives_its_known_rows_to_a_filter() {
 
 #[test]
 fn stored_statistics_rule_out_only_what_the_file_lacks() {
-    let (table, stored) = (&tables::all()[0], fs::read(folder().join(STATISTICS)).unwrap());
+    let (table, stored) = (&all_tables()[0], fs::read(folder().join(STATISTICS)).unwrap());
     let statistics = FileStatistics::from_bytes(stored.into()).unwrap();
     let may_match = |filter: &Filter| {
         Pruner::new(filter, &table.batches[0].schema()).unwrap().may_match(&statistics)
@@ -213,12 +224,21 @@ const LAYOUTS: &str = "\
     fsst with an escaped 255; plain entries; packed entries; zstd entries; \
     plain with a model; zstd with a model; an earlier page's model; several models in a page; \
     several pages; a row across chunks; a row across pages; statistics of chunks; \
-    a dictionary that changes; no rows";
+    a dictionary that changes; no rows; \
+    integers 6 of 32 bits; integers 7 of 32 bits; integers 8 of 32 bits; integers 8 of 64 bits; \
+    integers 9 of 32 bits; nested integers 0; nested integers 5; nested integers 6; \
+    a mask of depth 0; a mask of depth 1; a mask of depth 2; a mask of depth 3; a mask of depth 4; \
+    a model of kind 2; a model of kind 5; a model of kind 6; a model of kind 8; \
+    a model of kind 11; a model of kind 13; a model of kind 15; a model of kind 16; \
+    tokens strings; zstd-dictionary strings; mapped strings; mapped numbers; residual numbers; \
+    residual floats of 4 bytes; residual floats of 8 bytes; \
+    a map of 1; a sum of 1; a sum of 2; a product of 2; a sum of floats; a product of floats; \
+    a negative term; a multiple; a shifted product; a task that falls back";
 
 #[test]
 fn between_them_the_files_use_every_type_encoding_and_layout() {
     let mut found = BTreeSet::new();
-    tables::all().iter().for_each(|table| census::add_layouts(&table.frozen(), &mut found));
+    all_tables().iter().for_each(|table| census::add_layouts(&table.frozen(), &mut found));
     let (_, types) =
         include_str!("../../../protos/bifolio.proto").split_once("enum Type {").unwrap();
     let types = types.split_once('}').unwrap().0.split(" = ").skip(1);

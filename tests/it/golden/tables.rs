@@ -62,7 +62,7 @@ pub fn numbered<'a>(
     RecordBatch::try_new(Arc::new(Schema::new(fields)), arrays).unwrap()
 }
 
-fn forced(encoding: Encoding) -> ColumnOptions {
+pub fn forced(encoding: Encoding) -> ColumnOptions {
     ColumnOptions::default().encoding(encoding)
 }
 

@@ -3,12 +3,12 @@
 use arrow_array::{Float64Array, StringArray};
 use bifolio::{Profile, WriterOptions};
 
-use super::tables::{self, Table, integers, mix, numbered, words};
-use super::{folder, line};
+use super::tables::{Table, integers, mix, numbered, words};
+use super::{all_tables, folder, line, related};
 use crate::support::{array, write};
 
 /// Large enough for the chooser to train and to hand on its models, and for a budget to cut in.
-fn unforced() -> [Table; 3] {
+fn unforced() -> [Table; 5] {
     const ROWS: std::ops::Range<u64> = 0..20_000;
     let text = |value: fn(u64) -> String| array(StringArray::from_iter_values(ROWS.map(value)));
     let floats = |value: fn(u64) -> f64| array(Float64Array::from_iter_values(ROWS.map(value)));
@@ -29,6 +29,8 @@ fn unforced() -> [Table; 3] {
     [
         ("chosen-balanced", mixed.clone(), options()),
         ("chosen-compact", mixed, options().profile(Profile::Compact)),
+        ("related-balanced", related(ROWS), options().task_bytes(50_000)),
+        ("related-compact", related(ROWS), options().task_bytes(50_000).profile(Profile::Compact)),
         ("wide-in-a-small-budget", wide, options().memory_budget(2 << 20)),
     ]
     .map(|(name, batch, options)| Table { name, batches: vec![batch], options })
@@ -36,7 +38,7 @@ fn unforced() -> [Table; 3] {
 
 #[test]
 fn the_bytes_written_are_the_announced_ones() {
-    let tables = tables::all().into_iter().chain(unforced());
+    let tables = all_tables().into_iter().chain(unforced());
     let now: String = tables.map(|it| line(it.name, &write(&it.batches, it.options))).collect();
     let path = folder().join("written.txt");
     if std::env::var_os("BIFOLIO_ANNOUNCE").is_some() {

@@ -215,3 +215,28 @@ fn a_take_that_jumps_between_dictionaries_still_needs_few_round_trips() {
     let round_trips = store.log().round_trips;
     assert!(round_trips <= 4, "{round_trips}");
 }
+
+#[test]
+fn a_column_that_leans_on_others_fetches_the_same_rows_of_those() {
+    let source = crate::golden::related(0..6000);
+    let options = WriterOptions::default().chunk_bytes(500).page_bytes(3000);
+    let bytes = write(std::slice::from_ref(&source), options);
+    let mut dependents = open(bytes.clone()).layout().unwrap();
+    dependents.retain(|leaf| !leaf.leans_on.is_empty());
+    assert!(!dependents.is_empty());
+    let store = TestStore::holding(bytes);
+    for leaf in dependents {
+        let location = store.location(RemoteOptions::default().tail_bytes(1000).merge_gap(0));
+        let file = FileReader::open(location, ReaderOptions::default()).unwrap();
+        let known = source.project(&[leaf.column]).unwrap();
+        let query = Query::new().columns([leaf.column]).batch_size(700);
+        let cases = [
+            (query.clone().take([5000, 17]), vec![known.slice(5000, 1), known.slice(17, 1)]),
+            (query.clone().filter(column("row").ge(4000)), vec![known.slice(4000, 2000)]),
+            (query, vec![known]),
+        ];
+        for (query, expected) in cases {
+            assert!(rows(&file.read(query).unwrap()) == rows(&expected), "{}", leaf.path);
+        }
+    }
+}
