@@ -1,19 +1,34 @@
 """A reader written from docs/format.md and protos/bifolio.proto alone, to prove them.
 
-It asserts what they promise, and leaves out pco and zstd's shared dictionary. Dates, times,
-decimals and intervals come back as their integers, and a map as a list of structs.
+It asserts what they promise, and leaves out pco. Dates, times, decimals and intervals come back
+as their integers, and a map as a list of structs.
 """
 
 import math
 import struct
 from collections import defaultdict
-from itertools import accumulate, pairwise
+from itertools import accumulate, compress, islice, pairwise, repeat
 
 import pyarrow as pa
+import zstandard
 from xxhash import xxh3_64_intdigest as checksum
 
 MAGIC = b"BFO\x89"
-ENCODINGS = ["plain", "packed", "dictionary", "alp", "split", "fsst", "onpair", "lz4", "zstd"]
+ENCODINGS = [
+    *("plain", "packed", "dictionary", "alp", "split", "fsst", "onpair", "lz4", "zstd", "pco"),
+    *("entropy", "mapped", "residual", "large-dictionary", "shared-entries", "tokens"),
+    "zstd-dictionary",
+]
+MODEL_KINDS = {
+    "dictionary": ("dictionary", "large-dictionary", "mapped"),
+    "mapped": ("mapped",),
+    "fsst": ("fsst",),
+    "onpair": ("onpair",),
+    "tokens": ("tokens",),
+    "zstd": ("zstd",),
+    "zstd-dictionary": ("zstd-dictionary",),
+}
+FORMS = ["map", "sum", "product"]
 NULL, BOOLEAN, FIXED_BINARY, FIXED_LIST, STRUCT = 0, 1, 32, 37, 39
 SPARSE_UNION, DENSE_UNION, DICTIONARY, RUN_ENDS = 40, 41, 42, 43
 UNSIGNED, TEXT, LISTS = (6, 7, 8, 9, 22), (18, 19, 20), (33, 34, 35, 36, 38)
@@ -46,6 +61,22 @@ def raw(values, width):
     return [(value % 256**width).to_bytes(width, "little") for value in values]
 
 
+def wrapped(value):
+    """The low 64 bits, as a signed integer."""
+    return (value + 2**63) % 2**64 - 2**63
+
+
+def rounded(value):
+    return round(value) if abs(value) < 3 * 2**49 else 0
+
+
+def unzstd(frame, length, history=None):
+    history = history and zstandard.ZstdCompressionDict(history, zstandard.DICT_TYPE_RAWCONTENT)
+    data = zstandard.ZstdDecompressor(history).decompressobj().decompress(frame)
+    assert len(data) == length
+    return data
+
+
 class Message(defaultdict):
     """A protobuf message, as the list of each field's occurrences."""
 
@@ -74,6 +105,7 @@ class Stream:
 
     def __init__(self, data, met=None):
         self.data, self.at, self.met = data, 0, met
+        self.codes = None
 
     def left(self):
         return len(self.data) - self.at
@@ -82,6 +114,9 @@ class Stream:
         assert length <= self.left()
         self.at += length
         return self.data[self.at - length : self.at]
+
+    def sized(self):
+        return Stream(self.take(self.varint()), self.met)
 
     def byte(self):
         return self.take(1)[0]
@@ -131,18 +166,74 @@ class Stream:
                 blocks[-1][place] += unzigzag(high) << width
         return blocks
 
-    def integers(self, count):
+    def mask(self, count, depth=0):
+        assert depth <= 4
+        self.met.add(f"mask {depth}")
+        stored = self.varint()
+        if stored == 0:
+            return self.packed(count, 1)
+        kept = iter(self.take(stored - 1))
+        is_stored = self.mask((count + 7) // 8, depth + 1)
+        assert sum(is_stored) == stored - 1
+        return Stream(bytes(next(kept) if bit else 0 for bit in is_stored)).packed(count, 1)
+
+    def nested(self, count, depth):
+        assert depth < 48
+        stream = self.sized()
+        assert stream.data[0] < 0x80
+        values = stream.integers(count, depth + 1)
+        assert not stream.left()
+        return values
+
+    def merged(self, count, depth):
+        ones = self.varint()
+        mask = self.mask(count)
+        assert sum(mask) == ones
+        sides = [iter(self.nested(size, depth)) for size in (count - ones, ones)]
+        return [next(sides[bit]) for bit in mask]
+
+    def masked_runs(self, count, depth):
+        runs = self.varint()
+        ends = self.mask(count)[:-1]
+        assert sum(ends) == runs - 1
+        values = self.nested(runs, depth)
+        return [values[run] for run in accumulate(ends, initial=0)]
+
+    def repeats(self, count):
+        stream = self.sized()
+        size = stream.byte()
+        assert 1 <= size <= 4
+        data = unzstd(stream.take(stream.left()), count * size)
+        return [number(value) for value in cut(data, [size] * count)]
+
+    def integers(self, count, depth=0):
         wide, layout = self.flagged()
         self.met.update([f"integers {layout}", f"words {32 << wide}"])
+        assert not wide or layout <= 4 or layout == 8
+        self.met.update(["entropy"] * (layout >= 5) + ["zstd"] * (layout == 9))
         values = []
         if layout == 0:
             values = [self.varint()] * count
         elif layout == 1:
             values = [value for block in self.blocks(count) for value in block]
-        elif layout == 2:
+        elif layout in (2, 8):
             least, firsts = unzigzag(self.varint()), self.flat((count + 255) // 256)
-            for first, block in zip(firsts, self.blocks(count), strict=True):
+            if layout == 2:
+                blocks = self.blocks(count)
+            else:
+                deltas = self.nested(count, depth)
+                blocks = [deltas[start : start + 256] for start in range(0, count, 256)]
+            for first, block in zip(firsts, blocks, strict=True):
                 values += accumulate((least + delta for delta in block[1:]), initial=first)
+        elif layout == 5:
+            base = self.varint()
+            values = [base + value for value in self.flat(count)]
+        elif layout == 6:
+            values = self.merged(count, depth)
+        elif layout == 7:
+            values = self.masked_runs(count, depth)
+        elif layout == 9:
+            values = self.repeats(count)
         else:
             assert layout == 3
             ends = self.places()
@@ -150,20 +241,22 @@ class Stream:
                 values += [value] * (end - len(values))
         return [value % (1 << (32 << wide)) for value in values]
 
-    def scaled(self, count, width):
+    def scaled(self, count, width, predictions=None):
         def constant():
             negative, length = self.flagged()
             return number(self.take(length)) - (negative << 8 * length)
 
         base, factor = constant(), constant()
-        return raw((base + factor * value for value in self.integers(count)), width)
+        pairs = zip(self.integers(count), predictions or [0] * count, strict=True)
+        return raw((base + factor * value + prediction for value, prediction in pairs), width)
 
-    def alp(self, count, width):
+    def alp(self, count, width, predictions=None):
         multiply, exponent = self.flagged()
+        assert not (multiply and predictions)
         exceptions = {place: self.take(width) for place in self.places()}
         self.met.update(["alp exceptions"] * bool(exceptions) + ["alp multiplied"] * multiply)
         scale, values = float(10**exponent), []
-        for place, digits in enumerate(self.scaled(count, 8)):
+        for place, digits in enumerate(self.scaled(count, 8, predictions)):
             digits = number(digits, signed=True)
             value = digits * (1 / scale) if multiply else digits / scale
             values.append(exceptions.get(place) or struct.pack({4: "<f", 8: "<d"}[width], value))
@@ -180,42 +273,82 @@ class Stream:
         return raw(values, width)
 
     def fsst(self, count, model):
-        pieces = [model.take(length) for length in model.take(model.byte())]
+        symbols = [model.take(length) for length in model.take(model.byte())]
         values = []
         for length in self.integers(count):
             codes = iter(self.take(length))
-            values.append(b"".join(bytes([next(codes)]) if c == 255 else pieces[c] for c in codes))
+            values.append(b"".join(bytes([next(codes)]) if c == 255 else symbols[c] for c in codes))
         return values
 
     def onpair(self, count, model):
         counts = [model.varint() for _ in range(16)]
-        pieces = [model.take(size + 1) for size in range(16) for _ in range(counts[size])]
+        symbols = [model.take(size + 1) for size in range(16) for _ in range(counts[size])]
         lengths, codes = self.integers(count), self.flat(self.varint())
-        return [b"".join(value) for value in cut([pieces[code] for code in codes], lengths)]
+        return [b"".join(value) for value in cut([symbols[code] for code in codes], lengths)]
 
-    def values(self, width, model=None):
-        """Each value's bytes. The width is None for strings, and 0 if there is only a count."""
-        count, (opaque, self.encoding) = self.varint(), self.flagged()
-        name = ENCODINGS[self.encoding]
-        assert opaque == (name in ("lz4", "zstd"))
-        self.met.add(name)
-        if name in ("dictionary", "fsst", "onpair"):
+    def tokens(self, count, model):
+        symbols = [model.take(length) for length in model.integers(model.varint())]
+        assert len(symbols) <= 65536 and all(len(symbol) <= 32 for symbol in symbols)
+        lengths = self.integers(count)
+        codes = self.integers(self.varint())
+        return [b"".join(value) for value in cut([symbols[code] for code in codes], lengths)]
+
+    def coded(self, count, width, model, predictions):
+        """A dictionary chunk, or with predictions a mapped one."""
+        kind = ENCODINGS[model.data[0]]
+        table = model.flat(model.varint()) if kind == "mapped" else None
+        entries = model.values(width) if kind == "dictionary" else []
+        while model.left():
+            entries += model.sized().values(width)
+        assert len(entries) <= 2**19
+        self.met.update([f"{kind} model"] + [kind] * (kind == "large-dictionary"))
+        self.codes = self.integers(count)
+        if predictions is not None:
+            pairs = zip(self.codes, predictions, strict=True)
+            self.codes = [code - 1 if code else table[position] for code, position in pairs]
+        return [entries[code] for code in self.codes]
+
+    def zstd(self, name, length, model):
+        history = None
+        if name == "zstd-dictionary":
+            size = model.varint()
+            assert size <= 2**20
+            history = unzstd(model.take(model.left()), size)
+        elif model:
+            history = model.take(model.left())
+        return unzstd(self.take(self.left()), length, history)
+
+    def values(self, width, model=None, predictions=None, is_float=False):
+        """Each value's bytes. The width is None for strings, and 0 if there is only a count.
+
+        If the leaf has a relation, `predictions` has one for each value.
+        """
+        count, (opaque, encoding) = self.varint(), self.flagged()
+        name = ENCODINGS[encoding]
+        outer, self.met = self.met, {name}
+        if model and name in MODEL_KINDS:
             model = Stream(model, set())
-            assert model.byte() == self.encoding
-        if name == "dictionary":
-            entries = model.values(width)
-            values = [entries[code] for code in self.integers(count)]
-        elif name in ("fsst", "onpair"):
+            assert ENCODINGS[model.byte()] in MODEL_KINDS[name]
+        if name in ("dictionary", "mapped"):
+            values = self.coded(count, width, model, predictions if name == "mapped" else None)
+        elif name in ("fsst", "onpair", "tokens"):
             values = getattr(self, name)(count, model)
         elif name in ("packed", "alp", "split"):
             values = getattr(self, "scaled" if name == "packed" else name)(count, width)
+        elif name == "residual":
+            values = (self.alp if is_float else self.scaled)(count, width, predictions)
         else:
             lengths = self.integers(count) if width is None else [width] * count
-            body = self.take(self.left())
-            if name != "plain":
-                codec = pa.Codec("lz4_raw" if name == "lz4" else name)
-                body = codec.decompress(body, sum(lengths), asbytes=True)
+            if name == "plain":
+                body = self.take(self.left())
+            elif name == "lz4":
+                body = self.take(self.left())
+                body = pa.Codec("lz4_raw").decompress(body, sum(lengths), asbytes=True)
+            else:
+                body = self.zstd(name, sum(lengths), model)
             values = cut(body, lengths)
+        assert opaque == bool(self.met & {"lz4", "zstd", "zstd-dictionary"})
+        outer.update(self.met)
         assert not self.left() and len(values) == count <= 65536
         return values
 
@@ -254,7 +387,24 @@ class Field:
             return struct.unpack(FLOATS[self.type], data)[0]
         return data if self.width is None else number(data, self.type not in UNSIGNED)
 
-    def weight(self, levels, counts, values):
+    def for_rows(self, items, null):
+        """Spreads an item for each value of a flat leaf over its rows."""
+        if not self.tracks:
+            return items
+        (bits,) = self.tracks
+        return [slot[0] if slot else null for slot in cut(items, bits)]
+
+    def integers(self, form, exponent):
+        """What a term reads from this leaf for each row."""
+        if form == "map":
+            items = [None if code is None else code + 1 for code in self.codes]
+        elif self.type in FLOATS:
+            items = [rounded(value * float(10**exponent)) for value in self.stored]
+        else:
+            items = [wrapped(value) for value in self.stored]
+        return self.for_rows(items, 0)
+
+    def decoded_size(self, levels, counts, values):
         """`counts` has the number of slots of each level, and then that of the values."""
         total, each = 0, max(self.width or 0, 1)
         if self.width is None:
@@ -312,8 +462,15 @@ class File:
         blocks = [struct.unpack("<QQQ", directory.take(24)) for _ in range(count)]
         index = [number(directory.take(8)) for _ in range(count)]
         self.rows = Message(directory.take(directory.left())).one(1)
-        names = [self.column(Message(self.checked(*block))) for block in blocks]
+        messages = [Message(self.checked(*block)) for block in blocks]
+        self.roots = [Field(iter(message[1])) for message in messages]
+        names = [root.name for root in self.roots]
         assert index == sorted(checksum(name) % 2**32 << 32 | at for at, name in enumerate(names))
+        self.columns = {name.decode(): None for name in names}
+        self.leans = [bool(Message(message[2][0])[3]) for message in messages]
+        # References come first.
+        for at in sorted(range(count), key=self.leans.__getitem__):
+            self.column(self.roots[at], messages[at])
 
     def checked(self, offset, length, expected):
         data = self.data[offset : offset + length]
@@ -324,8 +481,30 @@ class File:
         message = Message(data)
         return self.checked(header - message.one(1), message.one(2), message.one(3))
 
-    def column(self, message):
-        root, stored, dictionaries = Field(iter(message[1])), iter(message[2]), iter(message[3])
+    def predict(self, relation, met):
+        """The prediction for each row."""
+        form = FORMS[relation.one(1)]
+        terms = [Message(term) for term in relation[2]]
+        assert len(terms) in {"map": [1], "sum": [1, 2], "product": [2]}[form]
+        met.add(f"{form} of {len(terms)}")
+        columns = []
+        for term in terms:
+            assert not self.leans[term.one(1)]
+            reference, _ = next(self.roots[term.one(1)].leaves())
+            columns.append(reference.integers(form, term.one(2)))
+        if form == "map":
+            return columns[0]
+        rows = zip(*columns, strict=True)
+        if form == "sum":
+            factors = [unzigzag(term.one(3)) for term in terms]
+            return [wrapped(sum(map(int.__mul__, row, factors))) for row in rows]
+        shift = unzigzag(relation.one(3))
+        scale = float(10 ** abs(shift))
+        products = [float(a) * float(b) for a, b in rows]
+        return [rounded(value / scale if shift < 0 else value * scale) for value in products]
+
+    def column(self, root, message):
+        stored, dictionaries = iter(message[2]), iter(message[3])
         met = self.met[root.name.decode()] = set()
         trees = [(root, self.rows, None)]
         for tree, rows, _ in trees:
@@ -333,34 +512,45 @@ class File:
                 self.leaf(field, levels, Message(next(stored)), rows, met)
                 if field.type == DICTIONARY:
                     field.children[1].nullable = True
-                    entries = sum(Message(next(dictionaries)).varints(2))
+                    versions = Message(next(dictionaries))
+                    sizes, starts = versions.varints(2), versions.varints(3)
+                    entries = max(map(int.__add__, starts, sizes)) if starts else sum(sizes)
+                    met.update(["shared-entries"] * bool(starts))
                     trees.append((field.children[1], entries, field))
         assert next(stored, None) is None and next(dictionaries, None) is None
+        if "shared-entries" in met:
+            bit = ENCODINGS.index("shared-entries")
+            assert all(Message(leaf).one(1) >> bit & 1 for leaf in message[2])
         for tree, _, owner in reversed(trees[1:]):
             entries = tree.assemble()
             owner.values = [entries[row] for row in owner.values]
         self.columns[root.name.decode()] = root.assemble()
-        return root.name
 
     def leaf(self, field, levels, message, rows, met):
         field.tracks, values = [[] for _ in levels], []
         pages = [Message(page) for page in message[2]]
         assert sum(page.one(6) for page in pages) == rows
+        field.codes, field.predictions = [], None
+        if message[3]:
+            field.predictions = iter(self.predict(Message(message.one(3)), met))
+        used = set()
         for page in pages:
-            values += self.page(field, levels, page, message.one(1), met)
-        met.update(["pages"] * (len(pages) > 1))
+            values += self.page(field, levels, page, used)
+        assert all(message.one(1) >> ENCODINGS.index(name) & 1 for name in used & set(ENCODINGS))
+        met.update(used, ["pages"] * (len(pages) > 1))
         if field.width == 0:
             field.values = [{} if field.type == STRUCT else None for _ in values]
         else:
             field.values = [v.decode() if field.type in TEXT else field.value(v) for v in values]
+        field.stored = field.values
 
-    def page(self, field, levels, page, encodings, met):
+    def page(self, field, levels, page, met):
         start = page.one(1) + page.one(2)
         header = Message(self.checked(start, page.one(3), page.one(4)))
         count, table = header.one(1), Stream(header.one(2))
         sums = [number(table.take(4)) for _ in range(count)]
-        lengths, rows, weights = (table.flat(count) for _ in range(3))
-        assert (sum(rows), rows[0] == 0, sum(weights)) == (page.one(6), page.one(7), page.one(8))
+        lengths, rows, sizes = (table.flat(count) for _ in range(3))
+        assert (sum(rows), rows[0] == 0, sum(sizes)) == (page.one(6), page.one(7), page.one(8))
         met.update(["row across chunks"] * (0 in rows) + ["row across pages"] * page.one(7))
         header_start, start = start, start + page.one(3)
         runs = {run.one(1): run.one(2, None) for run in map(Message, header[3])}
@@ -374,11 +564,15 @@ class File:
                 counts.append(stream.varint())
                 read = stream.bits if kind == "nullable" else stream.integers
                 track += [size] * counts[-1] if kind == "fixed" else read(counts[-1])
-            chunks.append(stream.values(field.width, model))
+            predictions = None
+            if field.predictions:
+                bits = field.tracks[0][len(field.tracks[0]) - rows[at] :] if levels else repeat(1)
+                predictions = list(compress(islice(field.predictions, rows[at]), bits))
+            chunks.append(stream.values(field.width, model, predictions, field.type in FLOATS))
+            field.codes += stream.codes or [None] * len(chunks[-1])
             counts.append(len(chunks[-1]))
-            assert encodings >> stream.encoding & 1
             assert counts[0] == rows[at] and max(counts) <= 65536
-            assert field.weight(levels, counts, chunks[-1]) == weights[at]
+            assert field.decoded_size(levels, counts, chunks[-1]) == sizes[at]
         values = [value for chunk in chunks for value in chunk]
         assert bool(page[9]) == all(kind == "nullable" for kind, _ in levels)
         assert bool(header[4]) == (bool(page[9]) and count > 1)

@@ -2,6 +2,7 @@
 
 import random
 from itertools import accumulate
+from pathlib import Path
 
 import independent_decoder
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 
 import bifolio
 
+GOLDEN = Path(__file__).parents[3] / "tests" / "golden"
 ROWS = range(1200)
 RANDOM = random.Random(1)
 WORDS = ["the", "quick", "brown", "fox", "jumps", "over", "a", "lazy", "dog", "naïve", "column"]
@@ -193,6 +195,25 @@ def test_a_row_across_pages(check):
 def test_models_over_several_pages(check):
     column = [SENTENCES[row % 9] * 40 for row in range(3000)]
     assert check(column, "fsst", None, memory_budget=1 << 16) >= {"fsst", "pages"}
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("entropy", {"integers 6", "integers 7", "integers 8", "tokens", "zstd-dictionary"}),
+        ("long-chunks", {"integers 9", "mask 4"}),
+        ("large-dictionary", {"large-dictionary"}),
+        ("shared-entries", {"shared-entries"}),
+        ("shared-history", {"zstd"}),
+        ("relations", {"mapped", "residual", "map of 1", "sum of 1", "sum of 2", "product of 2"}),
+    ],
+)
+def test_golden_files(name, expected):
+    path = GOLDEN / f"{name}.bfo"
+    file = independent_decoder.File(path.read_bytes())
+    # As text, a NaN equals itself and -0 differs from 0.
+    assert repr(file.columns) == repr(bifolio.open(path).read().to_pydict())
+    assert set().union(*file.met.values()) >= expected
 
 
 def test_the_decoder_notices_a_change_to_any_byte(decode):
