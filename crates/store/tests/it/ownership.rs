@@ -110,23 +110,31 @@ const WRITES: [Write; 13] = [
 
 #[test]
 fn a_handle_on_a_store_that_was_deleted_or_made_again_writes_nothing() {
+    let check = |place: Place, files: Option<i64>, write: Write| {
+        let old = place.open_with(StoreOptions::default().memory_budget(1 << 20));
+        fill(&old, 0, 2);
+        let staged = [old.stage("t", reader(ids(7..8))).unwrap()];
+        place.delete_all();
+        if let Some(files) = files {
+            fill(&place.open(), 100, files);
+        }
+
+        let before = place.keys();
+        let kind = if files.is_some() { Fenced } else { Corrupt };
+        assert_fails(write(&old, &staged), kind, &["deleted"]);
+        assert_fails(old.table("t"), kind, &["deleted"]);
+        assert_eq!(place.keys(), before);
+    };
     // The new store is absent, behind the old one, level with it, or ahead.
     for files in [None, Some(1), Some(2), Some(4)] {
-        for write in WRITES {
-            for place in Place::each() {
-                let old = place.open_with(StoreOptions::default().memory_budget(1 << 20));
-                fill(&old, 0, 2);
-                let staged = [old.stage("t", reader(ids(7..8))).unwrap()];
-                place.delete_all();
-                files.inspect(|files| fill(&place.open(), 100, *files));
-
-                let before = place.keys();
-                let kind = if files.is_some() { Fenced } else { Corrupt };
-                assert_fails(write(&old, &staged), kind, &["deleted"]);
-                assert_fails(old.table("t"), kind, &["deleted"]);
-                assert_eq!(place.keys(), before);
+        // Side by side, as the probe of a new bucket waits for a second.
+        std::thread::scope(|scope| {
+            for write in WRITES {
+                for place in Place::each() {
+                    scope.spawn(move || check(place, files, write));
+                }
             }
-        }
+        });
     }
 }
 
@@ -171,7 +179,7 @@ fn a_file_that_is_under_way_does_not_stay_in_a_store_that_was_made_again() {
 #[test]
 fn a_writer_does_not_flush_by_itself_into_a_store_that_was_made_again() {
     for place in Place::each() {
-        let old = place.open_with(StoreOptions::default().flush_after(Duration::from_secs(2)));
+        let old = place.open_with(StoreOptions::default().flush_after(Duration::from_secs(3)));
         fill(&old, 0, 0);
         place.delete_all();
         place.open();
