@@ -59,16 +59,16 @@ impl Error {
         Self::corrupt(format!("{key} is missing"))
     }
 
-    pub(crate) fn limit(message: impl Display) -> Self {
-        Self::new(ErrorKind::LimitExceeded, message)
-    }
-
     pub(crate) fn unsupported(message: impl Display) -> Self {
         Self::new(ErrorKind::Unsupported, message)
     }
 
     pub(crate) fn is_not_found(&self) -> bool {
         self.kind == ErrorKind::Io(io::ErrorKind::NotFound)
+    }
+
+    pub(crate) fn is_vacuumed(&self) -> bool {
+        self.kind == ErrorKind::Vacuumed
     }
 
     pub(crate) fn is_out_of_space(&self) -> bool {
@@ -79,6 +79,14 @@ impl Error {
     /// Puts the place where it happened before the message.
     pub(crate) fn within(self, place: impl Display) -> Self {
         Self::new(self.kind, format_args!("{place}: {self}"))
+    }
+
+    /// Says what a failure of the storage means during a write of rows.
+    pub(crate) fn in_doubt(self) -> Self {
+        match self.kind {
+            ErrorKind::Io(_) => self.within("the rows may or may not be stored"),
+            _ => self,
+        }
     }
 
     pub(crate) fn in_table(self, table: &str) -> Self {

@@ -6,15 +6,16 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 
 use arrow_schema::SchemaRef;
-use bifolio::{FileReader, FileStatistics, ReaderOptions, WriterOptions};
+use bifolio::{FileReader, FileStatistics, ReaderOptions};
 use bytes::Bytes;
 
-use crate::partition::Key;
-use crate::record::{self, proto};
-use crate::rows::Schemas;
-use crate::storage::{Batches, DATA, LISTS, Storage, number_of};
+use crate::partition::{Key, Layout};
+use crate::record;
+use crate::record::proto::{self, List, ListReference, Overwrite, Table};
+use crate::rows::{Contents, Schemas};
+use crate::storage::{DATA, LISTS, NewFile, Storage, number_of};
 use crate::versions::Versions;
-use crate::{Error, ErrorKind, Result, lock};
+use crate::{Error, ErrorKind, Result, StoreOptions, lock};
 
 /// The most files of a table that are in the manifest itself, and that merging puts in one list.
 const MOST_RECENT: usize = if cfg!(test) { 2 } else { 16 };
@@ -63,9 +64,10 @@ impl DataFile {
     }
 }
 
-impl proto::List {
+impl List {
     pub fn of(files: Vec<DataFile>) -> Self {
-        let (mut list, mut numbers) = (Self::default(), HashMap::new());
+        let mut list = Self::default();
+        let mut numbers = HashMap::new();
         for DataFile { schema, entry } in files {
             let number = *numbers.entry(schema).or_insert_with_key(|schema| {
                 list.schemas.push(schema.clone());
@@ -77,7 +79,7 @@ impl proto::List {
     }
 
     fn len(&self) -> usize {
-        self.files.len() + self.tokens.len() + self.covers.len()
+        self.files.len() + self.tokens.len() + self.overwrites.len()
     }
 
     pub fn data_files(&self) -> Result<Vec<DataFile>> {
@@ -96,27 +98,29 @@ impl proto::List {
 /// What is persisted, and ways to read and change it.
 pub struct Catalog {
     pub storage: Arc<dyn Storage>,
+    pub options: StoreOptions,
     pub versions: Versions,
     pub schemas: Schemas,
-    lists: Mutex<HashMap<String, Arc<proto::List>>>,
+    lists: Mutex<HashMap<String, Arc<List>>>,
 }
 
 impl Catalog {
-    pub fn new(storage: Arc<dyn Storage>) -> Self {
+    pub fn new(storage: Arc<dyn Storage>, options: StoreOptions) -> Self {
         let versions = Versions::new(storage.clone());
-        Self { storage, versions, schemas: Schemas::default(), lists: Mutex::default() }
+        Self { storage, options, versions, schemas: Schemas::default(), lists: Mutex::default() }
+    }
+
+    pub fn layout(&self, table: &Table) -> Result<Layout> {
+        Layout::new(&table.partition_by, &*self.schemas.decode(&table.schema)?)
+    }
+
+    pub fn contents(&self, table: &Table) -> Result<Contents> {
+        Ok(Contents::new(self.schemas.decode(&table.schema)?, table.observed.as_ref()))
     }
 
     /// Writes a file that no table has yet.
-    pub fn stage(
-        &self,
-        schema: SchemaRef,
-        options: WriterOptions,
-        batches: Batches,
-    ) -> Result<DataFile> {
-        self.stage_with(&schema, |key| {
-            self.storage.write_file(key, schema.clone(), options, batches)
-        })
+    pub fn stage(&self, file: NewFile) -> Result<DataFile> {
+        self.stage_with(&file.schema.clone(), |key| self.storage.write_file(key, file))
     }
 
     /// The same for one that `write` puts at a key.
@@ -126,7 +130,8 @@ impl Catalog {
         write: impl FnOnce(&str) -> Result<()>,
     ) -> Result<DataFile> {
         let name = self.storage.fresh_name(self.versions.known().version)? + ".bfo";
-        let (key, stored_schema) = (format!("{DATA}/{name}"), Schemas::encode(schema)?);
+        let key = format!("{DATA}/{name}");
+        let stored_schema = Schemas::encode(schema)?;
         self.versions.check_identity()?;
         let written = write(&key);
         // A long upload can end in a store that has been made again meanwhile.
@@ -156,10 +161,8 @@ impl Catalog {
         options: ReaderOptions,
     ) -> Result<FileReader> {
         let key = file.key();
-        let reader = self
-            .storage
-            .open_file(&key, options)
-            .map_err(|error| self.blame(error, version, &key))?;
+        let opened = self.storage.open_file(&key, options);
+        let reader = opened.map_err(|error| self.explain(error, version, &key))?;
         if !file.is_read_by(&reader)? {
             return Err(Error::corrupt(format!("{key} is not the file that was written there")));
         }
@@ -186,33 +189,26 @@ impl Catalog {
     }
 
     /// Says why a file of that version isn't there, if that is the error.
-    pub fn blame(&self, error: Error, version: u64, key: &str) -> Error {
+    pub fn explain(&self, error: Error, version: u64, key: &str) -> Error {
         if error.is_not_found() { self.versions.explain_missing(version, key) } else { error }
     }
 
     /// Some lists of that version.
-    pub fn lists(
-        &self,
-        version: u64,
-        wanted: &[proto::ListReference],
-    ) -> Result<Vec<Arc<proto::List>>> {
-        let cached = |list: &proto::ListReference| lock(&self.lists).get(&list.name).cloned();
+    pub fn lists(&self, version: u64, wanted: &[ListReference]) -> Result<Vec<Arc<List>>> {
+        let cached = |list: &ListReference| lock(&self.lists).get(&list.name).cloned();
         let mut found: Vec<_> = wanted.iter().map(cached).collect();
-        let missing: Vec<usize> = (0..found.len()).filter(|&at| found[at].is_none()).collect();
-        let keys: Vec<_> =
-            missing.iter().map(|&at| format!("{LISTS}/{}", wanted[at].name)).collect();
-        if !keys.is_empty() {
-            let fetched = self.storage.retrying(|| self.storage.get_each(&keys))?;
-            for ((at, key), bytes) in missing.into_iter().zip(&keys).zip(fetched) {
-                let bytes = bytes.ok_or_else(|| self.versions.explain_missing(version, key))?;
-                found[at] = Some(self.keep(&wanted[at].name, record::decode(key, &bytes)?));
-            }
+        let missing = Vec::from_iter((0..found.len()).filter(|&at| found[at].is_none()));
+        let keys = Vec::from_iter(missing.iter().map(|&at| format!("{LISTS}/{}", wanted[at].name)));
+        for ((at, key), bytes) in missing.into_iter().zip(&keys).zip(self.storage.get_all(&keys)?) {
+            let bytes = bytes.ok_or_else(|| self.versions.explain_missing(version, key))?;
+            found[at] = Some(self.keep(&wanted[at].name, record::decode(key, &bytes)?));
         }
         Ok(found.into_iter().flatten().collect())
     }
 
-    fn keep(&self, name: &str, list: proto::List) -> Arc<proto::List> {
-        let (mut lists, list) = (lock(&self.lists), Arc::new(list));
+    fn keep(&self, name: &str, list: List) -> Arc<List> {
+        let mut lists = lock(&self.lists);
+        let list = Arc::new(list);
         if lists.values().map(|list| list.len()).sum::<usize>() > MOST_CACHED {
             lists.clear();
         }
@@ -221,16 +217,17 @@ impl Catalog {
     }
 
     /// Stores a list for the version after `base`. It isn't cached, so a writer's memory doesn't grow.
-    pub fn write_list(&self, base: u64, list: proto::List) -> Result<proto::ListReference> {
+    pub fn write_list(&self, base: u64, list: List) -> Result<ListReference> {
         let name = self.storage.fresh_name(base)?;
         let key = format!("{LISTS}/{name}");
         self.storage.ensure(&key, &[record::encode(&key, &list)])?;
-        Ok(proto::ListReference { name, len: list.len() as u64 })
+        Ok(ListReference { name, len: list.len() as u64 })
     }
 
     /// The files of a table of that version, in order.
-    pub fn files(&self, version: u64, table: &proto::Table) -> Result<Vec<DataFile>> {
-        let (lists, mut files) = (self.lists(version, &table.lists)?, Vec::new());
+    pub fn files(&self, version: u64, table: &Table) -> Result<Vec<DataFile>> {
+        let lists = self.lists(version, &table.lists)?;
+        let mut files = Vec::new();
         for list in lists.iter().map(Arc::as_ref).chain(&table.recent) {
             files.extend(list.data_files()?);
         }
@@ -239,18 +236,13 @@ impl Catalog {
     }
 
     /// What replaces and runs have covered of a table of that version, oldest first.
-    pub fn covers(&self, version: u64, table: &proto::Table) -> Result<Vec<proto::Cover>> {
-        let lists = self.lists(version, table.covers.as_slice())?;
-        Ok(lists.iter().flat_map(|list| &list.covers).cloned().collect())
+    pub fn overwrites(&self, version: u64, table: &Table) -> Result<Vec<Overwrite>> {
+        let lists = self.lists(version, table.overwrites.as_slice())?;
+        Ok(lists.iter().flat_map(|list| &list.overwrites).cloned().collect())
     }
 
     /// Puts files at the end of a table of version `base`.
-    pub fn append(
-        &self,
-        base: u64,
-        table: &mut proto::Table,
-        mut files: Vec<DataFile>,
-    ) -> Result<()> {
+    pub fn append(&self, base: u64, table: &mut Table, mut files: Vec<DataFile>) -> Result<()> {
         for file in &mut files {
             file.entry.order = table.next_order;
             table.next_order += 1;
@@ -259,22 +251,21 @@ impl Catalog {
     }
 
     /// Adds files that have their order.
-    pub fn insert(&self, base: u64, table: &mut proto::Table, new: Vec<DataFile>) -> Result<()> {
+    pub fn insert(&self, base: u64, table: &mut Table, new: Vec<DataFile>) -> Result<()> {
         let mut files = table.recent.take().unwrap_or_default().data_files()?;
         files.extend(new);
         if files.len() <= MOST_RECENT {
-            table.recent = Some(proto::List::of(files));
+            table.recent = Some(List::of(files));
             return Ok(());
         }
         // Lists merge like the digits of a binary counter, so each file is rewritten a few times at most.
-        let merges = |list: &proto::ListReference, len: u64| {
-            list.len <= len && list.len + len <= MOST_LISTED
-        };
+        let merges =
+            |list: &ListReference, len: u64| list.len <= len && list.len + len <= MOST_LISTED;
         while let Some(last) = table.lists.pop_if(|last| merges(last, files.len() as u64)) {
             files.extend(self.lists(base, std::slice::from_ref(&last))?[0].data_files()?);
             lock(&self.lists).remove(&last.name);
         }
-        table.lists.push(self.write_list(base, proto::List::of(files))?);
+        table.lists.push(self.write_list(base, List::of(files))?);
         Ok(())
     }
 
@@ -282,7 +273,7 @@ impl Catalog {
     pub fn remove(
         &self,
         base: u64,
-        table: &mut proto::Table,
+        table: &mut Table,
         goes: impl Fn(&proto::File) -> bool,
     ) -> Result<Vec<DataFile>> {
         let mut loose = table.recent.take().unwrap_or_default().data_files()?;

@@ -34,16 +34,19 @@ mod options;
 mod partition;
 mod read;
 mod record;
+mod replace;
 mod rows;
 #[cfg(test)]
 mod simulation;
 mod storage;
 mod store;
+mod sync;
+mod tables;
 mod tail;
 mod upkeep;
 mod versions;
 
-pub use commit::{Defaults, ReplaceOptions, StagedFiles, TableOptions};
+pub use commit::StagedFiles;
 pub use error::{Error, ErrorKind, Result};
 pub use ingest::{Held, Receipt, Stats};
 pub use manifest::{Commit, Trigger};
@@ -53,11 +56,9 @@ pub use materialize::{
 pub use options::StoreOptions;
 pub use partition::{Choice, PartitionColumn, PartitionKind, PartitionValue, Partitions};
 pub use read::{Availability, Hole, Partition, Table, TableBatches, TableIoStats, TableQuery};
+pub use replace::ReplaceOptions;
 pub use rows::{CoalesceOptions, Coalescer, coalesce};
 pub use store::Store;
+use sync::lock;
+pub use tables::{Defaults, TableOptions};
 pub use upkeep::{Compaction, Problem, Vacuum};
-
-/// Locks what stays consistent even if a holder panics.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}

@@ -37,8 +37,14 @@ pub struct Cursor {
     pub last_writer: Bytes,
 }
 
-/// Reads the log from `from` on. With the slots before that, these and the manifest have each row once.
-pub fn read(catalog: &Catalog, from: &Cursor) -> Result<(Arc<Manifest>, Vec<Slot>)> {
+/// With the slots before them, these slots and the manifest have each row once.
+pub struct Unread {
+    pub manifest: Arc<Manifest>,
+    pub slots: Vec<Slot>,
+}
+
+/// Reads the log from `from` on.
+pub fn read(catalog: &Catalog, from: &Cursor) -> Result<Unread> {
     let storage = &catalog.storage;
     let mut manifest = catalog.versions.known();
     // Reading until a slot is empty instead would take one that has been lost for the end.
@@ -71,17 +77,16 @@ pub fn read(catalog: &Catalog, from: &Cursor) -> Result<(Arc<Manifest>, Vec<Slot
         return Err(Error::corrupt(format!("{key} has been replaced since it was read")));
     }
     check_origins(&manifest, from, &slots)?;
-    Ok((manifest, slots))
+    Ok(Unread { manifest, slots })
 }
 
 /// Stops at the first that is empty.
 fn read_slots(catalog: &Catalog, manifest: &Manifest, numbers: Range<u64>) -> Result<Vec<Slot>> {
-    let storage = &catalog.storage;
     let mut slots = Vec::new();
     for first in numbers.clone().step_by(MOST_READS_AT_ONCE) {
         let some = (first..numbers.end).take(MOST_READS_AT_ONCE);
         let keys: Vec<_> = some.clone().map(|number| numbered(LOG, number)).collect();
-        for (number, bytes) in some.zip(storage.retrying(|| storage.get_each(&keys))?) {
+        for (number, bytes) in some.zip(catalog.storage.get_all(&keys)?) {
             let Some(bytes) = bytes else { return Ok(slots) };
             let mut slot = Slot::new(number, record::decode(&numbered(LOG, number), &bytes)?);
             slot.entry.parts.retain(|part| number >= manifest.watermark(&part.key));

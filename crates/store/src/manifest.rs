@@ -34,15 +34,6 @@ pub enum Trigger {
     Schedule,
 }
 
-impl From<Trigger> for proto::Trigger {
-    fn from(trigger: Trigger) -> Self {
-        match trigger {
-            Trigger::Person => Self::Person,
-            Trigger::Schedule => Self::Schedule,
-        }
-    }
-}
-
 impl Manifest {
     pub fn commit(&self) -> Commit {
         let trigger = match self.trigger() {
@@ -50,8 +41,8 @@ impl Manifest {
             proto::Trigger::Person => Some(Trigger::Person),
             proto::Trigger::Schedule => Some(Trigger::Schedule),
         };
-        let (time, operation) = (from_micros(self.time), self.operation.clone());
-        Commit { version: self.version, time, operation, trigger }
+        let time = from_micros(self.time);
+        Commit { version: self.version, time, operation: self.operation.clone(), trigger }
     }
 
     pub fn table(&self, name: &str) -> Result<&proto::Table> {

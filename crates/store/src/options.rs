@@ -1,4 +1,4 @@
-//! A store's settings, and how its memory budget is shared out.
+//! A store's settings, and how its memory budget is divided.
 
 use std::time::Duration;
 

@@ -4,6 +4,7 @@ use bytes::Bytes;
 use prost::Message;
 use twox_hash::XxHash3_64;
 
+use self::proto::{Region, Set};
 use crate::storage::PREFIX_LEN;
 use crate::{Error, Result};
 
@@ -56,21 +57,18 @@ pub fn decode<M: Message + Default>(key: &str, bytes: &[u8]) -> Result<M> {
 }
 
 // A message within another is optional in protobuf, and one that is missing counts as empty.
-static NO_REGION: proto::Region = proto::Region { sets: Vec::new() };
-static NO_SET: proto::Set = proto::Set { bounds: Vec::new() };
-
-impl proto::Cover {
-    pub fn region(&self) -> &proto::Region {
-        self.region.as_ref().unwrap_or(&NO_REGION)
+impl proto::Overwrite {
+    pub fn region(&self) -> &Region {
+        self.region.as_ref().unwrap_or(const { &Region { sets: Vec::new() } })
     }
 
-    pub fn present(&self) -> &proto::Set {
-        self.present.as_ref().unwrap_or(&NO_SET)
+    pub fn present(&self) -> &Set {
+        self.present.as_ref().unwrap_or(const { &Set { bounds: Vec::new() } })
     }
 }
 
 impl proto::Validity {
-    pub fn region(&self) -> &proto::Region {
-        self.region.as_ref().unwrap_or(&NO_REGION)
+    pub fn region(&self) -> &Region {
+        self.region.as_ref().unwrap_or(const { &Region { sets: Vec::new() } })
     }
 }

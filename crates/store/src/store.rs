@@ -1,20 +1,24 @@
 //! An open store.
 
+use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use arrow_array::{RecordBatch, RecordBatchReader};
-use arrow_schema::ArrowError;
+use arrow_array::{RecordBatch, RecordBatchIterator, RecordBatchReader};
 use bifolio::Location;
 
-use crate::ingest::Core;
+use crate::commit::{commit_staged, stage};
+use crate::files::Catalog;
+use crate::ingest::Writer;
+use crate::read::{Part, Snapshot};
+use crate::record::proto::Manifest;
 use crate::rows::Intake;
 use crate::storage::{self, Storage};
-use crate::tail::Piece;
+use crate::tail::{Fragment, Memtable};
 use crate::versions::vacuumed;
 use crate::{
-    Availability, Commit, Compaction, Error, ErrorKind, Problem, Receipt, Result, StagedFiles,
-    Stats, StoreOptions, Table, Vacuum, upkeep,
+    Availability, Commit, Compaction, Error, Problem, Receipt, Result, StagedFiles, Stats,
+    StoreOptions, Table, Vacuum, upkeep,
 };
 
 /// Named tables in one folder or under one prefix of a bucket. Any number of threads may use it.
@@ -22,7 +26,9 @@ use crate::{
 /// Its calls block, and need no async runtime. Many processes may have one store open, but only the last
 /// to start appending is its *streaming writer*: the appends of the one before then fail.
 pub struct Store {
-    pub(crate) core: Arc<Core>,
+    pub(crate) catalog: Arc<Catalog>,
+    pub(crate) memtable: Arc<Memtable>,
+    pub(crate) writer: Arc<Writer>,
     /// The child of a fork has none of the threads, and may have been given a lock that is held.
     process: u32,
 }
@@ -36,35 +42,38 @@ impl Store {
     }
 
     pub(crate) fn open_in(storage: Arc<dyn Storage>, options: StoreOptions) -> Result<Self> {
-        let core = Core::new(storage, options);
-        let versions = &core.catalog.versions;
-        if versions.latest_checked()?.version == 0 && !core.options.read_only {
+        let catalog = Arc::new(Catalog::new(storage, options));
+        let versions = &catalog.versions;
+        if versions.latest_checked()?.version == 0 && !catalog.options.read_only {
             versions.commit("create", |manifest| {
                 manifest.store_id = manifest.commit_id.clone();
                 Ok(manifest.version == 1)
             })?;
         }
         if versions.known().version == 0 {
-            return Err(Error::new(
-                ErrorKind::Io(std::io::ErrorKind::NotFound),
-                "there is no store",
-            ));
+            return Err(io::Error::new(io::ErrorKind::NotFound, "there is no store").into());
         }
-        Ok(Self { core: Arc::new(core), process: std::process::id() })
+        let memtable = Arc::new(Memtable::default());
+        let writer = Arc::new(Writer::new(catalog.clone(), memtable.clone()));
+        Ok(Self { catalog, memtable, writer, process: std::process::id() })
     }
 
-    pub(crate) fn core(&self) -> Result<&Arc<Core>> {
+    pub(crate) fn readable(&self) -> Result<&Arc<Catalog>> {
         if self.process != std::process::id() {
             return Err(Error::invalid("open the store again in the child of a fork"));
         }
-        Ok(&self.core)
+        Ok(&self.catalog)
     }
 
-    pub(crate) fn writable(&self) -> Result<&Arc<Core>> {
-        if self.core.options.read_only {
+    pub(crate) fn writable(&self) -> Result<&Arc<Catalog>> {
+        if self.catalog.options.read_only {
             return Err(Error::invalid("the store was opened read-only"));
         }
-        self.core()
+        self.readable()
+    }
+
+    pub(crate) fn writer(&self) -> Result<&Arc<Writer>> {
+        self.writable().map(|_| &self.writer)
     }
 
     /// Adds batches to a table, which is created or widened as need be. When this returns, they survive
@@ -90,19 +99,18 @@ impl Store {
         let Some(schema) = batches.peek().map(RecordBatch::schema) else {
             return self.writable().map(|_| Receipt::done());
         };
-        self.writable()?.append(table, Intake::new(schema, batches.map(Ok)))
+        self.submit_reader(table, RecordBatchIterator::new(batches.map(Ok), schema))
     }
 
     /// [`submit`](Self::submit) for a source that may fail, which then leaves nothing of it.
     pub fn submit_reader(&self, table: &str, batches: impl RecordBatchReader) -> Result<Receipt> {
-        self.writable()?.append(table, Intake::new(batches.schema(), batches.map(from_reader)))
+        self.writer()?.append(table, Intake::new(batches))
     }
 
     /// Writes rows to files of their own, for [`commit`](Self::commit) to add in this process or another.
     /// Neither disturbs the streaming writer.
     pub fn stage(&self, table: &str, batches: impl RecordBatchReader) -> Result<StagedFiles> {
-        let mut rows = Intake::new(batches.schema(), batches.map(from_reader));
-        self.writable()?.stage(table, &mut rows, |_| Ok(()))
+        stage(self.writable()?, table, &mut Intake::new(batches), |_| Ok(()))
     }
 
     /// Adds staged files to their tables, all or none, and returns a version that has them.
@@ -110,43 +118,42 @@ impl Store {
     /// It is safe to call again after an error: no file is added twice. With a `token`, nothing is added
     /// either to a table that got other files under it, in any version that is still retained.
     pub fn commit(&self, staged: &[StagedFiles], token: Option<&str>) -> Result<u64> {
-        self.writable()?.commit_staged(staged, token)
+        commit_staged(self.writable()?, &self.memtable, staged, token)
     }
 
     /// Writes all the rows of the log to files, and trims it. Any process may.
     pub fn flush(&self) -> Result<()> {
-        let core = self.writable()?;
-        let appended = core.drain();
-        appended.and(core.flush(""))
+        let appended = self.writer()?.drain();
+        appended.and(self.writer.flush(""))
     }
 
     /// Waits for the appends that are under way, flushes if this is the streaming writer, and refuses
     /// more appends. Dropping the store doesn't wait, and loses no append that has returned.
     pub fn close(&self) -> Result<()> {
-        let core = self.core()?;
-        let appended = core.drain();
-        let flushed = if core.is_writer() { core.flush("") } else { Ok(()) };
-        core.stop();
+        self.readable()?;
+        let appended = self.writer.drain();
+        let flushed = if self.writer.log.is_writer() { self.writer.flush("") } else { Ok(()) };
+        self.writer.stop();
         appended.and(flushed)
     }
 
     /// The names of the tables, in order.
     pub fn tables(&self) -> Result<Vec<String>> {
-        Ok(self.core()?.catalog.versions.latest()?.tables.keys().cloned().collect())
+        Ok(self.readable()?.versions.latest()?.tables.keys().cloned().collect())
     }
 
     /// A snapshot with every append that has returned, in any process.
     pub fn table(&self, name: &str) -> Result<Table> {
         loop {
-            let state = self.core()?.refresh()?;
-            let blocks = state.tail.blocks.values().filter(|blocks| blocks.table == name);
-            let mut pieces: Vec<Piece> =
-                blocks.flat_map(|blocks| &blocks.pieces).cloned().collect();
-            let manifest = state.tail.manifest.clone();
-            drop(state);
-            pieces.sort_by_key(|piece| piece.slot);
-            match Table::new(self.core.clone(), name, &manifest, pieces) {
-                Err(error) if error.kind() == ErrorKind::Vacuumed => {}
+            let tail = self.memtable.refresh(self.readable()?)?;
+            let blocks = tail.blocks.values().filter(|blocks| blocks.table == name);
+            let mut fragments =
+                Vec::from_iter(blocks.flat_map(|blocks| &blocks.fragments).cloned());
+            let manifest = tail.manifest.clone();
+            drop(tail);
+            fragments.sort_by_key(|fragment| fragment.slot);
+            match self.snapshot(name, &manifest, fragments) {
+                Err(error) if error.is_vacuumed() => {}
                 table => return table,
             }
         }
@@ -154,7 +161,7 @@ impl Store {
 
     /// The files that a table had in a retained version, without the rows that were in the log then.
     pub fn table_at(&self, name: &str, version: u64) -> Result<Table> {
-        let (versions, mut found) = (&self.core()?.catalog.versions, Default::default());
+        let versions = &self.readable()?.versions;
         let latest = versions.latest()?;
         if version == 0 || version > latest.version {
             let message =
@@ -164,11 +171,25 @@ impl Store {
         if version < latest.floor {
             return Err(vacuumed(version));
         }
+        let mut found = Default::default();
         versions.for_each(version..=version, |manifest| {
             found = manifest;
             Ok(())
         })?;
-        Table::new(self.core.clone(), name, &found, Vec::new())
+        self.snapshot(name, &found, Vec::new())
+    }
+
+    fn snapshot(&self, name: &str, manifest: &Manifest, logged: Vec<Fragment>) -> Result<Table> {
+        let table = manifest.table(name)?;
+        let files = self.catalog.files(manifest.version, table)?.into_iter().map(Part::from);
+        let parts = files.chain(logged.into_iter().map(Part::from)).collect();
+        let snapshot = Snapshot::new(self.catalog.clone(), name, manifest.version, table, parts)?;
+        Ok(Table(Arc::new(snapshot)))
+    }
+
+    /// The snapshot that [`Table::to_bytes`] was called on, in any process that has this store open.
+    pub fn table_from_bytes(&self, bytes: &[u8]) -> Result<Table> {
+        Table::from_bytes(self.readable()?, bytes)
     }
 
     /// Which partitions a table has now: [`Table::availability`] of a new snapshot.
@@ -178,12 +199,12 @@ impl Store {
 
     /// The versions that are retained, oldest first.
     pub fn history(&self) -> Result<Vec<Commit>> {
-        self.core()?.catalog.versions.history()
+        self.readable()?.versions.history()
     }
 
     /// The rows that this process holds in each state.
     pub fn stats(&self) -> Stats {
-        self.core().map(|core| core.stats()).unwrap_or_default()
+        self.readable().map(|_| self.writer.stats()).unwrap_or_default()
     }
 
     /// Merges a table's small files of each schema and partition.
@@ -194,21 +215,17 @@ impl Store {
     /// Deletes all that only versions need which were replaced longer than `retain` ago. Snapshots of those
     /// then fail, as do commits of files that were staged that long ago.
     pub fn vacuum(&self, retain: Duration) -> Result<Vacuum> {
-        upkeep::vacuum(&self.writable()?.catalog, retain)
+        upkeep::vacuum(self.writable()?, retain)
     }
 
     /// Checks the manifests, the log and every byte of the tables' files, and lists what is wrong.
     pub fn verify(&self) -> Result<Vec<Problem>> {
-        upkeep::verify(self.core()?)
+        upkeep::verify(self.readable()?)
     }
-}
-
-pub fn from_reader(batch: Result<RecordBatch, ArrowError>) -> Result<RecordBatch> {
-    batch.map_err(|error| Error::from(error).within("the source of the rows failed"))
 }
 
 impl Drop for Store {
     fn drop(&mut self) {
-        _ = self.core().map(|core| core.stop());
+        _ = self.readable().map(|_| self.writer.stop());
     }
 }

@@ -1,56 +1,60 @@
 //! The rows that are in the log and not yet in files, as this process knows them, in blocks.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::SystemTime;
 
 use bytes::Bytes;
 
-use crate::StoreOptions;
-use crate::log::{Cursor, Slot};
+use crate::files::Catalog;
+use crate::log::{self, Cursor, Slot};
 use crate::partition::Point;
 use crate::record::proto::Manifest;
+use crate::sync::EventCount;
+use crate::{Result, StoreOptions, lock};
 
-/// A query opens each piece, and an outside reader reads each slot. These keep both quick.
-const MOST_PIECES: usize = 1024;
+/// A query opens each fragment, and an outside reader reads each slot. These keep both quick.
+const MOST_FRAGMENTS: usize = 1024;
 const MOST_SLOTS: u64 = 4096;
 /// The log may grow to this many memory budgets before an old block has to let go of it.
 const MOST_LOG_BUDGETS: usize = 4;
 
 /// The rows of one key in one slot, as a .bfo file with statistics of its own.
 #[derive(Clone)]
-pub struct Piece {
+pub struct Fragment {
     pub slot: u64,
     pub rows: u64,
     pub partition: Arc<[Point]>,
     pub file: Bytes,
 }
 
-impl Piece {
+impl Fragment {
     pub fn memory(&self) -> usize {
         self.file.len() + 2 * size_of::<Self>()
     }
 }
 
-/// The pieces of one key, which stands for a table, a schema and a partition: first pending ones, then
+/// The fragments of one key, which stands for a table, a schema and a partition: first pending ones, then
 /// the active block.
+#[derive(Default)]
 pub struct Blocks {
     pub table: String,
     pub partition: Arc<[Point]>,
-    pub pieces: VecDeque<Piece>,
+    pub fragments: VecDeque<Fragment>,
     /// How many are pending.
     pub sealed: usize,
     /// Whether those are being flushed, and until when they shouldn't be tried again.
     pub is_flushing: bool,
-    pub retry_at: SystemTime,
+    pub retry_at: Option<SystemTime>,
     pub failures: u32,
     active_bytes: usize,
-    active_since: SystemTime,
+    active_since: Option<SystemTime>,
 }
 
 impl Blocks {
     pub fn seal(&mut self) {
-        (self.sealed, self.active_bytes) = (self.pieces.len(), 0);
+        self.sealed = self.fragments.len();
+        self.active_bytes = 0;
     }
 }
 
@@ -62,24 +66,13 @@ pub struct Tail {
     last_writer: Bytes,
     pub blocks: BTreeMap<String, Blocks>,
     pub memory: usize,
-    /// The slots that aren't fences, from the manifest's start of the log on.
-    pub trimmable: BTreeSet<u64>,
-    /// The bytes of rows that the log has had before each of those, and in all.
-    log_bytes: (BTreeMap<u64, usize>, usize),
+    /// The slots that aren't fences, from the manifest's start of the log on, each with the bytes of rows
+    /// that the log has had before it.
+    log_offsets: BTreeMap<u64, usize>,
+    log_bytes: usize,
 }
 
 impl Tail {
-    pub fn cursor(&self) -> Cursor {
-        Cursor { end: self.end, last_writer: self.last_writer.clone() }
-    }
-
-    /// Takes in what [`crate::log::read`] returned, from an `end` that this has had.
-    pub fn advance(&mut self, manifest: Arc<Manifest>, slots: Vec<Slot>, now: SystemTime) {
-        self.end = self.end.max(manifest.log_start);
-        slots.into_iter().for_each(|slot| self.push(slot, now));
-        self.install(manifest);
-    }
-
     /// Adds a slot if it is the next.
     pub fn push(&mut self, Slot { number, is_fence, entry }: Slot, now: SystemTime) {
         if number != self.end {
@@ -87,76 +80,75 @@ impl Tail {
         }
         self.end += 1;
         self.last_writer = entry.writer;
-        self.trimmable.extend((!is_fence).then_some(number));
-        self.log_bytes.0.insert(number, self.log_bytes.1);
+        self.log_offsets.extend((!is_fence).then_some((number, self.log_bytes)));
         for part in entry.parts {
             let blocks = self.blocks.entry(part.key).or_insert_with(|| Blocks {
                 table: part.table,
                 partition: part.partition.into(),
-                pieces: VecDeque::new(),
-                sealed: 0,
-                is_flushing: false,
-                retry_at: SystemTime::UNIX_EPOCH,
-                failures: 0,
-                active_bytes: 0,
-                active_since: now,
+                ..Blocks::default()
             });
             let partition = blocks.partition.clone();
-            let piece = Piece { slot: number, rows: part.rows, partition, file: part.file };
+            let fragment = Fragment { slot: number, rows: part.rows, partition, file: part.file };
             if blocks.active_bytes == 0 {
-                blocks.active_since = now;
+                blocks.active_since = Some(now);
             }
-            blocks.active_bytes += piece.memory();
-            self.memory += piece.memory();
-            self.log_bytes.1 += piece.file.len();
-            blocks.pieces.push_back(piece);
+            blocks.active_bytes += fragment.memory();
+            self.memory += fragment.memory();
+            self.log_bytes += fragment.file.len();
+            blocks.fragments.push_back(fragment);
         }
     }
 
-    /// Moves to a newer manifest and drops the pieces that are in its files, unless it is ahead of the log.
+    /// Moves to a newer manifest and drops the fragments that are in its files, unless it is ahead of the log.
     pub fn install(&mut self, manifest: Arc<Manifest>) {
         if manifest.version <= self.manifest.version || manifest.log_end > self.end {
             return;
         }
         self.blocks.retain(|key, blocks| {
             let watermark = manifest.watermark(key);
-            while let Some(piece) = blocks.pieces.pop_front_if(|piece| piece.slot < watermark) {
-                self.memory -= piece.memory();
+            while let Some(fragment) =
+                blocks.fragments.pop_front_if(|fragment| fragment.slot < watermark)
+            {
+                self.memory -= fragment.memory();
                 match blocks.sealed.checked_sub(1) {
                     Some(sealed) => blocks.sealed = sealed,
-                    None => blocks.active_bytes -= piece.memory(),
+                    None => blocks.active_bytes -= fragment.memory(),
                 }
             }
-            !blocks.pieces.is_empty()
+            !blocks.fragments.is_empty()
         });
-        self.trimmable = self.trimmable.split_off(&manifest.log_start);
-        self.log_bytes.0 = self.log_bytes.0.split_off(&manifest.log_start);
+        self.log_offsets = self.log_offsets.split_off(&manifest.log_start);
         self.manifest = manifest;
     }
 
-    /// The slot of the oldest row that isn't in the files of `manifest`.
-    pub fn oldest_unflushed(&self, manifest: &Manifest) -> u64 {
-        let firsts = self.blocks.iter().filter_map(|(key, blocks)| {
+    /// Moves the start of the log to its oldest row that isn't in a file. Returns the slots to trim.
+    pub fn advance_log_start(&self, manifest: &mut Manifest) -> Vec<u64> {
+        let unflushed = self.blocks.iter().filter_map(|(key, blocks)| {
             let watermark = manifest.watermark(key);
-            blocks.pieces.iter().map(|piece| piece.slot).find(|&slot| slot >= watermark)
+            blocks.fragments.iter().map(|fragment| fragment.slot).find(|&slot| slot >= watermark)
         });
-        firsts.min().unwrap_or(self.end)
+        manifest.log_start = manifest.log_start.max(unflushed.min().unwrap_or(self.end));
+        manifest.log_end = manifest.log_end.max(manifest.log_start);
+        manifest.watermarks.retain(|_, slot| *slot > manifest.log_start);
+        self.log_offsets.range(..manifest.log_start).map(|(slot, _)| *slot).collect()
     }
 
     /// Seals the active blocks that are large or old, and the largest while they take too much together.
     /// Returns whether there were any.
     pub fn seal_due(&mut self, options: &StoreOptions, now: SystemTime) -> bool {
-        let (mut active, mut any) = (Vec::new(), false);
+        let mut active = Vec::new();
+        let mut any = false;
         for blocks in self.blocks.values_mut() {
-            let Some(oldest) = blocks.pieces.get(blocks.sealed).map(|piece| piece.slot) else {
+            let Some(oldest) = blocks.fragments.get(blocks.sealed).map(|fragment| fragment.slot)
+            else {
                 continue;
             };
-            let log_bytes = self.log_bytes.1 - self.log_bytes.0.get(&oldest).unwrap_or(&0);
+            let log_bytes = self.log_bytes - self.log_offsets.get(&oldest).unwrap_or(&0);
             // A clock that has been set back shouldn't keep a block for that long.
-            let age =
-                now.duration_since(blocks.active_since).unwrap_or_else(|back| back.duration());
+            let since = blocks.active_since.unwrap_or(now);
+            let age = now.duration_since(since).unwrap_or_else(|back| back.duration());
             if blocks.active_bytes >= options.block_bytes()
-                || blocks.pieces.len() - blocks.sealed >= MOST_PIECES
+                || blocks.fragments.len() - blocks.sealed >= MOST_FRAGMENTS
                 || age >= options.flush_after
                 || self.end - oldest > MOST_SLOTS
                 || log_bytes / MOST_LOG_BUDGETS > options.memory_budget
@@ -181,7 +173,30 @@ impl Tail {
     }
 }
 
-/// How long to leave a block alone after that many failures in a row.
-pub fn backoff(failures: u32) -> Duration {
-    Duration::from_millis(100) * 2u32.pow(failures.min(7))
+/// The tail, as the threads of one open store share it.
+#[derive(Default)]
+pub struct Memtable {
+    tail: Mutex<Tail>,
+    /// Tells that memory was freed, or that an append or a flush has an outcome.
+    pub progress: EventCount,
+}
+
+impl Memtable {
+    pub fn lock(&self) -> MutexGuard<'_, Tail> {
+        lock(&self.tail)
+    }
+
+    /// Brings the tail up to all that was acknowledged or committed before the call, by any process.
+    pub fn refresh(&self, catalog: &Catalog) -> Result<MutexGuard<'_, Tail>> {
+        let tail = self.lock();
+        let cursor = Cursor { end: tail.end, last_writer: tail.last_writer.clone() };
+        drop(tail);
+        let unread = log::read(catalog, &cursor)?;
+        let mut tail = self.lock();
+        tail.end = tail.end.max(unread.manifest.log_start);
+        unread.slots.into_iter().for_each(|slot| tail.push(slot, catalog.storage.now()));
+        tail.install(unread.manifest);
+        self.progress.notify();
+        Ok(tail)
+    }
 }

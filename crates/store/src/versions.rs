@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
 use crate::partition::to_micros;
-use crate::record::proto::Manifest;
-use crate::record::{self, proto};
+use crate::record;
+use crate::record::proto::{Manifest, Trigger};
 use crate::storage::{Claim, DATA, FLOORS, LISTS, LOG, MANIFESTS, Storage, numbered};
 use crate::{Commit, Error, ErrorKind, Result, lock};
 
@@ -189,23 +189,18 @@ impl Versions {
     ) -> Result<()> {
         let first = *versions.start();
         let known = self.known();
-        let mut keys = versions.map(|at| numbered(MANIFESTS, at));
-        let mut read_all = || loop {
-            let some: Vec<String> = keys.by_ref().take(32).collect();
-            if some.is_empty() {
-                return Ok(());
-            }
-            let fetched = self.storage.retrying(|| self.storage.get_each(&some))?;
-            for (key, bytes) in some.iter().zip(fetched) {
-                let bytes = bytes.ok_or_else(|| Error::missing(key))?;
-                let manifest: Manifest = record::decode(key, &bytes)?;
+        let keys = Vec::from_iter(versions.map(|at| numbered(MANIFESTS, at)));
+        let result = keys.chunks(32).try_for_each(|keys| {
+            for (key, bytes) in keys.iter().zip(self.storage.get_all(keys)?) {
+                let manifest: Manifest =
+                    record::decode(key, &bytes.ok_or_else(|| Error::missing(key))?)?;
                 if !known.is_of_store(&manifest.store_id) {
                     return Err(Error::corrupt(format!("{key} is of another store")));
                 }
                 visit(manifest)?;
             }
-        };
-        let result = read_all();
+            Ok(())
+        });
         if self.floor()? > first { Err(vacuumed(first)) } else { result }
     }
 
@@ -232,7 +227,7 @@ impl Versions {
                 version: base.version + 1,
                 commit_id: self.storage.random()?.to_vec().into(),
                 time: to_micros(self.storage.now()),
-                trigger: proto::Trigger::None.into(),
+                trigger: Trigger::None.into(),
                 operation: operation.into(),
                 ..Manifest::clone(&base)
             };
@@ -241,11 +236,7 @@ impl Versions {
                 // Its writer may not have got as far as making it last.
                 Ok(false) => return self.storage.sync(MANIFESTS).map(|()| base),
                 // Its lists are gone, so it is no longer the latest.
-                Err(error)
-                    if error.kind() == ErrorKind::Vacuumed && self.floor()? > base.version =>
-                {
-                    continue;
-                }
+                Err(error) if error.is_vacuumed() && self.floor()? > base.version => continue,
                 Err(error) => return Err(error),
             }
             let key = numbered(MANIFESTS, next.version);
@@ -275,13 +266,14 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let open = || Store::open(folder.path(), StoreOptions::default()).unwrap();
         let ids: ArrayRef = Arc::new(Int64Array::from(vec![1]));
-        let (newer, rows) = (open(), [RecordBatch::try_from_iter([("id", ids)]).unwrap()]);
+        let newer = open();
+        let rows = [RecordBatch::try_from_iter([("id", ids)]).unwrap()];
         newer.append("t", rows.clone()).unwrap();
         let raise = |manifest: &mut Manifest| {
             manifest.writer_version = WRITER_VERSION + 1;
             Ok(true)
         };
-        newer.core.catalog.versions.commit("upgrade", raise).unwrap();
+        newer.catalog.versions.commit("upgrade", raise).unwrap();
 
         let older = open();
         let vacuumed = older.vacuum(Duration::ZERO).map(drop);

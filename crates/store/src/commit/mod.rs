@@ -1,13 +1,12 @@
 //! The commits that any process can make beside the streaming writer.
 
+mod admit;
 mod bulk;
-mod replace;
 mod stage;
 mod swap;
-mod tables;
 mod tokens;
 
-pub use bulk::StagedFiles;
-pub use replace::ReplaceOptions;
+pub use admit::{SHADOW, check_name, widen, widened};
+pub use bulk::{StagedFiles, commit_staged, stage};
+pub use stage::stage_partitions;
 pub use swap::Swap;
-pub use tables::{Defaults, TableOptions, check_name, widen};

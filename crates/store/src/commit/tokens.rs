@@ -18,22 +18,20 @@ pub fn token_of(kind: &str, name: &str) -> Bytes {
     XxHash3_128::oneshot(format!("{kind} {name}").as_bytes()).to_le_bytes().to_vec().into()
 }
 
-impl Catalog {
-    /// Those of `wanted` that no commit of the version before `manifest` has used.
-    pub(super) fn unused_tokens(&self, manifest: &Manifest, mut wanted: Tokens) -> Result<Tokens> {
-        let lists = self.lists(manifest.version - 1, &manifest.token_lists)?;
-        for used in lists.iter().flat_map(|list| &list.tokens).chain(&manifest.tokens) {
-            wanted.remove(used);
-        }
-        Ok(wanted)
+/// Those of `wanted` that no commit of the version before `manifest` has used.
+pub fn unused_tokens(catalog: &Catalog, manifest: &Manifest, mut wanted: Tokens) -> Result<Tokens> {
+    let lists = catalog.lists(manifest.version - 1, &manifest.token_lists)?;
+    for used in lists.iter().flat_map(|list| &list.tokens).chain(&manifest.tokens) {
+        wanted.remove(used);
     }
+    Ok(wanted)
+}
 
-    pub(super) fn add_tokens(&self, manifest: &mut Manifest, tokens: Tokens) -> Result<()> {
-        if manifest.tokens.len() >= MOST_RECENT {
-            let list = List { tokens: std::mem::take(&mut manifest.tokens), ..List::default() };
-            manifest.token_lists.push(self.write_list(manifest.version - 1, list)?);
-        }
-        manifest.tokens.extend(tokens);
-        Ok(())
+pub fn add_tokens(catalog: &Catalog, manifest: &mut Manifest, tokens: Tokens) -> Result<()> {
+    if manifest.tokens.len() >= MOST_RECENT {
+        let list = List { tokens: std::mem::take(&mut manifest.tokens), ..List::default() };
+        manifest.token_lists.push(catalog.write_list(manifest.version - 1, list)?);
     }
+    manifest.tokens.extend(tokens);
+    Ok(())
 }

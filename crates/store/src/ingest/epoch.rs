@@ -6,7 +6,7 @@ use crate::files::Catalog;
 use crate::log::{Slot, fence, is_written_by};
 use crate::record;
 use crate::record::proto::{Entry, Part};
-use crate::storage::{Claim, LOG, Storage, numbered};
+use crate::storage::{Claim, LOG, numbered};
 use crate::{Error, ErrorKind, Result};
 
 fn fenced() -> Error {
@@ -46,20 +46,16 @@ impl Epoch {
     /// Writes the next slot. An error says so if it may be there nonetheless.
     pub fn append(&mut self, catalog: &Catalog, parts: Vec<Part>) -> Result<Slot> {
         self.check_position(catalog)?;
-        let storage = &*catalog.storage;
         // What is in doubt may have been flushed and trimmed by now, so its slot can't take other rows.
         if self.is_in_doubt {
-            self.write(storage, &fence(&self.writer))?;
+            self.write(catalog, &fence(&self.writer))?;
         }
         let mut entry = Entry { parts, ..fence(&self.writer) };
         if !entry.parts.is_empty() {
             entry.store_id = catalog.versions.known().store_id.clone();
         }
-        match self.write(storage, &entry) {
-            Ok(number) => Ok(Slot::new(number, entry)),
-            Err(error) if error.kind() == ErrorKind::Fenced => Err(error),
-            Err(error) => Err(error.within("the rows may or may not be stored")),
-        }
+        let number = self.write(catalog, &entry).map_err(Error::in_doubt)?;
+        Ok(Slot::new(number, entry))
     }
 
     /// The next slot is also free in a store that has been made again, or that has lost the fence in it.
@@ -83,17 +79,18 @@ impl Epoch {
         }
     }
 
-    fn write(&mut self, storage: &(dyn Storage + 'static), entry: &Entry) -> Result<u64> {
+    fn write(&mut self, catalog: &Catalog, entry: &Entry) -> Result<u64> {
         let key = numbered(LOG, self.next);
-        let (bytes, was_in_doubt) = ([record::encode(&key, entry)], self.is_in_doubt);
-        self.is_in_doubt = true;
-        if let Claim::Theirs(found) = storage.claim(&key, &bytes)? {
+        let bytes = [record::encode(&key, entry)];
+        let was_in_doubt = std::mem::replace(&mut self.is_in_doubt, true);
+        if let Claim::Theirs(found) = catalog.storage.claim(&key, &bytes)? {
             let found: Entry = record::decode(&key, &found)?;
             if !was_in_doubt || found.writer != self.writer {
                 return Err(fenced());
             }
         }
-        (self.next, self.is_in_doubt) = (self.next + 1, false);
+        self.next += 1;
+        self.is_in_doubt = false;
         Ok(self.next - 1)
     }
 }
@@ -115,7 +112,7 @@ mod tests {
         let ids: ArrayRef = Arc::new(Int64Array::from(vec![1]));
         let rows = [RecordBatch::try_from_iter([("id", ids)]).unwrap()];
         writer.append("t", rows.clone()).and_then(|()| writer.flush()).unwrap();
-        let catalog = &stalled.core.catalog;
+        let catalog = &stalled.catalog;
         assert_eq!(catalog.storage.numbers(LOG, 0).unwrap(), [0]);
 
         // It found the log's end at slot 1, before that was written and trimmed.

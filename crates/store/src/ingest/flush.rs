@@ -1,102 +1,112 @@
 //! Pending blocks to files. A commit adds each file and advances its key's watermark together.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::MutexGuard;
-use std::time::Instant;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
-use bifolio::{FileReader, Query, concat_files};
+use bifolio::{FileReader, Query, check_interrupt, concat_files};
 use bytes::Bytes;
 
-use super::{Core, Role, State};
-use crate::files::DataFile;
+use crate::files::{Catalog, DataFile};
 use crate::record::proto::Manifest;
 use crate::rows::chained;
-use crate::storage::{LOG, numbered};
-use crate::tail::{Piece, backoff};
+use crate::storage::{LOG, NewFile, numbered};
+use crate::sync::{EventCount, INTERRUPT_INTERVAL, Watchdog};
+use crate::tail::{Fragment, Memtable};
 use crate::{Error, Result, lock};
 
 /// How often a flush that was asked for sees its steps fail before it gives up.
 const MOST_FAILURES: u64 = 3;
 
-/// Pieces of this size gain little from being encoded again together.
+/// Fragments of this size gain little from being encoded again together.
 const WELL_ENCODED_BYTES: usize = 512 << 10;
 
 /// A file that has the rows of one key in some slots, and isn't committed yet.
-pub struct Upload {
+struct Upload {
     key: String,
     table: String,
     slots: std::ops::Range<u64>,
     file: DataFile,
 }
 
-impl Core {
-    pub fn seal_due(&self, state: &mut State) {
-        if matches!(state.role, Role::Writer)
-            && state.tail.seal_due(&self.options, self.catalog.storage.now())
-        {
-            self.sealed.notify_all();
+pub struct Flusher {
+    catalog: Arc<Catalog>,
+    memtable: Arc<Memtable>,
+    state: Mutex<State>,
+    /// Tell that there may be work for an upload, and for a commit.
+    pub sealed: EventCount,
+    pub uploaded: EventCount,
+}
+
+#[derive(Default)]
+struct State {
+    uploads: Vec<Upload>,
+    /// How many steps have failed, and the last error unless one has succeeded since.
+    failures: u64,
+    last_error: Option<Error>,
+    /// How many commits are deleting slots of the log.
+    trims: usize,
+}
+
+impl Flusher {
+    pub fn new(catalog: Arc<Catalog>, memtable: Arc<Memtable>) -> Self {
+        Self {
+            catalog,
+            memtable,
+            state: Mutex::default(),
+            sealed: EventCount::default(),
+            uploaded: EventCount::default(),
         }
     }
 
-    /// The key whose pending blocks are next to be written: the one with the oldest rows.
-    pub(super) fn next_upload(&self, state: &State) -> Option<String> {
+    /// Writes the pending blocks of the key with the oldest rows to a file. Returns false if there were none.
+    pub fn upload_step(&self) -> bool {
         let now = self.catalog.storage.now();
-        let ready = state.tail.blocks.iter().filter(|(_, blocks)| {
-            let is_resting = blocks
-                .retry_at
-                .duration_since(now)
-                .is_ok_and(|left| !left.is_zero() && left <= backoff(u32::MAX));
+        let mut tail = self.memtable.lock();
+        let ready = tail.blocks.iter_mut().filter(|(_, blocks)| {
+            let rest = blocks.retry_at.unwrap_or(now).duration_since(now).unwrap_or_default();
+            let is_resting = !rest.is_zero() && rest <= backoff(u32::MAX);
             blocks.sealed > 0 && !blocks.is_flushing && !is_resting
         });
-        ready.min_by_key(|(_, blocks)| blocks.pieces[0].slot).map(|(key, _)| key.clone())
-    }
-
-    /// Writes the pending blocks of one key to a file. Returns false if there were none.
-    pub fn upload_step(&self) -> bool {
-        let mut state = lock(&self.state);
-        let Some(key) = self.next_upload(&state) else { return false };
-        let Some(blocks) = state.tail.blocks.get_mut(&key) else { return false };
+        let oldest = ready.min_by_key(|(_, blocks)| blocks.fragments[0].slot);
+        let Some((key, blocks)) = oldest else { return false };
         let mut bytes = 0;
-        let fits = |piece: &&Piece| {
-            bytes += piece.memory();
-            bytes - piece.memory() <= self.options.block_bytes()
+        let fits = |fragment: &&Fragment| {
+            bytes += fragment.memory();
+            bytes - fragment.memory() <= self.catalog.options.block_bytes()
         };
-        let pieces: Vec<Piece> =
-            blocks.pieces.iter().take(blocks.sealed).take_while(fits).cloned().collect();
-        let (table, slots) =
-            (blocks.table.clone(), pieces[0].slot..pieces[pieces.len() - 1].slot + 1);
+        let fragments =
+            Vec::from_iter(blocks.fragments.iter().take(blocks.sealed).take_while(fits).cloned());
+        let key = key.clone();
+        let table = blocks.table.clone();
         blocks.is_flushing = true;
-        drop(state);
-        let partition = pieces[0].partition.to_vec();
-        match self.write_pieces(pieces).map(|file| file.in_partition(partition)) {
+        drop(tail);
+        let slots = fragments[0].slot..fragments[fragments.len() - 1].slot + 1;
+        let partition = fragments[0].partition.to_vec();
+        match self.write_fragments(fragments).map(|file| file.in_partition(partition)) {
             Ok(file) => {
                 lock(&self.state).uploads.push(Upload { key, table, slots, file });
-                self.uploaded.notify_one();
-                self.progress.notify_all();
+                self.uploaded.notify();
             }
-            Err(error) => self.release(lock(&self.state), [&key], Some(error)),
+            Err(error) => self.release([&key], Some(error)),
         }
         true
     }
 
-    fn write_pieces(&self, pieces: Vec<Piece>) -> Result<DataFile> {
-        let open =
-            |piece: &Piece| FileReader::from_bytes(piece.file.clone(), self.options.rereading());
-        let (schema, files) = (
-            open(&pieces[0])?.schema()?,
-            Vec::from_iter(pieces.iter().map(|piece| piece.file.clone())),
-        );
+    fn write_fragments(&self, fragments: Vec<Fragment>) -> Result<DataFile> {
+        let Catalog { options, storage, .. } = &*self.catalog;
+        let files = Vec::from_iter(fragments.into_iter().map(|fragment| fragment.file));
+        let open = |file: &Bytes| FileReader::from_bytes(file.clone(), options.rereading());
+        let schema = open(&files[0])?.schema()?;
         let mean_bytes = files.iter().map(Bytes::len).sum::<usize>() / files.len();
         if (files.len() == 1 || mean_bytes >= WELL_ENCODED_BYTES)
             && let Some(joined) = concat_files(&files)?
         {
-            return self
-                .catalog
-                .stage_with(&schema, |key| self.catalog.storage.ensure(key, &joined));
+            return self.catalog.stage_with(&schema, |key| storage.ensure(key, &joined));
         }
-        let scans =
-            pieces.iter().map(|piece| Ok(open(piece)?.scan(Query::new())?.map(|batch| Ok(batch?))));
-        self.catalog.stage(schema, self.options.writing(), &mut chained(scans))
+        let scans = files.iter().map(|file| Ok(open(file)?.scan(Query::new())?.map(|it| Ok(it?))));
+        let batches = &mut chained(scans);
+        self.catalog.stage(NewFile { schema, options: options.writing(), batches })
     }
 
     /// Commits all the files that have been written, and trims the log. Returns false if there were none.
@@ -105,42 +115,33 @@ impl Core {
         if uploads.is_empty() {
             return false;
         }
-        let (storage, mut trimmed) = (&self.catalog.storage, BTreeSet::<u64>::new());
-        let mut commit = || {
-            // A slot can be read before its writer has made it last.
-            storage.sync(LOG)?;
-            let manifest = self.catalog.versions.commit("flush", |manifest| {
-                let is_changed = self.add_uploads(manifest, &uploads)?;
-                trimmed.extend(self.advance_log(manifest));
-                Ok(is_changed)
-            })?;
-            let is_behind = manifest.log_end > lock(&self.state).tail.end;
-            let mut state = if is_behind { self.refresh()? } else { lock(&self.state) };
-            state.tail.install(manifest.clone());
-            state.trims += 1;
-            Ok(manifest.log_start)
-        };
-        let committed: Result<u64> = commit();
-        let keys = uploads.iter().map(|upload| &upload.key);
-        self.release(lock(&self.state), keys, committed.as_ref().err().cloned());
-        if let Ok(log_start) = committed {
+        let committed = self.commit(&uploads);
+        self.release(uploads.iter().map(|upload| &upload.key), committed.as_ref().err().cloned());
+        if let Ok(trimmed) = committed {
             // A vacuum deletes any that stay.
-            _ = storage.delete(&Vec::from_iter(
-                trimmed.range(..log_start).map(|&slot| numbered(LOG, slot)),
-            ));
+            _ = self.catalog.storage.delete(&trimmed);
             lock(&self.state).trims -= 1;
-            self.progress.notify_all();
+            self.memtable.progress.notify();
         }
         true
     }
 
-    /// Moves the start of the log to its oldest row that isn't in a file. Returns the slots to trim.
-    pub fn advance_log(&self, manifest: &mut Manifest) -> Vec<u64> {
-        let tail = &lock(&self.state).tail;
-        manifest.log_start = manifest.log_start.max(tail.oldest_unflushed(manifest));
-        manifest.log_end = manifest.log_end.max(manifest.log_start);
-        manifest.watermarks.retain(|_, slot| *slot > manifest.log_start);
-        tail.trimmable.range(..manifest.log_start).copied().collect()
+    /// Returns the keys of the slots to trim.
+    fn commit(&self, uploads: &[Upload]) -> Result<Vec<String>> {
+        let Self { catalog, memtable, .. } = self;
+        let mut trimmed = BTreeSet::<u64>::new();
+        // A slot can be read before its writer has made it last.
+        catalog.storage.sync(LOG)?;
+        let manifest = catalog.versions.commit("flush", |manifest| {
+            let is_changed = self.add_uploads(manifest, uploads)?;
+            trimmed.extend(memtable.lock().advance_log_start(manifest));
+            Ok(is_changed)
+        })?;
+        let is_behind = manifest.log_end > memtable.lock().end;
+        let mut tail = if is_behind { memtable.refresh(catalog)? } else { memtable.lock() };
+        lock(&self.state).trims += 1;
+        tail.install(manifest.clone());
+        Ok(trimmed.range(..manifest.log_start).map(|&slot| numbered(LOG, slot)).collect())
     }
 
     /// Leaves out a file if any of its rows are in the table by now, or if a vacuum may have deleted it.
@@ -153,7 +154,8 @@ impl Core {
                 by_table.entry(table).or_default().push(file.clone());
             }
         }
-        let (base, is_changed) = (manifest.version - 1, !by_table.is_empty());
+        let base = manifest.version - 1;
+        let is_changed = !by_table.is_empty();
         for (name, files) in by_table {
             let unknown =
                 || Error::corrupt(format!("the log has rows of an unknown table {name:?}"));
@@ -163,73 +165,84 @@ impl Core {
     }
 
     /// Lets the pending blocks that these keys still have be tried again.
-    fn release<'k>(
-        &self,
-        mut state: MutexGuard<State>,
-        keys: impl IntoIterator<Item = &'k String>,
-        failure: Option<Error>,
-    ) {
+    fn release<'k>(&self, keys: impl IntoIterator<Item = &'k String>, failure: Option<Error>) {
+        let mut tail = self.memtable.lock();
         for key in keys {
-            if let Some(blocks) = state.tail.blocks.get_mut(key) {
-                blocks.is_flushing = false;
-                blocks.failures = if failure.is_some() { blocks.failures + 1 } else { 0 };
-                if failure.is_some() {
-                    blocks.retry_at = self.catalog.storage.now() + backoff(blocks.failures - 1);
-                }
+            let Some(blocks) = tail.blocks.get_mut(key) else { continue };
+            blocks.is_flushing = false;
+            if failure.is_some() {
+                blocks.retry_at = Some(self.catalog.storage.now() + backoff(blocks.failures));
             }
+            blocks.failures = if failure.is_some() { blocks.failures + 1 } else { 0 };
         }
-        state.flush_failures = (state.flush_failures.0 + u64::from(failure.is_some()), failure);
-        self.sealed.notify_all();
-        self.progress.notify_all();
+        let mut state = lock(&self.state);
+        state.failures += u64::from(failure.is_some());
+        state.last_error = failure;
+        self.sealed.notify();
+        self.memtable.progress.notify();
     }
 
-    /// Returns when the rows that the log has now, under the keys that start with `prefix`, are in files.
-    pub fn flush(&self, prefix: &str) -> Result<()> {
-        let mut state = self.refresh()?;
-        let (end, failures) = (state.tail.end, state.flush_failures.0);
-        for (_, blocks) in state.tail.blocks.iter_mut().filter(|(key, _)| key.starts_with(prefix)) {
+    /// Flushes the keys that start with `prefix`. It runs the steps itself unless it `has_threads` for them.
+    pub fn flush(&self, prefix: &str, has_threads: impl Fn() -> bool) -> Result<()> {
+        let mut tail = self.memtable.refresh(&self.catalog)?;
+        let end = tail.end;
+        let most_failures = lock(&self.state).failures + MOST_FAILURES;
+        for (_, blocks) in tail.blocks.iter_mut().filter(|(key, _)| key.starts_with(prefix)) {
             blocks.seal();
-            blocks.retry_at = std::time::SystemTime::UNIX_EPOCH;
+            blocks.retry_at = None;
         }
-        self.sealed.notify_all();
-        let mut progress = (usize::MAX, Instant::now());
+        drop(tail);
+        self.sealed.notify();
+        let mut watchdog = Watchdog::default();
+        let mut seen = 0;
         loop {
-            let blocks = state.tail.blocks.iter();
-            let left: usize = blocks
-                .filter(|(key, _)| key.starts_with(prefix))
-                .map(|(_, blocks)| blocks.pieces.partition_point(|piece| piece.slot < end))
-                .sum();
-            match &state.flush_failures {
-                _ if left == 0
-                    && (state.trims == 0 || progress.1.elapsed() > self.options.timeout) =>
-                {
-                    return Ok(());
-                }
-                (count, Some(error)) if left > 0 && count - failures >= MOST_FAILURES => {
-                    return Err(error
-                        .clone()
-                        .within("the rows are safe in the log, but not in files"));
-                }
-                _ if left < progress.0 => progress = (left, Instant::now()),
-                _ if progress.1.elapsed() > self.options.timeout => {
-                    return Err(self.timed_out(
-                        "the rows are safe in the log, but didn't reach files",
-                        &state,
-                    ));
-                }
-                _ => {}
+            let left = self.count_unflushed(prefix, end);
+            let is_stalled = watchdog.stalled_for(left) > self.catalog.options.timeout;
+            if left == 0 && (lock(&self.state).trims == 0 || is_stalled) {
+                return Ok(());
             }
-            if state.has_workers {
-                state = self.wait_for_progress(state, backoff(0))?;
+            let gives_up = left > 0 && lock(&self.state).failures >= most_failures;
+            if let Some(error) = self.last_error().filter(|_| gives_up) {
+                return Err(error.within("the rows are safe in the log, but not in files"));
+            }
+            if is_stalled {
+                return Err(self.timed_out("the rows are safe in the log, but didn't reach files"));
+            }
+            check_interrupt()?;
+            if has_threads() {
+                self.memtable.progress.wait(&mut seen, INTERRUPT_INTERVAL);
                 continue;
             }
-            drop(state);
-            bifolio::check_interrupt()?;
             let uploads = (0..64).take_while(|_| self.upload_step()).count();
             if !self.commit_step() && uploads == 0 {
                 self.catalog.storage.sleep(backoff(0));
             }
-            state = lock(&self.state);
         }
     }
+
+    /// The fragments from the slots before `end`, of the keys that start with `prefix`.
+    fn count_unflushed(&self, prefix: &str, end: u64) -> u64 {
+        let tail = self.memtable.lock();
+        let chosen = tail.blocks.iter().filter(|(key, _)| key.starts_with(prefix));
+        chosen.map(|(_, blocks)| blocks.fragments.partition_point(|it| it.slot < end) as u64).sum()
+    }
+
+    pub fn last_error(&self) -> Option<Error> {
+        lock(&self.state).last_error.clone()
+    }
+
+    /// The error for a wait that passed its deadline.
+    pub fn timed_out(&self, what: &str) -> Error {
+        let cause = match self.last_error() {
+            Some(error) => format!("flushing fails: {error}"),
+            None => "the storage doesn't keep up".into(),
+        };
+        let message = format!("{what} within {:?}, as {cause}", self.catalog.options.timeout);
+        std::io::Error::new(std::io::ErrorKind::TimedOut, message).into()
+    }
+}
+
+/// How long to leave a block alone after that many failures in a row.
+fn backoff(failures: u32) -> Duration {
+    Duration::from_millis(100) * 2u32.pow(failures.min(7))
 }

@@ -6,30 +6,30 @@ use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
-use super::INTERRUPT_INTERVAL;
+use crate::sync::INTERRUPT_INTERVAL;
 use crate::{Error, Result, lock};
 
 #[derive(Default)]
-pub struct Ticket {
-    state: Mutex<TicketState>,
+pub struct Completion {
+    state: Mutex<CompletionState>,
     settled: Condvar,
 }
 
 #[derive(Default)]
-struct TicketState {
+struct CompletionState {
     outcome: Option<Result<()>>,
     is_seen: bool,
     waker: Option<Waker>,
 }
 
-impl TicketState {
+impl CompletionState {
     fn see(&mut self) -> Option<Result<()>> {
         self.is_seen = self.outcome.is_some();
         self.outcome.clone()
     }
 }
 
-impl Ticket {
+impl Completion {
     pub fn settle(&self, outcome: Result<()>) {
         let mut state = lock(&self.state);
         state.outcome = Some(outcome);
@@ -40,7 +40,7 @@ impl Ticket {
     }
 
     fn wait_for(&self, time: Duration) -> Option<Result<()>> {
-        let is_pending = |state: &mut TicketState| state.outcome.is_none();
+        let is_pending = |state: &mut CompletionState| state.outcome.is_none();
         let waited = self.settled.wait_timeout_while(lock(&self.state), time, is_pending);
         waited.unwrap_or_else(PoisonError::into_inner).0.see()
     }
@@ -55,15 +55,15 @@ impl Ticket {
 ///
 /// Dropping it doesn't cancel the append. If that fails, the next flush or close says so.
 pub struct Receipt {
-    pub(super) ticket: Arc<Ticket>,
+    pub(super) completion: Arc<Completion>,
     pub(super) timeout: Duration,
 }
 
 impl Receipt {
     pub(crate) fn done() -> Self {
-        let ticket = Arc::new(Ticket::default());
-        ticket.settle(Ok(()));
-        Self { ticket, timeout: Duration::ZERO }
+        let completion = Arc::new(Completion::default());
+        completion.settle(Ok(()));
+        Self { completion, timeout: Duration::ZERO }
     }
 
     /// Waits for up to the store's time-out. After an error of the storage or a time-out, the rows may
@@ -82,7 +82,7 @@ impl Receipt {
         let start = Instant::now();
         loop {
             let left = time.saturating_sub(start.elapsed());
-            let outcome = self.ticket.wait_for(left.min(INTERRUPT_INTERVAL));
+            let outcome = self.completion.wait_for(left.min(INTERRUPT_INTERVAL));
             if outcome.is_some() || left.is_zero() {
                 return outcome;
             }
@@ -97,7 +97,7 @@ impl Future for Receipt {
     type Output = Result<()>;
 
     fn poll(self: Pin<&mut Self>, context: &mut Context) -> Poll<Self::Output> {
-        let mut state = lock(&self.ticket.state);
+        let mut state = lock(&self.completion.state);
         state.waker = Some(context.waker().clone());
         state.see().map_or(Poll::Pending, Poll::Ready)
     }

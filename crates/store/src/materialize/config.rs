@@ -9,7 +9,7 @@ use chrono::{DateTime, Utc};
 use croner::Cron;
 
 use crate::partition::{Layout, Region, from_micros, to_micros};
-use crate::record::proto::{self, Pick, term::Value};
+use crate::record::proto::{self, Selector, term::Value};
 use crate::{Error, PartitionValue, Partitions, Result};
 
 /// Gives the value of a SQL expression, or the values of a query with one column.
@@ -93,8 +93,8 @@ impl Config {
     /// An incremental config with a schedule in UTC: `@hourly`, `@daily`, or a cron expression. Its name
     /// is that, without the `@`.
     pub fn new(schedule: &str) -> Result<Self> {
-        let (name, schedule) = (schedule.trim_start_matches('@').into(), schedule.into());
-        let config = Self(proto::Config { name, schedule, ..Default::default() });
+        let name = schedule.trim_start_matches('@').into();
+        let config = Self(proto::Config { name, schedule: schedule.into(), ..Default::default() });
         config.next_after(SystemTime::now()).map(|_| config)
     }
 
@@ -110,18 +110,20 @@ impl Config {
     }
 
     /// Picks values of a partition column. Picks add up as in [`Partitions`].
-    pub fn values(self, column: &str, terms: impl IntoIterator<Item = impl Into<Term>>) -> Self {
-        self.pick(column, false, terms.into_iter().map(Into::into))
+    pub fn values(
+        mut self,
+        column: &str,
+        terms: impl IntoIterator<Item = impl Into<Term>>,
+    ) -> Self {
+        let terms = terms.into_iter().map(|term| term.into().stored()).collect();
+        self.0.selectors.push(Selector { column: column.into(), is_range: false, terms });
+        self
     }
 
     /// Picks a range with both of its ends. It is empty while the SQL of an end gives null.
-    pub fn range(self, column: &str, first: Option<Term>, last: Option<Term>) -> Self {
-        self.pick(column, true, [first, last].map(|end| end.unwrap_or(PartitionValue::Null.into())))
-    }
-
-    fn pick(mut self, column: &str, is_range: bool, terms: impl IntoIterator<Item = Term>) -> Self {
-        let terms = terms.into_iter().map(Term::stored).collect();
-        self.0.picks.push(Pick { column: column.into(), is_range, terms });
+    pub fn range(mut self, column: &str, first: Option<Term>, last: Option<Term>) -> Self {
+        let terms = [first, last].map(|end| end.map(Term::stored).unwrap_or_default()).to_vec();
+        self.0.selectors.push(Selector { column: column.into(), is_range: true, terms });
         self
     }
 
@@ -142,19 +144,16 @@ impl Config {
 
     /// All the terms of its picks. An open end of a range is null.
     pub fn terms(&self) -> impl Iterator<Item = Term> {
-        self.0.picks.iter().flat_map(|pick| &pick.terms).map(Term::from_stored)
+        self.0.selectors.iter().flat_map(|selector| &selector.terms).map(Term::from_stored)
     }
 
     pub(super) fn next_after(&self, time: SystemTime) -> Result<SystemTime> {
         let time = DateTime::<Utc>::from_timestamp_micros(to_micros(time)).unwrap_or_default();
         let next =
             self.0.schedule.parse().and_then(|cron: Cron| cron.find_next_occurrence(&time, false));
-        next.map(|next| from_micros(next.timestamp() * 1_000_000)).map_err(|error| {
-            let schedule = &self.0.schedule;
-            Error::invalid(format!(
-                "{schedule:?} is not @hourly, @daily or a cron schedule: {error}"
-            ))
-        })
+        let problem = format!("{:?} is not @hourly, @daily or a cron schedule", self.0.schedule);
+        let next = next.map_err(|error| Error::invalid(error).within(problem))?;
+        Ok(from_micros(next.timestamp() * 1_000_000))
     }
 
     pub(crate) fn stored(configs: &[Self]) -> Result<Vec<proto::Config>> {
@@ -171,7 +170,7 @@ impl Config {
 impl fmt::Display for Config {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}, {}", self.schedule(), if self.is_full() { "full" } else { "incremental" })?;
-        self.0.picks.iter().try_for_each(|Pick { column, is_range, terms }| {
+        self.0.selectors.iter().try_for_each(|Selector { column, is_range, terms }| {
             let is_open = |term: &proto::Term| *is_range && term.value.is_none();
             let show = |term| {
                 if is_open(term) { String::new() } else { Term::from_stored(term).to_string() }
@@ -182,11 +181,11 @@ impl fmt::Display for Config {
     }
 }
 
-fn add_pick(partitions: Partitions, pick: &Pick, evaluate: Evaluate) -> Result<Partitions> {
-    let values = pick.terms.iter().map(|term| Term::from_stored(term).values(evaluate));
+fn select(partitions: Partitions, selector: &Selector, evaluate: Evaluate) -> Result<Partitions> {
+    let values = selector.terms.iter().map(|term| Term::from_stored(term).values(evaluate));
     let values = values.collect::<Result<Vec<_>>>()?;
-    if !pick.is_range {
-        return Ok(partitions.values(&pick.column, values.into_iter().flatten()));
+    if !selector.is_range {
+        return Ok(partitions.values(&selector.column, values.into_iter().flatten()));
     }
     let end = |(term, values): (&proto::Term, Vec<PartitionValue>)| match values.as_slice() {
         _ if term.value.is_none() => Ok(Some(Bound::Unbounded)),
@@ -194,9 +193,11 @@ fn add_pick(partitions: Partitions, pick: &Pick, evaluate: Evaluate) -> Result<P
         [value] => Ok(Some(Bound::Included(value.clone()))),
         _ => Err(Error::invalid(format!("the end {} has many values", Term::from_stored(term)))),
     };
-    Ok(match pick.terms.iter().zip(values).map(end).collect::<Result<Vec<_>>>()?.as_slice() {
-        [Some(first), Some(last)] => partitions.range(&pick.column, (first.clone(), last.clone())),
-        _ => partitions.values(&pick.column, None::<PartitionValue>),
+    Ok(match selector.terms.iter().zip(values).map(end).collect::<Result<Vec<_>>>()?.as_slice() {
+        [Some(first), Some(last)] => {
+            partitions.range(&selector.column, (first.clone(), last.clone()))
+        }
+        _ => partitions.values(&selector.column, None::<PartitionValue>),
     })
 }
 
@@ -207,19 +208,18 @@ pub fn regions(
     evaluate: Evaluate,
 ) -> Result<Vec<Region>> {
     let mut regions: Vec<Region> = Vec::new();
-    for proto::Config { name, picks, .. } in configs {
+    for proto::Config { name, selectors, .. } in configs {
         let picked =
-            picks.iter().try_fold(Partitions::all(), |all, it| add_pick(all, it, evaluate));
+            selectors.iter().try_fold(Partitions::all(), |all, it| select(all, it, evaluate));
         let region = picked.and_then(|partitions| layout.chosen(&partitions));
         let region = region.map_err(|error| error.within(format!("config {name:?}")))?;
         if let Some(at) = regions.iter().position(|other| other.meets(&region)) {
             let sets =
                 region.sets.iter().zip(&regions[at].sets).map(|(own, other)| own.within(other));
-            let (other, both) =
-                (&configs[at].name, layout.partitions(&Region { sets: sets.collect() }));
-            return Err(Error::invalid(format!(
-                "the configs {other:?} and {name:?} overlap in {both}"
-            )));
+            let both = layout.partitions(&Region { sets: sets.collect() });
+            let problem =
+                format!("the configs {:?} and {name:?} overlap in {both}", configs[at].name);
+            return Err(Error::invalid(problem));
         }
         regions.push(region);
     }

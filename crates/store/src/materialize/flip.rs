@@ -11,7 +11,7 @@ use crate::{Error, Partitions, Result, Store};
 impl Store {
     /// The partitions that a table has and its shadow lacks.
     pub fn lacking(&self, table: &str) -> Result<Vec<Partitions>> {
-        let manifest = self.core()?.catalog.versions.latest()?;
+        let manifest = self.readable()?.versions.latest()?;
         self.lacking_in(manifest.version, table, &Revisions::of(&manifest, table)?)
     }
 
@@ -25,19 +25,19 @@ impl Store {
             if flipped.is_some() && flipped == id(&revisions.live) {
                 return Ok(());
             }
-            let lacking = Vec::from_iter(
-                self.lacking_in(base, table, revisions)?.iter().map(|it| it.to_string()),
-            );
+            let lacking = self.lacking_in(base, table, revisions)?;
             if let Some(shadow) = revisions.shadow.take_if(|_| lacking.is_empty()) {
-                (flipped, revisions.live) = (id(&shadow), shadow);
+                flipped = id(&shadow);
+                revisions.live = shadow;
                 return Ok(());
             }
-            let shown = lacking[..lacking.len().min(8)].join("; ");
+            let shown =
+                Vec::from_iter(lacking.iter().take(8).map(Partitions::to_string)).join("; ");
             Err(Error::invalid(format!("its shadow still lacks {shown}")).in_table(table))
         })
     }
 
-    /// Only runs write these tables, so their covers tell all that they have.
+    /// Only runs write these tables, so their overwrites tell all that they have.
     fn lacking_in(
         &self,
         version: u64,
@@ -46,25 +46,24 @@ impl Store {
     ) -> Result<Vec<Partitions>> {
         let shadow = revisions.shadow.as_ref();
         let shadow = shadow.ok_or_else(|| Error::invalid("it has no shadow").in_table(table))?;
-        let [live, shadow] = [&revisions.live, shadow]
-            .map(|it| Snapshot::new(self.core.clone(), table, version, it, Vec::new()));
-        let (live, has) = (live?, shadow?.covered()?);
-        let (layout, mut wanted) = (&live.layout, BTreeMap::<Region, Vec<Set>>::new());
-        for region in live.covered()? {
+        let snapshot = |it| Snapshot::new(self.catalog.clone(), table, version, it, Vec::new());
+        let live = snapshot(&revisions.live)?;
+        let has = snapshot(shadow)?.overwritten()?;
+        let layout = &live.layout;
+        let mut wanted = BTreeMap::<Region, Vec<Set>>::new();
+        for region in live.overwritten()? {
             let along = layout.axis.map(|axis| region.set(axis).clone());
             wanted.entry(layout.across_axis(&region)).or_default().extend(along);
         }
         let lacking = |(across, along): (Region, Vec<Set>)| {
-            let mut wider = has.iter().filter(|region| layout.across_axis(region).covers(&across));
+            let mut wider =
+                has.iter().filter(|region| layout.across_axis(region).includes(&across));
             let Some(axis) = layout.axis else { return wider.next().is_none().then_some(across) };
             let left =
                 Set::union(&along).without(&Set::union(wider.map(|region| region.set(axis))));
             (!left.is_empty()).then(|| across.with(axis, left))
         };
-        Ok(wanted
-            .into_iter()
-            .filter_map(lacking)
-            .map(|region| layout.partitions(&region))
-            .collect())
+        let regions = wanted.into_iter().filter_map(lacking);
+        Ok(regions.map(|region| layout.partitions(&region)).collect())
     }
 }

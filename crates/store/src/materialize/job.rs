@@ -59,12 +59,8 @@ impl Job {
         };
         let id =
             format!("{:016x}", XxHash3_64::oneshot_with_seed(revision.id, config.name.as_bytes()));
-        Self {
-            id,
-            config: Config(config.clone()),
-            status,
-            last_success: succeeded.map(from_micros),
-        }
+        let last_success = succeeded.map(from_micros);
+        Self { id, config: Config(config.clone()), status, last_success }
     }
 
     /// Whether it is waiting, has failed, or has passed a time of its schedule since it succeeded.
@@ -85,11 +81,10 @@ impl Materialization {
 impl Store {
     /// Those of all the materialized tables and their shadows, by name.
     pub fn materializations(&self) -> Result<BTreeMap<String, Materialization>> {
-        let manifest = self.core()?.catalog.versions.latest()?;
+        let manifest = self.readable()?.versions.latest()?;
         let tables = manifest.tables.iter();
-        Ok(tables
-            .filter_map(|(name, table)| Some((name.clone(), Materialization::of(table)?)))
-            .collect())
+        let found = tables.filter_map(|(name, it)| Some((name.clone(), Materialization::of(it)?)));
+        Ok(found.collect())
     }
 }
 

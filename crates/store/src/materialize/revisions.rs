@@ -3,13 +3,22 @@
 use arrow_schema::SchemaRef;
 
 use super::config::regions;
-use super::{Config, Definition, Evaluate, Rollout, revision_of, shadow_of};
-use crate::commit::{check_name, widen};
+use super::{Config, Definition, Evaluate, Rollout};
+use crate::commit::{SHADOW, check_name, widen};
 use crate::files::Catalog;
 use crate::partition::{check_same, stored};
 use crate::record::proto::{self, Manifest, Revision};
 use crate::rows::{Contents, Schemas};
 use crate::{Error, Result, Store};
+
+/// The name by which a materialized table's shadow is read and run, while it has one.
+pub fn shadow_of(table: &str) -> String {
+    format!("{table}{SHADOW}")
+}
+
+pub fn revision_of<'a>(name: &str, table: &'a proto::Table) -> Result<&'a Revision> {
+    table.revision.as_ref().ok_or_else(|| Error::invalid("it isn't materialized").in_table(name))
+}
 
 /// The live revision of a table, and its shadow.
 pub struct Revisions {
@@ -60,7 +69,8 @@ impl Revisions {
         }
         let last = self.both().flat_map(|table| table.revision.clone()).max_by_key(|it| it.number);
         if let Some((revision, last)) = new.revision.as_mut().zip(last) {
-            (revision.number, revision.configs) = (last.number + 1, last.configs);
+            revision.number = last.number + 1;
+            revision.configs = last.configs;
         }
         let next = self.shadow.take().filter(|it| query_of(it) == query_of(&new)).unwrap_or(new);
         match rollout {
@@ -88,7 +98,7 @@ impl Store {
         parameters: &[String],
         evaluate: Evaluate,
     ) -> Result<()> {
-        let catalog = &self.writable()?.catalog;
+        let catalog = self.writable()?;
         let id = u128::from_le_bytes(catalog.storage.random()?) as u64;
         let revision =
             Revision { number: 1, id, query: definition.query.clone(), ..Default::default() };
@@ -98,21 +108,19 @@ impl Store {
                 None => manifest.partition_by(name).to_vec(),
             };
             widen(None, &Contents::new(schema.clone(), None), &partition_by)?;
-            if let Some(name) =
-                parameters.iter().find(|it| partition_by.iter().all(|own| own.name != **it))
-            {
-                return Err(Error::invalid(format!(
-                    "only partition columns can be parameters, not {name:?}"
-                )));
+            let is_column = |name: &String| partition_by.iter().any(|own| own.name == *name);
+            if let Some(name) = parameters.iter().find(|name| !is_column(name)) {
+                let problem = format!("only partition columns can be parameters, not {name:?}");
+                return Err(Error::invalid(problem));
             }
-            let (schema, revision) = (Schemas::encode(schema)?, Some(revision.clone()));
+            let schema = Schemas::encode(schema)?;
+            let revision = Some(revision.clone());
             let new = proto::Table { schema, partition_by, revision, ..Default::default() };
             let mut configs = Config::stored(&definition.configs)?;
             let mut revisions = match manifest.tables.get(name) {
                 Some(live) if live.revision.is_none() => {
-                    return Err(Error::invalid(
-                        "it has rows of its own, and can't be materialized",
-                    ));
+                    let problem = "it has rows of its own, and can't be materialized";
+                    return Err(Error::invalid(problem));
                 }
                 Some(live) => {
                     check_alike(catalog, live, &new).and_then(|()| Revisions::of(manifest, name))?
@@ -139,7 +147,7 @@ impl Store {
         let stored = Config::stored(std::slice::from_ref(config))?;
         self.revise(table, &format!("set config {:?}", config.name()), |revisions, _| {
             revisions.set_configs(config.name(), stored.first());
-            revisions.check(&self.core.catalog, evaluate).map_err(|error| error.in_table(table))
+            revisions.check(&self.catalog, evaluate).map_err(|error| error.in_table(table))
         })
     }
 
@@ -170,19 +178,18 @@ impl Store {
             let mut revisions = Revisions::of(manifest, table)?;
             change(&mut revisions, manifest.version - 1).map(|()| revisions.store(manifest, table))
         };
-        self.writable()?.catalog.versions.commit(&format!("{what} of {table:?}"), revise).map(drop)
+        self.writable()?.versions.commit(&format!("{what} of {table:?}"), revise).map(drop)
     }
 }
 
 /// The partitions of two revisions have to be comparable.
 fn check_alike(catalog: &Catalog, old: &proto::Table, new: &proto::Table) -> Result<()> {
     check_same(&old.partition_by, &new.partition_by)?;
-    let (old, new) = (catalog.layout(old)?, catalog.layout(new)?);
-    match old.columns.iter().zip(&new.columns).find(|(old, new)| old.scale != new.scale) {
-        Some((old, new)) => {
-            let (before, after) = (&old.data_type, &new.data_type);
-            Err(old.blame(Error::invalid(format!("it is {before}, and can't become {after}"))))
+    for (old, new) in catalog.layout(old)?.columns.iter().zip(&catalog.layout(new)?.columns) {
+        if old.scale != new.scale {
+            let problem = format!("it is {}, and can't become {}", old.data_type, new.data_type);
+            return Err(old.annotate(Error::invalid(problem)));
         }
-        None => Ok(()),
     }
+    Ok(())
 }

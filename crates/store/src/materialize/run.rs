@@ -2,19 +2,19 @@
 
 use std::time::SystemTime;
 
-use arrow_array::RecordBatchReader;
+use arrow_array::{RecordBatchIterator, RecordBatchReader};
 use arrow_schema::SchemaRef;
 use bifolio::schema::without_range_index;
 
 use super::config::regions;
+use super::revisions::{revision_of, shadow_of};
 use super::slices::slices;
-use super::{Evaluate, Job, SHADOW, revision_of, shadow_of};
-use crate::commit::{Swap, widen};
-use crate::partition::{Layout, Region, Set, to_micros};
+use super::{Evaluate, Job};
+use crate::commit::{SHADOW, Swap, stage_partitions, widen};
+use crate::partition::{Region, Set, to_micros};
 use crate::read::Snapshot;
-use crate::record::proto::{self, Cover, Manifest, Status};
+use crate::record::proto::{self, Manifest, Overwrite, Status};
 use crate::rows::{Contents, Intake, Schemas};
-use crate::store::from_reader;
 use crate::{Error, ErrorKind, Partitions, Result, Store, Table, Trigger};
 
 /// Builds partitions of a materialized table, for a query engine such as the crate `bifolio-datafusion`.
@@ -25,13 +25,19 @@ use crate::{Error, ErrorKind, Partitions, Result, Store, Table, Trigger};
 pub struct Run {
     table: Table,
     region: Region,
-    /// With the time that it counts as run at. A backfill has none.
-    job: Option<(Job, SystemTime)>,
+    /// A backfill has none.
+    job: Option<JobRun>,
     started: SystemTime,
     /// Whether the table has later partitions, or a config for them, of whose freshness the run says nothing.
     stops_short: bool,
     schemas: Vec<SchemaRef>,
     swap: Swap,
+}
+
+struct JobRun {
+    job: Job,
+    /// The time that it counts as run at.
+    now: SystemTime,
 }
 
 impl Store {
@@ -46,11 +52,10 @@ impl Store {
     ) -> Result<Run> {
         let configs = &revision_of(table.name(), &table.0.stored)?.configs;
         let regions = regions(configs, &table.0.layout, evaluate)?;
-        let own = configs.iter().position(|config| *config == job.config.0).ok_or_else(|| {
-            Error::invalid(format!("the job {} is not one of its own", job.id))
-                .in_table(table.name())
-        })?;
-        self.start(table, regions[own].clone(), &regions, Some((job.clone(), now)))
+        let foreign = || Error::invalid(format!("the job {} is not one of its own", job.id));
+        let own = configs.iter().position(|config| *config == job.config.0);
+        let own = own.ok_or_else(|| foreign().in_table(table.name()))?;
+        self.start(table, regions[own].clone(), &regions, Some(JobRun { job: job.clone(), now }))
     }
 
     /// Starts a run of some partitions of a snapshot, whatever its configs pick.
@@ -69,25 +74,19 @@ impl Store {
         table: &Table,
         region: Region,
         beside: &[Region],
-        job: Option<(Job, SystemTime)>,
+        job: Option<JobRun>,
     ) -> Result<Run> {
-        let (started, layout) = (self.writable()?.catalog.storage.now(), table.0.layout.clone());
+        let started = self.writable()?.storage.now();
+        let layout = table.0.layout.clone();
         let across = layout.across_axis(&region);
         let stops_short = layout.axis.is_some_and(|axis| {
             let end = region.set(axis).bounds.last();
             beside.iter().any(|it| it.meets(&across) && it.set(axis).bounds.last() > end)
         });
-        let (covers, files, since) = (Vec::new(), Vec::new(), table.version());
-        let swap = Swap { layout, covers, files, since, keeps_holes: true };
-        Ok(Run {
-            table: table.clone(),
-            region,
-            job,
-            started,
-            stops_short,
-            schemas: Vec::new(),
-            swap,
-        })
+        let catalog = table.0.catalog.clone();
+        let swap = Swap { keeps_holes: true, ..Swap::new(catalog, layout, table.version()) };
+        let table = table.clone();
+        Ok(Run { table, region, job, started, stops_short, schemas: Vec::new(), swap })
     }
 
     /// Sets the status of a job of a snapshot to failed, unless another run of it has succeeded since.
@@ -99,13 +98,14 @@ impl Store {
             Ok(status.failure.replace(reason.into()).as_deref() != Some(reason))
         };
         let operation = format!("note that job {} of {:?} failed", job.id, table.name());
-        self.writable()?.catalog.versions.commit(&operation, fail).map(drop)
+        self.writable()?.versions.commit(&operation, fail).map(drop)
     }
 }
 
 /// A snapshot's revision, which may have been flipped since.
 fn find<'a>(manifest: &'a mut Manifest, snapshot: &Table) -> Result<&'a mut proto::Table> {
-    let (name, id) = (snapshot.name(), revision_of(snapshot.name(), &snapshot.0.stored)?.id);
+    let name = snapshot.name();
+    let id = revision_of(snapshot.name(), &snapshot.0.stored)?.id;
     let live = name.strip_suffix(SHADOW).unwrap_or(name);
     let mut tables =
         manifest.tables.iter_mut().filter(|(own, _)| *own == live || **own == shadow_of(live));
@@ -122,26 +122,22 @@ fn status_of<'a>(table: &'a mut proto::Table, job: &Job) -> Option<&'a mut Statu
 }
 
 impl Run {
-    fn layout(&self) -> &Layout {
-        &self.swap.layout
-    }
-
     /// The run's partitions in slices that don't overlap. In each, the partition columns that are
     /// `parameters` of the query have one value, or one period as a range.
     ///
     /// Where the axis has an open end, `sources` tell which values of it to expect.
     pub fn slices(&self, parameters: &[String], sources: &[Table]) -> Result<Vec<Partitions>> {
-        let parameters = parameters.iter().map(|name| self.layout().position(name));
+        let parameters = parameters.iter().map(|name| self.swap.layout.position(name));
         let slices =
             slices(&self.table.0, &self.region, &parameters.collect::<Result<Vec<_>>>()?, sources)?;
-        Ok(slices.iter().map(|slice| self.layout().filter(slice)).collect())
+        Ok(slices.iter().map(|slice| self.swap.layout.filter(slice)).collect())
     }
 
     /// Whether a slice was last built from sources with this [`fingerprint`](Table::fingerprint).
     pub fn is_current(&self, slice: &Partitions, sources: u64) -> Result<bool> {
-        let region = self.layout().region(slice)?;
-        let last = self.table.0.covers()?.iter().rfind(|cover| cover.region().meets(&region));
-        Ok(last.is_some_and(|cover| *cover.region() == region && cover.sources == sources))
+        let region = self.swap.layout.region(slice)?;
+        let last = self.table.0.overwrites()?.iter().rfind(|it| it.region().meets(&region));
+        Ok(last.is_some_and(|last| *last.region() == region && last.sources == sources))
     }
 
     /// Stages the rows of some slices, each with the fingerprint of its sources. Other rows are refused.
@@ -150,23 +146,21 @@ impl Run {
         slices: &[(Partitions, u64)],
         batches: impl RecordBatchReader,
     ) -> Result<()> {
-        let cover = |(slice, sources): &(Partitions, u64)| {
-            Ok(Cover {
-                region: Some(self.layout().region(slice)?),
-                sources: *sources,
-                ..Cover::default()
-            })
+        let Snapshot { catalog, layout, stored, version, .. } = &*self.table.0;
+        let overwrite = |(slice, sources): &(Partitions, u64)| {
+            let region = Some(layout.region(slice)?);
+            Ok(Overwrite { region, sources: *sources, ..Overwrite::default() })
         };
-        let covers = slices.iter().map(cover).collect::<Result<_>>()?;
-        let own = Swap { covers, files: Vec::new(), layout: self.layout().clone(), ..self.swap };
-        let Snapshot { core, stored, .. } = &*self.table.0;
+        let overwrites = slices.iter().map(overwrite).collect::<Result<_>>()?;
+        let own = Swap { overwrites, ..Swap::new(catalog.clone(), layout.clone(), *version) };
         // A query passes the metadata of its sources on, whatever it does to their rows.
         let schema = SchemaRef::new(without_range_index(&batches.schema()));
         let mut rows =
-            Intake::new(schema.clone(), batches.map(from_reader)).in_any_category_order();
-        let files = core.stage_partitions(&stored.partition_by, &mut rows, |key| own.check(key))?;
+            Intake::new(RecordBatchIterator::new(batches, schema.clone())).in_any_category_order();
+        let files =
+            stage_partitions(catalog, &stored.partition_by, &mut rows, |key| own.check(key))?;
         self.swap.files.extend(files);
-        self.swap.covers.extend(own.covers);
+        self.swap.overwrites.extend(own.overwrites);
         self.schemas.extend(Some(schema).filter(|schema| self.schemas.last() != Some(schema)));
         Ok(())
     }
@@ -176,31 +170,31 @@ impl Run {
     /// another. Fails with [`ErrorKind::Superseded`] if the table has a new query, or if another run has
     /// written any of them meanwhile.
     pub fn commit(self, trigger: Trigger) -> Result<u64> {
-        let (snapshot, written) = (&self.table.0, self.swap.covers.len());
-        let (core, name, chosen) =
-            (&snapshot.core, &snapshot.name, self.layout().partitions(&self.region));
+        let name = self.table.name();
+        let written = self.swap.overwrites.len();
+        let chosen = self.swap.layout.partitions(&self.region);
         let what = match &self.job {
-            Some((job, _)) => format!("run job {} ({})", job.id, job.config.name()),
+            Some(JobRun { job, .. }) => format!("run job {} ({})", job.id, job.config.name()),
             None => "backfill".into(),
         };
         let operation = format!("{what} of {name:?} on {chosen}: {written} rebuilt");
-        self.swap.commit(core, &operation, trigger, |manifest| {
-            let (version, table) = (manifest.version, find(manifest, &self.table)?);
-            let job = self.job.as_ref().map(|(job, now)| (status_of(table, job), now));
-            match job {
-                Some((Some(status), now)) => {
-                    *status = Status { succeeded: Some(to_micros(*now)), failure: None }
-                }
-                _ if written == 0 => return Ok(false),
-                _ => {}
+        self.swap.commit(&operation, trigger, |manifest| {
+            let version = manifest.version;
+            let table = find(manifest, &self.table)?;
+            if let Some(JobRun { job, now }) = &self.job
+                && let Some(status) = status_of(table, job)
+            {
+                *status = Status { succeeded: Some(to_micros(*now)), failure: None };
+            } else if written == 0 {
+                return Ok(false);
             }
             if !self.stops_short {
-                table.declare(self.layout(), &self.region, self.started);
+                table.declare(&self.swap.layout, &self.region, self.started);
             }
             if written > 0 {
                 self.check_unraced(version - 1, table)?;
                 self.widen(table)?;
-                self.swap.apply(core, version, table, Vec::new())?;
+                self.swap.apply(version, table, Vec::new())?;
             }
             Ok(true)
         })
@@ -208,9 +202,9 @@ impl Run {
 
     /// The other run may have read newer sources.
     fn check_unraced(&self, base: u64, table: &proto::Table) -> Result<()> {
-        let covers = self.table.0.core.catalog.covers(base, table)?;
-        let mut newer = covers.iter().filter(|cover| cover.version > self.swap.since);
-        if newer.any(|it| self.swap.covers.iter().any(|own| own.region().meets(it.region()))) {
+        let overwrites = self.swap.catalog.overwrites(base, table)?;
+        let mut newer = overwrites.iter().filter(|overwrite| overwrite.version > self.swap.since);
+        if newer.any(|it| self.swap.overwrites.iter().any(|own| own.region().meets(it.region()))) {
             let message = "another run has written some of the same partitions meanwhile";
             return Err(Error::new(ErrorKind::Superseded, message).in_table(self.table.name()));
         }
@@ -220,7 +214,7 @@ impl Run {
     /// A query's schema can follow those of its sources.
     fn widen(&self, table: &mut proto::Table) -> Result<()> {
         for schema in &self.schemas {
-            let old = self.table.0.core.catalog.contents(table)?;
+            let old = self.table.0.catalog.contents(table)?;
             let new = Contents::new(schema.clone(), None);
             if let Some(wide) = widen(Some(&old), &new, &table.partition_by)? {
                 table.schema = Schemas::encode(&wide.schema)?;

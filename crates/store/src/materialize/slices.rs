@@ -2,7 +2,7 @@
 
 use crate::partition::{Layout, MOST_LISTED, Region, Set};
 use crate::read::Snapshot;
-use crate::{Error, Result, Table};
+use crate::{Error, ErrorKind, Result, Table};
 
 /// A slice for each combination of the values that can be listed. Each of `parameters` has to have those.
 ///
@@ -19,25 +19,26 @@ pub fn slices(
     let is_listed =
         |at: &usize| Some(*at) != layout.axis && region.set(*at).points(MOST_LISTED).is_some();
     let listed = Vec::from_iter((0..layout.columns.len()).filter(is_listed));
-    if let Some(&at) =
-        parameters.iter().find(|at| !listed.contains(at) && Some(**at) != layout.axis)
-    {
+    let is_unlisted = |at: &&usize| !listed.contains(at) && Some(**at) != layout.axis;
+    if let Some(&at) = parameters.iter().find(is_unlisted) {
         let problem = Error::invalid("the query has it as a parameter, so list its values");
-        return Err(layout.columns[at].blame(problem));
+        return Err(layout.columns[at].annotate(problem));
     }
     let across = each_of(region, &listed, MOST_LISTED)?;
     let Some(axis) = layout.axis else { return Ok(across) };
 
-    let (chosen, mut expected, mut slices) = (region.set(axis), Vec::new(), Vec::new());
-    let (is_open, is_parameter) =
-        (chosen.points(MOST_LISTED).is_none(), parameters.contains(&axis));
+    let chosen = region.set(axis);
+    let mut expected = Vec::new();
+    let mut slices = Vec::new();
+    let is_open = chosen.points(MOST_LISTED).is_none();
+    let is_parameter = parameters.contains(&axis);
     if is_open {
         let sources = sources.iter().map(|source| &*source.0);
         let tells = |source: &Snapshot| counterpart(&source.layout, layout, axis).is_some();
         if is_parameter && !sources.clone().any(tells) {
             let problem = "the query has it as a parameter and no source is partitioned by it, \
                            so list its values or give both ends";
-            return Err(layout.columns[axis].blame(Error::invalid(problem)));
+            return Err(layout.columns[axis].annotate(Error::invalid(problem)));
         }
         for source in sources.chain([table]) {
             expected.extend(expected_from(source, layout, axis, is_parameter)?);
@@ -49,11 +50,8 @@ pub fn slices(
         let guess = || Set::union([&seen.closed().within(chosen), &chosen.closed()]);
         let known = if is_open { guess() } else { chosen.clone() };
         let rest = Some(chosen.without(&known)).filter(|it| !it.is_empty() && !is_parameter);
-        slices.extend(each_of(
-            &region.with(axis, known),
-            &[axis],
-            MOST_LISTED.saturating_sub(slices.len()),
-        )?);
+        let most = MOST_LISTED.saturating_sub(slices.len());
+        slices.extend(each_of(&region.with(axis, known), &[axis], most)?);
         slices.extend(rest.map(|rest| region.with(axis, rest)));
     }
     Ok(slices)
@@ -61,8 +59,8 @@ pub fn slices(
 
 /// A part of `region` for each combination of its points along some columns.
 fn each_of(region: &Region, columns: &[usize], most: usize) -> Result<Vec<Region>> {
-    let too_many =
-        || Error::limit(format!("a run takes at most {MOST_LISTED} partitions: pick fewer"));
+    let problem = || format!("a run takes at most {MOST_LISTED} partitions: pick fewer");
+    let too_many = || Error::new(ErrorKind::LimitExceeded, problem());
     let parts = region.points(columns, most).ok_or_else(too_many)?.into_iter().map(|key| {
         let sets = columns.iter().zip(&key).map(|(&at, point)| (at, Set::of_points([point])));
         sets.fold(region.clone(), |part, (at, set)| part.with(at, set))
@@ -90,19 +88,17 @@ fn expected_from(
 ) -> Result<Vec<Region>> {
     let translated = |region: &Region, at: usize| {
         let own = counterpart(&source.layout, target, at);
-        let Some((own, points)) =
-            own.and_then(|own| Some((own, region.set(own).points(MOST_LISTED)?)))
-        else {
-            return Ok((at != axis).then(Set::all));
-        };
-        let (from, to) = (source.layout.columns[own].scale, target.columns[at].scale);
-        let first = |point| to.span(&from.time_or_value(point));
-        let whole = |point| Ok((first(point)?.0, to.span(&from.last_time_or_value(point))?.1));
+        let listed = own.and_then(|own| Some((own, region.set(own).points(MOST_LISTED)?)));
+        let Some((own, points)) = listed else { return Ok((at != axis).then(Set::all)) };
+        let from = source.layout.columns[own].scale;
+        let to = target.columns[at].scale;
+        let first = |point| to.span(from.values(point).start());
+        let whole = |point| Ok(first(point)?.start..to.span(from.values(point).end())?.end);
         let spans: Result<Vec<_>> = match needs_all && at == axis {
             true => points.iter().map(whole).collect(),
             false => Ok(points.iter().flat_map(first).collect()),
         };
-        spans.map(|spans| Some(Set::of_ranges(spans))).map_err(|it| target.columns[at].blame(it))
+        spans.map(|spans| Some(Set::of_ranges(spans))).map_err(|it| target.columns[at].annotate(it))
     };
     let mut regions = Vec::new();
     for region in source.present()? {

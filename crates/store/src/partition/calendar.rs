@@ -22,8 +22,8 @@ pub enum Period {
 }
 
 fn midnight(year: i64, month: i64, day: i64) -> Option<i64> {
-    let (year, month, day) = (year.try_into().ok()?, month.try_into().ok()?, day.try_into().ok()?);
-    Some(i64::from(NaiveDate::from_ymd_opt(year, month, day)?.to_epoch_days()) * 24)
+    let date = NaiveDate::from_ymd_opt(year.try_into().ok()?, month as u32, day as u32)?;
+    Some(i64::from(date.to_epoch_days()) * 24)
 }
 
 fn date_time(hour: i64) -> DateTime<Utc> {
@@ -51,9 +51,8 @@ impl Period {
             Self::Month => midnight(number.div_euclid(12), number.rem_euclid(12) + 1, 1),
             Self::Year => midnight(number, 1, 1),
         };
-        start
-            .unwrap_or(if number < 0 { HOURS.start } else { HOURS.end })
-            .clamp(HOURS.start, HOURS.end)
+        let out_of_range = if number < 0 { HOURS.start } else { HOURS.end };
+        start.unwrap_or(out_of_range).clamp(HOURS.start, HOURS.end)
     }
 
     /// The time that the periods with these numbers take.

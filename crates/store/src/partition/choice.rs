@@ -55,9 +55,8 @@ impl Partitions {
         column: impl Into<String>,
         range: impl RangeBounds<T>,
     ) -> Self {
-        let [start, end] =
-            [range.start_bound(), range.end_bound()].map(|bound| bound.cloned().map(Into::into));
-        self.with(column, [Choice::Range(start, end)])
+        let end = |bound: Bound<&T>| bound.cloned().map(Into::into);
+        self.with(column, [Choice::Range(end(range.start_bound()), end(range.end_bound()))])
     }
 
     pub(super) fn with(

@@ -81,10 +81,9 @@ impl PartitionColumn {
     }
 
     pub(crate) fn from_stored(stored: &proto::PartitionColumn) -> Result<Self> {
-        let kind = usize::try_from(stored.kind).ok().and_then(|at| KINDS.get(at));
-        let (kind, _) = kind.ok_or_else(|| {
-            Error::unsupported(format!("partitions of kind {} need a newer release", stored.kind))
-        })?;
+        let known = usize::try_from(stored.kind).ok().and_then(|at| KINDS.get(at));
+        let unknown = || format!("partitions of kind {} need a newer release", stored.kind);
+        let (kind, _) = known.ok_or_else(|| Error::unsupported(unknown()))?;
         Ok(Self::new(&stored.name, *kind).required(stored.required))
     }
 }

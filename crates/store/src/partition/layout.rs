@@ -17,7 +17,7 @@ pub struct Column {
 }
 
 impl Column {
-    pub fn blame(&self, error: impl Into<Error>) -> Error {
+    pub fn annotate(&self, error: impl Into<Error>) -> Error {
         error.into().within(format!("partition column {:?}", self.declared.name))
     }
 
@@ -53,10 +53,8 @@ impl Layout {
             };
             Ok(Column { scale: Scale::new(declared.kind, &data_type)?, declared, data_type })
         };
-        let columns = stored.iter().map(|column| {
-            bind(column)
-                .map_err(|error| error.within(format!("partition column {:?}", column.name)))
-        });
+        let name = |column: &proto::PartitionColumn| format!("partition column {:?}", column.name);
+        let columns = stored.iter().map(|it| bind(it).map_err(|error| error.within(name(it))));
         let columns = columns.collect::<Result<Vec<Column>>>()?;
         let first = |is_wanted: fn(Scale) -> bool| {
             let is_ordered = |column: &Column| column.declared.kind != PartitionKind::Categorical;
@@ -70,7 +68,7 @@ impl Layout {
     pub fn typed(stored: &[proto::PartitionColumn], schema: &Schema) -> Result<Self> {
         let layout = Self::new(stored, schema)?;
         match layout.columns.iter().find(|column| column.scale == Scale::Unknown) {
-            Some(column) => Err(column.blame(Error::invalid("it needs a type other than null"))),
+            Some(column) => Err(column.annotate(Error::invalid("it needs a type other than null"))),
             None => Ok(layout),
         }
     }
@@ -88,7 +86,7 @@ impl Layout {
         for (name, choices) in partitions.choices() {
             let at = self.position(name)?;
             let column = &self.columns[at];
-            region.sets[at] = column.scale.set(choices).map_err(|error| column.blame(error))?;
+            region.sets[at] = column.scale.set(choices).map_err(|error| column.annotate(error))?;
         }
         Ok(region)
     }
@@ -140,10 +138,9 @@ impl Layout {
     /// A value has no point until its column has a type, so a region that is kept would lose it.
     pub fn region_to_store(&self, partitions: &Partitions) -> Result<Region> {
         let is_chosen = |column: &&Column| partitions.0.contains_key(&column.declared.name);
+        let untyped = "it has no type yet: give the table a schema or rows first";
         match self.columns.iter().filter(is_chosen).find(|it| it.scale == Scale::Unknown) {
-            Some(column) => Err(column.blame(Error::invalid(
-                "it has no type yet: give the table a schema or rows first",
-            ))),
+            Some(column) => Err(column.annotate(Error::invalid(untyped))),
             None => self.region(partitions),
         }
     }

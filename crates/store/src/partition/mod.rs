@@ -19,16 +19,7 @@ pub use choice::{Choice, Partitions};
 pub use column::{PartitionColumn, PartitionKind, check_same, stored};
 pub use layout::Layout;
 pub use scale::Scale;
+pub use set::{Key, MOST_LISTED, encode_key};
 pub use value::{PartitionValue, from_micros, to_micros};
 
 pub use crate::record::proto::{Point, Region, Set};
-
-pub type Key = Vec<Point>;
-
-/// The most partitions that a choice is taken apart into.
-pub const MOST_LISTED: usize = 20_000;
-
-/// Bytes that no other key has.
-pub fn encode_key(key: &[Point]) -> Vec<u8> {
-    key.iter().flat_map(prost::Message::encode_length_delimited_to_vec).collect()
-}

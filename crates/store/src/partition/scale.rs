@@ -1,6 +1,6 @@
 //! Turns the values of one partition column into points, and back.
 
-use std::ops::{Bound, Range};
+use std::ops::{Bound, Range, RangeInclusive};
 
 use arrow_schema::DataType;
 
@@ -62,10 +62,9 @@ impl Scale {
 
     /// The points that have a value, but null.
     pub fn domain(self) -> Set {
-        let ordinals = |range: Range<i64>| (Point::ordinal(range.start), Point::ordinal(range.end));
         Set::of_ranges(match (self, self.period()) {
-            (Self::Text, _) => Some((Point::text(""), Point::END)),
-            (Self::Integer, _) => Some((Point::FIRST, Point::text(""))),
+            (Self::Text, _) => Some(Point::text("")..Point::END),
+            (Self::Integer, _) => Some(Point::FIRST..Point::text("")),
             (Self::Boolean, _) => Some(ordinals(0..2)),
             (_, period) => {
                 period.and_then(|it| it.touched_by(&Period::Hour.nanos(HOURS))).map(ordinals)
@@ -78,7 +77,9 @@ impl Scale {
         match self {
             Self::Boolean => (ordinal != 0).into(),
             Self::Digits(period) => period.spell(ordinal).into(),
-            Self::Times(Period::Hour) => self.time_or_value(point),
+            Self::Times(Period::Hour) => {
+                PartitionValue::Timestamp(Period::Hour.start(ordinal) * MICROS_AN_HOUR)
+            }
             Self::Dates(period) | Self::Times(period) => {
                 PartitionValue::Date((period.start(ordinal) / 24) as i32)
             }
@@ -86,44 +87,30 @@ impl Scale {
         }
     }
 
-    /// A value that another scale can take: a period as the time that it starts.
-    pub fn time_or_value(self, point: &Point) -> PartitionValue {
+    /// The first and the last value of a point that another scale can take: a period as its hours.
+    pub fn values(self, point: &Point) -> RangeInclusive<PartitionValue> {
+        let time = |hour| PartitionValue::Timestamp(hour * MICROS_AN_HOUR);
         match self.period().zip(point.as_ordinal()) {
-            Some((period, number)) => {
-                PartitionValue::Timestamp(period.start(number) * MICROS_AN_HOUR)
-            }
-            None => self.value(point),
+            Some((period, at)) => time(period.start(at))..=time(period.start(at + 1) - 1),
+            None => self.value(point)..=self.value(point),
         }
     }
 
-    /// Like `time_or_value`, but a period as its last hour.
-    pub fn last_time_or_value(self, point: &Point) -> PartitionValue {
-        match self.period().zip(point.as_ordinal()) {
-            Some((period, number)) => {
-                PartitionValue::Timestamp((period.start(number + 1) - 1) * MICROS_AN_HOUR)
-            }
-            None => self.value(point),
-        }
-    }
-
-    /// The start and the end of the points that a value stands for.
-    pub fn span(self, value: &PartitionValue) -> Result<(Point, Point)> {
+    /// The points that a value stands for.
+    pub fn span(self, value: &PartitionValue) -> Result<Range<Point>> {
         use PartitionValue::*;
-        let one = |point: Point| Some((point.clone(), point.next()));
+        let one = |point: Point| point.clone()..point.next();
         let span = match (self, value) {
-            (_, Null) => one(Point::NULL),
-            (Self::Unknown, _) => Some((Point::FIRST, Point::FIRST)),
-            (Self::Text, Text(text)) => one(Point::text(text)),
-            (Self::Boolean, Boolean(value)) => one(Point::ordinal((*value).into())),
-            (Self::Boolean, Text(text)) if let Ok(value) = text.parse() => {
-                return self.span(&Boolean(value));
+            (_, Null) => Some(one(Point::NULL)),
+            (Self::Unknown, _) => Some(Point::FIRST..Point::FIRST),
+            (Self::Text, Text(text)) => Some(one(Point::text(text))),
+            (Self::Boolean, Boolean(value)) => Some(one(Point::ordinal((*value).into()))),
+            (Self::Boolean, Text(text)) => {
+                text.parse::<bool>().ok().map(|it| one(Point::ordinal(it.into())))
             }
-            (Self::Integer, Integer(value)) => one(Point::ordinal(*value)),
-            (Self::Integer, Text(text)) => text.parse().ok().map(Point::ordinal).and_then(one),
-            _ => self
-                .period()
-                .and_then(|period| period.touched_by(&period.time_of(value)?))
-                .map(|numbers| (Point::ordinal(numbers.start), Point::ordinal(numbers.end))),
+            (Self::Integer, Integer(value)) => Some(one(Point::ordinal(*value))),
+            (Self::Integer, Text(text)) => text.parse().ok().map(Point::ordinal).map(one),
+            _ => self.period().and_then(|it| it.touched_by(&it.time_of(value)?)).map(ordinals),
         };
         span.ok_or_else(|| self.mismatch(value))
     }
@@ -145,15 +132,15 @@ impl Scale {
                 Err(Error::invalid("null can't be an end of a range"))
             }
             Bound::Included(value) => self.span(value).map(Some),
-            Bound::Excluded(value) => self.span(value).map(|(start, end)| Some((end, start))),
+            Bound::Excluded(value) => self.span(value).map(|span| Some(span.end..span.start)),
             Bound::Unbounded => Ok(None),
         };
         let range = |choice: &Choice| match choice {
             Choice::Value(value) => self.span(value),
-            Choice::Range(start, end) => Ok((
-                span(start)?.map_or(Point::FIRST, |span| span.0),
-                span(end)?.map_or(Point::END, |span| span.1),
-            )),
+            Choice::Range(start, end) => {
+                let start = span(start)?.map_or(Point::FIRST, |span| span.start);
+                Ok(start..span(end)?.map_or(Point::END, |span| span.end))
+            }
         };
         choices.iter().map(range).collect::<Result<Vec<_>>>().map(Set::of_ranges)
     }
@@ -163,7 +150,8 @@ impl Scale {
     /// With `no_gaps`, a spelled period reaches up to the next, and so has numbers such as 20240230 too.
     pub fn choices(self, set: &Set, no_gaps: bool) -> Vec<Choice> {
         let is_exact = self.is_exact() && !(no_gaps && matches!(self, Self::Digits(_)));
-        let (domain, value) = (self.domain(), |point: &Point| self.value(point));
+        let domain = self.domain();
+        let value = |point: &Point| self.value(point);
         let choice = |[start, end]: &[Point; 2]| {
             if is_exact && start.next() == *end {
                 return Choice::Value(value(start));
@@ -180,4 +168,8 @@ impl Scale {
         let null = set.contains(&Point::NULL).then_some(Choice::Value(PartitionValue::Null));
         null.into_iter().chain(set.within(&domain).ranges().map(choice)).collect()
     }
+}
+
+fn ordinals(numbers: Range<i64>) -> Range<Point> {
+    Point::ordinal(numbers.start)..Point::ordinal(numbers.end)
 }

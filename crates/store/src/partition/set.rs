@@ -1,7 +1,19 @@
 //! Sets of points as sorted ranges, and regions of partitions.
 
-use super::{Key, Point, Region, Set};
+use std::ops::Range;
+
 use crate::record::proto::point::Value;
+use crate::record::proto::{Point, Region, Set};
+
+pub type Key = Vec<Point>;
+
+/// The most partitions that a choice is taken apart into.
+pub const MOST_LISTED: usize = 20_000;
+
+/// Bytes that no other key has.
+pub fn encode_key(key: &[Point]) -> Vec<u8> {
+    key.iter().flat_map(prost::Message::encode_length_delimited_to_vec).collect()
+}
 
 impl Point {
     pub const NULL: Self = Self { value: None };
@@ -47,19 +59,19 @@ impl Point {
 
 impl Set {
     pub fn all() -> Self {
-        Self::of_ranges([(Point::NULL, Point::END)])
+        Self::of_ranges([Point::NULL..Point::END])
     }
 
     pub fn of_points<'a>(points: impl IntoIterator<Item = &'a Point>) -> Self {
-        Self::of_ranges(points.into_iter().map(|point| (point.clone(), point.next())))
+        Self::of_ranges(points.into_iter().map(|point| point.clone()..point.next()))
     }
 
-    /// Each is a start and an end, in any order. They may overlap.
-    pub fn of_ranges(ranges: impl IntoIterator<Item = (Point, Point)>) -> Self {
-        let mut ranges: Vec<_> = ranges.into_iter().filter(|(start, end)| start < end).collect();
-        ranges.sort_unstable();
+    /// They may be in any order, and overlap.
+    pub fn of_ranges(ranges: impl IntoIterator<Item = Range<Point>>) -> Self {
+        let mut ranges: Vec<_> = ranges.into_iter().filter(|range| !range.is_empty()).collect();
+        ranges.sort_unstable_by(|a, b| a.start.cmp(&b.start));
         let mut bounds: Vec<Point> = Vec::new();
-        for (start, end) in ranges {
+        for Range { start, end } in ranges {
             match bounds.last_mut() {
                 Some(last) if start <= *last => *last = end.max(last.clone()),
                 _ => bounds.extend([start, end]),
@@ -70,7 +82,7 @@ impl Set {
 
     pub fn union<'a>(sets: impl IntoIterator<Item = &'a Self>) -> Self {
         let ranges = sets.into_iter().flat_map(Self::ranges);
-        Self::of_ranges(ranges.map(|[start, end]| (start.clone(), end.clone())))
+        Self::of_ranges(ranges.map(|[start, end]| start.clone()..end.clone()))
     }
 
     pub fn without(&self, other: &Self) -> Self {
@@ -83,22 +95,21 @@ impl Set {
 
     fn complement(&self) -> Self {
         let starts = [Point::NULL].into_iter().chain(self.ranges().map(|[_, end]| end.clone()));
-        Self::of_ranges(
-            starts.zip(self.ranges().map(|[start, _]| start.clone()).chain([Point::END])),
-        )
+        let ends = self.ranges().map(|[start, _]| start.clone()).chain([Point::END]);
+        Self::of_ranges(starts.zip(ends).map(|(start, end)| start..end))
     }
 
     /// Everything from its first point to its last.
     pub fn hull(&self) -> Self {
-        Self::of_ranges(self.bounds.first().cloned().zip(self.bounds.last().cloned()))
+        let ends = self.bounds.first().zip(self.bounds.last());
+        Self::of_ranges(ends.map(|(start, end)| start.clone()..end.clone()))
     }
 
     /// The first and the last point of each range, where it isn't open.
     pub fn ends(&self) -> Self {
         let firsts = self.ranges().map(|[start, _]| start.clone()).filter(|it| *it > Point::FIRST);
-        Self::of_points(&Vec::from_iter(
-            firsts.chain(self.ranges().filter_map(|it| it[1].previous())),
-        ))
+        let lasts = self.ranges().filter_map(|[_, end]| end.previous());
+        Self::of_points(&Vec::from_iter(firsts.chain(lasts)))
     }
 
     /// Without null and the ranges that have an open end.
@@ -138,22 +149,22 @@ impl Set {
         self.bounds.is_empty()
     }
 
-    /// Whether it has that point, and the bound where that changes.
-    fn at(&self, point: &Point) -> (bool, &Point) {
+    /// The first bound after a point, where being in the set changes.
+    fn next_bound(&self, point: &Point) -> &Point {
         let next = self.bounds.partition_point(|bound| bound <= point);
-        (next % 2 == 1, self.bounds.get(next).unwrap_or(const { &Point::END }))
+        self.bounds.get(next).unwrap_or(const { &Point::END })
     }
 
     pub fn contains(&self, point: &Point) -> bool {
-        self.at(point).0
+        self.bounds.partition_point(|bound| bound <= point) % 2 == 1
     }
 
-    pub fn covers(&self, other: &Self) -> bool {
-        other.ranges().all(|[start, end]| matches!(self.at(start), (true, until) if until >= end))
+    pub fn includes(&self, other: &Self) -> bool {
+        other.ranges().all(|[start, end]| self.contains(start) && self.next_bound(start) >= end)
     }
 
     pub fn meets(&self, other: &Self) -> bool {
-        other.ranges().any(|[start, end]| !matches!(self.at(start), (false, until) if until >= end))
+        other.ranges().any(|[start, end]| self.contains(start) || self.next_bound(start) < end)
     }
 }
 
@@ -170,12 +181,8 @@ impl Region {
     pub fn points(&self, columns: &[usize], most: usize) -> Option<Vec<Key>> {
         columns.iter().try_fold(vec![Key::new()], |keys, &column| {
             let points = self.set(column).points(most / keys.len().max(1))?;
-            let longer = |key: &Key| {
-                Vec::from_iter(
-                    points.iter().map(|it| [&key[..], std::slice::from_ref(it)].concat()),
-                )
-            };
-            Some(keys.iter().flat_map(longer).collect())
+            let pairs = keys.iter().flat_map(|key| points.iter().map(move |point| (key, point)));
+            Some(pairs.map(|(key, point)| key.iter().chain([point]).cloned().collect()).collect())
         })
     }
 
@@ -189,8 +196,8 @@ impl Region {
         self.sets.iter().zip(key).all(|(set, point)| set.contains(point))
     }
 
-    pub fn covers(&self, other: &Self) -> bool {
-        self.sets.iter().zip(&other.sets).all(|(own, other)| own.covers(other))
+    pub fn includes(&self, other: &Self) -> bool {
+        self.sets.iter().zip(&other.sets).all(|(own, other)| own.includes(other))
     }
 
     pub fn meets(&self, other: &Self) -> bool {
@@ -214,7 +221,7 @@ mod tests {
             assert_eq!(Set::union([&set(a), &set(b)]), set(a | b));
             assert_eq!(set(a).within(&set(b)), set(a & b));
             assert_eq!(set(a).without(&set(b)), set(a & !b));
-            assert_eq!(set(a).covers(&set(b)), a & b == b);
+            assert_eq!(set(a).includes(&set(b)), a & b == b);
             assert_eq!(set(a).meets(&set(b)), a & b != 0);
             assert_eq!(set(a).points(6).unwrap().len(), a.count_ones() as usize);
         }
@@ -225,8 +232,8 @@ mod tests {
         let texts = [Point::NULL, Point::text(""), Point::text("a"), Point::text("a\0")];
         assert_eq!(Set::of_points(&texts).points(4).unwrap(), texts);
         assert_eq!(Set::of_points(&texts).points(3), None);
-        assert_eq!(Set::of_ranges([(Point::text("a"), Point::text("b"))]).points(99), None);
-        assert_eq!(Set::of_ranges([(Point::ordinal(i64::MAX - 1), Point::END)]).points(99), None);
+        assert_eq!(Set::of_ranges([Point::text("a")..Point::text("b")]).points(99), None);
+        assert_eq!(Set::of_ranges([Point::ordinal(i64::MAX - 1)..Point::END]).points(99), None);
         assert_eq!(Set::all().points(99), None);
     }
 }

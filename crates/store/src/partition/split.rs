@@ -1,6 +1,6 @@
 //! Splits a batch by partition.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::hash::Hash;
 
 use arrow_array::cast::AsArray;
@@ -26,7 +26,9 @@ impl Groups {
         values: impl Iterator<Item = Result<Option<T>>>,
         point: impl Fn(T) -> Point,
     ) -> Result<()> {
-        let (old, mut numbers, mut last) = (std::mem::take(&mut self.keys), HashMap::new(), None);
+        let old = std::mem::take(&mut self.keys);
+        let mut numbers = HashMap::new();
+        let mut last = None;
         for (group, value) in self.of_rows.iter_mut().zip(values) {
             let pair = (*group, value?);
             *group = match last {
@@ -49,7 +51,8 @@ impl Groups {
             let texts = cast(DataType::Utf8View)?;
             return self.refine(texts.as_string_view().iter().map(Ok), Point::text);
         }
-        let (numbers, units_a_day) = (cast(DataType::Int64)?, column.units_a_day());
+        let numbers = cast(DataType::Int64)?;
+        let units_a_day = column.units_a_day();
         let ordinal = |number: i64| {
             let ordinal = match column.scale {
                 Scale::Digits(period) => period.read(number),
@@ -66,25 +69,23 @@ impl Groups {
 
 impl Layout {
     /// The rows of each partition, in their order. The batch has the schema that this is bound to.
-    pub fn split(&self, batch: &RecordBatch) -> Result<Vec<(Key, RecordBatch)>> {
+    pub fn split(&self, batch: &RecordBatch) -> Result<BTreeMap<Key, RecordBatch>> {
         if batch.num_rows() == 0 || self.columns.is_empty() {
-            return Ok(Vec::from_iter((batch.num_rows() > 0).then(|| (Key::new(), batch.clone()))));
+            let whole = (batch.num_rows() > 0).then(|| (Key::new(), batch.clone()));
+            return Ok(whole.into_iter().collect());
         }
         let mut groups = Groups { keys: vec![Key::new()], of_rows: vec![0; batch.num_rows()] };
         for column in &self.columns {
             let array = batch.column(batch.schema_ref().index_of(&column.declared.name)?);
-            groups.refine_by(column, array).map_err(|error| column.blame(error))?;
+            groups.refine_by(column, array).map_err(|error| column.annotate(error))?;
         }
-        let (mut runs, mut start) = (vec![Vec::new(); groups.keys.len()], 0);
+        let mut runs = vec![Vec::new(); groups.keys.len()];
+        let mut start = 0;
         for run in groups.of_rows.chunk_by(|a, b| a == b) {
             runs[run[0]].push(start..start + run.len());
             start += run.len();
         }
-        groups
-            .keys
-            .into_iter()
-            .zip(runs)
-            .map(|(key, runs)| Ok((key, gather(batch, &runs)?)))
-            .collect()
+        let partitions = groups.keys.into_iter().zip(runs);
+        partitions.map(|(key, runs)| Ok((key, gather(batch, &runs)?))).collect()
     }
 }

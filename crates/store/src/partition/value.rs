@@ -79,6 +79,7 @@ pub fn to_micros(time: SystemTime) -> i64 {
 }
 
 pub fn from_micros(micros: i64) -> SystemTime {
-    let (epoch, span) = (SystemTime::UNIX_EPOCH, Duration::from_micros(micros.unsigned_abs()));
+    let epoch = SystemTime::UNIX_EPOCH;
+    let span = Duration::from_micros(micros.unsigned_abs());
     if micros < 0 { epoch.checked_sub(span) } else { epoch.checked_add(span) }.unwrap_or(epoch)
 }

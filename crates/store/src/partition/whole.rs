@@ -8,32 +8,22 @@ use super::layout::Column;
 use super::{Choice, Layout, PartitionValue, Partitions, Scale};
 use crate::{Error, Result};
 
-/// The side of a value on which a choice starts or ends.
-#[derive(Clone, Copy)]
-enum Side {
-    Before,
-    After,
-}
-
 impl Layout {
     /// Fails if a choice starts or ends in the middle of a period.
     pub fn check_whole_periods(&self, partitions: &Partitions) -> Result<()> {
         for (name, choices) in partitions.choices() {
             let column = &self.columns[self.position(name)?];
             for choice in choices {
-                let (start, end) = match choice {
-                    Choice::Value(value) => (Bound::Included(value), Bound::Included(value)),
-                    Choice::Range(start, end) => (start.as_ref(), end.as_ref()),
+                let ends = match choice {
+                    Choice::Value(value) => [Bound::Included(value); 2],
+                    Choice::Range(start, end) => [start.as_ref(), end.as_ref()],
                 };
-                match start {
-                    Bound::Included(value) => check_boundary(column, value, Side::Before)?,
-                    Bound::Excluded(value) => check_boundary(column, value, Side::After)?,
-                    Bound::Unbounded => {}
-                }
-                match end {
-                    Bound::Included(value) => check_boundary(column, value, Side::After)?,
-                    Bound::Excluded(value) => check_boundary(column, value, Side::Before)?,
-                    Bound::Unbounded => {}
+                for (end, is_first) in ends.into_iter().zip([true, false]) {
+                    match end {
+                        Bound::Included(value) => check_boundary(column, value, is_first)?,
+                        Bound::Excluded(value) => check_boundary(column, value, !is_first)?,
+                        Bound::Unbounded => {}
+                    }
                 }
             }
         }
@@ -41,7 +31,8 @@ impl Layout {
     }
 }
 
-fn check_boundary(column: &Column, value: &PartitionValue, side: Side) -> Result<()> {
+/// Fails unless a period starts just before the value, or else ends just after it.
+fn check_boundary(column: &Column, value: &PartitionValue, is_before: bool) -> Result<()> {
     let Some(period) = column.scale.period() else { return Ok(()) };
     let Some(named) = period.time_of(value) else { return Ok(()) };
     let Some(numbers) = period.touched_by(&named) else { return Ok(()) };
@@ -58,15 +49,12 @@ fn check_boundary(column: &Column, value: &PartitionValue, side: Side) -> Result
         _ => 1,
     };
     let is_at_end = named.end > whole.end - resolution;
-    let is_boundary = match side {
-        Side::Before => is_at_start,
-        Side::After => is_at_end || is_its_name,
-    };
+    let is_boundary = if is_before { is_at_start } else { is_at_end || is_its_name };
     if is_boundary {
         return Ok(());
     }
     let period = format!("{period:?}").to_lowercase();
-    Err(column.blame(Error::invalid(format!(
+    Err(column.annotate(Error::invalid(format!(
         "{value} is only a part of its {period}, and a replace swaps whole partitions: to replace \
          all of that {period}, name it by its start"
     ))))

@@ -47,7 +47,8 @@ impl Table {
     /// Which partitions are present, and how fresh they are. A partition is present once it has a row, or
     /// once a replace or a run has covered it.
     pub fn availability(&self) -> Result<Availability> {
-        let (layout, present) = (&self.0.layout, self.0.present()?);
+        let layout = &self.0.layout;
+        let present = self.0.present()?;
         let is_grouping =
             |at: &usize| layout.columns[*at].declared.required && Some(*at) != layout.axis;
         let grouping = Vec::from_iter((0..layout.columns.len()).filter(is_grouping));
@@ -55,7 +56,8 @@ impl Table {
             grouping.iter().zip(group).all(|(&at, point)| region.set(at).contains(point))
         };
         // A region that can't be listed, such as a range of strings, adds to groups but makes none.
-        let (mut groups, mut unlisted) = (BTreeMap::<Key, Vec<&Region>>::new(), Vec::new());
+        let mut groups = BTreeMap::<Key, Vec<&Region>>::new();
+        let mut unlisted = Vec::new();
         for region in present.iter().filter(|_| !grouping.is_empty()) {
             match region.points(&grouping, MOST_LISTED) {
                 Some(keys) => {
@@ -91,17 +93,17 @@ impl Table {
 
 impl Snapshot {
     /// What replaces and runs have made present.
-    pub fn covered(&self) -> Result<Vec<Region>> {
-        let regions = self.covers()?.iter().map(|cover| match self.layout.axis {
-            Some(axis) => cover.region().with(axis, cover.present().clone()),
-            None => cover.region().clone(),
+    pub fn overwritten(&self) -> Result<Vec<Region>> {
+        let regions = self.overwrites()?.iter().map(|overwrite| match self.layout.axis {
+            Some(axis) => overwrite.region().with(axis, overwrite.present().clone()),
+            None => overwrite.region().clone(),
         });
         Ok(regions.filter(|region| !region.sets.iter().any(Set::is_empty)).collect())
     }
 
     pub fn present(&self) -> Result<Vec<Region>> {
-        let with_rows = self.partitions().iter().map(|(key, _)| Region::of_key(key));
-        Ok(with_rows.chain(self.covered()?).collect())
+        let with_rows = self.partitions().iter().map(|it| Region::of_key(&it.key));
+        Ok(with_rows.chain(self.overwritten()?).collect())
     }
 
     fn extent(&self, regions: &[&Region]) -> Availability {
@@ -111,7 +113,8 @@ impl Snapshot {
         let is_known = |set: &&Set| self.layout.axis.is_some() || set.points(MOST_LISTED).is_some();
         let set = Set::union(sets.filter(is_known)).within(&column.scale.domain());
         let value = |point: &Point| column.scale.value(point);
-        let (first, last) = (set.bounds.first(), set.bounds.last().and_then(Point::previous));
+        let first = set.bounds.first();
+        let last = set.bounds.last().and_then(Point::previous);
         let position = |point: &Point| Some(point.as_ordinal()?.abs_diff(first?.as_ordinal()?));
         let hole = |[start, end]: &[Point; 2]| {
             let positions = position(start)?..position(end)?;

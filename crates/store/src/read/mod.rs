@@ -11,5 +11,5 @@ mod table;
 pub use availability::{Availability, Hole};
 pub use query::TableQuery;
 pub use scan::TableBatches;
-pub use snapshot::Snapshot;
-pub use table::{Partition, Table, TableIoStats};
+pub use snapshot::{Part, Snapshot, TableIoStats};
+pub use table::{Partition, Table};

@@ -43,8 +43,9 @@ impl Plan {
         let fields = empty.scan(query.for_file())?.schema().fields().clone();
         let schema = Schema::new_with_metadata(fields, snapshot.schema.metadata().clone()).into();
         let chosen = snapshot.chosen(&query)?.into_iter();
-        let partitions = chosen.map(|at| snapshot.partitions()[at].0.clone()).collect();
-        let (pruners, translations) = (HashMap::new(), HashMap::new());
+        let partitions = chosen.map(|at| snapshot.partitions()[at].key.clone()).collect();
+        let pruners = HashMap::new();
+        let translations = HashMap::new();
         Ok(Self { snapshot, schema, query, partitions, next: 0, pruners, empty, translations })
     }
 
@@ -79,7 +80,7 @@ impl Plan {
 
     fn may_match(&mut self, file: &DataFile) -> Result<bool> {
         if self.query.filter.is_some() && !self.pruners.contains_key(&file.schema) {
-            let schema = self.snapshot.core.catalog.schemas.decode(&file.schema)?;
+            let schema = self.snapshot.catalog.schemas.decode(&file.schema)?;
             if let Some(filter) = &self.translated(schema.clone())?.query.filter {
                 let pruner = Pruner::new(filter, &schema)?;
                 self.pruners.insert(file.schema.clone(), pruner);

@@ -73,8 +73,8 @@ impl TableQuery {
             if_in_file(&names).filter(|_| has_values)
         };
         let moved = |filter: &Filter| filter.map_columns(tested);
-        let (columns, filter) =
-            (self.columns.is_some().then_some(columns), self.filter.as_ref().map(moved));
+        let columns = self.columns.is_some().then_some(columns);
+        let filter = self.filter.as_ref().map(moved);
         Ok(Self { columns, filter, partitions: Partitions::all(), ..*self })
     }
 }

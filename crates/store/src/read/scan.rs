@@ -10,6 +10,7 @@ use bifolio::{Batches, FileReader, Query, logical_size};
 use super::TableQuery;
 use super::plan::{Plan, Translation};
 use super::snapshot::{Snapshot, Source};
+use crate::files::DataFile;
 use crate::rows::{CoalesceOptions, Coalescer};
 use crate::{Error, Result, lock};
 
@@ -30,15 +31,17 @@ pub struct TableBatches {
 struct Reading {
     batches: Batches,
     by_way_of: Option<SchemaRef>,
-    /// For a file: its key and its reader.
-    file: Option<(String, FileReader)>,
+    reader: FileReader,
+    /// Unless its rows are in the log.
+    key: Option<String>,
     snapshot: Arc<Snapshot>,
 }
 
 impl Drop for Reading {
     fn drop(&mut self) {
-        if let Some((_, reader)) = &self.file {
-            let (mut total, own) = (lock(&self.snapshot.io_stats), reader.io_stats());
+        if self.key.is_some() {
+            let own = self.reader.io_stats();
+            let mut total = lock(&self.snapshot.io_stats);
             total.files += 1;
             total.requests += own.requests;
             total.bytes += own.bytes;
@@ -50,7 +53,8 @@ impl TableBatches {
     pub(super) fn new(snapshot: Arc<Snapshot>, query: TableQuery) -> Result<Self> {
         let sized = |rows| CoalesceOptions::default().batch_size(rows);
         let options = query.batch_size.map_or_else(CoalesceOptions::only_tiny, sized);
-        let (wanted, plan) = (query.limit, Plan::new(snapshot, query)?);
+        let wanted = query.limit;
+        let plan = Plan::new(snapshot, query)?;
         Ok(Self {
             coalescer: Coalescer::new(options),
             is_done: false,
@@ -76,33 +80,35 @@ impl TableBatches {
     fn open_next(&mut self) -> Result<Option<Reading>> {
         let snapshot = self.plan.snapshot.clone();
         let Some(part) = self.plan.next_part()? else { return Ok(None) };
-        let (catalog, options) = (&snapshot.core.catalog, snapshot.core.options.reading.clone());
-        let (reader, schema, key) = match &part.source {
-            Source::File(file) => {
-                let reader = catalog.open(snapshot.version, file, options)?;
-                (reader, catalog.schemas.decode(&file.schema)?, Some(file.key()))
-            }
-            Source::Logged(piece) => {
+        let catalog = &snapshot.catalog;
+        let options = catalog.options.reading.clone();
+        let reader = match &part.source {
+            Source::File(file) => catalog.open(snapshot.version, file, options)?,
+            Source::Logged(fragment) => {
                 let named = options.name(format!("the log of table {:?}", snapshot.name));
-                let reader = FileReader::from_bytes(piece.file.clone(), named)?;
-                (reader.clone(), reader.schema()?, None)
+                FileReader::from_bytes(fragment.file.clone(), named)?
             }
+        };
+        let key = part.file().map(DataFile::key);
+        let schema = match part.file() {
+            Some(file) => catalog.schemas.decode(&file.schema)?,
+            None => reader.schema()?,
         };
         let Translation { query, by_way_of } = self.plan.translated(schema)?.clone();
         let query = query.for_file().rows(part.rows);
         let query = self.wanted.into_iter().fold(query, Query::limit);
-        let file = key.map(|key| (key, reader.clone()));
-        let batches = reader.scan(query).map_err(|error| blame(&snapshot, file.as_ref(), error))?;
-        Ok(Some(Reading { batches, by_way_of, file, snapshot }))
+        let batches =
+            reader.scan(query).map_err(|error| explain(&snapshot, key.as_deref(), error))?;
+        Ok(Some(Reading { batches, by_way_of, reader, key, snapshot }))
     }
 
     /// The next batch of any part.
     fn next_raw(&mut self) -> Result<Option<RecordBatch>> {
         while !self.is_done && self.wanted != Some(0) {
-            if let Some(Reading { batches, by_way_of, file, snapshot }) = &mut self.current
+            if let Some(Reading { batches, by_way_of, key, snapshot, .. }) = &mut self.current
                 && let Some(batch) = batches.next()
             {
-                let batch = batch.map_err(|error| blame(snapshot, file.as_ref(), error))?;
+                let batch = batch.map_err(|error| explain(snapshot, key.as_deref(), error))?;
                 self.wanted = self.wanted.map(|wanted| wanted - batch.num_rows() as u64);
                 let Some(schema) = by_way_of else { return Ok(Some(batch)) };
                 return Ok(Some(widen(&batch, schema)?));
@@ -120,13 +126,11 @@ impl TableBatches {
             if let Some(batch) = self.coalescer.pop()? {
                 return Ok(Some(batch));
             }
-            let Some(batch) =
-                self.unconformed.take().map_or_else(|| self.next_raw(), |rest| Ok(Some(rest)))?
-            else {
-                return self.coalescer.flush();
-            };
-            let (all, is_alike) =
-                (batch.num_rows(), batch.schema_ref().fields() == self.plan.schema.fields());
+            let rest = self.unconformed.take();
+            let next = if rest.is_some() { rest } else { self.next_raw()? };
+            let Some(batch) = next else { return self.coalescer.flush() };
+            let all = batch.num_rows();
+            let is_alike = batch.schema_ref().fields() == self.plan.schema.fields();
             let rows = if is_alike { all } else { all.min(self.conformed_rows) };
             self.unconformed = (rows < all).then(|| batch.slice(rows, all - rows));
             self.coalescer.push(widen(&batch.slice(0, rows), &self.plan.schema)?);
@@ -144,11 +148,9 @@ fn rows_to_conform(schema: &SchemaRef) -> Result<usize> {
     Ok(((16 << 20) / bytes.max(1)).clamp(1, i16::MAX as u64) as usize)
 }
 
-fn blame(snapshot: &Snapshot, file: Option<&(String, FileReader)>, error: bifolio::Error) -> Error {
-    match file {
-        Some((key, _)) => snapshot.core.catalog.blame(error.into(), snapshot.version, key),
-        None => error.into(),
-    }
+fn explain(snapshot: &Snapshot, key: Option<&str>, error: bifolio::Error) -> Error {
+    let Some(key) = key else { return error.into() };
+    snapshot.catalog.explain(error.into(), snapshot.version, key)
 }
 
 impl Iterator for TableBatches {
@@ -157,7 +159,8 @@ impl Iterator for TableBatches {
     fn next(&mut self) -> Option<Self::Item> {
         let next = self.next_batch();
         if next.is_err() {
-            (self.is_done, self.unconformed) = (true, None);
+            self.is_done = true;
+            self.unconformed = None;
             self.coalescer = Coalescer::new(CoalesceOptions::default());
         }
         next.transpose()

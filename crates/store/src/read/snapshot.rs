@@ -9,21 +9,20 @@ use bifolio::schema::without_range_index;
 use bifolio::{FileReader, ReaderOptions};
 use bytes::Bytes;
 
-use super::{TableIoStats, TableQuery};
+use super::TableQuery;
 use crate::Result;
-use crate::files::DataFile;
-use crate::ingest::Core;
+use crate::files::{Catalog, DataFile};
 use crate::partition::{Bounds, Key, Layout, Point};
-use crate::record::proto::{self, Cover};
-use crate::tail::Piece;
+use crate::record::proto::{self, Overwrite};
+use crate::tail::Fragment;
 
 #[derive(Clone)]
 pub enum Source {
     File(DataFile),
-    Logged(Piece),
+    Logged(Fragment),
 }
 
-/// Rows of one file or piece: all of them, unless the snapshot is a split.
+/// Rows of one file or fragment: all of them, unless the snapshot is a split.
 #[derive(Clone)]
 pub struct Part {
     pub source: Source,
@@ -36,9 +35,9 @@ impl From<DataFile> for Part {
     }
 }
 
-impl From<Piece> for Part {
-    fn from(piece: Piece) -> Self {
-        Self { rows: 0..piece.rows, source: Source::Logged(piece) }
+impl From<Fragment> for Part {
+    fn from(fragment: Fragment) -> Self {
+        Self { rows: 0..fragment.rows, source: Source::Logged(fragment) }
     }
 }
 
@@ -54,13 +53,30 @@ impl Part {
     pub fn partition(&self) -> &[Point] {
         match &self.source {
             Source::File(file) => &file.entry.partition,
-            Source::Logged(piece) => &piece.partition,
+            Source::Logged(fragment) => &fragment.partition,
         }
     }
 }
 
+/// What the scans of a snapshot have read of its files.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct TableIoStats {
+    /// How often a file was opened.
+    pub files: u64,
+    /// Reads of one range each.
+    pub requests: u64,
+    /// The bytes in those ranges.
+    pub bytes: u64,
+}
+
+pub struct PartitionSize {
+    pub key: Key,
+    pub rows: u64,
+}
+
 pub struct Snapshot {
-    pub core: Arc<Core>,
+    pub catalog: Arc<Catalog>,
     /// A copy, so that the child of a fork can encode the snapshot without a lock.
     pub store_id: Bytes,
     pub name: String,
@@ -69,12 +85,12 @@ pub struct Snapshot {
     pub stored: proto::Table,
     pub schema: SchemaRef,
     pub layout: Layout,
-    /// First the files, and then the pieces.
+    /// First the files, and then the fragments.
     pub parts: Vec<Part>,
     pub io_stats: Arc<Mutex<TableIoStats>>,
-    partitions: OnceLock<Vec<(Key, u64)>>,
+    partitions: OnceLock<Vec<PartitionSize>>,
     bounds: OnceLock<Bounds>,
-    covers: OnceLock<Vec<Cover>>,
+    overwrites: OnceLock<Vec<Overwrite>>,
     replaced: OnceLock<Vec<u64>>,
 }
 
@@ -83,14 +99,14 @@ fn cached<T>(cell: &OnceLock<T>, make: impl FnOnce() -> Result<T>) -> Result<&T>
 }
 
 /// Whether a table's rows are read in the order in which they came, as a pandas `RangeIndex` needs.
-fn is_in_order(core: &Core, table: &proto::Table, parts: &[Part]) -> Result<bool> {
+fn is_in_order(catalog: &Catalog, table: &proto::Table, parts: &[Part]) -> Result<bool> {
     if !table.partition_by.is_empty() || table.revision.is_some() {
         return Ok(false);
     }
     let schema_of = |part: &Part| match &part.source {
-        Source::File(file) => core.catalog.schemas.decode(&file.schema),
-        Source::Logged(piece) => {
-            Ok(FileReader::from_bytes(piece.file.clone(), ReaderOptions::default())?.schema()?)
+        Source::File(file) => catalog.schemas.decode(&file.schema),
+        Source::Logged(fragment) => {
+            Ok(FileReader::from_bytes(fragment.file.clone(), ReaderOptions::default())?.schema()?)
         }
     };
     let schemas = parts.iter().map(schema_of).collect::<Result<Vec<_>>>()?;
@@ -99,28 +115,28 @@ fn is_in_order(core: &Core, table: &proto::Table, parts: &[Part]) -> Result<bool
 
 impl Snapshot {
     pub fn new(
-        core: Arc<Core>,
+        catalog: Arc<Catalog>,
         name: &str,
         version: u64,
         table: &proto::Table,
         parts: Vec<Part>,
     ) -> Result<Self> {
-        let mut schema = core.catalog.schemas.decode(&table.schema)?;
+        let mut schema = catalog.schemas.decode(&table.schema)?;
         let unlabelled = without_range_index(&schema);
-        if unlabelled.metadata() != schema.metadata() && !is_in_order(&core, table, &parts)? {
+        if unlabelled.metadata() != schema.metadata() && !is_in_order(&catalog, table, &parts)? {
             schema = Arc::new(unlabelled);
         }
         Ok(Self {
-            store_id: core.catalog.versions.known().store_id.clone(),
+            store_id: catalog.versions.known().store_id.clone(),
             name: name.into(),
             stored: proto::Table { lists: Vec::new(), recent: None, ..table.clone() },
             layout: Layout::new(&table.partition_by, &schema)?,
             io_stats: Arc::default(),
             partitions: OnceLock::new(),
             bounds: OnceLock::new(),
-            covers: OnceLock::new(),
+            overwrites: OnceLock::new(),
             replaced: OnceLock::new(),
-            core,
+            catalog,
             version,
             schema,
             parts,
@@ -128,37 +144,35 @@ impl Snapshot {
     }
 
     /// Those that have rows, in order, each with its number of them.
-    pub fn partitions(&self) -> &[(Key, u64)] {
+    pub fn partitions(&self) -> &[PartitionSize] {
         self.partitions.get_or_init(|| {
             let mut rows = BTreeMap::<&[Point], u64>::new();
             for part in &self.parts {
                 let sum = rows.entry(part.partition()).or_default();
                 *sum = sum.saturating_add(part.len());
             }
-            rows.into_iter().map(|(key, rows)| (key.to_vec(), rows)).collect()
+            rows.into_iter().map(|(key, rows)| PartitionSize { key: key.to_vec(), rows }).collect()
         })
     }
 
-    pub fn covers(&self) -> Result<&Vec<Cover>> {
-        cached(&self.covers, || self.core.catalog.covers(self.version, &self.stored))
+    pub fn overwrites(&self) -> Result<&Vec<Overwrite>> {
+        cached(&self.overwrites, || self.catalog.overwrites(self.version, &self.stored))
     }
 
     /// For each partition, the version that last replaced it, or 0.
     pub fn replaced(&self) -> Result<&Vec<u64>> {
         cached(&self.replaced, || {
-            let covers = self.covers()?;
-            let last = |key: &Key| covers.iter().rfind(|cover| cover.region().contains(key));
-            Ok(self
-                .partitions()
-                .iter()
-                .map(|(key, _)| last(key).map_or(0, |it| it.version))
-                .collect())
+            let overwrites = self.overwrites()?;
+            let last = |key: &Key| overwrites.iter().rfind(|it| it.region().contains(key));
+            let version = |it: &PartitionSize| last(&it.key).map_or(0, |last| last.version);
+            Ok(self.partitions().iter().map(version).collect())
         })
     }
 
     /// The positions of the partitions that may have rows for a query, ascending.
     pub fn chosen(&self, query: &TableQuery) -> Result<Vec<usize>> {
-        let (layout, partitions) = (&self.layout, self.partitions());
+        let layout = &self.layout;
+        let partitions = self.partitions();
         let condition = |wanted: &dyn Fn(&str) -> bool| {
             Bounds::condition(layout, &self.schema, query.filter.as_ref()?, wanted)
         };
@@ -168,12 +182,12 @@ impl Snapshot {
         let region = region.map_err(|error| error.in_table(&self.name))?;
         let mut chosen = match condition(&|_| true).filter(|_| !partitions.is_empty()) {
             Some(condition) => {
-                let keys = || Vec::from_iter(partitions.iter().map(|(key, _)| key));
+                let keys = || Vec::from_iter(partitions.iter().map(|it| &it.key));
                 cached(&self.bounds, || Bounds::new(layout, &keys()))?.matching(condition)?
             }
             None => (0..partitions.len()).collect(),
         };
-        chosen.retain(|&at| region.contains(&partitions[at].0));
+        chosen.retain(|&at| region.contains(&partitions[at].key));
         Ok(chosen)
     }
 }

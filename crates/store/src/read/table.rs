@@ -7,12 +7,9 @@ use arrow_schema::SchemaRef;
 use bifolio::FileStatistics;
 use twox_hash::XxHash3_64;
 
-use super::snapshot::{Part, Snapshot};
+use super::snapshot::{Part, PartitionSize, Snapshot, TableIoStats};
 use super::{TableBatches, TableQuery};
-use crate::ingest::Core;
 use crate::partition::encode_key;
-use crate::record::proto::Manifest;
-use crate::tail::Piece;
 use crate::{PartitionColumn, PartitionValue, Result, lock};
 
 /// A snapshot of a table: each row once, whether it is in a file or still in the log. Clones are cheap.
@@ -31,31 +28,7 @@ pub struct Partition {
     pub rows: u64,
 }
 
-/// What the scans of a snapshot have read of its files.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct TableIoStats {
-    /// How often a file was opened.
-    pub files: u64,
-    /// Reads of one range each.
-    pub requests: u64,
-    /// The bytes in those ranges.
-    pub bytes: u64,
-}
-
 impl Table {
-    pub(crate) fn new(
-        core: Arc<Core>,
-        name: &str,
-        manifest: &Manifest,
-        pieces: Vec<Piece>,
-    ) -> Result<Self> {
-        let table = manifest.table(name)?;
-        let files = core.catalog.files(manifest.version, table)?.into_iter().map(Part::from);
-        let parts = files.chain(pieces.into_iter().map(Part::from)).collect();
-        Snapshot::new(core, name, manifest.version, table, parts).map(|it| Self(Arc::new(it)))
-    }
-
     /// The table's name.
     pub fn name(&self) -> &str {
         &self.0.name
@@ -78,10 +51,9 @@ impl Table {
 
     /// The partitions that have rows, in order.
     pub fn partitions(&self) -> Vec<Partition> {
+        let Snapshot { layout, .. } = &*self.0;
         let partitions = self.0.partitions().iter();
-        partitions
-            .map(|(key, rows)| Partition { values: self.0.layout.values(key), rows: *rows })
-            .collect()
+        partitions.map(|it| Partition { values: layout.values(&it.key), rows: it.rows }).collect()
     }
 
     /// The number of rows.
@@ -110,7 +82,7 @@ impl Table {
     pub fn file_statistics(&self) -> Result<Vec<(SchemaRef, FileStatistics)>> {
         let each = self.0.parts.iter().filter_map(Part::file).map(|file| {
             let statistics = FileStatistics::from_bytes(file.entry.statistics.clone())?;
-            Ok((self.0.core.catalog.schemas.decode(&file.schema)?, statistics))
+            Ok((self.0.catalog.schemas.decode(&file.schema)?, statistics))
         });
         each.collect()
     }
@@ -119,9 +91,10 @@ impl Table {
     /// compactions leave it alone.
     pub fn fingerprint(&self, query: &TableQuery) -> Result<u64> {
         // Between replaces a partition only grows, so its number of rows tells its states apart.
-        let (replaced, mut bytes) = (self.0.replaced()?, Vec::new());
+        let replaced = self.0.replaced()?;
+        let mut bytes = Vec::new();
         for at in self.0.chosen(query)? {
-            let (key, rows) = &self.0.partitions()[at];
+            let PartitionSize { key, rows } = &self.0.partitions()[at];
             bytes.extend(encode_key(key));
             bytes.extend([rows.to_le_bytes(), replaced[at].to_le_bytes()].as_flattened());
         }

@@ -57,17 +57,28 @@ impl CoalesceOptions {
 pub struct Coalescer {
     options: CoalesceOptions,
     input: VecDeque<RecordBatch>,
-    /// The next batch so far, its rows and bytes, and how full its narrowest run ends are.
+    /// The next batch so far, and how full its narrowest run ends are.
     parts: Vec<RecordBatch>,
+    size: Size,
+    load: f64,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Size {
     rows: usize,
     bytes: u64,
-    load: f64,
 }
 
 impl Coalescer {
     /// An empty one.
     pub fn new(options: CoalesceOptions) -> Self {
-        Self { options, input: VecDeque::new(), parts: Vec::new(), rows: 0, bytes: 0, load: 0.0 }
+        Self {
+            options,
+            input: VecDeque::new(),
+            parts: Vec::new(),
+            size: Size::default(),
+            load: 0.0,
+        }
     }
 
     /// Adds rows. Call [`pop`](Self::pop) until it has no more, and the batch isn't kept alive.
@@ -79,32 +90,25 @@ impl Coalescer {
     pub fn pop(&mut self) -> Result<Option<RecordBatch>> {
         while let Some(next) = self.input.front() {
             if next.num_rows() >= self.options.large {
-                return if self.parts.is_empty() {
-                    Ok(self.input.pop_front())
-                } else {
-                    self.merge()
-                };
+                let is_next = self.parts.is_empty();
+                return if is_next { Ok(self.input.pop_front()) } else { self.merge() };
             }
-            let (rows, bytes) = self.fitting(next)?;
-            let (part, rest) = (next.slice(0, rows), next.slice(rows, next.num_rows() - rows));
+            let Size { rows, bytes } = self.fitting(next)?;
+            let part = next.slice(0, rows);
+            let rest = next.slice(rows, next.num_rows() - rows);
             let load =
                 part.columns().iter().map(|array| load(&array.to_data())).fold(0.0, f64::max);
+            let is_over = rows == 0 || self.load + load > 1.0;
             let part = match self.parts.first() {
                 None => Some(part),
-                Some(first)
-                    if rows == 0
-                        || first.schema_ref() != part.schema_ref()
-                        || self.load + load > 1.0 =>
-                {
-                    None
-                }
+                Some(first) if is_over || first.schema_ref() != part.schema_ref() => None,
                 Some(first) => with_dictionaries_of(first, &part),
             };
             let Some(part) = part else { return self.merge() };
-            let is_full = rest.num_rows() > 0 || self.rows + rows == self.options.batch_size;
+            let is_full = rest.num_rows() > 0 || self.size.rows + rows == self.options.batch_size;
             self.parts.push(if is_full { part } else { detach(&part, Dictionaries::Shared)? });
-            (self.rows, self.bytes, self.load) =
-                (self.rows + rows, self.bytes + bytes, self.load + load);
+            self.size = Size { rows: self.size.rows + rows, bytes: self.size.bytes + bytes };
+            self.load += load;
             self.input.pop_front();
             if rest.num_rows() > 0 {
                 self.input.push_front(rest);
@@ -139,16 +143,19 @@ impl Coalescer {
     }
 
     /// How many of the first rows of `batch` the next batch can take, and their bytes.
-    fn fitting(&self, batch: &RecordBatch) -> Result<(usize, u64)> {
-        let room = self.options.max_bytes.saturating_sub(self.bytes);
-        let most = batch.num_rows().min(self.options.batch_size - self.rows);
-        let (mut fits, mut too_many, mut tried) = ((0, 0), most + 1, most);
-        while fits.0 + 1 < too_many {
-            match logical_size(&batch.slice(0, tried))? {
-                bytes if bytes <= room || (tried == 1 && self.rows == 0) => fits = (tried, bytes),
-                _ => too_many = tried,
+    fn fitting(&self, batch: &RecordBatch) -> Result<Size> {
+        let free = self.options.max_bytes.saturating_sub(self.size.bytes);
+        let mut rows = batch.num_rows().min(self.options.batch_size - self.size.rows);
+        let mut fits = Size::default();
+        let mut too_many = rows + 1;
+        while fits.rows + 1 < too_many {
+            let bytes = logical_size(&batch.slice(0, rows))?;
+            if bytes <= free || (rows == 1 && self.size.rows == 0) {
+                fits = Size { rows, bytes };
+            } else {
+                too_many = rows;
             }
-            tried = fits.0.midpoint(too_many);
+            rows = fits.rows.midpoint(too_many);
         }
         Ok(fits)
     }
@@ -159,12 +166,14 @@ impl Coalescer {
             [one] => Some(one.clone()),
             many => Some(concat(many)?),
         };
-        (self.parts, self.rows, self.bytes, self.load) = (Vec::new(), 0, 0, 0.0);
+        self.parts.clear();
+        self.size = Size::default();
+        self.load = 0.0;
         Ok(merged)
     }
 }
 
-/// The largest share of their range that any run ends use. Arrays whose shares add up to more than 1 may
+/// The largest fraction of their range that any run ends use. Arrays whose fractions add up to more than 1 may
 /// not fit in one.
 fn load(data: &ArrayData) -> f64 {
     let own = match data.data_type() {
@@ -232,7 +241,7 @@ impl<S: Stream<Item = Result<RecordBatch, E>>, E> Adapter<S, E> {
             if let Some(batch) = self.coalescer.pop()? {
                 break Some(batch);
             }
-            let timeout = self.coalescer.options.timeout.filter(|_| self.coalescer.rows > 0);
+            let timeout = self.coalescer.options.timeout.filter(|_| self.coalescer.size.rows > 0);
             self.deadline =
                 self.deadline.or(timeout.and_then(|time| self.arrival.checked_add(time)));
             let next = match self.deadline {

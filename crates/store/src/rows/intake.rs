@@ -3,18 +3,16 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use arrow_array::{Array, RecordBatch};
-use arrow_schema::{DataType, Schema, SchemaRef};
+use arrow_array::{Array, RecordBatch, RecordBatchReader};
+use arrow_schema::{ArrowError, DataType, Schema, SchemaRef};
 use bifolio::schema::{Conformer, widen};
 
 use super::contents::Contents;
 use crate::{Error, Result};
 
-type Source<'a> = Box<dyn Iterator<Item = Result<RecordBatch>> + 'a>;
-
 /// Gives a stream the schema that it declares, and notes what its table will have to hold.
 pub struct Intake<'a> {
-    source: Source<'a>,
+    source: Box<dyn Iterator<Item = Result<RecordBatch, ArrowError>> + 'a>,
     conformer: Conformer,
     /// That of the batches that it gives, which has no metadata.
     bare: SchemaRef,
@@ -25,7 +23,8 @@ pub struct Intake<'a> {
 }
 
 impl<'a> Intake<'a> {
-    pub fn new(schema: SchemaRef, source: impl Iterator<Item = Result<RecordBatch>> + 'a) -> Self {
+    pub fn new(source: impl RecordBatchReader + 'a) -> Self {
+        let schema = source.schema();
         Self {
             source: Box::new(source.fuse()),
             bare: Arc::new(Schema::new(schema.fields().clone())),
@@ -72,7 +71,8 @@ impl<'a> Intake<'a> {
     }
 
     fn pull(&mut self) -> Result<Option<RecordBatch>> {
-        let Some(batch) = self.source.next().transpose()? else { return Ok(None) };
+        let failed = |error| Error::from(error).within("the source of the rows failed");
+        let Some(batch) = self.source.next().transpose().map_err(failed)? else { return Ok(None) };
         let differs = |error| Error::from(error).within("the batches of one append differ");
         let batch = self.conformer.conform(&batch).map_err(differs)?;
         self.has_rows |= batch.num_rows() > 0;

@@ -11,9 +11,15 @@ use crate::{Result, lock};
 
 const MOST_CACHED_BYTES: usize = 1 << 20;
 
-/// Those that were decoded lately, and the size of their stored forms.
+/// Those that were decoded lately.
 #[derive(Default)]
-pub struct Schemas(Mutex<(HashMap<Bytes, SchemaRef>, usize)>);
+pub struct Schemas(Mutex<Cache>);
+
+#[derive(Default)]
+struct Cache {
+    schemas: HashMap<Bytes, SchemaRef>,
+    stored_bytes: usize,
+}
 
 impl Schemas {
     pub fn encode(schema: &SchemaRef) -> Result<Bytes> {
@@ -22,16 +28,16 @@ impl Schemas {
     }
 
     pub fn decode(&self, stored: &Bytes) -> Result<SchemaRef> {
-        if let Some(schema) = lock(&self.0).0.get(stored) {
+        if let Some(schema) = lock(&self.0).schemas.get(stored) {
             return Ok(schema.clone());
         }
         let schema = FileReader::from_bytes(stored.clone(), ReaderOptions::default())?.schema()?;
         let mut cache = lock(&self.0);
-        if cache.1 > MOST_CACHED_BYTES {
+        if cache.stored_bytes > MOST_CACHED_BYTES {
             *cache = Default::default();
         }
-        cache.0.insert(stored.clone(), schema.clone());
-        cache.1 += stored.len();
+        cache.schemas.insert(stored.clone(), schema.clone());
+        cache.stored_bytes += stored.len();
         Ok(schema)
     }
 }

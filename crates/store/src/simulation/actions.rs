@@ -13,7 +13,7 @@ use super::replaces::PARTITIONED;
 use super::runs::{self, MATERIALIZED};
 use super::world::Task;
 use super::{Member, Running, Scenario, Simulation, open};
-use crate::{Error, ErrorKind, Partitions, Result, Rollout, lock};
+use crate::{Error, ErrorKind, Partitions, Result, Rollout, replace};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Action {
@@ -73,12 +73,10 @@ impl Simulation {
                 receipts: Vec::new(),
             });
         };
-        let (store, table) = (
-            self.members[member].store.clone(),
-            *self.scenario.tables().choose(&mut self.rng).unwrap(),
-        );
-        let (rows, schema) =
-            (self.rng.random_range(1..4), [0, 0, 0, 1, 1, 2, 3][self.rng.random_range(0..7)]);
+        let store = self.members[member].store.clone();
+        let table = *self.scenario.tables().choose(&mut self.rng).unwrap();
+        let rows = self.rng.random_range(1..4);
+        let schema = [0, 0, 0, 1, 1, 2, 3][self.rng.random_range(0..7)];
         let is_busy =
             self.running.iter().any(|each| (each.member, each.action) == (member, action));
         self.trace.push(format!(
@@ -98,17 +96,17 @@ impl Simulation {
                     return;
                 }
                 Task::start(move || {
-                    while store.core.log_step() {}
+                    while store.writer.log_step() {}
                     Ok(Done::Nothing)
                 })
             }
             Upload => Task::start(move || {
-                store.core.seal_due(&mut lock(&store.core.state));
-                nothing(store.core.upload_step())
+                store.writer.seal_due();
+                nothing(store.writer.flusher.upload_step())
             }),
-            Commit => Task::start(move || nothing(store.core.commit_step())),
+            Commit => Task::start(move || nothing(store.writer.flusher.commit_step())),
             Flush if is_busy => return,
-            Flush => Task::start(move || store.core.flush("").map(|()| Done::Nothing)),
+            Flush => Task::start(move || store.writer.flush("").map(|()| Done::Nothing)),
             Bulk => {
                 let (number, batch) = self.model.add(table, rows, schema, None);
                 let token = self.rng.random_bool(0.5).then(|| number.to_string());
@@ -143,14 +141,15 @@ impl Simulation {
                     let rows = RecordBatchIterator::new([Ok(batch.clone())], batch.schema());
                     let staged = [store.stage(table, rows)?];
                     // As a job would that can't tell whether its first try got through.
-                    let replace =
-                        || store.core.replace_staged(table, &days, &staged, &Default::default());
+                    let once = replace::Replace { store: &store, table, partitions: &days };
+                    let replace = || once.commit(&staged, &Default::default());
                     let first = replace();
                     replace().or(first).map(|_| Done::Committed(number))
                 })
             }
             Define => {
-                let (query, at_once) = (self.step as i64, self.rng.random_bool(0.2));
+                let query = self.step as i64;
+                let at_once = self.rng.random_bool(0.2);
                 self.runs.at_once.extend(at_once.then_some(query));
                 let rollout = if at_once { Rollout::AtOnce } else { Rollout::Shadow };
                 Task::start(move || runs::define(&store, query, rollout).map(|()| Done::Nothing))

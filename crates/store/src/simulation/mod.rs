@@ -100,7 +100,8 @@ fn open(world: &Arc<Mutex<World>>, skew: Duration, read_only: bool) -> (Arc<Proc
 
 impl Simulation {
     fn run(scenario: Scenario, seed: u64, steps: usize, crash_at: Option<usize>) -> Self {
-        let (world, mut rng) = (Arc::default(), StdRng::seed_from_u64(seed));
+        let world = Arc::default();
+        let mut rng = StdRng::seed_from_u64(seed);
         scenario.prepare(&open(&world, Duration::ZERO, false).1).unwrap();
         let mut simulation = Self {
             observer: open(&world, Duration::ZERO, true).1,
@@ -153,9 +154,10 @@ impl Simulation {
 
     /// Lets one task make its next call, or stalls it before that.
     fn advance(&mut self, at: usize) {
-        let (rng, Running { member, action, task, stalled_until }) =
-            (&mut self.rng, &mut self.running[at]);
-        let (process, call) = (&self.members[*member].process, task.next_call.clone().unwrap());
+        let rng = &mut self.rng;
+        let Running { member, action, task, stalled_until } = &mut self.running[at];
+        let process = &self.members[*member].process;
+        let call = task.next_call.clone().unwrap();
         let chance_to_stall = match call.split(' ').next() {
             Some("open") if *action == Action::Read => 0.5,
             Some("create") => 0.1,
@@ -213,8 +215,8 @@ impl Simulation {
     /// Each settled append is there once, and each other whole or not at all.
     fn check_appends(&mut self) {
         let fresh = self.rng.random_bool(0.1).then(|| open(&self.world, Duration::ZERO, true).1);
-        let (store, required) =
-            (fresh.as_ref().unwrap_or(&self.observer), self.model.settled.clone());
+        let store = fresh.as_ref().unwrap_or(&self.observer);
+        let required = self.model.settled.clone();
         for name in TABLES {
             let seen = match store.table(name) {
                 Err(error) if error.kind() == ErrorKind::InvalidInput => Vec::new(),

@@ -49,7 +49,8 @@ impl Model {
         schema: usize,
         process: Option<usize>,
     ) -> (usize, RecordBatch) {
-        let (number, len) = (self.appends.len(), rows as usize);
+        let number = self.appends.len();
+        let len = rows as usize;
         let stream = process.map(|process| (process, schema));
         self.appends.push(Append { table, rows, stream, is_refused: false });
         let ids = Int64Array::from_iter_values(self.ids(number));
@@ -75,7 +76,8 @@ impl Model {
 
     /// Checks a snapshot that was taken after the appends in `required` had settled.
     pub fn check(&mut self, table: &str, seen: &Seen, required: &BTreeSet<usize>) {
-        let (mut rows, mut last) = (BTreeMap::<usize, Vec<i64>>::new(), BTreeMap::new());
+        let mut rows = BTreeMap::<usize, Vec<i64>>::new();
+        let mut last = BTreeMap::new();
         for id in seen {
             let number = append_of(*id);
             rows.entry(number).or_default().push(id % MOST_ROWS);

@@ -36,13 +36,15 @@ impl Replaces {
     /// Takes in what the table has after a step, in which at most one replace was committed. Returns
     /// whether that removed any appended rows.
     pub fn observe(&mut self, model: &mut Model, seen: Seen) -> bool {
-        let (owners, mut era) = (self.owners(&seen), self.eras.last().cloned().unwrap_or_default());
+        let owners = self.owners(&seen);
+        let mut era = self.eras.last().cloned().unwrap_or_default();
         let mut has_removed = false;
         if let Some(&new) = owners.values().find(|owner| !self.ever_seen.contains(owner)) {
             let days = BTreeSet::from_iter(model.ids(new).map(day_of));
             let mut fates = BTreeMap::new();
             for &id in self.last.iter().filter(|&&id| days.contains(&day_of(id))) {
-                let (append, stays) = (append_of(id), seen.contains(&id));
+                let append = append_of(id);
+                let stays = seen.contains(&id);
                 assert!(
                     !stays || !self.began[&new].contains(&append),
                     "replace {new} left row {id}"
@@ -71,7 +73,8 @@ impl Replaces {
 
     /// A snapshot is of one era, and has all that is left in that of each append that it has any of.
     pub fn check(&self, model: &Model, seen: &Seen, required: &BTreeSet<usize>) {
-        let (owners, first) = (self.owners(seen), Era::default());
+        let owners = self.owners(seen);
+        let first = Era::default();
         let era = self.eras.iter().chain([&first]).find(|era| era.owners == owners);
         let dropped = &era.unwrap_or_else(|| panic!("{seen:?} is a mix of eras")).dropped;
         let appends =

@@ -82,7 +82,8 @@ pub struct Runs {
 impl Runs {
     /// Takes in what the table or its shadow has after a step. Returns whether a shadow with rows went live.
     pub fn observe(&mut self, table: &Table) -> bool {
-        let (query, days) = (query_of(table), read(table).unwrap());
+        let query = query_of(table);
+        let days = read(table).unwrap();
         for (&(_, day), _) in self.landed.range((query, 0)..(query + 1, 0)) {
             assert!(days.contains_key(&day), "query {query} has lost day {day}");
         }

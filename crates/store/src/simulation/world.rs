@@ -9,11 +9,10 @@ use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, SystemTime};
 
-use arrow_schema::SchemaRef;
-use bifolio::{FileReader, FileWriter, ReaderOptions, WriterOptions};
+use bifolio::{FileReader, FileWriter, ReaderOptions};
 use bytes::Bytes;
 
-use crate::storage::{Batches, DATA, LISTS, Object, PREFIX_LEN, Storage};
+use crate::storage::{DATA, LISTS, NewFile, Object, PREFIX_LEN, Storage};
 use crate::{Result, lock};
 
 /// What becomes of a call.
@@ -56,7 +55,8 @@ impl World {
     }
 
     pub fn create(&mut self, key: &str, bytes: Bytes) -> bool {
-        let (folder, is_new) = (key.split('/').next().unwrap(), !self.objects.contains_key(key));
+        let folder = key.split('/').next().unwrap();
+        let is_new = !self.objects.contains_key(key);
         if is_new {
             self.objects.insert(key.into(), (bytes, SystemTime::UNIX_EPOCH + self.time));
             self.has_changed |= ![DATA, LISTS].contains(&folder);
@@ -90,7 +90,8 @@ pub struct Task<T> {
 impl<T: Send + 'static> Task<T> {
     /// Runs `work` up to its first call.
     pub fn start(work: impl FnOnce() -> T + Send + 'static) -> Self {
-        let ((announce, calls), (fates, hear)) = (channel(), channel());
+        let (announce, calls) = channel();
+        let (fates, hear) = channel();
         let thread = thread::spawn(move || {
             GATE.set(Some((announce, hear)));
             let result = work();
@@ -178,13 +179,8 @@ impl Storage for Process {
         })
     }
 
-    fn write_file(
-        &self,
-        key: &str,
-        schema: SchemaRef,
-        options: WriterOptions,
-        batches: Batches,
-    ) -> Result<()> {
+    fn write_file(&self, key: &str, file: NewFile) -> Result<()> {
+        let NewFile { schema, options, batches } = file;
         let mut writer = FileWriter::try_new(Vec::new(), schema, options.threads(1))?;
         for batch in batches {
             writer.write(&batch?)?;

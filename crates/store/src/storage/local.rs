@@ -5,11 +5,10 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use arrow_schema::SchemaRef;
-use bifolio::{FileReader, ReaderOptions, WriterOptions, check_interrupt};
+use bifolio::{FileReader, ReaderOptions, check_interrupt};
 use bytes::Bytes;
 
-use super::{Batches, DATA, FLOORS, LISTS, LOG, MANIFESTS, Object, PREFIX_LEN, Storage};
+use super::{DATA, FLOORS, LISTS, LOG, MANIFESTS, NewFile, Object, PREFIX_LEN, Storage};
 use crate::{Error, Result};
 
 pub struct Local(PathBuf);
@@ -20,13 +19,16 @@ fn sync_folder(folder: &Path) -> io::Result<()> {
 }
 
 /// It looks first, as opening a named pipe or reading a device can go on for ever.
-fn open_regular(path: &Path) -> io::Result<File> {
+fn read(path: &Path, most: u64) -> io::Result<Bytes> {
     let metadata = fs::metadata(path)?;
-    if metadata.is_file() {
-        return File::open(path);
+    if !metadata.is_file() {
+        let kind = if metadata.is_dir() { ErrorKind::IsADirectory } else { ErrorKind::NotSeekable };
+        return Err(io::Error::new(kind, "it is not a regular file"));
     }
-    let kind = if metadata.is_dir() { ErrorKind::IsADirectory } else { ErrorKind::NotSeekable };
-    Err(io::Error::new(kind, "it is not a regular file"))
+    let mut content = Vec::new();
+    content.try_reserve_exact(metadata.len().min(most) as usize)?;
+    File::open(path)?.take(most).read_to_end(&mut content)?;
+    Ok(content.into())
 }
 
 fn unless_absent<T>(result: io::Result<T>) -> io::Result<Option<T>> {
@@ -86,21 +88,11 @@ impl Storage for Local {
     }
 
     fn get_each(&self, keys: &[String]) -> Result<Vec<Option<Bytes>>> {
-        let read = |path: &Path| {
-            let mut content = Vec::new();
-            open_regular(path)?.read_to_end(&mut content)?;
-            Ok(Bytes::from(content))
-        };
-        keys.iter().map(|key| self.at(key, |path| unless_absent(read(path)))).collect()
+        keys.iter().map(|key| self.at(key, |path| unless_absent(read(path, u64::MAX)))).collect()
     }
 
     fn get_prefixes(&self, keys: &[String]) -> Result<Vec<Option<Bytes>>> {
-        let read = |path: &Path| {
-            let mut prefix = Vec::new();
-            open_regular(path)?.take(PREFIX_LEN).read_to_end(&mut prefix)?;
-            Ok(Bytes::from(prefix))
-        };
-        keys.iter().map(|key| self.at(key, |path| unless_absent(read(path)))).collect()
+        keys.iter().map(|key| self.at(key, |path| unless_absent(read(path, PREFIX_LEN)))).collect()
     }
 
     fn list(&self, folder: &str, after: &str) -> Result<Vec<Object>> {
@@ -112,8 +104,8 @@ impl Storage for Local {
                     && let Some(metadata) = unless_absent(entry.metadata())?
                     && !metadata.is_dir()
                 {
-                    let (size, modified) = (metadata.len(), metadata.modified()?);
-                    objects.push(Object { name: name.into(), size, modified });
+                    let modified = metadata.modified()?;
+                    objects.push(Object { name: name.into(), size: metadata.len(), modified });
                 }
             }
             Ok(objects)
@@ -125,14 +117,8 @@ impl Storage for Local {
         keys.iter().try_for_each(|key| self.at(key, remove))
     }
 
-    fn write_file(
-        &self,
-        key: &str,
-        schema: SchemaRef,
-        options: WriterOptions,
-        batches: Batches,
-    ) -> Result<()> {
-        super::write_at(self.0.join(key).into(), schema, options, batches)?;
+    fn write_file(&self, key: &str, file: NewFile) -> Result<()> {
+        file.write_to(self.0.join(key).into())?;
         // A file's writer reports nothing once the file is in place, but a commit relies on its name.
         self.at(key, |path| sync_folder(path.parent().unwrap_or(path)))
     }

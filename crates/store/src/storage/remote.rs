@@ -1,16 +1,17 @@
 //! A store under a prefix of a bucket.
 
+use std::future::ready;
 use std::io::ErrorKind::AlreadyExists;
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use arrow_schema::SchemaRef;
-use bifolio::{ErrorKind, FileReader, Location, ReaderOptions, WriterOptions, block_on};
+use bifolio::{ErrorKind, FileReader, Location, ReaderOptions, block_on};
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 use object_store::path::Path;
-use object_store::{ObjectStoreExt, PutMode};
+use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt, PutMode};
 
-use super::{Batches, Object, PREFIX_LEN, Storage};
+use super::{NewFile, Object, PREFIX_LEN, Storage};
 use crate::{Error, Result};
 
 const REQUESTS_AT_ONCE: usize = 16;
@@ -57,7 +58,7 @@ impl Remote {
     fn for_each<T, F>(
         &self,
         keys: &[String],
-        make: impl Fn(std::sync::Arc<dyn object_store::ObjectStore>, Path) -> F,
+        make: impl Fn(Arc<dyn ObjectStore>, Path) -> F,
     ) -> Result<Vec<Option<T>>>
     where
         T: Send + 'static,
@@ -76,7 +77,7 @@ impl Remote {
 impl Storage for Remote {
     fn create(&self, key: &str, parts: &[Bytes]) -> Result<bool> {
         let payload = parts.iter().cloned().collect();
-        let put = async |store: std::sync::Arc<dyn object_store::ObjectStore>, path| {
+        let put = async |store: Arc<dyn ObjectStore>, path| {
             store.put_opts(&path, payload, PutMode::Create.into()).await
         };
         match block_on(self.0.join(key).request(put)) {
@@ -90,10 +91,7 @@ impl Storage for Remote {
     }
 
     fn get_prefixes(&self, keys: &[String]) -> Result<Vec<Option<Bytes>>> {
-        self.for_each(
-            keys,
-            |store, path| async move { store.get_range(&path, 0..PREFIX_LEN).await },
-        )
+        self.for_each(keys, |it, path| async move { it.get_range(&path, 0..PREFIX_LEN).await })
     }
 
     fn list(&self, folder: &str, after: &str) -> Result<Vec<Object>> {
@@ -103,15 +101,11 @@ impl Storage for Remote {
                 _ => store.list_with_offset(Some(&path), &path.clone().join(after)),
             };
             let depth = path.parts().count() + 1;
-            let is_in_folder = move |object: &object_store::ObjectMeta| {
-                std::future::ready(object.location.parts().count() == depth)
-            };
-            listing.try_filter(is_in_folder).try_collect()
+            listing.try_filter(move |it| ready(it.location.parts().count() == depth)).try_collect()
         }))?;
-        let objects = found.into_iter().filter_map(|object: object_store::ObjectMeta| {
-            let (name, modified) =
-                (object.location.filename()?.into(), object.last_modified.into());
-            Some(Object { name, size: object.size, modified })
+        let objects = found.into_iter().filter_map(|object: ObjectMeta| {
+            let name = object.location.filename()?.into();
+            Some(Object { name, size: object.size, modified: object.last_modified.into() })
         });
         Ok(objects.collect())
     }
@@ -134,14 +128,8 @@ impl Storage for Remote {
         Ok(block_on(deleting)?)
     }
 
-    fn write_file(
-        &self,
-        key: &str,
-        schema: SchemaRef,
-        options: WriterOptions,
-        batches: Batches,
-    ) -> Result<()> {
-        super::write_at(self.0.join(key), schema, options, batches)
+    fn write_file(&self, key: &str, file: NewFile) -> Result<()> {
+        file.write_to(self.0.join(key))
     }
 
     fn open_file(&self, key: &str, options: ReaderOptions) -> Result<FileReader> {

@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, HashSet};
 
 use bifolio::Query;
 
-use crate::files::DataFile;
-use crate::ingest::Core;
+use crate::files::{Catalog, DataFile};
 use crate::record::proto::Manifest;
+use crate::rows::chained;
+use crate::storage::NewFile;
 use crate::{Error, ErrorKind, Result};
 
 /// What a compaction did.
@@ -19,13 +20,13 @@ pub struct Compaction {
     pub written: usize,
 }
 
-pub fn compact(core: &Core, name: &str) -> Result<Compaction> {
-    let manifest = core.catalog.versions.latest()?;
+pub fn compact(catalog: &Catalog, name: &str) -> Result<Compaction> {
+    let manifest = catalog.versions.latest()?;
     let table = manifest.table(name)?;
     let mut done = Compaction::default();
-    for group in groups(core.catalog.files(manifest.version, table)?, core.options.file_bytes) {
-        let merged = merge(core, manifest.version, &group)?;
-        if swap(core, name, &group, &merged)? {
+    for group in groups(catalog.files(manifest.version, table)?, catalog.options.file_bytes) {
+        let merged = merge(catalog, manifest.version, &group)?;
+        if swap(catalog, name, &group, &merged)? {
             done = Compaction { merged: done.merged + group.len(), written: done.written + 1 };
         }
     }
@@ -34,41 +35,44 @@ pub fn compact(core: &Core, name: &str) -> Result<Compaction> {
 
 /// Runs of two or more files that have no other of their schema and partition between them, and fit in one.
 fn groups(files: Vec<DataFile>, file_bytes: u64) -> Vec<Vec<DataFile>> {
-    let mut alike = BTreeMap::<_, (Vec<Vec<DataFile>>, u64)>::new();
+    let mut alike = BTreeMap::<_, Vec<DataFile>>::new();
     for file in files {
-        let (groups, room) =
-            alike.entry((file.schema.clone(), file.entry.partition.clone())).or_default();
-        // Merging a file that is half full would rewrite much to gain little.
-        let size = if file.entry.bytes < file_bytes / 2 { file.entry.bytes } else { u64::MAX };
-        match groups.last_mut() {
-            Some(group) if size <= *room => group.push(file),
-            _ => {
-                groups.push(vec![file]);
-                *room = file_bytes;
-            }
-        }
-        *room = room.saturating_sub(size);
+        alike.entry((file.schema.clone(), file.entry.partition.clone())).or_default().push(file);
     }
-    alike.into_values().flat_map(|(groups, _)| groups).filter(|group| group.len() > 1).collect()
+    // Merging a file that is half full would rewrite much to gain little.
+    let is_small = |file: &DataFile| file.entry.bytes < file_bytes / 2;
+    let mut groups = Vec::new();
+    for mut files in alike.into_values().map(|files| files.into_iter().peekable()) {
+        while let Some(first) = files.next() {
+            let mut free = if is_small(&first) { file_bytes - first.entry.bytes } else { 0 };
+            let mut group = vec![first];
+            while let Some(next) = files.next_if(|it| is_small(it) && it.entry.bytes <= free) {
+                free -= next.entry.bytes;
+                group.push(next);
+            }
+            groups.extend((group.len() > 1).then_some(group));
+        }
+    }
+    groups
 }
 
-fn merge(core: &Core, version: u64, group: &[DataFile]) -> Result<DataFile> {
-    let catalog = &core.catalog;
+fn merge(catalog: &Catalog, version: u64, group: &[DataFile]) -> Result<DataFile> {
     let scans = group.iter().map(|file| {
-        let blame = move |error: bifolio::Error| catalog.blame(error.into(), version, &file.key());
-        let batches = catalog.open(version, file, core.options.rereading())?.scan(Query::new());
-        Ok(batches.map_err(blame)?.map(move |batch| batch.map_err(blame)))
+        let explain =
+            move |error: bifolio::Error| catalog.explain(error.into(), version, &file.key());
+        let batches = catalog.open(version, file, catalog.options.rereading())?.scan(Query::new());
+        Ok(batches.map_err(explain)?.map(move |batch| batch.map_err(explain)))
     });
-    let options = core.options.bulk_writing();
+    let options = catalog.options.bulk_writing();
     let schema = catalog.schemas.decode(&group[0].schema)?;
-    let mut merged = catalog.stage(schema, options, &mut crate::rows::chained(scans))?;
+    let mut merged = catalog.stage(NewFile { schema, options, batches: &mut chained(scans) })?;
     merged.entry.order = group[0].entry.order;
     Ok(merged.in_partition(group[0].entry.partition.clone()))
 }
 
 /// Returns false if another compaction has taken some of the files.
-fn swap(core: &Core, name: &str, group: &[DataFile], merged: &DataFile) -> Result<bool> {
-    let (catalog, mut is_in) = (&core.catalog, false);
+fn swap(catalog: &Catalog, name: &str, group: &[DataFile], merged: &DataFile) -> Result<bool> {
+    let mut is_in = false;
     let old: HashSet<&String> = group.iter().map(|file| &file.entry.name).collect();
     catalog.versions.commit(&format!("compact {} files of {name:?}", old.len()), |manifest| {
         let Manifest { tables, version, floor, .. } = manifest;

@@ -14,7 +14,7 @@ use crate::record::proto::Manifest;
 use crate::storage::{
     DATA, FLOORS, LISTS, LOG, MANIFESTS, Object, is_temporary, number_of, numbered,
 };
-use crate::{Commit, Error, ErrorKind, Result};
+use crate::{Commit, Error, Result};
 
 /// A listing that runs while floors come and go still has to see a recent one.
 const KEPT_FLOORS: usize = 4;
@@ -37,7 +37,7 @@ pub fn vacuum(catalog: &Catalog, retain: Duration) -> Result<Vacuum> {
     loop {
         match sweeper.run() {
             // Another has raised the floor meanwhile.
-            Err(error) if error.kind() == ErrorKind::Vacuumed => {}
+            Err(error) if error.is_vacuumed() => {}
             result => return result.map(|()| sweeper.done),
         }
     }
@@ -158,7 +158,7 @@ fn names_in(catalog: &Catalog, versions: RangeInclusive<u64>) -> Result<HashSet<
     catalog.versions.for_each(versions, |manifest| {
         names.extend(manifest.token_lists.into_iter().map(|list| list.name));
         for mut table in manifest.tables.into_values() {
-            names.extend(table.covers.map(|list| list.name));
+            names.extend(table.overwrites.map(|list| list.name));
             table.lists.retain(|list| names.insert(list.name.clone()));
             let lists = catalog.lists(manifest.version, &table.lists)?;
             let files =

@@ -5,7 +5,6 @@ use std::fmt;
 use bifolio::FileReader;
 
 use crate::files::Catalog;
-use crate::ingest::Core;
 use crate::storage::{LOG, numbered};
 use crate::{ErrorKind, Result, log};
 
@@ -30,15 +29,11 @@ impl fmt::Display for Problem {
 struct Problems(Vec<Problem>);
 
 impl Problems {
-    fn add(&mut self, table: Option<&String>, message: String) {
-        self.0.push(Problem { table: table.cloned(), message });
-    }
-
     /// Notes damage and returns `None`. Any other failure is an error, as it says nothing of the store.
     fn note<T>(&mut self, table: Option<&String>, result: Result<T>) -> Result<Option<T>> {
         match result {
             Err(error) if error.kind() == ErrorKind::Corrupt => {
-                self.add(table, error.to_string());
+                self.0.push(Problem { table: table.cloned(), message: error.to_string() });
                 Ok(None)
             }
             result => result.map(Some),
@@ -46,37 +41,37 @@ impl Problems {
     }
 
     fn check_file(&mut self, table: &String, key: &str, file: Result<FileReader>) -> Result<()> {
-        let damage = self.note(Some(table), file.and_then(|file| Ok(file.verify()?)))?;
-        damage
-            .iter()
-            .flatten()
-            .for_each(|damage| self.add(Some(table), format!("{key}: {damage}")));
+        let found = self.note(Some(table), file.and_then(|file| Ok(file.verify()?)))?;
+        for damage in found.unwrap_or_default() {
+            let message = format!("{key}: {damage}");
+            self.0.push(Problem { table: Some(table.clone()), message });
+        }
         Ok(())
     }
 }
 
-pub fn verify(core: &Core) -> Result<Vec<Problem>> {
+pub fn verify(catalog: &Catalog) -> Result<Vec<Problem>> {
     let mut problems = Problems::default();
-    problems.note(None, core.catalog.versions.check_identity())?;
+    problems.note(None, catalog.versions.check_identity())?;
     // With nothing in its caches, as another process would see the store.
-    let catalog = &Catalog::new(core.catalog.storage.clone());
+    let catalog = &Catalog::new(catalog.storage.clone(), catalog.options.clone());
     let Some(latest) = problems.note(None, catalog.versions.latest_checked())? else {
         return Ok(problems.0);
     };
-    let (version, options) = (latest.version, || core.options.reading.clone());
+    let version = latest.version;
+    let options = || catalog.options.reading.clone();
     problems.note(None, catalog.versions.history())?;
     problems.note(None, catalog.lists(version, &latest.token_lists))?;
 
-    if let Some((_, slots)) = problems.note(None, log::read(catalog, &log::Cursor::default()))? {
-        for (slot, part) in
-            slots.iter().flat_map(|slot| slot.entry.parts.iter().map(|part| (slot.number, part)))
-        {
+    let unread = problems.note(None, log::read(catalog, &log::Cursor::default()))?;
+    for slot in unread.iter().flat_map(|unread| &unread.slots) {
+        for part in &slot.entry.parts {
             let file = FileReader::from_bytes(part.file.clone(), options()).map_err(Into::into);
-            problems.check_file(&part.table, &numbered(LOG, slot), file)?;
+            problems.check_file(&part.table, &numbered(LOG, slot.number), file)?;
         }
     }
     for (name, table) in &latest.tables {
-        problems.note(Some(name), catalog.covers(version, table))?;
+        problems.note(Some(name), catalog.overwrites(version, table))?;
         for file in problems.note(Some(name), catalog.files(version, table))?.unwrap_or_default() {
             problems.check_file(name, &file.key(), catalog.open(version, &file, options()))?;
         }
