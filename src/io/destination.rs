@@ -41,7 +41,7 @@ impl Drop for Destination {
 }
 
 enum State {
-    Local(AtomicFile),
+    Local(Box<AtomicFile>),
     #[cfg(feature = "object-store")]
     Remote(Box<Upload>),
 }
@@ -53,7 +53,7 @@ impl Destination {
 
     pub(super) fn staged(location: Location, caller: Caller, staging: Staging) -> Result<Self> {
         let state = match &location.0 {
-            Place::Local(path) => AtomicFile::create(path, staging).map(State::Local),
+            Place::Local(path) => AtomicFile::create(path, staging).map(Box::new).map(State::Local),
             #[cfg(feature = "object-store")]
             Place::Remote(object) => {
                 Ok(State::Remote(Box::new(Upload::new(object.clone(), caller))))

@@ -88,10 +88,10 @@ fn categories_in(entries: &ArrayData) -> Vec<String> {
 fn find_ordered(field: &Field, data: &ArrayData, path: &str, out: &mut Vec<(String, ArrayData)>) {
     let children = data.child_data();
     match field.data_type() {
-        DataType::Dictionary(..) => {
-            if field.dict_is_ordered() == Some(true) && !polars::is_enum(field) {
-                out.push((path.to_owned(), children[0].clone()));
-            }
+        DataType::Dictionary(..)
+            if field.dict_is_ordered() == Some(true) && !polars::is_enum(field) =>
+        {
+            out.push((path.to_owned(), children[0].clone()));
         }
         DataType::Struct(fields) => {
             for (field, child) in fields.iter().zip(children) {

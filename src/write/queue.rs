@@ -11,7 +11,7 @@ use arrow_array::RecordBatch;
 use super::column::{ColumnState, TreeArray};
 use super::leaf_options::LeafOptions;
 use super::ledger::Ledger;
-use super::relations::{Candidate, RelationPlan};
+use super::relations::{self, Candidate, RelationPlan};
 use crate::budget::WriteBudget;
 use crate::column::{self, Leaf, gallop};
 use crate::format::limits::MAX_ROWS;
@@ -20,6 +20,8 @@ use crate::{Error, Result};
 const MAX_STEP_ROWS: usize = 1 << 16;
 /// Ends a task whose values are so narrow that its bytes don't.
 const MAX_TASK_SLOTS: usize = 1 << 21;
+/// The same for a leaf in a relation, whose task holds a prediction of eight bytes for each row.
+const MAX_RELATED_ROWS: usize = 1 << 19;
 
 /// What a queue held when it was cut.
 pub struct Queued {
@@ -181,8 +183,8 @@ impl Queues {
         let size = queue.size();
         let count = queue.values.len();
         let string_bytes = queue.values.all_string_bytes();
-        let is_full =
-            size >= self.task_bytes || queue.counts().any(|slots| slots >= MAX_TASK_SLOTS);
+        let max_slots = if self.may_be_related(leaf) { MAX_RELATED_ROWS } else { MAX_TASK_SLOTS };
+        let is_full = size >= self.task_bytes || queue.counts().any(|slots| slots >= max_slots);
         self.ledger.set(leaf, size);
         if is_full {
             self.cut(leaf, full);
@@ -196,13 +198,25 @@ impl Queues {
         Ok(())
     }
 
+    fn may_be_related(&self, leaf: usize) -> bool {
+        match &self.relations {
+            Some(plan) => plan.has(leaf),
+            None => self.leaves[leaf].relatable_column.is_some(),
+        }
+    }
+
     /// Cuts a queue unless it is empty, and at the same row those that it has a relation with.
     fn cut(&mut self, leaf: usize, out: &mut Vec<Queued>) {
         if self.queues[leaf].rows() == 0 {
             return;
         }
-        if self.relations.is_none() && self.leaves[leaf].relatable_column.is_some() {
-            self.relations = Some(RelationPlan::find(&self.candidates()));
+        if self.relations.is_none() && self.may_be_related(leaf) {
+            if self.queues[leaf].rows() >= relations::MIN_ROWS {
+                self.relations = Some(RelationPlan::find(&self.candidates()));
+            } else {
+                // A column of long values fills its task too soon, and leaves the others to go on.
+                self.leaves[leaf].relatable_column = None;
+            }
         }
         let group = self.relations.as_ref().map_or([leaf].into(), |plan| plan.group_of(leaf));
         for &leaf in &*group {

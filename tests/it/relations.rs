@@ -134,3 +134,54 @@ fn a_filter_on_a_column_that_leans_skips_chunks_by_its_real_values() {
     let (_, bytes) = cost(&file, || assert_eq!(read(&file, query), source.slice(30_000, 1)));
     assert!(bytes < file.size() / 8, "{bytes} of {} bytes", file.size());
 }
+
+/// Random numbers, and the same plus one.
+fn shifted_pair() -> RecordBatch {
+    let first = random(0, 4000, 1 << 20);
+    let second = Vec::from_iter(first.iter().map(|number| number + 1));
+    batch([
+        ("first", typed(&first, &DataType::Int64, None)),
+        ("second", typed(&second, &DataType::Int64, None)),
+    ])
+}
+
+fn has_relation(file: &FileReader) -> bool {
+    file.layout().unwrap().iter().any(|leaf| !leaf.leans_on.is_empty())
+}
+
+#[test]
+fn options_can_forbid_relations() {
+    let source = shifted_pair();
+    assert!(has_relation(&stored(&source, WriterOptions::default())));
+    assert!(!has_relation(&stored(&source, WriterOptions::default().relations(false))));
+    let first_release = WriterOptions::default().compatibility(Compatibility::Release1);
+    assert!(!has_relation(&stored(&source, first_release)));
+}
+
+#[test]
+fn a_column_of_long_strings_does_not_keep_the_others_from_being_related() {
+    let pair = shifted_pair();
+    let source = batch([
+        ("body", prose(0, pair.num_rows(), 60)),
+        ("first", pair.column(0).clone()),
+        ("second", pair.column(1).clone()),
+    ]);
+    let file = stored(&source, WriterOptions::default().task_bytes(32 << 10));
+    assert!(has_relation(&file));
+    assert_reads(&file, Query::new(), &[source], "");
+}
+
+#[test]
+fn files_are_joined_whether_or_not_their_relations_agree() {
+    let related = shifted_pair();
+    let encode = |allowed| {
+        let options = WriterOptions::default().relations(allowed);
+        bytes::Bytes::from(write(slice::from_ref(&related), options))
+    };
+    for second_is_related in [true, false] {
+        let parts = concat_files(&[encode(true), encode(second_is_related)]).unwrap().unwrap();
+        let file = FileReader::from_bytes(parts.concat().into(), ReaderOptions::default()).unwrap();
+        assert!(has_relation(&file));
+        assert_reads(&file, Query::new(), &[related.clone(), related.clone()], "");
+    }
+}

@@ -53,7 +53,7 @@ fn options(settings: &Bound<PyAny>) -> PyResult<StoreOptions> {
         .flush_after(duration("flush_after", &settings.get_item("flush_after")?)?)
         .file_bytes(get(settings, "file_bytes")?)
         .profile(get::<String>(settings, "profile")?.parse::<Profile>().or_raise()?)
-        .compatibility(compatibility(&settings.get_item("compatibility")?)?)
+        .compatibility(compatibility(get::<Option<String>>(settings, "compatibility")?.as_deref())?)
         .reading(reading))
 }
 

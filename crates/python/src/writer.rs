@@ -10,8 +10,8 @@ use crate::interrupt::interruptible;
 use crate::place::Place;
 use crate::{pyarrow, source};
 
-pub fn compatibility(release: Any) -> PyResult<Compatibility> {
-    match optional::<&str>("compatibility", release)? {
+pub fn compatibility(release: Option<&str>) -> PyResult<Compatibility> {
+    match release {
         Some(release) => release.parse().or_raise(),
         None => Ok(Compatibility::default()),
     }
@@ -53,7 +53,7 @@ impl Writer {
         check_category_order: bool,
     ) -> PyResult<Self> {
         let options = WriterOptions::default()
-            .compatibility(self::compatibility(compatibility)?)
+            .compatibility(self::compatibility(optional("compatibility", compatibility)?)?)
             .profile(required::<&str>("profile", profile)?.parse::<Profile>().or_raise()?)
             .check_category_order(check_category_order)
             .memory_budget(required("memory_budget", memory_budget)?);

@@ -104,7 +104,7 @@ impl Settings {
     pub(super) fn price_long_integers(&self, bytes: f64, count: usize) -> f64 {
         match self.profile {
             Profile::Balanced => (1.5 * bytes + 1.5 * count as f64 / 8.0).min(4.0 * bytes),
-            Profile::Compact => self.long_chunk_penalty() * bytes,
+            Profile::Compact => 1.05 * bytes,
         }
     }
 
@@ -112,7 +112,7 @@ impl Settings {
     pub(super) fn long_chunk_penalty(&self) -> f64 {
         match self.profile {
             Profile::Balanced => 2.0,
-            Profile::Compact => 1.05,
+            Profile::Compact => 1.15,
         }
     }
 

@@ -14,6 +14,9 @@ pub fn differences<W: Word>(block: &[W], out: &mut Vec<W>) {
     kernel::append_zip(out, &block[1..], block, move |value, last| value.minus(last).plus(middle));
 }
 
+/// Appends a range of stored offsets, each plus a number.
+type AppendOffsets<'a, W> = dyn Fn(Range<usize>, W, &mut Vec<W>) -> Result<()> + 'a;
+
 /// The differences within each block, less the least of them.
 pub struct Differences<W> {
     pub offsets: Vec<W>,
@@ -51,13 +54,13 @@ impl<'a> Anchors<'a> {
         Ok(Self { least, firsts: Flat::read(input, len.div_ceil(BLOCK))? })
     }
 
-    /// Appends `map` of the values in `range`. `differences` appends some stored offsets plus a number.
+    /// Appends `map` of the values in `range`.
     pub fn decode<W: Word, T>(
         &self,
         range: Range<usize>,
         out: &mut Vec<T>,
         map: impl Fn(W) -> T + Copy,
-        differences: &dyn Fn(Range<usize>, W, &mut Vec<W>) -> Result<()>,
+        differences: &AppendOffsets<W>,
     ) -> Result<()> {
         // As much at a time as stays in the first-level cache.
         const STRIDE: usize = 16 * BLOCK;

@@ -12,6 +12,7 @@ use super::repeats;
 use super::runs::{self, Runs};
 use super::word::Word;
 use crate::error::ensure;
+use crate::memory;
 use crate::wire::{Flat, Input};
 use crate::{Error, Result, kernel};
 
@@ -185,7 +186,8 @@ impl<'a> Ints<'a> {
                 } else if unset_range.is_empty() {
                     return set.decode(set_range, out, map);
                 }
-                let mut parts = Vec::with_capacity(range.len() + 8);
+                let mut parts = Vec::new();
+                memory::reserve_exact(&mut parts, range.len() + 8)?;
                 unset.append(unset_range, &mut parts)?;
                 set.append(set_range, &mut parts)?;
                 ensure!(
@@ -197,7 +199,8 @@ impl<'a> Ints<'a> {
                 let first = mask.rank(range.start);
                 let bits = mask.bits(range.clone());
                 let count = kernel::count_ones(&bits, range.len() - 1) + 1;
-                let mut runs = Vec::with_capacity(count + 8);
+                let mut runs = Vec::new();
+                memory::reserve_exact(&mut runs, count + 8)?;
                 values.append(first..first + count, &mut runs)?;
                 ensure!(kernel::repeat(&mut runs, range.len(), &bits, out, map), "too few runs");
             }

@@ -16,7 +16,7 @@ use self::sample::{Found, Sampled};
 use crate::format::proto::Relation;
 
 /// Fewer rows than this show too little, and are too few to gain from.
-const MIN_ROWS: usize = 512;
+pub const MIN_ROWS: usize = 512;
 /// How many columns on either side are tried, at most.
 const MAX_NEIGHBOURS: usize = 12;
 
@@ -46,7 +46,7 @@ impl RelationPlan {
     /// The candidates all hold the same rows.
     pub fn find(candidates: &[Candidate]) -> Self {
         let rows = candidates.first().map_or(0, |first| first.values.rows());
-        if candidates.len() < 2 || rows < MIN_ROWS {
+        if candidates.len() < 2 {
             return Self::default();
         }
         let columns = Vec::from_iter(candidates.iter().filter_map(Sampled::new));
