@@ -43,7 +43,9 @@ class FileWriter:
     ) -> None:
         settings = (profile, memory_budget, threads, storage_options, encodings, chunk_bytes)
         self._schema = as_schema(schema)
-        self._writer = Writer(self._schema, path, *settings, compatibility, check_category_order=True)
+        self._writer = Writer(
+            self._schema, path, *settings, compatibility, check_category_order=True
+        )
         self._is_open = True
 
     def write(self, data: Rows) -> None:
@@ -111,7 +113,9 @@ def write(
     # What is one table already comes back as it is, with the dictionaries of all its chunks.
     is_one_table = isinstance(rows, pa.Table) or isinstance(data, File)
     settings = (profile, memory_budget, threads, storage_options, encodings, chunk_bytes)
-    writer = Writer(rows.schema, path, *settings, compatibility, check_category_order=not is_one_table)
+    writer = Writer(
+        rows.schema, path, *settings, compatibility, check_category_order=not is_one_table
+    )
     try:
         writer.write(as_stream(rows))
     except BaseException:

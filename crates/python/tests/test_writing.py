@@ -101,3 +101,28 @@ def test_a_forked_child_leaves_its_parents_unfinished_file_alone(table, path):
     os.waitpid(child, 0)
     writers[0].close()
     assert bifolio.open(path).read() == table
+
+
+def related_columns():
+    first = [number * 7919 % 1_000_003 * 31 % 999_983 for number in range(20_000)]
+    return pa.table({"first": first, "second": [number + 1 for number in first]})
+
+
+def test_the_first_release_is_written_for_on_request(path):
+    table = related_columns()
+    bifolio.write(table, path)
+    latest = path.stat().st_size
+    bifolio.write(table, path, compatibility="1")
+    assert path.stat().st_size > 1.5 * latest
+    assert bifolio.open(path).read() == table
+    with pytest.raises(bifolio.InvalidInputError, match="0.9"):
+        bifolio.write(table, path, compatibility="0.9")
+
+
+def test_a_store_writes_for_the_first_release_on_request(tmp_path):
+    def stored_bytes(name, **options):
+        with bifolio.Store(tmp_path / name, **options) as store:
+            store.append("t", related_columns())
+        return sum(file.stat().st_size for file in (tmp_path / name).rglob("*.bfo"))
+
+    assert stored_bytes("first", compatibility="1") > 1.5 * stored_bytes("latest")

@@ -192,3 +192,19 @@ fn help_has_examples_and_shells_have_completions() {
         assert!(folder.prints(&["completions", shell]).contains("date-order"), "{shell}");
     }
 }
+
+#[test]
+fn inspect_names_what_a_column_leans_on_unless_the_first_release_is_to_read_it() {
+    let scrambled = (0..5000_u64).map(|row| row * row * 7919 % 1_000_003);
+    let rows = String::from_iter(scrambled.map(|number| format!("{number},{}\n", number + 1)));
+    let folder = Folder::new(&format!("start,end\n{rows}"));
+    let references = |file| {
+        let report: serde_json::Value =
+            folder.prints(&["inspect", file, "--json"]).parse().unwrap();
+        [0, 1].map(|leaf| report["leaves"][leaf]["leans_on"].to_string()).concat()
+    };
+    let latest = references("a.bfo");
+    assert!([r#"[]["start"]"#, r#"["end"][]"#].contains(&latest.as_str()), "{latest}");
+    folder.prints(&["convert", "a.csv", "first.bfo", "--compatibility", "1"]);
+    assert_eq!(references("first.bfo"), "[][]");
+}
