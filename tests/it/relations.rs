@@ -180,7 +180,9 @@ fn files_are_joined_whether_or_not_their_relations_agree() {
     };
     for second_is_related in [true, false] {
         let parts = concat_files(&[encode(true), encode(second_is_related)]).unwrap().unwrap();
-        let file = FileReader::from_bytes(parts.concat().into(), ReaderOptions::default()).unwrap();
+        let file =
+            FileReader::from_bytes(bytes::Bytes::from(parts.concat()), ReaderOptions::default())
+                .unwrap();
         assert!(has_relation(&file));
         assert_reads(&file, Query::new(), &[related.clone(), related.clone()], "");
     }

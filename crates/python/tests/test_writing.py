@@ -115,8 +115,8 @@ def test_the_first_release_is_written_for_on_request(path):
     bifolio.write(table, path, compatibility="1")
     assert path.stat().st_size > 1.5 * latest
     assert bifolio.open(path).read() == table
-    with pytest.raises(bifolio.InvalidInputError, match="0.9"):
-        bifolio.write(table, path, compatibility="0.9")
+    with pytest.raises(bifolio.InvalidInputError, match="zero"):
+        bifolio.write(table, path, compatibility="zero")
 
 
 def test_a_store_writes_for_the_first_release_on_request(tmp_path):
