@@ -1,7 +1,7 @@
 //! Joining files from a later release, which may hold what this one would lose.
 
 use bifolio::ErrorKind::{Corrupt, Unsupported};
-use bifolio::{Query, Result, WriterOptions, concat_files};
+use bifolio::{Encoding, Query, Result, WriterOptions, concat_files};
 use bytes::Bytes;
 
 use crate::forge::proto::{Fields, integer, nested};
@@ -55,7 +55,7 @@ fn a_field_that_readers_skip_is_not_dropped() {
     let messages = [
         ("Column", COLUMN, 4),
         ("Field", FIELD, 8),
-        ("Leaf", LEAF, 3),
+        ("Leaf", LEAF, 4),
         ("Page", PAGE, 10),
         ("Statistics", STATISTICS, 5),
     ];
@@ -81,7 +81,7 @@ fn a_known_field_may_be_stored_with_its_default_value() {
 
 #[test]
 fn an_unknown_encoding_or_type_is_refused() {
-    for number in [10, 63] {
+    for number in [Encoding::ALL.len(), 63] {
         let file = sample_with(LEAF, &integer(1, 1 << number), &[]);
         let cause = format!("encoding {number} needs a newer release");
         assert_fails(open(file.clone()).read(Query::new()), Unsupported, &[&cause]);
