@@ -44,8 +44,8 @@ fn types_are_united_and_nulls_take_any() {
     let views = column(Arc::new(StringViewArray::from(vec!["b"])));
     folder([text(), views]).table(&BOTH).is("LargeUtf8", "x\na\nb\n");
     let missing = || column(Arc::new(Float64Array::from(vec![None])));
-    folder([text(), missing()]).table(&BOTH).is("Utf8", "x\na\n\n");
-    folder([missing(), text()]).table(&BOTH).is("Utf8", "x\n\na\n");
+    folder([text(), missing()]).table(&BOTH).is("Utf8", "x\na\n\"\"\n");
+    folder([missing(), text()]).table(&BOTH).is("Utf8", "x\n\"\"\na\n");
 }
 
 #[test]
