@@ -96,13 +96,15 @@ impl Storage for Local {
     }
 
     fn list(&self, folder: &str, after: &str) -> Result<Vec<Object>> {
+        // A folder in place of the last slot or manifest must not pass for the end.
+        let lists_folders = folder == LOG || folder == MANIFESTS;
         self.at(folder, |folder| {
             let mut objects = Vec::new();
             for entry in unless_absent(folder.read_dir())?.into_iter().flatten() {
                 let entry = entry?;
                 if let Some(name) = entry.file_name().to_str().filter(|&name| name > after)
                     && let Some(metadata) = unless_absent(entry.metadata())?
-                    && !metadata.is_dir()
+                    && (lists_folders || !metadata.is_dir())
                 {
                     let modified = metadata.modified()?;
                     objects.push(Object { name: name.into(), size: metadata.len(), modified });
