@@ -65,9 +65,9 @@ def outcomes(folder, call, spare=32):
     "call",
     [
         "bifolio.open('many.bfo').read()",
-        "bifolio.open('many.bfo').read(strings='dictionary')",
         "list(bifolio.open('many.bfo').scan(batch_size=30))",
         "bifolio.open('value.bfo').read()",
+        "bifolio.open('value.bfo').read(strings='dictionary')",
         "bifolio.open('value.bfo').take([1, 0])",
         "bifolio.open('numbers.bfo').take(indices)",
         "bifolio.open('sparse.bfo', mmap=True)",
