@@ -16,4 +16,4 @@ pub use location::Location;
 #[cfg(feature = "object-store")]
 pub use remote::RemoteOptions;
 pub use requests::Requests;
-pub use source::{IoStats, Reading, Source, Tuning};
+pub use source::{IoStats, Source, Tuning};

@@ -17,7 +17,7 @@ use super::remote::{Access, Download};
 use super::{Location, local};
 use crate::error::ensure;
 use crate::pool::JobQueue;
-use crate::{Error, Result, check_interrupt, kernel, memory};
+use crate::{Error, Result, check_interrupt, kernel};
 
 /// Enough for the metadata of most files, and no slower to read than less.
 const LOCAL_TAIL: u64 = 16 << 10;
@@ -178,7 +178,7 @@ impl Source {
         if let Medium::Remote(download) = &self.medium {
             // The client gathers the body, and the scheduler may join it with others.
             let admitted =
-                self.admit(&range).and_then(|span| memory::ensure_available(span.len(), 2));
+                self.admit(&range).and_then(|span| crate::memory::ensure_available(span.len(), 2));
             return match admitted {
                 Ok(()) => download.start(range),
                 Err(error) => std::future::ready(Err(error)).boxed(),

@@ -12,7 +12,7 @@ use object_store::{GetOptions, GetRange, GetResult, ObjectMeta, ObjectStoreExt};
 use tokio::sync::Semaphore;
 
 use super::{Object, Store, replaced, spawn};
-use crate::io::{Reading, Tuning};
+use crate::io::source::{Reading, Tuning};
 use crate::{Error, ErrorKind, Result};
 
 /// For the failures that no HTTP client retries.

@@ -181,7 +181,7 @@ impl<'a> Walk<'a> {
     }
 
     fn relation(&mut self, file: &[u8], relation: &Fields, leaf: &Fields) {
-        let form = ["map", "sum", "product"][relation.value(1) as usize];
+        let form = ["map", "sum", "product"][relation.value(1)];
         self.note(format!("a {form} of {}", relation.all(2).count()));
         for term in relation.all(2).map(|term| Fields::of(file, term)) {
             self.note_if(term.value(2) > 0, &format!("a {form} of floats"));
