@@ -122,7 +122,10 @@ impl Source {
         match &self.medium {
             Medium::File(_) | Medium::Memory(_) => None,
             #[cfg(feature = "object-store")]
-            Medium::Remote(download) => Some(download.tuning()),
+            Medium::Remote(download) => {
+                let options = download.options();
+                Some(Tuning { merge_gap: options.merge_gap, request_bytes: options.request_bytes })
+            }
         }
     }
 

@@ -8,23 +8,16 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures::TryStreamExt;
+use futures::future::BoxFuture;
 use object_store::{GetOptions, GetRange, GetResult, ObjectMeta, ObjectStoreExt};
 use tokio::sync::Semaphore;
 
-use super::{Object, Store, replaced, spawn};
-use crate::io::source::{Reading, Tuning};
+use super::range_ignored::RangeIgnored;
+use super::{Object, RemoteOptions, Store, replaced, spawn};
 use crate::{Error, ErrorKind, Result};
 
 /// For the failures that no HTTP client retries.
 const ATTEMPTS: u32 = 3;
-
-/// Marks a reply that was cut out of the whole object, which the server sent in place of a range.
-#[derive(Clone)]
-#[cfg_attr(not(feature = "_client"), allow(dead_code))]
-pub struct RangeIgnored {
-    /// All of the object, if it had to be read to learn its length.
-    pub whole: Option<Bytes>,
-}
 
 /// How an object that has been opened is read.
 pub enum Access {
@@ -57,12 +50,11 @@ impl Download {
         self.0.version.size
     }
 
-    pub fn tuning(&self) -> Tuning {
-        let options = &self.0.object.options;
-        Tuning { merge_gap: options.merge_gap, request_bytes: options.request_bytes }
+    pub fn options(&self) -> &RemoteOptions {
+        &self.0.object.options
     }
 
-    pub fn start(&self, range: Range<u64>) -> Reading {
+    pub fn start(&self, range: Range<u64>) -> BoxFuture<'static, Result<Bytes>> {
         let opened = self.0.clone();
         spawn(async move {
             let Opened { object, version, permits } = &*opened;

@@ -4,6 +4,7 @@
 mod client;
 mod download;
 mod options;
+mod range_ignored;
 mod secrets;
 mod stall;
 mod upload;

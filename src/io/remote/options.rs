@@ -7,8 +7,8 @@ use std::time::Duration;
 #[must_use]
 pub struct RemoteOptions {
     pub(super) tail_bytes: u64,
-    pub(super) merge_gap: u64,
-    pub(super) request_bytes: u64,
+    pub(crate) merge_gap: u64,
+    pub(crate) request_bytes: u64,
     pub(super) reads_in_flight: usize,
     pub(super) part_bytes: usize,
     pub(super) timeout: Duration,

@@ -10,7 +10,7 @@ use http_body_util::{BodyExt, StreamBody};
 use object_store::GetRange;
 use object_store::client::{HttpError, HttpErrorKind, HttpRequest, HttpResponse, HttpResponseBody};
 
-use crate::io::remote::download::RangeIgnored;
+use crate::io::remote::range_ignored::RangeIgnored;
 
 pub fn requested(request: &HttpRequest) -> Option<GetRange> {
     let header = request.headers().get(RANGE).filter(|_| request.method() == Method::GET)?;
