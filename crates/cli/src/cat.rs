@@ -7,7 +7,7 @@ use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use bifolio::{Filter, Query};
 
-use crate::Storage;
+use crate::arguments::Storage;
 use crate::output::Printer;
 pub use crate::output::TABLE_ROWS;
 

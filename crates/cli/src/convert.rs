@@ -5,7 +5,7 @@ use arrow_array::RecordBatch;
 use arrow_schema::Fields;
 use bifolio::{Compatibility, Profile, WriterOptions};
 
-use crate::Storage;
+use crate::arguments::Storage;
 use crate::display::{count, size, tell};
 use crate::exit::Status;
 use crate::format::{self, Compression, Format};

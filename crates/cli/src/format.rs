@@ -4,6 +4,8 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 
+use crate::arguments::is_url;
+
 /// How many bytes tell a format.
 pub const MAGIC_LEN: usize = 6;
 
@@ -30,7 +32,7 @@ pub enum Compression {
 
 /// What the endings of a path or a URL stand for, as in `trips.csv.gz`.
 pub fn by_name(name: &str) -> (Option<Format>, Option<Compression>) {
-    let name = if crate::is_url(name) { name.split('?').next().unwrap_or(name) } else { name };
+    let name = if is_url(name) { name.split('?').next().unwrap_or(name) } else { name };
     let name = name.to_ascii_lowercase();
     let (name, compression) = match name.rsplit_once('.') {
         Some((stem, "gz" | "gzip")) => (stem, Some(Compression::Gzip)),

@@ -7,7 +7,7 @@ use arrow_schema::SchemaRef;
 use bifolio::{FileReader, LeafLayout};
 use serde_json::json;
 
-use crate::Storage;
+use crate::arguments::Storage;
 use crate::display::{count, size, table};
 use crate::output::escaped_on_terminal;
 

@@ -1,6 +1,7 @@
 //! The `bifolio` command.
 #![forbid(unsafe_code)]
 
+mod arguments;
 mod cat;
 mod convert;
 mod display;
@@ -19,8 +20,9 @@ mod verify;
 use std::io::Write;
 use std::process::ExitCode;
 
-use bifolio::{FileReader, Location, ReaderOptions};
-use clap::{Args, CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::arguments::Storage;
 
 /// Decoding is quick next to the first touch of fresh memory, so freed memory has to be reused.
 #[global_allocator]
@@ -62,40 +64,6 @@ enum Command {
     Completions {
         shell: clap_complete::Shell,
     },
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Storage")]
-struct Storage {
-    /// A setting for the object store, such as aws_region=eu-west-1. Keep secrets in its environment
-    /// variables, where other users can't see them
-    #[arg(long = "storage-option", global = true, value_name = "KEY=VALUE", value_parser = key_value)]
-    options: Vec<(String, String)>,
-    /// The most that one row may decode to
-    #[arg(long, global = true, value_name = "BYTES", default_value_t = 1 << 30)]
-    max_value_bytes: usize,
-}
-
-fn key_value(text: &str) -> Result<(String, String), &'static str> {
-    text.split_once('=').map(|(key, value)| (key.into(), value.into())).ok_or("expected KEY=VALUE")
-}
-
-impl Storage {
-    fn locate(&self, file: &str) -> bifolio::Result<Location> {
-        Location::parse(file, if is_url(file) { &self.options } else { &[] })
-    }
-
-    fn reading(&self) -> ReaderOptions {
-        ReaderOptions::default().max_value_bytes(self.max_value_bytes)
-    }
-
-    fn open(&self, file: &str) -> bifolio::Result<FileReader> {
-        FileReader::open(self.locate(file)?, self.reading())
-    }
-}
-
-fn is_url(file: &str) -> bool {
-    file.contains("://")
 }
 
 fn print_completions(shell: clap_complete::Shell) -> anyhow::Result<()> {

@@ -1,6 +1,6 @@
 //! `bifolio verify`.
 
-use crate::Storage;
+use crate::arguments::Storage;
 use crate::display::say;
 use crate::exit::Status;
 

@@ -7,7 +7,7 @@ use arrow_array::{Array, RecordBatch};
 use arrow_schema::{DataType, Field, FieldRef, Fields, Schema, SchemaRef};
 use bifolio::schema::{Conformer, unite, widen};
 
-use super::{Part, blame};
+use super::part::{Part, blame};
 use crate::exit::Status;
 
 /// Columns are matched by name, and are null in the rows of an input that lacks them.

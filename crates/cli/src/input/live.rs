@@ -9,10 +9,11 @@ use anyhow::{Context, Result};
 use arrow_array::RecordBatch;
 use arrow_schema::{Fields, Schema};
 
+use super::part::{Batches, blame};
 use super::source::{Bytes, Pipe};
 use super::text::{Block, Blocks};
 use super::typing::{Ledger, Misfit, Shape};
-use super::{Batches, TextOptions, blame, typed};
+use super::{TextOptions, typed};
 use crate::display::Notes;
 use crate::format::Format;
 

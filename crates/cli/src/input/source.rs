@@ -8,10 +8,12 @@ use bifolio::{FileReader, Location};
 use indicatif::ProgressBar;
 use tempfile::NamedTempFile;
 
+use super::part::blame;
+use crate::arguments::Storage;
 use crate::display::progress;
 use crate::exit::Status;
 use crate::format::{self, Compression, Format, MAGIC_LEN};
-use crate::{Storage, remote};
+use crate::remote;
 
 pub type Bytes = Box<dyn Read + Send>;
 
@@ -93,7 +95,7 @@ impl Pipe {
             let format = if from.is_some() { from } else { Format::by_content(&start)?.or(named) };
             anyhow::Ok((format, bytes))
         };
-        let (format, bytes) = open().map_err(|error| super::blame(name, error))?;
+        let (format, bytes) = open().map_err(|error| blame(name, error))?;
         Ok(Self { name: name.into(), format, bytes, received })
     }
 

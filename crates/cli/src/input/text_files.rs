@@ -8,10 +8,11 @@ use anyhow::{Result, ensure};
 use arrow_schema::{Fields, Schema, SchemaRef};
 use indicatif::ProgressBar;
 
+use super::part::{Part, blame};
 use super::source::{Filling, Source, unpacked};
 use super::text::{Block, Blocks, Parsed, Reading};
 use super::typing::{Clashes, Ledger, Misfit, Notations, Shape};
-use super::{Part, TextOptions, blame, hive};
+use super::{TextOptions, hive};
 use crate::display::Notes;
 use crate::parallel;
 

@@ -10,10 +10,10 @@ use arrow_ipc::reader::{FileReader, StreamReader};
 use bifolio::Query;
 use indicatif::ProgressBar;
 
-use super::Rows;
 use super::parquet::ParquetFile;
+use super::part::Rows;
 use super::source::Source;
-use crate::Storage;
+use crate::arguments::Storage;
 use crate::format::Format;
 
 /// Moves `bar` on by the source's size as the rows are taken.

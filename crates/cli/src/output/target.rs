@@ -10,9 +10,10 @@ use bifolio::{AtomicWriter, Location};
 
 use super::print::escaped_on_terminal;
 use super::{Batches, Writing};
+use crate::arguments::Storage;
 use crate::exit::Status;
 use crate::format::Compression;
-use crate::{Storage, remote};
+use crate::remote;
 
 pub struct Target {
     pub name: String,

@@ -16,7 +16,7 @@ use futures::StreamExt;
 use tokio::runtime::Runtime;
 
 use super::Sql;
-use crate::Storage;
+use crate::arguments::Storage;
 use crate::display::count;
 use crate::exit::Status;
 

@@ -6,7 +6,7 @@ use anyhow::Result;
 use bifolio_store::{Config, Definition, Partitions, Trigger};
 
 use super::Sql;
-use crate::Storage;
+use crate::arguments::Storage;
 use crate::exit::Status;
 
 pub enum Engine {}

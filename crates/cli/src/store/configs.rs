@@ -4,8 +4,8 @@ use anyhow::Result;
 use bifolio_store::{Config, Term};
 
 use super::partitions::{Chosen, literals, ranges};
+use crate::arguments::key_value;
 use crate::exit::Status;
-use crate::key_value;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Config")]

@@ -11,7 +11,7 @@ use bifolio::{Compatibility, Profile};
 use bifolio_store::{Partitions, Receipt, ReplaceOptions, StagedFiles, Store, StoreOptions};
 
 use super::partitions::{Asker, Chosen, parse_time};
-use crate::Storage;
+use crate::arguments::Storage;
 use crate::display::{count, tell};
 use crate::format::Format;
 use crate::input::{Batches, Inputs, Opened, Part, TextOptions, live_batches};

@@ -7,7 +7,7 @@ use bifolio_store::{Definition, Rollout, Trigger, shadow_of};
 
 use super::configs::ConfigFlags;
 use super::partitions::{Asker, Chosen, Columns, parse_time};
-use crate::Storage;
+use crate::arguments::Storage;
 use crate::display::{count, say, tell};
 use crate::exit::Status;
 use crate::sql::Engine;

@@ -14,7 +14,7 @@ use anyhow::Result;
 use bifolio::Filter;
 use bifolio_store::{Store, StoreOptions, TableQuery};
 
-use crate::Storage;
+use crate::arguments::Storage;
 use crate::cat::Printing;
 use crate::display::{say, size, table};
 use crate::exit::Status;

@@ -8,8 +8,8 @@ use std::time::SystemTime;
 use anyhow::Result;
 use bifolio_store::{PartitionColumn, PartitionValue, Partitions, Trigger};
 
+use crate::arguments::key_value;
 use crate::exit::Status;
-use crate::key_value;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Partition columns")]

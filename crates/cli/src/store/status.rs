@@ -4,7 +4,7 @@ use anyhow::Result;
 use bifolio_store::{Availability, Hole, Job, JobStatus, Table};
 
 use super::partitions::{describe, show_time};
-use crate::Storage;
+use crate::arguments::Storage;
 use crate::display::{count, say};
 
 const MOST_CELLS: u64 = 60;

@@ -5,7 +5,7 @@ use bifolio_store::{Defaults, StoreOptions, TableOptions};
 
 use super::configs::ConfigFlags;
 use super::partitions::{Columns, describe};
-use crate::Storage;
+use crate::arguments::Storage;
 use crate::display::say;
 
 /// Create a table with partition columns, or change which of those are required

@@ -7,7 +7,7 @@ use anyhow::{Result, bail, ensure};
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{DecoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
-use super::BLOCK_BYTES;
+use super::block::BLOCK_BYTES;
 
 pub struct Decoder {
     input: BufReader<Box<dyn Read>>,

@@ -9,17 +9,21 @@ use std::io::Write;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
+use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use parquet::arrow::{ArrowSchemaConverter, add_encoded_arrow_schema_to_metadata};
 use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 
 use self::draft::Draft;
-use super::Batches;
 use crate::format::PARQUET_WRITER;
 use crate::leaves;
 
-pub fn write(out: impl Write + Send, schema: SchemaRef, batches: impl Batches) -> Result<()> {
+pub fn write(
+    out: impl Write + Send,
+    schema: SchemaRef,
+    batches: impl Iterator<Item = Result<RecordBatch>>,
+) -> Result<()> {
     let schema = types::portable_schema(&schema)?;
     let columns = ArrowSchemaConverter::new().convert(&schema)?;
     let writer = format!("{PARQUET_WRITER} version {}", env!("CARGO_PKG_VERSION"));

@@ -8,7 +8,7 @@ use indexmap::IndexSet;
 use super::syntax::{Records, Row, Syntax};
 use super::titles::{Titles, Top, looks_like_data, value_of};
 use crate::input::options::CsvOptions;
-use crate::input::text::count_lines;
+use crate::input::text::cut::{count_lines, length_of_lines};
 
 const SAMPLE_LINES: usize = 200;
 /// In a tie the first wins, as it is the least likely to be there by chance.
@@ -35,12 +35,6 @@ pub struct Header {
     /// The bytes before the first row of data.
     pub len: usize,
     pub notes: Vec<String>,
-}
-
-/// The bytes in the first `lines` lines.
-pub fn length_of_lines(text: &str, lines: usize) -> usize {
-    let line_end = if text.contains('\n') { '\n' } else { '\r' };
-    text.split_inclusive(line_end).take(lines).map(str::len).sum()
 }
 
 impl Header {

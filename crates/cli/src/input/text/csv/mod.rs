@@ -6,5 +6,5 @@ mod syntax;
 mod table;
 mod titles;
 
-pub use header::{Dialect, Header, length_of_lines};
+pub use header::{Dialect, Header};
 pub use table::Table;

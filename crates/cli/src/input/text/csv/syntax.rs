@@ -8,7 +8,7 @@ use csv_core::{ReadRecordResult, ReaderBuilder};
 use memchr::{memchr, memrchr};
 
 use super::escapes;
-use crate::input::text::blocks::Cut;
+use crate::input::text::cut::Cut;
 
 const UNCLOSED: &str = "a quote isn't closed";
 const STRAY: &str = "a cell goes on after its closing quote";

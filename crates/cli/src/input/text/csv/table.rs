@@ -9,7 +9,8 @@ use arrow_schema::{FieldRef, Fields};
 
 use super::header::{Dialect, Quoting};
 use super::syntax::{Records, Row};
-use crate::input::text::{Block, count_lines};
+use crate::input::text::Block;
+use crate::input::text::cut::count_lines;
 use crate::input::typing::{
     Cell, Cells, Notation, Notations, Shape, Spelling, Style, Tally, build,
 };

@@ -3,7 +3,7 @@
 use jiter::JiterErrorType::JsonError;
 use jiter::JsonErrorType::*;
 
-use crate::input::text::blocks::Cut;
+use crate::input::text::cut::Cut;
 
 /// Every column has a slot for each row of a block, however few rows have its key.
 const MOST_ROWS: usize = 8192;

@@ -1,13 +1,14 @@
 //! Cuts a stream of text into blocks of whole rows.
 
 use std::io::Read;
-use std::ops::Range;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::block::{BLOCK_BYTES, Block, Reading};
+use super::cut::{count_lines, length_of_lines};
 use super::decode::Decoder;
-use super::{BLOCK_BYTES, Block, Reading, count_lines, csv, json};
+use super::{csv, json};
 use crate::display::Notes;
 use crate::format::Format;
 use crate::input::TextOptions;
@@ -66,7 +67,7 @@ impl Pending {
         self.read_until(|text| {
             count_lines(text.trim_start().as_bytes()) > skipped.saturating_add(1)
         })?;
-        self.take(csv::length_of_lines(&self.text, skipped as usize));
+        self.take(length_of_lines(&self.text, skipped as usize));
         let usual = if format == Some(Format::Tsv) { b'\t' } else { b',' };
         let is_all = self.decoder.has_ended;
         let header = csv::Header::find(&self.text, self.first_line, is_all, usual, &options.csv)?;
@@ -140,13 +141,4 @@ impl Iterator for Blocks {
     fn next(&mut self) -> Option<Self::Item> {
         self.next_block().transpose()
     }
-}
-
-/// The whole rows at the start of a text.
-#[derive(Default)]
-pub struct Cut {
-    pub len: usize,
-    pub objects: Vec<Range<usize>>,
-    /// What is wrong after them, and at which offset.
-    pub fault: Option<(usize, String)>,
 }

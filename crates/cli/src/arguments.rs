@@ -1,0 +1,37 @@
+//! The flags and the forms of argument that the commands have in common.
+
+use bifolio::{FileReader, Location, ReaderOptions};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Storage")]
+pub struct Storage {
+    /// A setting for the object store, such as aws_region=eu-west-1. Keep secrets in its environment
+    /// variables, where other users can't see them
+    #[arg(long = "storage-option", global = true, value_name = "KEY=VALUE", value_parser = key_value)]
+    pub options: Vec<(String, String)>,
+    /// The most that one row may decode to
+    #[arg(long, global = true, value_name = "BYTES", default_value_t = 1 << 30)]
+    max_value_bytes: usize,
+}
+
+pub fn key_value(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(key, value)| (key.into(), value.into())).ok_or("expected KEY=VALUE")
+}
+
+impl Storage {
+    pub fn locate(&self, file: &str) -> bifolio::Result<Location> {
+        Location::parse(file, if is_url(file) { &self.options } else { &[] })
+    }
+
+    pub fn reading(&self) -> ReaderOptions {
+        ReaderOptions::default().max_value_bytes(self.max_value_bytes)
+    }
+
+    pub fn open(&self, file: &str) -> bifolio::Result<FileReader> {
+        FileReader::open(self.locate(file)?, self.reading())
+    }
+}
+
+pub fn is_url(file: &str) -> bool {
+    file.contains("://")
+}
