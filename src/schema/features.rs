@@ -27,7 +27,7 @@ pub fn unite(first: &Schema, second: &Schema, united: &mut Schema) -> Result<()>
         let has_type =
             |side: &Schema| side.field_with_name(name).is_ok_and(|it| is_like(it, field));
         let is_true = |side: &Schema, feature: &Object, rival: &Object| {
-            feature.has(name) && covers(&feature.get(name), &rival.get(name)) && has_type(side)
+            feature.has(name) && subsumes(&feature.get(name), &rival.get(name)) && has_type(side)
         };
         if is_true(first, &own, &other) {
             continue;
@@ -74,13 +74,13 @@ fn has_meaning(feature: &Value) -> bool {
 }
 
 /// Whether the values of `other` mean the same under `feature`.
-fn covers(feature: &Value, other: &Value) -> bool {
+fn subsumes(feature: &Value, other: &Value) -> bool {
     if other.is_null() || other["dtype"] == "null" || !(has_meaning(feature) || has_meaning(other))
     {
         return true;
     }
     if let (Some(item), Some(other_item)) = (item_of(feature), item_of(other)) {
-        return covers(item, other_item);
+        return subsumes(item, other_item);
     }
     match (kind_of(feature), kind_of(other), other) {
         (Some("ClassLabel"), Some("ClassLabel"), _) => {
@@ -93,7 +93,7 @@ fn covers(feature: &Value, other: &Value) -> bool {
             kind == other_kind && options.iter().all(agrees)
         }
         (None, None, Value::Object(fields)) => {
-            fields.iter().all(|(name, field)| covers(&feature[name], field))
+            fields.iter().all(|(name, field)| subsumes(&feature[name], field))
         }
         _ => false,
     }

@@ -16,14 +16,14 @@ pub fn exists(location: &Location) -> Result<bool> {
     }
 }
 
-/// The pieces come from the network's runtime one by one, so that they are written on this thread.
+/// The body's frames come from the network's runtime one by one, so that they are written on this thread.
 pub fn download(location: &Location, out: &mut impl Write) -> Result<()> {
     let reply = location.request(|store, path| async move { store.get(&path).await });
     let mut body = block_on(reply)?.into_stream();
     loop {
         let next = |_, _| async move { Ok((body.next().await.transpose()?, body)) };
-        let (Some(piece), rest) = block_on(location.request(next))? else { return Ok(()) };
-        out.write_all(&piece)?;
+        let (Some(frame), rest) = block_on(location.request(next))? else { return Ok(()) };
+        out.write_all(&frame)?;
         body = rest;
     }
 }

@@ -17,7 +17,7 @@ use crate::interrupt::yield_to_python;
 pub type Any<'a, 'py> = Option<&'a Bound<'py, PyAny>>;
 
 /// Makes the failure of a conversion one of our errors, which names the argument.
-pub fn blame(py: Python, name: &str, error: PyErr) -> PyErr {
+pub fn argument_error(py: Python, name: &str, error: PyErr) -> PyErr {
     let message = format!("{name}: {}", error.value(py));
     if error.is_instance_of::<PyTypeError>(py) {
         wrong_type(message)
@@ -34,7 +34,7 @@ pub fn required<'a, 'py, T: FromPyObject<'a, 'py>>(
     name: &str,
     value: &'a Bound<'py, PyAny>,
 ) -> PyResult<T> {
-    value.extract::<T>().map_err(|error| blame(value.py(), name, error.into()))
+    value.extract::<T>().map_err(|error| argument_error(value.py(), name, error.into()))
 }
 
 pub fn optional<'a, 'py, T: FromPyObject<'a, 'py>>(
@@ -49,7 +49,7 @@ pub fn items<'py>(name: &str, list: &Bound<'py, PyAny>) -> PyResult<Bound<'py, P
     if list.is_instance_of::<PyString>() {
         return Err(wrong_type(format!("{name} must be a list, such as [{list:?}]")));
     }
-    list.try_iter().map_err(|error| blame(list.py(), name, error))
+    list.try_iter().map_err(|error| argument_error(list.py(), name, error))
 }
 
 /// The keys and values of a dict or any other mapping.

@@ -99,8 +99,8 @@ impl StoreOptions {
             .memory_budget(self.memory_budget / 8)
     }
 
-    /// For the pieces in the log. The rows of a group bound what the writer holds, so a tight budget would
-    /// only cut its tasks short. Pieces with relations of their own couldn't be joined by copying.
+    /// For the fragments in the log. The rows of a group bound what the writer holds, so a tight budget
+    /// would only cut its tasks short. Fragments with relations of their own couldn't be joined by copying.
     pub(crate) fn log_writing(&self) -> WriterOptions {
         self.writing().memory_budget(self.memory_budget).relations(false)
     }

@@ -114,8 +114,8 @@ async fn copy(object: &Object, version: &ObjectMeta) -> Result<File, Failure> {
     let mut file = temporary_file()?;
     let mut body = get(object, GetRange::Offset(0), Some(version)).await?.into_stream();
     let failure = |error| Failure::of_body(object, version, error);
-    while let Some(piece) = object.request(body.try_next()).await.map_err(failure)? {
-        file.write_all(&piece)?;
+    while let Some(frame) = object.request(body.try_next()).await.map_err(failure)? {
+        file.write_all(&frame)?;
     }
     check_len(file.metadata()?.len(), version.size)?;
     Ok(file)

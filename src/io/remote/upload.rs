@@ -130,8 +130,8 @@ impl Upload {
             }
             let mut hash = XxHash3_64::new();
             let mut body = found.into_stream();
-            while let Some(piece) = body.try_next().await? {
-                hash.write(&piece);
+            while let Some(frame) = body.try_next().await? {
+                hash.write(&frame);
             }
             Ok(hash.finish() == sent_hash)
         };

@@ -7,7 +7,7 @@ use arrow_array::{Array, RecordBatch};
 use arrow_schema::{DataType, Field, FieldRef, Fields, Schema, SchemaRef};
 use bifolio::schema::{Conformer, unite, widen};
 
-use super::part::{Part, blame};
+use super::part::{Part, in_input};
 use crate::exit::Status;
 
 /// Columns are matched by name, and are null in the rows of an input that lacks them.
@@ -27,7 +27,7 @@ pub fn join(
     let conformed = widened.map(move |(name, batch)| {
         batch
             .and_then(|batch| conformer.conform(&batch).map_err(bad_input))
-            .map_err(|error| blame(name, error))
+            .map_err(|error| in_input(name, error))
     });
     Ok((schema, conformed))
 }
@@ -52,7 +52,7 @@ fn unite_parts(parts: &mut [Part]) -> Result<Schema> {
             }
         }
         united =
-            unite(&united, &part.schema).map_err(|error| blame(part.name, bad_input(error)))?;
+            unite(&united, &part.schema).map_err(|error| in_input(part.name, bad_input(error)))?;
     }
     Ok(united)
 }

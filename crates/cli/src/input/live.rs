@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use arrow_array::RecordBatch;
 use arrow_schema::{Fields, Schema};
 
-use super::part::{Batches, blame};
+use super::part::{Batches, in_input};
 use super::source::{Bytes, Pipe};
 use super::text::{Block, Blocks};
 use super::typing::{Ledger, Misfit, Shape};
@@ -29,7 +29,7 @@ pub fn live_batches(pipe: Pipe, known: Fields, options: &TextOptions) -> Result<
     } else {
         let notes = Notes::default();
         let blocks = Blocks::new(&name, Box::new(Gathering::new(bytes)), format, options, &notes);
-        let blocks = blocks.map_err(|error| blame(&name, error))?;
+        let blocks = blocks.map_err(|error| in_input(&name, error))?;
         let shape = blocks.reading.header();
         // JSON has no header, and a key may first come in any row.
         if shape.width() > 0 {
@@ -43,7 +43,7 @@ pub fn live_batches(pipe: Pipe, known: Fields, options: &TextOptions) -> Result<
         });
         Box::new(batches.filter(|batch| !batch.as_ref().is_ok_and(|batch| batch.num_rows() == 0)))
     };
-    Ok(Box::new(batches.map(move |batch| batch.map_err(|error| blame(&name, error)))))
+    Ok(Box::new(batches.map(move |batch| batch.map_err(|error| in_input(&name, error)))))
 }
 
 struct LiveText {
@@ -84,45 +84,45 @@ impl LiveText {
 
 /// Fills a buffer with what arrives soon after its first byte.
 struct Gathering {
-    pieces: Receiver<io::Result<Vec<u8>>>,
-    piece: Cursor<Vec<u8>>,
+    reads: Receiver<io::Result<Vec<u8>>>,
+    unread: Cursor<Vec<u8>>,
     /// It waits until the bytes before it have been handed on.
     failure: Option<io::Error>,
 }
 
 impl Gathering {
     fn new(mut bytes: Bytes) -> Self {
-        let (sender, pieces) = sync_channel(16);
+        let (sender, reads) = sync_channel(16);
         std::thread::spawn(move || {
             let mut buffer = vec![0; 64 << 10];
             loop {
-                let piece = bytes.read(&mut buffer).map(|len| buffer[..len].to_vec());
-                let is_last = !piece.as_ref().is_ok_and(|piece| !piece.is_empty());
-                if sender.send(piece).is_err() || is_last {
+                let read = bytes.read(&mut buffer).map(|len| buffer[..len].to_vec());
+                let is_last = !read.as_ref().is_ok_and(|bytes| !bytes.is_empty());
+                if sender.send(read).is_err() || is_last {
                     return;
                 }
             }
         });
-        Self { pieces, piece: Cursor::default(), failure: None }
+        Self { reads, unread: Cursor::default(), failure: None }
     }
 }
 
 impl Read for Gathering {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let (mut filled, mut deadline) = (self.piece.read(buffer)?, None);
+        let (mut filled, mut deadline) = (self.unread.read(buffer)?, None);
         while filled < buffer.len() && self.failure.is_none() {
             let next = if filled == 0 {
-                self.pieces.recv().ok()
+                self.reads.recv().ok()
             } else {
                 let deadline = *deadline.get_or_insert_with(|| Instant::now() + PATIENCE);
-                self.pieces.recv_timeout(deadline.saturating_duration_since(Instant::now())).ok()
+                self.reads.recv_timeout(deadline.saturating_duration_since(Instant::now())).ok()
             };
             match next {
-                Some(Ok(piece)) => self.piece = Cursor::new(piece),
+                Some(Ok(bytes)) => self.unread = Cursor::new(bytes),
                 Some(Err(error)) => self.failure = Some(error),
                 None => break,
             }
-            filled += self.piece.read(&mut buffer[filled..])?;
+            filled += self.unread.read(&mut buffer[filled..])?;
         }
         self.failure.take_if(|_| filled == 0).map_or(Ok(filled), Err)
     }

@@ -22,7 +22,7 @@ pub use join::join;
 pub use live::live_batches;
 pub use options::TextOptions;
 pub use part::{Batches, Part};
-use part::{Rows, blame};
+use part::{Rows, in_input};
 pub use source::Opened;
 use source::Source;
 use text_files::TextFiles;
@@ -71,7 +71,7 @@ impl<'a> Inputs<'a> {
                 Opened::Pipe(pipe) if is_alone && pipe.format == Some(Format::Arrows) => {
                     let (name, received) = (pipe.name, pipe.received);
                     let rows = typed::one_schema(BufReader::new(pipe.bytes));
-                    let Rows { schema, batches } = rows.map_err(|error| blame(&name, error))?;
+                    let Rows { schema, batches } = rows.map_err(|error| in_input(&name, error))?;
                     return Ok(Input::Flowing {
                         name,
                         schema,
@@ -86,7 +86,7 @@ impl<'a> Inputs<'a> {
                 return Ok(Input::Text(source));
             }
             let rows = typed::read(&source, storage, &ProgressBar::hidden());
-            let schema = rows.map_err(|error| blame(&source.name, error))?.schema;
+            let schema = rows.map_err(|error| in_input(&source.name, error))?.schema;
             Ok(Input::Typed(source, schema))
         };
         Ok(Self { inputs: opened.map(input).collect::<Result<_>>()?, options, storage })

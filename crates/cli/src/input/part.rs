@@ -39,7 +39,7 @@ impl<'a> Part<'a> {
     ) -> Self {
         let opened =
             std::iter::once_with(|| open().unwrap_or_else(|e| Box::new([Err(e)].into_iter())));
-        let batches = opened.flatten().map(|batch| batch.map_err(|error| blame(name, error)));
+        let batches = opened.flatten().map(|batch| batch.map_err(|error| in_input(name, error)));
         Self { name, schema, batches: Box::new(batches), absent: Vec::new() }
     }
 
@@ -49,7 +49,7 @@ impl<'a> Part<'a> {
 }
 
 /// Puts an input's name before what is wrong with it, unless that is there.
-pub fn blame(name: &str, error: anyhow::Error) -> anyhow::Error {
+pub fn in_input(name: &str, error: anyhow::Error) -> anyhow::Error {
     let error = Status::BadInput.by_default(error);
     if error.to_string().starts_with(&format!("{name}: ")) {
         error

@@ -8,7 +8,7 @@ use bifolio::{FileReader, Location};
 use indicatif::ProgressBar;
 use tempfile::NamedTempFile;
 
-use super::part::blame;
+use super::part::in_input;
 use crate::arguments::Storage;
 use crate::display::progress;
 use crate::exit::Status;
@@ -95,7 +95,7 @@ impl Pipe {
             let format = if from.is_some() { from } else { Format::by_content(&start)?.or(named) };
             anyhow::Ok((format, bytes))
         };
-        let (format, bytes) = open().map_err(|error| blame(name, error))?;
+        let (format, bytes) = open().map_err(|error| in_input(name, error))?;
         Ok(Self { name: name.into(), format, bytes, received })
     }
 

@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use arrow_schema::{Fields, Schema, SchemaRef};
 use indicatif::ProgressBar;
 
-use super::part::{Part, blame};
+use super::part::{Part, in_input};
 use super::source::{Filling, Source, unpacked};
 use super::text::{Block, Blocks, Parsed, Reading};
 use super::typing::{Clashes, Ledger, Misfit, Notations, Shape};
@@ -74,7 +74,7 @@ impl<'a> TextFiles<'a> {
             Ok((reading, shape))
         };
         let surveys =
-            self.sources.iter().map(|source| survey(source).map_err(|e| blame(&source.name, e)));
+            self.sources.iter().map(|source| survey(source).map_err(|e| in_input(&source.name, e)));
         let readings;
         (readings, self.shapes) = surveys.collect::<Result<(Vec<_>, Vec<_>)>>()?;
         Ok(readings)
@@ -84,11 +84,11 @@ impl<'a> TextFiles<'a> {
         let Some(first) = readings.first() else { return Ok(()) };
         let mut all = Shape::Object(Default::default());
         for (reading, shape) in readings.iter().zip(&mut self.shapes) {
-            reading.settle(shape, known).map_err(|error| blame(&reading.name, error))?;
+            reading.settle(shape, known).map_err(|error| in_input(&reading.name, error))?;
             all.merge(shape.clone());
         }
         if all.width() == 0 {
-            return Err(blame(&first.name, anyhow::anyhow!("it is empty, or has no columns")));
+            return Err(in_input(&first.name, anyhow::anyhow!("it is empty, or has no columns")));
         }
         let is_in_folder = |name: &str| {
             let mut folders = self.sources.iter().map(|source| hive::folders(&source.name));
@@ -130,7 +130,7 @@ impl<'a> TextFiles<'a> {
             return Ok(());
         }
         for (source, shape) in self.sources.iter().zip(&self.shapes) {
-            let with_name = |error| blame(&source.name, error);
+            let with_name = |error| in_input(&source.name, error);
             let blocks = self.blocks(source, &ProgressBar::hidden()).map_err(with_name)?;
             if blocks.reading.is_json() {
                 continue;

@@ -67,9 +67,9 @@ impl Csv {
             return out.extend(text.as_bytes());
         }
         out.push(b'"');
-        for piece in text.split_inclusive('"') {
-            out.extend(piece.as_bytes());
-            out.extend(piece.ends_with('"').then_some(b'"'));
+        for segment in text.split_inclusive('"') {
+            out.extend(segment.as_bytes());
+            out.extend(segment.ends_with('"').then_some(b'"'));
         }
         out.push(b'"');
     }
@@ -78,13 +78,14 @@ impl Csv {
 /// With an apostrophe before what a spreadsheet would take for a formula. One that expects another
 /// delimiter ignores our quotes, so a cell may also start after any delimiter or line end in the text.
 fn defused(text: &str, delimiter: u8) -> String {
-    let is_formula = |piece: &str| {
-        let piece =
-            piece.trim_start_matches(|c: char| c.is_whitespace() || c.is_control() || c == '"');
-        piece.starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠'])
+    let is_formula = |segment: &str| {
+        let segment =
+            segment.trim_start_matches(|c: char| c.is_whitespace() || c.is_control() || c == '"');
+        segment.starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠'])
     };
-    let pieces = text.split_inclusive(|c| ";\t\n\r".contains(c) || (c == ',' && delimiter != b','));
-    pieces.flat_map(|piece| [if is_formula(piece) { "'" } else { "" }, piece]).collect()
+    let segments =
+        text.split_inclusive(|c| ";\t\n\r".contains(c) || (c == ',' && delimiter != b','));
+    segments.flat_map(|segment| [if is_formula(segment) { "'" } else { "" }, segment]).collect()
 }
 
 /// Nested values are JSON.

@@ -72,9 +72,9 @@ struct Terminal<W>(W);
 impl<W: Write> Write for Terminal<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let mut shown = String::new();
-        for piece in String::from_utf8_lossy(bytes).split_inclusive(['\n', '\t']) {
-            let text = piece.trim_end_matches(['\n', '\t']);
-            shown.extend([&printable(text), &piece[text.len()..]]);
+        for segment in String::from_utf8_lossy(bytes).split_inclusive(['\n', '\t']) {
+            let text = segment.trim_end_matches(['\n', '\t']);
+            shown.extend([&printable(text), &segment[text.len()..]]);
         }
         self.0.write_all(shown.as_bytes()).map(|()| bytes.len())
     }

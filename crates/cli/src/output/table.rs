@@ -47,21 +47,24 @@ pub fn write(
 }
 
 /// It stops formatting at the limit, so a huge value costs no more than a small one.
-fn clipped(value: impl fmt::Display, room: usize) -> String {
-    struct Clip(String, usize);
+fn clipped(value: impl fmt::Display, most_chars: usize) -> String {
+    struct Clip {
+        text: String,
+        chars_left: usize,
+    }
     impl fmt::Write for Clip {
         fn write_str(&mut self, text: &str) -> fmt::Result {
             for c in text.chars() {
-                self.1 = self.1.checked_sub(1).ok_or(fmt::Error)?;
-                self.0.push(c);
+                self.chars_left = self.chars_left.checked_sub(1).ok_or(fmt::Error)?;
+                self.text.push(c);
             }
             Ok(())
         }
     }
-    let mut clip = Clip(String::new(), room);
+    let mut clip = Clip { text: String::new(), chars_left: most_chars };
     if fmt::write(&mut clip, format_args!("{value}")).is_err() {
-        clip.0.pop();
-        clip.0.push('…');
+        clip.text.pop();
+        clip.text.push('…');
     }
-    clip.0
+    clip.text
 }

@@ -128,7 +128,7 @@ impl Materializer {
         .await
     }
 
-    /// Rebuilds some partitions of a table or of a shadow in one commit, whatever its configs pick.
+    /// Rebuilds some partitions of a table or of a shadow in one commit, whatever its configs select.
     pub async fn backfill(
         &self,
         table: &str,

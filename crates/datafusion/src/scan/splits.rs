@@ -1,4 +1,4 @@
-//! Shares the rows of files or of a snapshot out among threads.
+//! Divides the rows of files or of a snapshot among threads.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -66,13 +66,13 @@ pub fn of_files(
     // DataFusion's threads are busy with a split each, and rows are best decoded where they are used.
     let options =
         if count as usize >= threads { options.clone().threads(1) } else { options.clone() };
-    let (share, mut splits, mut before) =
+    let (rows_per_split, mut splits, mut before) =
         (rows.div_ceil(count).max(1), vec![Vec::new(); count as usize], 0);
     for file in matching {
         let mut start = 0;
         while start < file.rows {
-            let len = (file.rows - start).min(share - before % share);
-            splits[(before / share).min(count - 1) as usize]
+            let len = (file.rows - start).min(rows_per_split - before % rows_per_split);
+            splits[(before / rows_per_split).min(count - 1) as usize]
                 .push((file.clone(), start..start + len));
             (start, before) = (start + len, before.saturating_add(len));
         }

@@ -75,7 +75,7 @@ impl fmt::Display for Term {
     }
 }
 
-/// A schedule, and the partitions that it keeps up to date: all of them, unless some are picked.
+/// A schedule, and the partitions that it keeps up to date: all of them, unless some are selected.
 ///
 /// ```
 /// use bifolio_store::{Config, Term};
@@ -109,7 +109,7 @@ impl Config {
         Self(proto::Config { is_full, ..self.0 })
     }
 
-    /// Picks values of a partition column. Picks add up as in [`Partitions`].
+    /// Selects values of a partition column. Selections add up as in [`Partitions`].
     pub fn values(
         mut self,
         column: &str,
@@ -120,7 +120,7 @@ impl Config {
         self
     }
 
-    /// Picks a range with both of its ends. It is empty while the SQL of an end gives null.
+    /// Selects a range with both of its ends. It is empty while the SQL of an end gives null.
     pub fn range(mut self, column: &str, first: Option<Term>, last: Option<Term>) -> Self {
         let terms = [first, last].map(|end| end.map(Term::stored).unwrap_or_default()).to_vec();
         self.0.selectors.push(Selector { column: column.into(), is_range: true, terms });
@@ -142,7 +142,7 @@ impl Config {
         self.0.is_full
     }
 
-    /// All the terms of its picks. An open end of a range is null.
+    /// All the terms of its selections. An open end of a range is null.
     pub fn terms(&self) -> impl Iterator<Item = Term> {
         self.0.selectors.iter().flat_map(|selector| &selector.terms).map(Term::from_stored)
     }
@@ -201,7 +201,7 @@ fn select(partitions: Partitions, selector: &Selector, evaluate: Evaluate) -> Re
     })
 }
 
-/// What each config picks now. Fails if two of them overlap.
+/// What each config selects now. Fails if two of them overlap.
 pub fn regions(
     configs: &[proto::Config],
     layout: &Layout,
@@ -209,9 +209,9 @@ pub fn regions(
 ) -> Result<Vec<Region>> {
     let mut regions: Vec<Region> = Vec::new();
     for proto::Config { name, selectors, .. } in configs {
-        let picked =
+        let selected =
             selectors.iter().try_fold(Partitions::all(), |all, it| select(all, it, evaluate));
-        let region = picked.and_then(|partitions| layout.chosen(&partitions));
+        let region = selected.and_then(|partitions| layout.chosen(&partitions));
         let region = region.map_err(|error| error.within(format!("config {name:?}")))?;
         if let Some(at) = regions.iter().position(|other| other.meets(&region)) {
             let sets =

@@ -42,7 +42,7 @@ struct JobRun {
 
 impl Store {
     /// Starts a run of one job of a snapshot, which counts for its schedule as run at `now`. Fails if what
-    /// the table's configs pick overlaps by now.
+    /// the table's configs select overlaps by now.
     pub fn start_job(
         &self,
         table: &Table,
@@ -58,7 +58,7 @@ impl Store {
         self.start(table, regions[own].clone(), &regions, Some(JobRun { job: job.clone(), now }))
     }
 
-    /// Starts a run of some partitions of a snapshot, whatever its configs pick.
+    /// Starts a run of some partitions of a snapshot, whatever its configs select.
     pub fn start_backfill(&self, table: &Table, partitions: &Partitions) -> Result<Run> {
         revision_of(table.name(), &table.0.stored)?;
         let region = table.0.layout.chosen(partitions).map_err(|it| it.in_table(table.name()))?;

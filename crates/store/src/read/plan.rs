@@ -31,7 +31,7 @@ pub struct Plan {
 pub struct Translation {
     pub query: TableQuery,
     /// The table's schema for all that is read, if that may be a whole map in place of a part of it. Its
-    /// key and value can be picked by the table's names only once it has those.
+    /// key and value can be selected by the table's names only once it has those.
     pub by_way_of: Option<SchemaRef>,
 }
 

@@ -79,7 +79,7 @@ fn an_append_too_large_for_the_log_keeps_its_place_and_is_whole_or_absent() {
 }
 
 #[test]
-fn large_pieces_are_joined_and_small_ones_encoded_again() {
+fn large_fragments_are_joined_and_small_ones_encoded_again() {
     for (rows, is_joined) in [(70_000, true), (500, false)] {
         let (folder, store) = in_folder(StoreOptions::default());
         let sources = [0, 1, 2].map(|seed| batch([("n", noise(seed, rows))]));

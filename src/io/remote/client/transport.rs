@@ -70,7 +70,7 @@ impl HttpService for Transport {
     }
 }
 
-/// Gives each piece of `body` its own time-out.
+/// Gives each frame of `body` its own time-out.
 fn timed(body: HttpResponseBody) -> HttpResponseBody {
     let frames = stream::try_unfold(body, |mut body| async move {
         let frame = unless_stalled(0, body.frame()).await?.transpose()?;
