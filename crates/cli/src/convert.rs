@@ -9,7 +9,7 @@ use crate::arguments::Storage;
 use crate::display::{count, size, tell};
 use crate::exit::Status;
 use crate::format::{self, Compression, Format};
-use crate::input::{Inputs, TextOptions, join};
+use crate::input::{Inputs, Rows, TextOptions, join};
 use crate::output::{Target, Writing};
 
 const EXAMPLES: &str = "\
@@ -64,21 +64,25 @@ impl Convert {
             return Err(Status::Exists.because(message));
         }
         let inputs = Inputs::open(inputs, &self.reading, storage)?;
-        let (rows, after) = inputs.read(&Fields::empty(), target.is_atomic(), |parts| {
-            let ((schema, batches), mut rows) = (join(parts)?, 0);
+        let mut rows = 0;
+        let written = inputs.read(&Fields::empty(), target.is_atomic(), |parts| {
+            // This may be the second attempt.
+            rows = 0;
+            let Rows { schema, batches } = join(parts)?;
             let batches =
                 batches.inspect(|batch| rows += batch.as_ref().map_or(0, RecordBatch::num_rows));
-            let size = target.write(schema, batches)?;
-            Ok((rows as u64, size))
+            target.write(schema, batches)
         })?;
-        let (before, after, rows) = (size(inputs.size()), size(after), count(rows, "row"));
+        let before = size(inputs.size());
+        let after = size(written);
+        let rows = count(rows as u64, "row");
         tell(&format!("{} ({before}) -> {} ({after}), {rows}", inputs.name(), target.name));
         Ok(())
     }
 
     fn target(&self, output: &str, storage: &Storage) -> Result<Target> {
-        let (named, compression) = format::by_name(output);
-        let Some(format) = self.to.or(named) else {
+        let endings = format::by_name(output);
+        let Some(format) = self.to.or(endings.format) else {
             return Err(Status::Usage.because(
                 "the output needs --to, or a name that ends in .bfo, .csv, .tsv, .jsonl, .json, \
                  .parquet, .arrow or .arrows",
@@ -90,6 +94,6 @@ impl Convert {
         let bifolio =
             WriterOptions::default().profile(self.profile).compatibility(self.compatibility);
         let writing = Writing { format, bifolio, for_spreadsheet: self.spreadsheet };
-        Target::new(output, writing, self.compress.or(compression), storage)
+        Target::new(output, writing, self.compress.or(endings.compression), storage)
     }
 }

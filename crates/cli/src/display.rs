@@ -79,14 +79,20 @@ pub fn size(bytes: u64) -> String {
     }
 }
 
-/// Lays out rows under headings, each of which says whether its column holds numbers.
-pub fn table(headings: &[(&str, bool)], rows: &[Vec<String>]) -> String {
+#[derive(Clone, Copy)]
+pub struct Heading<'a> {
+    pub name: &'a str,
+    /// Whether its column holds numbers.
+    pub is_numeric: bool,
+}
+
+pub fn table(headings: &[Heading], rows: &[Vec<String>]) -> String {
     let mut table = Table::new();
     table.load_preset(presets::NOTHING).set_style(comfy_table::TableComponent::HeaderLines, '-');
-    table.set_header(headings.iter().map(|(name, _)| printable(name)));
+    table.set_header(headings.iter().map(|heading| printable(heading.name)));
     table.add_rows(rows.iter().map(|row| row.iter().map(|cell| printable(cell))));
-    for (column, (_, is_numeric)) in table.column_iter_mut().zip(headings) {
-        column.set_cell_alignment(if *is_numeric {
+    for (column, heading) in table.column_iter_mut().zip(headings) {
+        column.set_cell_alignment(if heading.is_numeric {
             CellAlignment::Right
         } else {
             CellAlignment::Left

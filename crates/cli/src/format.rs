@@ -31,7 +31,12 @@ pub enum Compression {
 }
 
 /// What the endings of a path or a URL stand for, as in `trips.csv.gz`.
-pub fn by_name(name: &str) -> (Option<Format>, Option<Compression>) {
+pub struct Endings {
+    pub format: Option<Format>,
+    pub compression: Option<Compression>,
+}
+
+pub fn by_name(name: &str) -> Endings {
     let name = if is_url(name) { name.split('?').next().unwrap_or(name) } else { name };
     let name = name.to_ascii_lowercase();
     let (name, compression) = match name.rsplit_once('.') {
@@ -48,9 +53,9 @@ pub fn by_name(name: &str) -> (Option<Format>, Option<Compression>) {
         Some("parquet" | "pq") => Format::Parquet,
         Some("arrow" | "feather" | "ipc") => Format::Arrow,
         Some("arrows") => Format::Arrows,
-        _ => return (None, compression),
+        _ => return Endings { format: None, compression },
     };
-    (Some(format), compression)
+    Endings { format: Some(format), compression }
 }
 
 impl Format {

@@ -8,7 +8,7 @@ use bifolio::{FileReader, LeafLayout};
 use serde_json::json;
 
 use crate::arguments::Storage;
-use crate::display::{count, size, table};
+use crate::display::{Heading, count, size, table};
 use crate::output::escaped_on_terminal;
 
 const BAR_WIDTH: usize = 20;
@@ -104,9 +104,12 @@ impl Report {
                 format!("{:3.0}% {}", 100.0 * self.share(leaf), bar(self.share(leaf))),
             ]
         };
-        let texts = ["column", "type", "encodings", "leans on"].map(|name| (name, false));
-        let numbers = ["pages", "chunks", "lookup", "in memory", "stored"].map(|name| (name, true));
-        let headings = [&texts[..], &numbers, &[("share", false)]].concat();
+        let texts = ["column", "type", "encodings", "leans on"]
+            .map(|name| Heading { name, is_numeric: false });
+        let numbers = ["pages", "chunks", "lookup", "in memory", "stored"]
+            .map(|name| Heading { name, is_numeric: true });
+        let headings =
+            [&texts[..], &numbers, &[Heading { name: "share", is_numeric: false }]].concat();
         format!(
             "{}, {}, {} stored, {} in memory; a lookup of a whole row reads about {}\n\n{}",
             count(self.file.num_rows(), "row"),

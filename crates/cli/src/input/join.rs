@@ -4,16 +4,14 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use arrow_array::{Array, RecordBatch};
-use arrow_schema::{DataType, Field, FieldRef, Fields, Schema, SchemaRef};
+use arrow_schema::{DataType, Field, FieldRef, Fields, Schema};
 use bifolio::schema::{Conformer, unite, widen};
 
-use super::part::{Part, in_input};
+use super::part::{Part, Rows, in_input};
 use crate::exit::Status;
 
 /// Columns are matched by name, and are null in the rows of an input that lacks them.
-pub fn join(
-    mut parts: Vec<Part<'_>>,
-) -> Result<(SchemaRef, impl Iterator<Item = Result<RecordBatch>>)> {
+pub fn join(mut parts: Vec<Part<'_>>) -> Result<Rows<'_>> {
     let schema = Arc::new(unite_parts(&mut parts)?);
     // One input comes out as it is, whatever its dictionaries.
     let mut conformer = Conformer::new(schema.clone()).check_category_order(parts.len() > 1);
@@ -29,7 +27,7 @@ pub fn join(
             .and_then(|batch| conformer.conform(&batch).map_err(bad_input))
             .map_err(|error| in_input(name, error))
     });
-    Ok((schema, conformed))
+    Ok(Rows { schema, batches: Box::new(conformed) })
 }
 
 fn bad_input(refusal: bifolio::Error) -> anyhow::Error {

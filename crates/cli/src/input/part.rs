@@ -8,12 +8,12 @@ use crate::exit::Status;
 
 pub type Batches = Box<dyn Iterator<Item = Result<RecordBatch>>>;
 
-pub struct Rows {
+pub struct Rows<'a> {
     pub schema: SchemaRef,
-    pub batches: Batches,
+    pub batches: Box<dyn Iterator<Item = Result<RecordBatch>> + 'a>,
 }
 
-impl Rows {
+impl Rows<'static> {
     pub fn new<E: Into<anyhow::Error>>(
         schema: SchemaRef,
         batches: impl Iterator<Item = Result<RecordBatch, E>> + 'static,

@@ -52,7 +52,8 @@ pub enum Opened {
 impl Opened {
     /// `argument` is a path, a URL, or `-` for standard input.
     pub fn new(argument: &str, from: Option<Format>, storage: &Storage) -> Result<Self> {
-        let named = from.or(format::by_name(argument).0);
+        let endings = format::by_name(argument);
+        let named = from.or(endings.format);
         if argument == "-" {
             if io::stdin().is_terminal() {
                 bail!(Status::Usage.because("standard input is a terminal; name a file"));
@@ -67,8 +68,9 @@ impl Opened {
         let location = storage.locate(argument)?;
         let name = location.to_string();
         let Some(path) = location.as_path() else {
-            if named == Some(Format::Bfo) && format::by_name(argument).1.is_none() {
-                let (size, place) = (storage.open(argument)?.size(), Place::Named(location));
+            if named == Some(Format::Bfo) && endings.compression.is_none() {
+                let size = storage.open(argument)?.size();
+                let place = Place::Named(location);
                 return Ok(Self::Source(Source { name, format: named, size, place }));
             }
             let mut copy = temporary_file()?;
@@ -91,12 +93,11 @@ impl Pipe {
     fn new(name: &str, bytes: Bytes, named: Option<Format>, from: Option<Format>) -> Result<Self> {
         let received = ProgressBar::hidden();
         let open = || {
-            let (start, bytes) = peek(unpacked(Box::new(received.wrap_read(bytes)))?)?;
+            let Peeked { start, bytes } = peek(unpacked(Box::new(received.wrap_read(bytes)))?)?;
             let format = if from.is_some() { from } else { Format::by_content(&start)?.or(named) };
-            anyhow::Ok((format, bytes))
+            anyhow::Ok(Self { name: name.into(), format, bytes, received })
         };
-        let (format, bytes) = open().map_err(|error| in_input(name, error))?;
-        Ok(Self { name: name.into(), format, bytes, received })
+        open().map_err(|error| in_input(name, error))
     }
 
     /// Copies it to a temporary file.
@@ -129,7 +130,8 @@ impl Source {
         storage: &Storage,
     ) -> Result<Self> {
         file.rewind()?;
-        let is_packed = Compression::by_content(&peek(Box::new(file.try_clone()?))?.0).is_some();
+        let is_packed =
+            Compression::by_content(&peek(Box::new(file.try_clone()?))?.start).is_some();
         file.rewind()?;
         let pipe = Pipe::new(&name, Box::new(file.try_clone()?), named, from)?;
         let (format, size) = (pipe.format, file.metadata()?.len());
@@ -171,15 +173,20 @@ fn temporary_file() -> Result<File> {
     tempfile::tempfile().context(NO_TEMPORARY_FILE)
 }
 
-/// The first bytes, and all of them.
-fn peek(mut bytes: Bytes) -> io::Result<(Vec<u8>, Bytes)> {
+struct Peeked {
+    start: Vec<u8>,
+    /// All of them, from the start.
+    bytes: Bytes,
+}
+
+fn peek(mut bytes: Bytes) -> io::Result<Peeked> {
     let mut start = Vec::new();
     (&mut bytes).take(MAGIC_LEN as u64).read_to_end(&mut start)?;
-    Ok((start.clone(), Box::new(Cursor::new(start).chain(bytes))))
+    Ok(Peeked { start: start.clone(), bytes: Box::new(Cursor::new(start).chain(bytes)) })
 }
 
 pub fn unpacked(bytes: Bytes) -> io::Result<Bytes> {
-    let (start, bytes) = peek(bytes)?;
+    let Peeked { start, bytes } = peek(bytes)?;
     Ok(match Compression::by_content(&start) {
         Some(Compression::Gzip) => Box::new(flate2::read::MultiGzDecoder::new(bytes)),
         Some(Compression::Zstd) => Box::new(zstd::Decoder::new(bytes)?),

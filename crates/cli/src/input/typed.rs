@@ -17,7 +17,7 @@ use crate::arguments::Storage;
 use crate::format::Format;
 
 /// Moves `bar` on by the source's size as the rows are taken.
-pub fn read(source: &Source, storage: &Storage, bar: &ProgressBar) -> Result<Rows> {
+pub fn read(source: &Source, storage: &Storage, bar: &ProgressBar) -> Result<Rows<'static>> {
     let (rows, total) = match source.format {
         Some(Format::Bfo) => {
             let file = source.bifolio(storage)?;
@@ -71,7 +71,7 @@ impl<R: Read> Read for Shared<R> {
 }
 
 /// [`arrow_streams`] that all have the first one's columns.
-pub fn one_schema(input: impl BufRead + 'static) -> Result<Rows> {
+pub fn one_schema(input: impl BufRead + 'static) -> Result<Rows<'static>> {
     let mut batches = arrow_streams(input);
     let schema = batches.next().context("it is empty")??.schema();
     let fields = schema.fields().clone();

@@ -8,7 +8,7 @@ use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use arrow_schema::Schema;
 
 use super::{Batches, times};
-use crate::display;
+use crate::display::{self, Heading};
 use crate::exit::Status;
 
 /// Rows that are laid out together, which is what keeps a table of any length in bounded memory.
@@ -22,8 +22,9 @@ pub fn write(
     cell_width: usize,
 ) -> Result<()> {
     let fields = schema.fields().iter();
-    let headings: Vec<_> =
-        fields.map(|field| (field.name().as_str(), field.data_type().is_numeric())).collect();
+    let headings: Vec<_> = fields
+        .map(|field| Heading { name: field.name(), is_numeric: field.data_type().is_numeric() })
+        .collect();
     let (options, mut page) = (FormatOptions::new().with_null("null"), Vec::new());
     let mut print = |page: &[Vec<String>]| writeln!(out, "{}", display::table(&headings, page));
     for batch in batches {

@@ -16,7 +16,7 @@ use bifolio_store::{Store, StoreOptions, TableQuery};
 
 use crate::arguments::Storage;
 use crate::cat::Printing;
-use crate::display::{say, size, table};
+use crate::display::{Heading, say, size, table};
 use crate::exit::Status;
 
 /// Add to, read and look after the tables of a store, which is a folder or a URL
@@ -150,7 +150,7 @@ fn list_tables(store: &Store) -> Result<String> {
     };
     let headings = ["table", "columns", "rows", "in the log", "files", "size"];
     let rows = store.tables()?.into_iter().map(row).collect::<Result<Vec<_>>>()?;
-    Ok(table(&headings.map(|name| (name, name != "table")), &rows))
+    Ok(table(&headings.map(|name| Heading { name, is_numeric: name != "table" }), &rows))
 }
 
 fn list_versions(store: &Store) -> Result<String> {
@@ -159,8 +159,7 @@ fn list_versions(store: &Store) -> Result<String> {
         let by = commit.trigger.map_or(String::new(), |it| format!("{it:?}").to_lowercase());
         vec![commit.version.to_string(), time, by, commit.operation]
     });
-    Ok(table(
-        &[("version", true), ("time", false), ("asked by", false), ("operation", false)],
-        &rows.collect::<Vec<_>>(),
-    ))
+    let names = ["version", "time", "asked by", "operation"];
+    let headings = names.map(|name| Heading { name, is_numeric: name == "version" });
+    Ok(table(&headings, &rows.collect::<Vec<_>>()))
 }

@@ -13,15 +13,10 @@ const ROWS_AT_ONCE: usize = 8192;
 
 /// Whether nanoseconds don't hold the values of that leaf of the `column`.
 pub fn needs_microseconds(file: File, leaf: usize, column: &str) -> Result<bool> {
-    let (is_far, is_fine) = survey(file, leaf)?;
-    let why = "has times outside the years 1678 to 2261, and others with nanoseconds";
-    ensure!(!(is_far && is_fine), Status::Unsupported.because(format!("column {column:?} {why}")));
-    Ok(is_far)
-}
-
-/// Whether any value is too far off for nanoseconds, and whether any is too fine for microseconds.
-fn survey(file: File, leaf: usize) -> Result<(bool, bool)> {
-    let (file, mut is_far, mut is_fine) = (SerializedFileReader::new(file)?, false, false);
+    let file = SerializedFileReader::new(file)?;
+    // Whether any value is too far off for nanoseconds, and whether any is too fine for microseconds.
+    let mut is_far = false;
+    let mut is_fine = false;
     for group in 0..file.num_row_groups() {
         let column = file.get_row_group(group)?.get_column_reader(leaf)?;
         let ColumnReader::Int96ColumnReader(mut column) = column else { continue };
@@ -47,5 +42,7 @@ fn survey(file: File, leaf: usize) -> Result<(bool, bool)> {
             }
         }
     }
-    Ok((is_far, is_fine))
+    let why = "has times outside the years 1678 to 2261, and others with nanoseconds";
+    ensure!(!(is_far && is_fine), Status::Unsupported.because(format!("column {column:?} {why}")));
+    Ok(is_far)
 }

@@ -7,8 +7,13 @@ use std::ops::Range;
 pub struct Cut {
     pub len: usize,
     pub objects: Vec<Range<usize>>,
-    /// What is wrong after them, and at which offset.
-    pub fault: Option<(usize, String)>,
+    /// What is wrong after them.
+    pub fault: Option<Fault>,
+}
+
+pub struct Fault {
+    pub offset: usize,
+    pub message: String,
 }
 
 /// Old Macs end a line with a carriage return alone.

@@ -8,7 +8,7 @@ mod json;
 mod reader;
 
 use anyhow::Result;
-use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions};
+use arrow_array::{RecordBatch, RecordBatchOptions};
 use arrow_schema::{Fields, SchemaRef};
 pub use block::{Block, Reading};
 pub use reader::Blocks;
@@ -33,11 +33,11 @@ impl Block {
     pub fn parse(&self, schema: &SchemaRef, shape: &Shape) -> Result<Parsed> {
         let fields = schema.fields();
         let mut notations = Notations::default();
-        let (rows, columns): (usize, Vec<ArrayRef>) = match &self.reading.dialect {
+        let (rows, columns) = match &self.reading.dialect {
             Some(dialect) => {
                 let table = csv::Table::new(self, dialect)?;
                 notations = table.notations(fields, shape);
-                table.columns(fields, shape)?
+                (table.num_rows(), table.columns(fields, shape)?)
             }
             None => (self.objects.len(), json::columns(self, fields, shape)?),
         };

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::block::{BLOCK_BYTES, Block, Reading};
-use super::cut::{count_lines, length_of_lines};
+use super::cut::{Fault, count_lines, length_of_lines};
 use super::decode::Decoder;
 use super::{csv, json};
 use crate::display::Notes;
@@ -95,8 +95,12 @@ impl Blocks {
             Some(format) => matches!(format, Format::Json | Format::Jsonl),
             None => json::is_at_start_of(&pending.text),
         };
-        let (name, options, notes) = (name.into(), options.clone(), notes.clone());
-        let mut reading = Reading { name, options, dialect: None, notes };
+        let mut reading = Reading {
+            name: name.into(),
+            options: options.clone(),
+            dialect: None,
+            notes: notes.clone(),
+        };
         if !is_json {
             let header = pending.read_header(format, &reading.options)?;
             header.notes.iter().for_each(|note| reading.note(note));
@@ -119,13 +123,18 @@ impl Blocks {
             };
             // The rows before a fault go first, for a stream to keep.
             if cut.len > 0 {
-                let (first_line, text) = (pending.first_line, pending.take(cut.len));
-                let (objects, reading) = (cut.objects, reading.clone());
-                return Ok(Some(Block { text, first_line, objects, reading }));
+                let first_line = pending.first_line;
+                let text = pending.take(cut.len);
+                return Ok(Some(Block {
+                    text,
+                    first_line,
+                    objects: cut.objects,
+                    reading: reading.clone(),
+                }));
             }
-            if let Some((offset, fault)) = cut.fault {
+            if let Some(Fault { offset, message }) = cut.fault {
                 let line = pending.first_line + count_lines(&pending.text.as_bytes()[..offset]);
-                bail!("line {line}: {fault}");
+                bail!("line {line}: {message}");
             }
             if is_all {
                 return Ok(None);

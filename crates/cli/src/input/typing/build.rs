@@ -81,7 +81,7 @@ fn parse(cells: &impl Cells, data_type: &DataType, style: Style) -> Built<ArrayR
             }
         }
         Boolean => {
-            let (values, nulls) = values(cells, |cell| cell.word(style)?.boolean())?;
+            let Nullable { values, nulls } = values(cells, |cell| cell.word(style)?.boolean())?;
             Arc::new(BooleanArray::new(values.into(), nulls))
         }
         Decimal32(_, scale) | Decimal64(_, scale) | Decimal128(_, scale) | Decimal256(_, scale) => {
@@ -123,13 +123,15 @@ fn array<T: ArrowPrimitiveType>(
     cells: &impl Cells,
     read: impl Fn(Cell) -> Option<T::Native>,
 ) -> Built<PrimitiveArray<T>> {
-    values(cells, read).map(|(values, nulls)| PrimitiveArray::new(values.into(), nulls))
+    values(cells, read).map(|Nullable { values, nulls }| PrimitiveArray::new(values.into(), nulls))
 }
 
-fn values<T: Default>(
-    cells: &impl Cells,
-    read: impl Fn(Cell) -> Option<T>,
-) -> Built<(Vec<T>, Option<NullBuffer>)> {
+struct Nullable<T> {
+    values: Vec<T>,
+    nulls: Option<NullBuffer>,
+}
+
+fn values<T: Default>(cells: &impl Cells, read: impl Fn(Cell) -> Option<T>) -> Built<Nullable<T>> {
     let mut values = Vec::with_capacity(cells.len());
     let mut nulls = NullBufferBuilder::new(cells.len());
     for row in 0..cells.len() {
@@ -143,5 +145,5 @@ fn values<T: Default>(
         nulls.append(value.is_some());
         values.push(value.unwrap_or_default());
     }
-    Ok((values, nulls.finish()))
+    Ok(Nullable { values, nulls: nulls.finish() })
 }

@@ -183,7 +183,8 @@ impl Tally {
     }
 
     pub(super) fn choose(&mut self, rival: usize) {
-        (self.chosen, self.kinds) = (Some(rival), [self.kinds[rival]; 2]);
+        self.chosen = Some(rival);
+        self.kinds = [self.kinds[rival]; 2];
     }
 
     /// `given` is what the user has said.

@@ -1,5 +1,7 @@
 //! Dates and times in their usual spellings. Trying a list of formats on each cell would be too slow.
 
+use std::time::Duration;
+
 use chrono::{Month, NaiveDate};
 
 use super::{DateOrder, Style, Value};
@@ -8,8 +10,7 @@ pub fn parse(text: &str, style: Style) -> Option<Value> {
     let mut rest = Scanner(text.as_bytes());
     // Without seconds it may be a score or a duration.
     if let [_, _, b':', _, _, b':', ..] | [_, b':', _, _, b':', ..] = rest.0 {
-        let (seconds, nanos) = rest.clock()?;
-        let time = Value::Time(i64::from(seconds) * 1_000_000_000 + i64::from(nanos));
+        let time = Value::Time(rest.clock()?.as_nanos() as i64);
         return rest.0.is_empty().then_some(time);
     }
     let days = rest.date(style)?.to_epoch_days();
@@ -18,11 +19,11 @@ pub fn parse(text: &str, style: Style) -> Option<Value> {
     }
     rest.skip(b",");
     rest.one_of(b" T")?;
-    let (seconds, nanos) = rest.clock()?;
+    let time = rest.clock()?;
     let is_utc = !rest.0.is_empty();
     let offset = if is_utc { rest.offset()? } else { 0 };
-    let seconds = i64::from(days) * 86_400 + i64::from(seconds) - offset;
-    rest.0.is_empty().then_some(Value::Timestamp { seconds, nanos, is_utc })
+    let seconds = i64::from(days) * 86_400 + time.as_secs() as i64 - offset;
+    rest.0.is_empty().then_some(Value::Timestamp { seconds, nanos: time.subsec_nanos(), is_utc })
 }
 
 /// The text that is left.
@@ -71,7 +72,9 @@ impl Scanner<'_> {
         while len < most
             && let [digit @ b'0'..=b'9', rest @ ..] = self.0
         {
-            (value, len, self.0) = (value * 10 + u32::from(digit - b'0'), len + 1, rest);
+            value = value * 10 + u32::from(digit - b'0');
+            len += 1;
+            self.0 = rest;
         }
         (len > 0).then_some(Digits { value, len })
     }
@@ -120,8 +123,8 @@ impl Scanner<'_> {
         NaiveDate::from_ymd_opt(year.year(style)?, month.small()?, day.small()?)
     }
 
-    /// The seconds since midnight, and the nanoseconds after those.
-    fn clock(&mut self) -> Option<(u32, u32)> {
+    /// The time since midnight.
+    fn clock(&mut self) -> Option<Duration> {
         let mut hour = self.digits(2).map(|hour| hour.value).filter(|hour| *hour < 24)?;
         self.one_of(b":")?;
         let (minute, mut second, mut nanos) = (self.two_digits_below(60)?, 0, 0);
@@ -137,7 +140,7 @@ impl Scanner<'_> {
             hour = (1..=12).contains(&hour).then_some(hour % 12 + 12 * half as u32)?;
             self.skip(b" ");
         }
-        Some((hour * 3600 + minute * 60 + second, nanos))
+        Some(Duration::new((hour * 3600 + minute * 60 + second).into(), nanos))
     }
 
     /// In seconds east of Greenwich.

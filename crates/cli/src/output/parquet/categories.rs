@@ -32,6 +32,11 @@ struct Dictionary {
     positions: Int32Array,
 }
 
+pub struct Chunk {
+    pub pages: Bytes,
+    pub metadata: ColumnCloseResult,
+}
+
 impl Categories {
     /// `None` unless the leaf is a dictionary.
     pub fn of(leaf: &Field) -> Option<Self> {
@@ -91,13 +96,13 @@ impl Categories {
         Ok(Dictionary { values: values.clone(), positions: positions.finish() })
     }
 
-    /// The pages and the metadata of the `column`, from the chunk in `drafted` that has its [`Self::keys`].
+    /// The chunk of the `column`, from the one in `drafted` that has its [`Self::keys`].
     pub fn chunk(
         &self,
         drafted: &Bytes,
         keys: ColumnCloseResult,
         column: &ColumnDescPtr,
-    ) -> Result<(Bytes, ColumnCloseResult)> {
+    ) -> Result<Chunk> {
         let mut sink = TrackedWrite::new(Vec::new());
         let dictionary = pages::write_dictionary(&mut sink, self.entries.iter())?;
         let mut uncompressed_size = dictionary.uncompressed_size;
@@ -121,7 +126,7 @@ impl Categories {
             .set_total_compressed_size(pages.len().try_into()?)
             .set_total_uncompressed_size(uncompressed_size.try_into()?)
             .build()?;
-        let chunk = ColumnCloseResult {
+        let metadata = ColumnCloseResult {
             bytes_written: pages.len() as u64,
             rows_written: keys.rows_written,
             metadata,
@@ -130,7 +135,7 @@ impl Categories {
             column_index: None,
             offset_index,
         };
-        Ok((pages, chunk))
+        Ok(Chunk { pages, metadata })
     }
 }
 

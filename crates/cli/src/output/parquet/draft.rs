@@ -104,8 +104,8 @@ impl Draft {
                 };
                 match &self.categories[leaf] {
                     Some(categories) => {
-                        let (pages, chunk) = categories.chunk(&drafted, chunk, &columns[leaf])?;
-                        out.append_column(&pages, chunk)?;
+                        let chunk = categories.chunk(&drafted, chunk, &columns[leaf])?;
+                        out.append_column(&chunk.pages, chunk.metadata)?;
                     }
                     None => out.append_column(&drafted, chunk)?,
                 }

@@ -8,7 +8,7 @@ use indexmap::IndexSet;
 use super::syntax::{Records, Row, Syntax};
 use super::titles::{Titles, Top, looks_like_data, value_of};
 use crate::input::options::CsvOptions;
-use crate::input::text::cut::{count_lines, length_of_lines};
+use crate::input::text::cut::{Cut, Fault, count_lines, length_of_lines};
 
 const SAMPLE_LINES: usize = 200;
 /// In a tie the first wins, as it is the least likely to be there by chance.
@@ -68,8 +68,8 @@ impl Header {
         };
         let line_at = |at: usize| first_line + count_lines(&text.as_bytes()[..start + at]);
         let Some(header) = best.rows.get(best.header) else {
-            match best.fault {
-                Some((offset, fault)) => bail!("line {}: {fault}", line_at(offset)),
+            match best.cut.fault {
+                Some(Fault { offset, message }) => bail!("line {}: {message}", line_at(offset)),
                 None => bail!("it is empty"),
             }
         };
@@ -93,8 +93,9 @@ impl Header {
             _ => 1,
         };
         // Blank lines below the header may be rows.
-        let own =
-            lines[..next.map_or(best.len, |row| row.offset)].trim_end_matches(['\r', '\n']).len();
+        let own = lines[..next.map_or(best.cut.len, |row| row.offset)]
+            .trim_end_matches(['\r', '\n'])
+            .len();
         let len = if options.no_header { header.offset } else { own + line_end_at(own) };
         let (names, quoting) = (best.names(header, options), best.quoting());
         Ok(Self {
@@ -117,8 +118,7 @@ struct Sample {
     header: usize,
     /// Whether the `header` may be a title after all.
     may_have_titles: bool,
-    len: usize,
-    fault: Option<(usize, String)>,
+    cut: Cut,
 }
 
 impl Sample {
@@ -144,7 +144,8 @@ impl Sample {
         let mut cut = syntax.cut(&mut text, 0, is_all);
         // Much TSV has no quoting, and cells that merely start with a quote.
         if cut.fault.is_some() && delimiter == b'\t' && first.contains('\t') {
-            (syntax.has_quotes, text) = (false, lines.to_owned());
+            syntax.has_quotes = false;
+            text = lines.to_owned();
             cut = syntax.cut(&mut text, 0, is_all);
         }
         let records = syntax.split(&text[..cut.len])?;
@@ -154,7 +155,6 @@ impl Sample {
         rows.iter().for_each(|row| *widths.entry(row.cells.len()).or_default() += 1);
         let (width, regular_rows) =
             widths.into_iter().max_by_key(|(_, rows)| *rows).unwrap_or((0, 0));
-        let (len, fault) = (cut.len, cut.fault);
         let mut sample = Self {
             syntax,
             records,
@@ -163,8 +163,7 @@ impl Sample {
             regular_rows,
             header: 0,
             may_have_titles: false,
-            len,
-            fault,
+            cut,
         };
         if options.skip_lines.is_none() && !options.no_header {
             match sample.titles(&text, delimiter == expected) {

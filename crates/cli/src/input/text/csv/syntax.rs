@@ -8,7 +8,7 @@ use csv_core::{ReadRecordResult, ReaderBuilder};
 use memchr::{memchr, memrchr};
 
 use super::escapes;
-use crate::input::text::cut::Cut;
+use crate::input::text::cut::{Cut, Fault};
 
 const UNCLOSED: &str = "a quote isn't closed";
 const STRAY: &str = "a cell goes on after its closing quote";
@@ -69,7 +69,9 @@ impl Syntax {
         for Range { start, end: open } in indented {
             text.replace_range(start..=open, &format!("\"{}", &text[start..open]));
         }
-        let fault = stop.and_then(|(open, fault)| Some((open, format!("{}; {ADVICE}", fault?))));
+        let fault = stop.and_then(|(offset, problem)| {
+            Some(Fault { offset, message: format!("{}; {ADVICE}", problem?) })
+        });
         Cut { len, fault, ..Cut::default() }
     }
 
@@ -94,7 +96,9 @@ impl Syntax {
             loop {
                 let (result, took, gave, ended) =
                     parser.read_record(&source[read..], &mut text[written..], &mut ends[cells..]);
-                (read, written, cells) = (read + took, written + gave, cells + ended);
+                read += took;
+                written += gave;
+                cells += ended;
                 match result {
                     ReadRecordResult::Record => break,
                     ReadRecordResult::OutputEndsFull => ends.resize(2 * ends.len(), 0),

@@ -79,21 +79,25 @@ impl<'a> Table<'a> {
 
     pub fn survey(&self) -> Shape {
         let tally = |(at, name): (usize, &String)| {
-            let style = self.block.reading.options.style(name);
-            (name.clone(), Shape::Scalar(Tally::of(&Column::new(self, at), style)))
+            let column = Column::new(self, at, self.block.reading.options.style(name));
+            (name.clone(), Shape::Scalar(Tally::of(&column, column.style)))
         };
         Shape::Object(self.dialect.names.iter().enumerate().map(tally).collect())
     }
 
-    /// The number of rows, and an array for each of `fields`.
-    pub fn columns(&self, fields: &Fields, shape: &Shape) -> Result<(usize, Vec<ArrayRef>)> {
-        let (rows, reading) = (self.records.rows.len(), &self.block.reading);
+    pub fn num_rows(&self) -> usize {
+        self.records.rows.len()
+    }
+
+    /// An array for each of `fields`.
+    pub fn columns(&self, fields: &Fields, shape: &Shape) -> Result<Vec<ArrayRef>> {
+        let reading = &self.block.reading;
         let column = |field: &FieldRef| {
             let (name, data_type) = (field.name(), field.data_type());
-            let Some((column, style)) = self.column(name, shape) else {
-                return Ok(new_null_array(data_type, rows));
+            let Some(column) = self.column(name, shape) else {
+                return Ok(new_null_array(data_type, self.num_rows()));
             };
-            let array = build(&column, name, data_type, style)?;
+            let array = build(&column, name, data_type, column.style)?;
             if self.dialect.quoting != Quoting::Text
                 && let Some(strings) = array.as_string_opt::<i32>()
                 && strings.iter().any(|text| text == Some("NA"))
@@ -102,14 +106,14 @@ impl<'a> Table<'a> {
             }
             Ok(array)
         };
-        Ok((rows, fields.iter().map(column).collect::<Result<_>>()?))
+        fields.iter().map(column).collect()
     }
 
     pub fn notations(&self, fields: &Fields, shape: &Shape) -> Notations {
         let mut notations = Notations::default();
         for field in fields.iter().filter(|field| field.data_type().is_numeric()) {
-            if let Some((column, style)) = self.column(field.name(), shape) {
-                notations.add(field.name().clone(), Notation::of(&column, style));
+            if let Some(column) = self.column(field.name(), shape) {
+                notations.add(field.name().clone(), Notation::of(&column, column.style));
             }
         }
         notations
@@ -118,18 +122,18 @@ impl<'a> Table<'a> {
     pub fn spellings(&self, fields: &Fields, shape: &Shape) -> Vec<Spelling> {
         let mut spellings = Vec::new();
         for (at, field) in fields.iter().enumerate() {
-            if let Some((column, style)) = self.column(field.name(), shape) {
-                spellings.extend(Spelling::all_in(&column, at, field.data_type(), style));
+            if let Some(column) = self.column(field.name(), shape) {
+                spellings.extend(Spelling::all_in(&column, at, field.data_type(), column.style));
             }
         }
         spellings
     }
 
     /// With the style that was settled for it in `shape`.
-    fn column(&self, name: &str, shape: &Shape) -> Option<(Column<'_>, Style)> {
+    fn column(&self, name: &str, shape: &Shape) -> Option<Column<'_>> {
         let at = self.dialect.names.get_index_of(name)?;
         let Shape::Scalar(tally) = shape.field(name)? else { return None };
-        Some((Column::new(self, at), tally.style(self.block.reading.options.style(name))))
+        Some(Column::new(self, at, tally.style(self.block.reading.options.style(name))))
     }
 }
 
@@ -148,20 +152,21 @@ fn with_blank_lines(rows: Vec<Row>, text: &str) -> Vec<Row> {
 struct Column<'a> {
     table: &'a Table<'a>,
     at: usize,
+    style: Style,
     /// Whether every cell that isn't empty stands as it is, which is the usual case.
     is_verbatim: bool,
 }
 
 impl<'a> Column<'a> {
-    fn new(table: &'a Table, at: usize) -> Self {
+    fn new(table: &'a Table, at: usize, style: Style) -> Self {
         let has_nulls = !table.block.reading.options.nulls.is_empty();
-        Self { table, at, is_verbatim: !has_nulls && !table.dialect.syntax.is_padded }
+        Self { table, at, style, is_verbatim: !has_nulls && !table.dialect.syntax.is_padded }
     }
 }
 
 impl Cells for Column<'_> {
     fn len(&self) -> usize {
-        self.table.records.rows.len()
+        self.table.num_rows()
     }
 
     #[inline(always)]

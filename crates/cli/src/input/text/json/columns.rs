@@ -8,7 +8,7 @@ use arrow_buffer::{NullBuffer, OffsetBuffer};
 use arrow_schema::{DataType, FieldRef, Fields};
 use indexmap::IndexMap;
 
-use super::values::Values;
+use super::values::{Arrays, Present, Values};
 use crate::input::text::Block;
 use crate::input::typing::{Mark, Misfit, Shape, Style, Tally, build, path_to};
 
@@ -27,11 +27,11 @@ fn object_shape(fields: IndexMap<String, Values>, path: &str, depth: usize) -> R
 }
 
 fn shape(values: &Values, path: &str, depth: usize) -> Result<Shape> {
-    if !values.present.iter().any(|(_, source)| source.starts_with(['{', '['])) {
+    if !values.present.iter().any(|value| value.source.starts_with(['{', '['])) {
         return Ok(Shape::Scalar(Tally::of(&values.scalars()?, style(values, path))));
     }
     if depth < MOST_DEPTH && values.all_start_with('[') {
-        return Ok(Shape::List(Box::new(shape(&values.items()?.1, path, depth + 1)?)));
+        return Ok(Shape::List(Box::new(shape(&values.arrays()?.items, path, depth + 1)?)));
     }
     if depth < MOST_DEPTH && values.all_start_with('{') {
         let fields = values.fields()?;
@@ -77,7 +77,7 @@ fn array(
 ) -> Result<ArrayRef> {
     let nulls_among = |bracket: char| {
         let mut is_valid = vec![false; values.len];
-        for &(row, source) in &values.present {
+        for &Present { row, source } in &values.present {
             ensure!(
                 source.starts_with(bracket),
                 Misfit::of(&values.scalars()?, row, path, data_type)
@@ -93,7 +93,8 @@ fn array(
             Arc::new(StructArray::try_new_with_length(fields.clone(), arrays, nulls, values.len)?)
         }
         DataType::List(item) => {
-            let (nulls, (lengths, items)) = (nulls_among('[')?, values.items()?);
+            let nulls = nulls_among('[')?;
+            let Arrays { lengths, items } = values.arrays()?;
             let shape = if let Some(Shape::List(item)) = shape { Some(&**item) } else { None };
             let items = array(&items, path, item.data_type(), shape)?;
             let offsets = OffsetBuffer::from_lengths(lengths);

@@ -3,7 +3,7 @@
 use jiter::JiterErrorType::JsonError;
 use jiter::JsonErrorType::*;
 
-use crate::input::text::cut::Cut;
+use crate::input::text::cut::{Cut, Fault};
 
 /// Every column has a slot for each row of a block, however few rows have its key.
 const MOST_ROWS: usize = 8192;
@@ -26,15 +26,22 @@ impl Cutter {
         let mut cut = Cut::default();
         while cut.objects.len() < MOST_ROWS && cut.fault.is_none() {
             let at = cut.len;
-            let mut fail = |at, fault: &str| cut.fault = Some((at, fault.into()));
+            let mut fail =
+                |offset, message: &str| cut.fault = Some(Fault { offset, message: message.into() });
             match text.as_bytes().get(at) {
                 None if is_all && self.is_in_array => fail(at, "the array isn't closed"),
                 None => break,
                 // Half of a line end would be counted as a line.
                 Some(b'\r') if at + 1 == text.len() && !is_all => break,
                 Some(b' ' | b'\t' | b'\r' | b'\n' | b',') => cut.len += 1,
-                Some(b'[') if !self.is_in_array => (self.is_in_array, cut.len) = (true, at + 1),
-                Some(b']') if self.is_in_array => (self.is_in_array, cut.len) = (false, at + 1),
+                Some(b'[') if !self.is_in_array => {
+                    self.is_in_array = true;
+                    cut.len += 1;
+                }
+                Some(b']') if self.is_in_array => {
+                    self.is_in_array = false;
+                    cut.len += 1;
+                }
                 Some(b'{') => {
                     let mut parser = super::parser(&text[at..]);
                     let Err(error) = parser.next_skip() else {

@@ -14,14 +14,27 @@ use crate::input::typing::{Cell, Cells};
 pub struct Values<'a> {
     pub block: &'a Block,
     pub len: usize,
-    /// The rows that aren't null, in order, with their source.
-    pub present: Vec<(usize, &'a str)>,
+    /// Those that aren't null, in order.
+    pub present: Vec<Present<'a>>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Present<'a> {
+    pub row: usize,
+    pub source: &'a str,
+}
+
+/// Arrays, taken apart.
+pub struct Arrays<'a> {
+    pub lengths: Vec<usize>,
+    pub items: Values<'a>,
 }
 
 impl<'a> Values<'a> {
     pub fn rows_of(block: &'a Block) -> Self {
         let objects = block.objects.iter().map(|range| &block.text[range.clone()]);
-        Self { block, len: block.objects.len(), present: objects.enumerate().collect() }
+        let present = objects.enumerate().map(|(row, source)| Present { row, source }).collect();
+        Self { block, len: block.objects.len(), present }
     }
 
     pub fn nulls(&self) -> Self {
@@ -33,7 +46,7 @@ impl<'a> Values<'a> {
     }
 
     pub fn all_start_with(&self, bracket: char) -> bool {
-        self.present.iter().all(|(_, source)| source.starts_with(bracket))
+        self.present.iter().all(|value| value.source.starts_with(bracket))
     }
 
     fn bad(&self, source: &str, error: JiterError) -> anyhow::Error {
@@ -43,7 +56,7 @@ impl<'a> Values<'a> {
     /// The values under each key of these objects.
     pub fn fields(&self) -> Result<IndexMap<String, Self>> {
         let (mut fields, mut last_rows) = (IndexMap::<String, Self>::new(), Vec::new());
-        for &(row, source) in &self.present {
+        for &Present { row, source } in &self.present {
             let (mut parser, bad) = (parser(source), |error| self.bad(source, error));
             let (mut key, mut at) = (parser.next_object().map_err(bad)?, 0);
             while let Some(name) = key {
@@ -60,32 +73,33 @@ impl<'a> Values<'a> {
                 }
                 let peek = parser.peek().map_err(bad)?;
                 let value = skip(&mut parser, peek, source).map_err(bad)?;
-                fields[at].present.extend(value.map(|value| (row, value)));
-                (key, at) = (parser.next_key().map_err(bad)?, at + 1);
+                fields[at].present.extend(value.map(|source| Present { row, source }));
+                key = parser.next_key().map_err(bad)?;
+                at += 1;
             }
         }
         Ok(fields)
     }
 
-    /// The length of each of these arrays, and all their items.
-    pub fn items(&self) -> Result<(Vec<usize>, Self)> {
+    pub fn arrays(&self) -> Result<Arrays<'a>> {
         let (mut lengths, mut items) = (vec![0; self.len], Self { len: 0, ..self.nulls() });
-        for &(row, source) in &self.present {
+        for &Present { row, source } in &self.present {
             let (mut parser, bad) = (parser(source), |error| self.bad(source, error));
             let mut next = parser.next_array().map_err(bad)?;
             while let Some(peek) = next {
                 let item = skip(&mut parser, peek, source).map_err(bad)?;
-                items.present.extend(item.map(|item| (items.len, item)));
-                (items.len, lengths[row]) = (items.len + 1, lengths[row] + 1);
+                items.present.extend(item.map(|source| Present { row: items.len, source }));
+                items.len += 1;
+                lengths[row] += 1;
                 next = parser.array_step().map_err(bad)?;
             }
         }
-        Ok((lengths, items))
+        Ok(Arrays { lengths, items })
     }
 
     pub fn scalars(&self) -> Result<Scalars<'_>> {
         let mut cells = vec![None; self.len];
-        for &(row, source) in &self.present {
+        for &Present { row, source } in &self.present {
             let text = match source.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
                 Some(escaped) if escaped.contains('\\') => {
                     let mut parser = parser(source);
@@ -93,7 +107,8 @@ impl<'a> Values<'a> {
                 }
                 plain => Cow::Borrowed(plain.unwrap_or(source)),
             };
-            cells[row] = (!self.block.reading.options.is_null(&text)).then_some((source, text));
+            cells[row] =
+                (!self.block.reading.options.is_null(&text)).then_some(Scalar { source, text });
         }
         Ok(Scalars { values: self, cells })
     }
@@ -113,7 +128,13 @@ fn skip<'a>(
 /// Values as cells: a string as its text, and anything else as its source.
 pub struct Scalars<'a> {
     values: &'a Values<'a>,
-    cells: Vec<Option<(&'a str, Cow<'a, str>)>>,
+    cells: Vec<Option<Scalar<'a>>>,
+}
+
+#[derive(Clone)]
+struct Scalar<'a> {
+    source: &'a str,
+    text: Cow<'a, str>,
 }
 
 impl Cells for Scalars<'_> {
@@ -122,11 +143,11 @@ impl Cells for Scalars<'_> {
     }
 
     fn get(&self, row: usize) -> Option<Cell<'_>> {
-        let (source, text) = self.cells[row].as_ref()?;
+        let Scalar { source, text } = self.cells[row].as_ref()?;
         Some(Cell { text, is_string: source.starts_with('"') })
     }
 
     fn line(&self, row: usize) -> u64 {
-        self.cells[row].as_ref().map_or(0, |(source, _)| self.values.line_of(source))
+        self.cells[row].as_ref().map_or(0, |cell| self.values.line_of(cell.source))
     }
 }
