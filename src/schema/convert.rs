@@ -11,7 +11,7 @@ use arrow_array::{
 use arrow_schema::{ArrowError, DataType, Field, Fields, SchemaRef, UnionFields};
 use arrow_select::nullif::nullif;
 
-use super::extension::{Extension, FullType, entries_field, entries_fields};
+use super::extension::{Extension, FullType, entries_field, with_common_extension};
 use super::layouts::{self, Lists, list_item};
 use super::zones::is_same_zone;
 use super::{polars, scalars};
@@ -128,7 +128,8 @@ impl Target {
         let failed = |error: ArrowError| mismatch(from, to, &format!(": {error}"));
         match (from.data_type(), to.data_type()) {
             (Dictionary(_, own), Dictionary(keys, wanted)) => {
-                let [own, wanted] = entries_fields([(from, own), (to, wanted)]);
+                let [own, wanted] =
+                    with_common_extension(entries_field(from, own), entries_field(to, wanted));
                 let dictionary = array.as_any_dictionary();
                 let entries = Values { field: &own, array: dictionary.values() };
                 let entries = self.convert(entries, &wanted)?.to_data();

@@ -63,9 +63,7 @@ pub fn entries_field(dictionary: &Field, data_type: &DataType) -> Field {
 
 /// The fields for the entries of two dictionaries. Most Arrow libraries drop the extension type of
 /// entries, so one that has none takes the other's.
-pub fn entries_fields([a, b]: [(&Field, &DataType); 2]) -> [Field; 2] {
-    let mut first = entries_field(a.0, a.1);
-    let mut second = entries_field(b.0, b.1);
+pub fn with_common_extension(mut first: Field, mut second: Field) -> [Field; 2] {
     if first.metadata().is_empty() {
         first.set_metadata(second.metadata().clone());
     } else if second.metadata().is_empty() {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow_schema::{DataType, Field, FieldRef, Fields, Schema};
 
 use super::convert::{have_same_names, have_same_variants, places_by_name};
-use super::extension::{ENTRIES_PREFIX, Extension, FullType, entries_field, entries_fields};
+use super::extension::{ENTRIES_PREFIX, Extension, FullType, entries_field, with_common_extension};
 use super::layouts::list_item;
 use super::scalars::common_type;
 use super::{features, pandas, polars, range_index};
@@ -58,7 +58,7 @@ fn unite_field(first: &Field, second: &Field, path: &str) -> Result<Field> {
         (Null, _) => return Ok(second.clone().with_name(first.name()).with_nullable(true)),
         _ if Extension::of(first) != Extension::of(second) => return Err(conflict()),
         (Dictionary(keys, a), Dictionary(other_keys, b)) => {
-            let [a, b] = entries_fields([(first, a), (second, b)]);
+            let [a, b] = with_common_extension(entries_field(first, a), entries_field(second, b));
             let keys = common_type(keys, other_keys).filter(DataType::is_integer);
             let is_ordered = [first, second].iter().all(|it| it.dict_is_ordered() == Some(true));
             let entries = unite_field(&a, &b, path)?;

@@ -22,6 +22,16 @@ const MOST_SLICES_A_QUERY: usize = 64;
 
 type Arguments = Vec<(String, ScalarValue)>;
 
+/// What a run has done.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// How many partitions it rebuilt. Those that differ only in columns with no list of values count as one.
+    pub rebuilt: usize,
+    /// How many it found up to date.
+    pub current: usize,
+}
+
 /// A materialized table's query.
 pub struct Query<'a> {
     engine: &'a Engine,
@@ -84,9 +94,8 @@ impl<'a> Query<'a> {
         Ok(XxHash3_64::oneshot(&bytes))
     }
 
-    /// Writes all the slices of a run of `table`, or those that aren't current. Returns how many it wrote,
-    /// and how many there are.
-    pub fn build(&self, run: &mut Run, table: &Table, is_full: bool) -> Result<(usize, usize)> {
+    /// Writes all the slices of a run of `table`, or those that aren't current.
+    pub fn build(&self, run: &mut Run, table: &Table, is_full: bool) -> Result<Outcome> {
         let slices = run.slices(&self.parameters, &self.sources()?).map_err(external)?;
         let (mut stale, mut positions) = (Vec::<(Arguments, Vec<_>)>::new(), HashMap::new());
         for slice in &slices {
@@ -109,6 +118,7 @@ impl<'a> Query<'a> {
                 run.write(some, self.engine.run(&plan)?).map_err(external)?;
             }
         }
-        Ok((stale.iter().map(|(_, slices)| slices.len()).sum(), slices.len()))
+        let rebuilt: usize = stale.iter().map(|(_, slices)| slices.len()).sum();
+        Ok(Outcome { rebuilt, current: slices.len() - rebuilt })
     }
 }

@@ -16,6 +16,7 @@ use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::SessionState;
 use datafusion::prelude::SessionContext;
 
+pub use self::build::Outcome;
 use self::build::Query;
 use self::engine::Engine;
 use crate::{blocking, external};
@@ -62,16 +63,6 @@ pub struct Refreshed {
     pub result: Result<Outcome>,
 }
 
-/// What a run has done.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Outcome {
-    /// How many partitions it rebuilt. Those that differ only in columns with no list of values count as one.
-    pub rebuilt: usize,
-    /// How many it found up to date.
-    pub current: usize,
-}
-
 impl Materializer {
     /// One with DataFusion's default settings and functions.
     pub fn new(store: Arc<Store>) -> Self {
@@ -112,7 +103,7 @@ impl Materializer {
         self.call("", move |this, _| {
             let mut done = Vec::new();
             for name in order::sources_first(&this.store, &this.engine(now)?)? {
-                let jobs = this.jobs(&name)?.into_iter().flat_map(|(_, jobs)| jobs);
+                let jobs = this.table(&name)?.as_ref().map(jobs_of).unwrap_or_default();
                 for job in jobs {
                     let result =
                         retrying(|| this.run_if_due(&name, &job.id, now, trigger)).transpose();
@@ -164,11 +155,10 @@ impl Materializer {
     }
 
     /// `None` for a shadow that has been flipped or dropped.
-    fn jobs(&self, name: &str) -> Result<Option<(Table, Vec<Job>)>> {
+    fn table(&self, name: &str) -> Result<Option<Table>> {
         match self.store.table(name) {
             Err(error) if error.kind() == ErrorKind::InvalidInput => Ok(None),
-            table => Ok(Some(table.map_err(external)?)
-                .and_then(|it| Some((it.clone(), it.materialization()?.jobs)))),
+            table => table.map(Some).map_err(external),
         }
     }
 
@@ -179,7 +169,8 @@ impl Materializer {
         now: SystemTime,
         trigger: Trigger,
     ) -> Result<Option<Outcome>> {
-        let Some((table, jobs)) = self.jobs(name)? else { return Ok(None) };
+        let Some(table) = self.table(name)? else { return Ok(None) };
+        let jobs = jobs_of(&table);
         let Some(job) = jobs.iter().find(|job| job.id == id && job.is_due(now)) else {
             return Ok(None);
         };
@@ -225,11 +216,14 @@ impl Materializer {
             .ok_or_else(|| plan_datafusion_err!("it isn't materialized"))?
             .query;
         // A new one, so that no source is read before the time that the run declares.
-        let (rebuilt, all) =
-            Query::new(&self.engine(now)?, &sql)?.build(&mut run, table, is_full)?;
+        let outcome = Query::new(&self.engine(now)?, &sql)?.build(&mut run, table, is_full)?;
         run.commit(trigger).map_err(external)?;
-        Ok(Outcome { rebuilt, current: all - rebuilt })
+        Ok(outcome)
     }
+}
+
+fn jobs_of(table: &Table) -> Vec<Job> {
+    table.materialization().map(|it| it.jobs).unwrap_or_default()
 }
 
 fn is_superseded(error: &DataFusionError) -> bool {

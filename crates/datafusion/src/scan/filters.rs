@@ -58,7 +58,12 @@ pub fn translate(predicate: &Expr, schema: &Schema) -> Option<Translated> {
 }
 
 /// A column or a field of a struct, and the type of its values.
-fn target(expr: &Expr, schema: &Schema) -> Option<(Column, DataType)> {
+struct Target {
+    column: Column,
+    data_type: DataType,
+}
+
+fn target(expr: &Expr, schema: &Schema) -> Option<Target> {
     fn path(expr: &Expr) -> Option<Vec<&str>> {
         match expr {
             Expr::Column(column) => Some(vec![column.name()]),
@@ -76,7 +81,7 @@ fn target(expr: &Expr, schema: &Schema) -> Option<(Column, DataType)> {
         data_type = fields.find(name)?.1.data_type();
     }
     let values = if let DataType::Dictionary(_, values) = data_type { values } else { data_type };
-    Some((column(ColumnPath::new(path)), values.clone()))
+    Some(Target { column: column(ColumnPath::new(path)), data_type: values.clone() })
 }
 
 fn is_null(expr: &Expr, schema: &Schema) -> Option<Translated> {
@@ -87,7 +92,7 @@ fn is_null(expr: &Expr, schema: &Schema) -> Option<Translated> {
             let [period, time] = call.args.as_slice() else { return None };
             period.as_literal()?.try_as_str()?.and_then(|_| is_null(time, schema))
         }
-        _ => exact(target(expr, schema).filter(|it| !it.1.is_nested())?.0.is_null()),
+        _ => exact(target(expr, schema).filter(|it| !it.data_type.is_nested())?.column.is_null()),
     }
 }
 
@@ -101,7 +106,7 @@ fn compare(expr: &Expr, op: Operator, value: &ScalarValue, schema: &Schema) -> O
     if let (Expr::Cast(cast), ScalarValue::Date32(Some(day))) = (expr, value) {
         return on_day(&cast.expr, op, *day, schema);
     }
-    let (column, data_type) = target(expr, schema)?;
+    let Target { column, data_type } = target(expr, schema)?;
     let value = literal(value, &data_type)?;
     if data_type.is_floating() {
         // DataFusion gives NaNs a place at either end, so they have to pass.
@@ -125,7 +130,8 @@ fn compare(expr: &Expr, op: Operator, value: &ScalarValue, schema: &Schema) -> O
 
 /// `CAST(timestamp AS DATE)` against a day, as a range of the timestamp.
 fn on_day(timestamp: &Expr, op: Operator, day: i32, schema: &Schema) -> Option<Translated> {
-    let (column, DataType::Timestamp(_, zone)) = target(timestamp, schema)? else { return None };
+    let Target { column, data_type } = target(timestamp, schema)?;
+    let DataType::Timestamp(_, zone) = data_type else { return None };
     let midnight = |day: i128| match zone.as_deref() {
         None => Some(Literal::datetime(day * 86_400_000_000_000)),
         Some("UTC" | "+00:00") => Some(Literal::instant(day * 86_400_000_000_000)),
@@ -144,7 +150,8 @@ fn on_day(timestamp: &Expr, op: Operator, day: i32, schema: &Schema) -> Option<T
 
 fn in_list(InList { expr, list, negated }: &InList, schema: &Schema) -> Option<Translated> {
     let values = list.iter().map(Expr::as_literal).collect::<Option<Vec<_>>>()?;
-    let Some((column, data_type)) = target(expr, schema).filter(|it| !it.1.is_floating()) else {
+    let tested = target(expr, schema).filter(|it| !it.data_type.is_floating());
+    let Some(Target { column, data_type }) = tested else {
         let each =
             values.iter().map(|value| Some(compare(expr, Operator::Eq, value, schema)?.filter));
         return wider(Filter::any(each.collect::<Option<Vec<_>>>().filter(|_| !negated)?));
@@ -155,7 +162,7 @@ fn in_list(InList { expr, list, negated }: &InList, schema: &Schema) -> Option<T
 }
 
 fn prefix(like: &Like, schema: &Schema) -> Option<Translated> {
-    let (column, _) = target(&like.expr, schema).filter(|it| it.1.is_string())?;
+    let column = target(&like.expr, schema).filter(|it| it.data_type.is_string())?.column;
     let pattern = like.pattern.as_literal()?.try_as_str()??;
     let (start, rest) = pattern.split_at(pattern.find(['%', '_', '\\'])?);
     match (column.starts_with(start), like.negated) {

@@ -30,8 +30,14 @@ pub struct Request {
 /// What one thread reads.
 #[derive(Clone)]
 pub enum Split {
-    Files(Vec<(Arc<File>, Range<u64>)>, ReaderOptions),
+    Files(Vec<FileRange>, ReaderOptions),
     Table(Table),
+}
+
+#[derive(Clone)]
+pub struct FileRange {
+    file: Arc<File>,
+    rows: Range<u64>,
 }
 
 fn count_for(rows: u64, threads: usize) -> u64 {
@@ -73,8 +79,9 @@ pub fn of_files(
         while start < file.rows {
             let len = (file.rows - start).min(rows_per_split - before % rows_per_split);
             splits[(before / rows_per_split).min(count - 1) as usize]
-                .push((file.clone(), start..start + len));
-            (start, before) = (start + len, before.saturating_add(len));
+                .push(FileRange { file: file.clone(), rows: start..start + len });
+            start += len;
+            before = before.saturating_add(len);
         }
     }
     Ok(splits.into_iter().map(|ranges| Split::Files(ranges, options.clone())).collect())
@@ -96,14 +103,14 @@ impl Request {
         self.filter.as_ref().map(|filter| filter.map_columns(if_in_file))
     }
 
-    fn read(&self, file: &File, rows: Range<u64>, options: ReaderOptions) -> Result<Batches> {
+    fn read(&self, FileRange { file, rows }: FileRange, options: ReaderOptions) -> Result<Batches> {
         let reader = FileReader::open(file.location.clone(), options).map_err(external)?;
         if reader.checksum() != file.checksum {
             return exec_err!("{} has been replaced since the query was planned", file.location);
         }
         let paths = self.paths().filter(|path| path.names_in(&file.schema).is_ok());
         let query = Query::new().columns(paths).rows(rows).batch_size(self.batch_size);
-        let query = self.filter_for(file).into_iter().fold(query, Query::filter);
+        let query = self.filter_for(&file).into_iter().fold(query, Query::filter);
         let query = self.limit.into_iter().fold(query, |query, rows| query.limit(rows as u64));
         Ok(Box::new(reader.scan(query).map_err(external)?.map(|batch| batch.map_err(external))))
     }
@@ -126,7 +133,7 @@ impl Request {
 impl Split {
     pub fn rows(&self) -> u64 {
         match self {
-            Self::Files(ranges, _) => ranges.iter().map(|(_, rows)| rows.end - rows.start).sum(),
+            Self::Files(ranges, _) => ranges.iter().map(|it| it.rows.end - it.rows.start).sum(),
             Self::Table(table) => table.num_rows(),
         }
     }
@@ -140,7 +147,7 @@ impl Split {
         match self {
             Self::Files(ranges, _) => Ok(ranges
                 .iter()
-                .map(|(file, _)| (file.schema.clone(), file.statistics.clone()))
+                .map(|it| (it.file.schema.clone(), it.file.statistics.clone()))
                 .collect()),
             Self::Table(table) => table.file_statistics().map_err(external),
         }
@@ -148,7 +155,7 @@ impl Split {
 
     /// Whether reading it may wait for a network.
     pub fn may_wait(&self) -> bool {
-        let is_local = |(file, _): &(Arc<File>, _)| file.location.as_path().is_some();
+        let is_local = |range: &FileRange| range.file.location.as_path().is_some();
         !matches!(self, Self::Files(ranges, _) if ranges.iter().all(is_local))
     }
 
@@ -161,7 +168,7 @@ impl Split {
             Self::Files(ranges, options) => Box::new(
                 ranges
                     .into_iter()
-                    .flat_map(move |(file, rows)| or_error(own.read(&file, rows, options.clone()))),
+                    .flat_map(move |range| or_error(own.read(range, options.clone()))),
             ),
             Self::Table(table) => or_error(match table.scan(own.for_table()) {
                 Ok(batches) => Ok(Box::new(batches.map(|batch| batch.map_err(external)))),
