@@ -4,8 +4,10 @@ use std::fmt;
 
 use arrow_array::timezone::Tz;
 use arrow_buffer::i256;
-use arrow_schema::{DataType, TimeUnit};
+use arrow_schema::DataType;
 use chrono::{DateTime, FixedOffset, NaiveDate, NaiveDateTime, NaiveTime, TimeZone};
+
+use crate::schema::nanoseconds_in;
 
 const NANOS_A_SECOND: i128 = 1_000_000_000;
 pub const NANOS_A_DAY: i128 = 86_400 * NANOS_A_SECOND;
@@ -30,24 +32,15 @@ pub struct Rounded {
 /// `None` if the value doesn't compare with that type.
 pub fn in_units(value: Temporal, data_type: &DataType) -> Option<Rounded> {
     use DataType::*;
-    let nanos_in = |unit: &TimeUnit| match unit {
-        TimeUnit::Second => NANOS_A_SECOND,
-        TimeUnit::Millisecond => 1_000_000,
-        TimeUnit::Microsecond => 1_000,
-        TimeUnit::Nanosecond => 1,
-    };
-    let (nanos, unit) = match (data_type, value) {
-        (Date32, Temporal::Local(nanos)) => (nanos, NANOS_A_DAY),
-        (Date64, Temporal::Local(nanos)) => (nanos, nanos_in(&TimeUnit::Millisecond)),
-        (Timestamp(unit, Some(zone)), Temporal::Local(nanos)) => {
-            (to_instant(nanos, zone)?, nanos_in(unit))
-        }
-        (Timestamp(unit, None), Temporal::Local(nanos))
-        | (Timestamp(unit, Some(_)), Temporal::Instant(nanos))
-        | (Time32(unit) | Time64(unit), Temporal::Time(nanos))
-        | (Duration(unit), Temporal::Duration(nanos)) => (nanos, nanos_in(unit)),
+    let nanos = match (data_type, value) {
+        (Timestamp(_, Some(zone)), Temporal::Local(nanos)) => to_instant(nanos, zone)?,
+        (Date32 | Date64 | Timestamp(_, None), Temporal::Local(nanos))
+        | (Timestamp(_, Some(_)), Temporal::Instant(nanos))
+        | (Time32(_) | Time64(_), Temporal::Time(nanos))
+        | (Duration(_), Temporal::Duration(nanos)) => nanos,
         _ => return None,
     };
+    let unit = i128::from(nanoseconds_in(data_type)?);
     Some(Rounded { floor: i256::from_i128(nanos.div_euclid(unit)), is_exact: nanos % unit == 0 })
 }
 

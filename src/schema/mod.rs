@@ -55,4 +55,5 @@ pub(crate) use extension::is_uuid;
 pub use orders::CategoryOrders;
 pub(crate) use range_index::RangeIndex;
 pub use range_index::without_range_index;
+pub(crate) use scalars::nanoseconds_in;
 pub use unite::unite;

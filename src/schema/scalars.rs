@@ -145,7 +145,7 @@ fn check_offsets_hold(lengths: impl Iterator<Item = u32>) -> Result<(), ArrowErr
 }
 
 /// The unit of a date, a time, a timestamp or a duration.
-fn nanoseconds_in(data_type: &DataType) -> Option<i64> {
+pub fn nanoseconds_in(data_type: &DataType) -> Option<i64> {
     use DataType::*;
     match data_type {
         Date32 => Some(86_400_000_000_000),
