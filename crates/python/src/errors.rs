@@ -5,19 +5,21 @@ use std::io;
 use bifolio_store::ErrorKind;
 use pyo3::{PyErr, PyResult, Python, import_exception};
 
-import_exception!(bifolio.errors, CorruptionError);
-import_exception!(bifolio.errors, Error);
-import_exception!(bifolio.errors, FencedError);
-import_exception!(bifolio.errors, InvalidInputError);
-import_exception!(bifolio.errors, InvalidTypeError);
-import_exception!(bifolio.errors, LimitError);
-import_exception!(bifolio.errors, NotFoundError);
-import_exception!(bifolio.errors, OutOfMemoryError);
-import_exception!(bifolio.errors, OutOfRangeError);
-import_exception!(bifolio.errors, StorageError);
-import_exception!(bifolio.errors, TimedOutError);
-import_exception!(bifolio.errors, UnsupportedError);
-import_exception!(bifolio.errors, VacuumedError);
+macro_rules! exceptions {
+    ($($class:ident),*) => {
+        $(import_exception!(bifolio.errors, $class);)*
+
+        /// Imports the classes, which otherwise happens when each is first raised.
+        pub fn preload(py: Python) {
+            $(py.get_type::<$class>();)*
+        }
+    };
+}
+exceptions! {
+    CorruptionError, Error, FencedError, InvalidInputError, InvalidTypeError, LimitError,
+    NotFoundError, OutOfMemoryError, OutOfRangeError, StorageError, TimedOutError, UnsupportedError,
+    VacuumedError
+}
 
 pub fn invalid(message: impl ToString) -> PyErr {
     InvalidInputError::new_err(message.to_string())
@@ -37,23 +39,6 @@ pub fn timed_out(message: String) -> PyErr {
 
 pub fn out_of_memory() -> PyErr {
     OutOfMemoryError::new_err("the process is out of memory")
-}
-
-/// Imports the classes, which otherwise happens when each is first raised.
-pub fn preload(py: Python) {
-    py.get_type::<CorruptionError>();
-    py.get_type::<Error>();
-    py.get_type::<FencedError>();
-    py.get_type::<InvalidInputError>();
-    py.get_type::<InvalidTypeError>();
-    py.get_type::<LimitError>();
-    py.get_type::<NotFoundError>();
-    py.get_type::<OutOfMemoryError>();
-    py.get_type::<OutOfRangeError>();
-    py.get_type::<StorageError>();
-    py.get_type::<TimedOutError>();
-    py.get_type::<UnsupportedError>();
-    py.get_type::<VacuumedError>();
 }
 
 pub trait OrRaise<T> {
