@@ -8,8 +8,7 @@ use arrow_schema::SchemaRef;
 use bifolio::{Filter, Query};
 
 use crate::arguments::Storage;
-use crate::output::Printer;
-pub use crate::output::TABLE_ROWS;
+use crate::output::{Printer, TABLE_ROWS};
 
 const EXAMPLES: &str = "\
 Examples:

@@ -29,7 +29,7 @@ use text_files::TextFiles;
 pub use typing::Misfit;
 
 use crate::arguments::Storage;
-use crate::display::{self, Notes};
+use crate::display;
 use crate::format::Format;
 
 enum Input {
@@ -146,7 +146,7 @@ impl<'a> Inputs<'a> {
             files.notes.print();
             anyhow::Ok(done)
         };
-        let texts = || TextFiles::new(&sources, self.options, Notes::default());
+        let texts = || TextFiles::new(&sources, self.options);
         if can_start_over && let Some(files) = texts().by_first_rows(&known)? {
             match attempt(files) {
                 Err(error) if error.is::<Misfit>() => {}

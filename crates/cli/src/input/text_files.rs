@@ -28,11 +28,11 @@ pub struct TextFiles<'a> {
 }
 
 impl<'a> TextFiles<'a> {
-    pub fn new(sources: &'a [&'a Source], options: &'a TextOptions, notes: Notes) -> Self {
+    pub fn new(sources: &'a [&'a Source], options: &'a TextOptions) -> Self {
         Self {
             sources,
             options,
-            notes,
+            notes: Notes::default(),
             schema: Arc::new(Schema::empty()),
             shapes: Vec::new(),
             unchecked: Fields::empty(),

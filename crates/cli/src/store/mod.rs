@@ -18,6 +18,7 @@ use crate::arguments::Storage;
 use crate::cat::Printing;
 use crate::display::{Heading, say, size, table};
 use crate::exit::Status;
+use crate::output::TABLE_ROWS;
 
 /// Add to, read and look after the tables of a store, which is a folder or a URL
 #[derive(clap::Subcommand)]
@@ -103,9 +104,8 @@ impl StoreCommand {
                     None => store.table(&table)?,
                 };
                 let filter = printing.filter.as_deref().map(str::parse::<Filter>).transpose()?;
-                let query = TableQuery::new()
-                    .partitions(chosen.partitions()?)
-                    .batch_size(crate::cat::TABLE_ROWS);
+                let query =
+                    TableQuery::new().partitions(chosen.partitions()?).batch_size(TABLE_ROWS);
                 let query = printing.columns.clone().into_iter().fold(query, TableQuery::columns);
                 let query = filter.into_iter().fold(query, TableQuery::filter);
                 let batches =
