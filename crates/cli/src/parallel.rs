@@ -11,13 +11,16 @@ pub fn map<T: Send + 'static, U: Send + 'static>(
     work: impl Fn(T) -> Result<U> + Send + Sync + 'static,
 ) -> impl Iterator<Item = Result<U>> {
     let ahead = 2 * rayon_core::current_num_threads().min(8);
-    let (work, mut results, mut has_ended) = (Arc::new(work), VecDeque::new(), false);
+    let work = Arc::new(work);
+    let mut results = VecDeque::new();
+    let mut has_ended = false;
     std::iter::from_fn(move || {
         while !has_ended && results.len() < ahead {
             let item = items.next();
             has_ended = !matches!(item, Some(Ok(_)));
             let Some(item) = item else { break };
-            let (work, (sender, result)) = (work.clone(), mpsc::sync_channel(1));
+            let work = work.clone();
+            let (sender, result) = mpsc::sync_channel(1);
             rayon_core::spawn_fifo(move || _ = sender.send(item.and_then(&*work)));
             results.push_back(result);
         }

@@ -14,7 +14,8 @@ pub struct Verify {
 
 impl Verify {
     pub fn run(self, storage: &Storage) -> anyhow::Result<()> {
-        let (name, file) = (storage.locate(&self.file)?, storage.open(&self.file)?);
+        let name = storage.locate(&self.file)?;
+        let file = storage.open(&self.file)?;
         let damage = file.verify()?;
         if damage.is_empty() {
             return say(&format!("{name} is sound: {} rows", file.num_rows()));

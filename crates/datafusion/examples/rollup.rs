@@ -47,11 +47,14 @@ fn roll_up(total: &str) -> Definition {
 
 /// Reads until it is told to stop, and returns the totals that it has seen.
 async fn watch(store: Arc<Store>, is_done: Arc<AtomicBool>) -> Result<BTreeSet<i64>> {
-    let (session, mut known, mut seen) = (SessionContext::new(), BTreeSet::new(), BTreeSet::new());
+    let session = SessionContext::new();
+    let mut known = BTreeSet::new();
+    let mut seen = BTreeSet::new();
     register_store(&session, "public", store)?;
     loop {
         let is_last = is_done.load(Ordering::SeqCst);
-        let (mut days, mut totals) = (BTreeSet::<i32>::new(), BTreeSet::<i64>::new());
+        let mut days = BTreeSet::<i32>::new();
+        let mut totals = BTreeSet::<i64>::new();
         for batch in session.sql("SELECT day, total FROM daily").await?.collect().await? {
             days.extend(batch.column(0).as_primitive::<Date32Type>().values());
             totals.extend(batch.column(1).as_primitive::<Int64Type>().values());

@@ -75,7 +75,8 @@ impl SchemaProvider for Tables {
     }
 
     async fn table(&self, name: &str) -> Result<Option<Arc<dyn TableProvider>>> {
-        let (tables, name) = (self.clone(), name.to_owned());
+        let tables = self.clone();
+        let name = name.to_owned();
         blocking(move || match tables.snapshot(&name) {
             Ok(snapshot) => {
                 Ok(Some(Arc::new(BifolioTable::from_table(tables.store, snapshot)) as _))

@@ -105,7 +105,8 @@ impl File {
     /// Fails unless its columns have the types that they have in `table`.
     pub fn check(&self, table: &Schema) -> Result<()> {
         for field in table.fields() {
-            let (name, wanted) = (field.name(), field.data_type());
+            let name = field.name();
+            let wanted = field.data_type();
             match self.schema.field_with_name(name).map(Field::data_type) {
                 Ok(own) if own != wanted => {
                     return exec_err!(

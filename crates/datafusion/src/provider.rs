@@ -48,7 +48,8 @@ impl BifolioTable {
     /// each query. `INSERT INTO` and `INSERT OVERWRITE` are one commit each.
     pub fn from_table(store: Arc<Store>, snapshot: Table) -> Self {
         // Or DataFusion would drop `IS NOT NULL`, which is how a query asks for all of a required column.
-        let (own, columns) = (snapshot.schema(), snapshot.partition_by());
+        let own = snapshot.schema();
+        let columns = snapshot.partition_by();
         let fields = own.fields().iter().map(|field| {
             let is_required = columns.iter().any(|it| it.required && it.name == *field.name());
             field.as_ref().clone().with_nullable(field.is_nullable() || is_required)

@@ -33,12 +33,14 @@ fn plain_type(data_type: &DataType) -> DataType {
 /// The rows of a reader as a table without views and runs, which pyarrow can neither filter nor cast.
 #[pyfunction]
 pub fn plain<'py>(reader: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
-    let (py, batches) = (reader.py(), pyarrow::import_stream(reader)?);
+    let py = reader.py();
+    let batches = pyarrow::import_stream(reader)?;
     let given = batches.schema();
     let fields: Fields = given.fields().iter().map(plain_field).collect();
     let schema = Arc::new(Schema::new_with_metadata(fields, given.metadata().clone()));
     let convert = |batch: Result<RecordBatch, ArrowError>| {
-        let (batch, strict) = (batch?, CastOptions { safe: false, ..CastOptions::default() });
+        let batch = batch?;
+        let strict = CastOptions { safe: false, ..CastOptions::default() };
         let columns = batch.columns().iter().zip(schema.fields());
         let columns = columns.map(|(array, to)| cast_with_options(array, to.data_type(), &strict));
         let rows = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));

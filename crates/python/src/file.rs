@@ -260,7 +260,8 @@ impl File {
     }
 
     fn __getnewargs_ex__<'py>(&self, py: Python<'py>) -> PyResult<((&OsStr,), Bound<'py, PyDict>)> {
-        let (Handle { place, settings, .. }, keywords) = (&self.handle, PyDict::new(py));
+        let Handle { place, settings, .. } = &self.handle;
+        let keywords = PyDict::new(py);
         keywords.set_item("storage_options", place.options_dict(py)?)?;
         keywords.set_item("mmap", settings.mmap)?;
         keywords.set_item("threads", settings.threads)?;
@@ -278,7 +279,7 @@ impl File {
     }
 
     fn __repr__(&self) -> String {
-        let (name, rows, bytes) = (&self.handle.name, self.num_rows(), self.size());
-        format!("<bifolio.File {name:?}: {rows} rows, {bytes} bytes>")
+        let Handle { name, num_rows, size, .. } = &self.handle;
+        format!("<bifolio.File {name:?}: {num_rows} rows, {size} bytes>")
     }
 }

@@ -115,7 +115,8 @@ pub fn list<'py>(
     py: Python<'py>,
     table: &bifolio_store::Table,
 ) -> PyResult<Vec<Bound<'py, PyAny>>> {
-    let (columns, module) = (table.partition_by(), py.import(MODULE)?);
+    let columns = table.partition_by();
+    let module = py.import(MODULE)?;
     let each = py.detach(|| table.partitions()).into_iter().map(|partition| {
         let values = columns.iter().map(|column| &column.name).zip(&partition.values);
         module.call_method1("partition", (named(py, values)?, partition.rows))
@@ -132,8 +133,8 @@ pub fn availability<'py>(py: Python<'py>, found: &Availability) -> PyResult<Boun
     let holes = found.holes.iter().map(|hole| pair(&hole.first, &hole.last));
     let groups =
         found.groups.iter().map(|(values, own)| Ok((named(py, values)?, availability(py, own)?)));
-    let (holes, groups) =
-        (holes.collect::<PyResult<Vec<_>>>()?, groups.collect::<PyResult<Vec<_>>>()?);
+    let holes = holes.collect::<PyResult<Vec<_>>>()?;
+    let groups = groups.collect::<PyResult<Vec<_>>>()?;
     let fields = (&found.column, ends, holes, found.valid_through, groups);
     py.import(MODULE)?.call_method1("availability", fields)
 }

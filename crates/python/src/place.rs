@@ -29,7 +29,8 @@ impl Place {
             Ok((required("storage_options", &key)?, text))
         };
         let options = entries("storage_options", storage_options)?.into_iter().map(as_text);
-        let (py, mut path) = (path.py(), required::<PathBuf>("path", path)?);
+        let py = path.py();
+        let mut path = required::<PathBuf>("path", path)?;
         if path.starts_with("~") {
             path = py.import("os.path")?.call_method1("expanduser", (path,))?.extract()?;
         }

@@ -108,7 +108,8 @@ impl Store {
         let timeout = duration("timeout", &settings.get_item("timeout")?)?;
         let options = options(settings)?.timeout(timeout);
         let place = Place::new(path, storage_options)?;
-        let (location, mmap) = (place.location()?, settings.get_item("mmap")?.extract()?);
+        let location = place.location()?;
+        let mmap = settings.get_item("mmap")?.extract()?;
         let max_value_bytes = settings.get_item("max_value_bytes")?.extract()?;
         let name = location.to_string();
         let open = || bifolio_store::Store::open(location, options).or_raise();
@@ -132,7 +133,8 @@ impl Store {
     }
 
     fn commit(&self, py: Python, staged: &Bound<PyAny>, token: Any) -> PyResult<u64> {
-        let (staged, token) = (staged_files(staged)?, optional("token", token)?);
+        let staged = staged_files(staged)?;
+        let token = optional("token", token)?;
         self.run(py, |store| store.commit(&staged, token))
     }
 
@@ -144,7 +146,8 @@ impl Store {
         trigger: &Bound<PyAny>,
         stream: &Bound<PyAny>,
     ) -> PyResult<u64> {
-        let (table, chosen) = (required("table", table)?, partitions::chosen(chosen)?);
+        let table = required("table", table)?;
+        let chosen = partitions::chosen(chosen)?;
         let options = replace_options(valid_through, trigger)?;
         source::consume(stream, |rows| {
             self.store()?.replace(table, &chosen, rows, options).or_raise()
@@ -159,8 +162,10 @@ impl Store {
         trigger: &Bound<PyAny>,
         staged: &Bound<PyAny>,
     ) -> PyResult<u64> {
-        let (name, chosen) = (required("table", table)?, partitions::chosen(chosen)?);
-        let (staged, options) = (staged_files(staged)?, replace_options(valid_through, trigger)?);
+        let name = required("table", table)?;
+        let chosen = partitions::chosen(chosen)?;
+        let staged = staged_files(staged)?;
+        let options = replace_options(valid_through, trigger)?;
         self.run(table.py(), |store| store.replace_staged(name, &chosen, &staged, options))
     }
 
@@ -170,7 +175,8 @@ impl Store {
         time: &Bound<PyAny>,
         chosen: &Bound<PyAny>,
     ) -> PyResult<()> {
-        let (name, time) = (required("table", table)?, required("time", time)?);
+        let name = required("table", table)?;
+        let time = required("time", time)?;
         let chosen = partitions::chosen(chosen)?;
         self.run(table.py(), |store| store.declare_valid_through(name, &chosen, time))
     }
@@ -182,8 +188,8 @@ impl Store {
         needed: &Bound<PyAny>,
         schema: Any,
     ) -> PyResult<()> {
-        let (table, columns) =
-            (required("name", name)?, partitions::columns(partition_by, needed)?);
+        let table = required("name", name)?;
+        let columns = partitions::columns(partition_by, needed)?;
         let mut options = TableOptions::default();
         if partition_by.is_some() {
             options = options.partition_by(columns);
@@ -221,8 +227,8 @@ impl Store {
     }
 
     fn table(&self, py: Python, name: &Bound<PyAny>, version: Any) -> PyResult<Table> {
-        let (name, version) =
-            (required::<String>("table name", name)?, optional("version", version)?);
+        let name = required::<String>("table name", name)?;
+        let version = optional("version", version)?;
         let table = self.run(py, |store| match version {
             Some(version) => store.table_at(&name, version),
             None => store.table(&name),

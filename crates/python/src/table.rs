@@ -213,7 +213,7 @@ impl Table {
 
     fn __repr__(&self, py: Python) -> String {
         let table = self.facts(py);
-        let (name, rows, version) = (table.name(), table.num_rows(), table.version());
-        format!("<bifolio.Table {name:?}: {rows} rows, version {version}>")
+        let rows = table.num_rows();
+        format!("<bifolio.Table {:?}: {rows} rows, version {}>", table.name(), table.version())
     }
 }

@@ -154,8 +154,10 @@ fn is_refusal(error: &Error) -> bool {
 impl Drop for Upload {
     fn drop(&mut self) {
         self.in_flight.clear();
-        let (Some(mut multipart), Ok(runtime)) = (self.multipart.take(), runtime()) else { return };
-        let ((done, waiter), object) = (std::sync::mpsc::channel(), self.object.clone());
+        let Some(mut multipart) = self.multipart.take() else { return };
+        let Ok(runtime) = runtime() else { return };
+        let (done, waiter) = std::sync::mpsc::channel();
+        let object = self.object.clone();
         runtime.spawn(async move { done.send(object.request(multipart.abort()).await) });
         if self.caller == Caller::Blocking {
             let is_interrupted = crate::check_interrupt().is_err();

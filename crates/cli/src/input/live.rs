@@ -109,7 +109,8 @@ impl Gathering {
 
 impl Read for Gathering {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let (mut filled, mut deadline) = (self.unread.read(buffer)?, None);
+        let mut filled = self.unread.read(buffer)?;
+        let mut deadline = None;
         while filled < buffer.len() && self.failure.is_none() {
             let next = if filled == 0 {
                 self.reads.recv().ok()

@@ -24,7 +24,7 @@ pub use options::TextOptions;
 use part::in_input;
 pub use part::{Batches, Part, Rows};
 pub use source::Opened;
-use source::Source;
+use source::{Pipe, Source};
 use text_files::TextFiles;
 pub use typing::Misfit;
 
@@ -69,8 +69,8 @@ impl<'a> Inputs<'a> {
         let input = |opened: Result<Opened>| {
             let source = match opened? {
                 Opened::Pipe(pipe) if is_alone && pipe.format == Some(Format::Arrows) => {
-                    let (name, received) = (pipe.name, pipe.received);
-                    let rows = typed::one_schema(BufReader::new(pipe.bytes));
+                    let Pipe { name, bytes, received, .. } = pipe;
+                    let rows = typed::one_schema(BufReader::new(bytes));
                     let Rows { schema, batches } = rows.map_err(|error| in_input(&name, error))?;
                     return Ok(Input::Flowing {
                         name,
@@ -119,7 +119,8 @@ impl<'a> Inputs<'a> {
         can_start_over: bool,
         mut consume: impl FnMut(Vec<Part>) -> Result<T>,
     ) -> Result<T> {
-        let (mut sources, mut known) = (Vec::new(), known.to_vec());
+        let mut sources = Vec::new();
+        let mut known = known.to_vec();
         for input in &self.inputs {
             match input {
                 Input::Text(source) => sources.push(source),
@@ -165,7 +166,9 @@ impl<'a> Inputs<'a> {
                 Ok(typed::read(source, self.storage, bar)?.batches)
             })),
             Input::Flowing { name, schema, batches, received } => {
-                let (batches, bar, received) = (batches.take()?, bar.clone(), received.clone());
+                let batches = batches.take()?;
+                let bar = bar.clone();
+                let received = received.clone();
                 let batches = batches.inspect(move |_| bar.set_position(received.position()));
                 Some(Part::new(name, schema.clone(), || Ok(Box::new(batches))))
             }

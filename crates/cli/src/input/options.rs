@@ -98,8 +98,9 @@ impl TextOptions {
     }
 
     pub fn style(&self, path: &str) -> Style {
-        let (mark, order) = (self.decimal, self.date_order);
-        let style = Style { mark, order, short_years: order.is_some(), is_forced: false };
+        let order = self.date_order;
+        let style =
+            Style { mark: self.decimal, order, short_years: order.is_some(), is_forced: false };
         if self.named_type(path).is_some() { style.forced() } else { style }
     }
 

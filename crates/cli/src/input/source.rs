@@ -134,7 +134,8 @@ impl Source {
             Compression::by_content(&peek(Box::new(file.try_clone()?))?.start).is_some();
         file.rewind()?;
         let pipe = Pipe::new(&name, Box::new(file.try_clone()?), named, from)?;
-        let (format, size) = (pipe.format, file.metadata()?.len());
+        let format = pipe.format;
+        let size = file.metadata()?.len();
         let place = match location {
             // These are read here and there, which compressed bytes can't be.
             _ if is_packed && format.is_some_and(|format| !format.is_text()) => {

@@ -67,7 +67,8 @@ impl<'a> TextFiles<'a> {
     fn survey(&mut self, most_blocks: usize, bar: &ProgressBar) -> Result<Vec<Arc<Reading>>> {
         let survey = |source: &Source| {
             let blocks = self.blocks(source, bar)?;
-            let (reading, mut shape) = (blocks.reading.clone(), blocks.reading.header());
+            let reading = blocks.reading.clone();
+            let mut shape = blocks.reading.header();
             for later in parallel::map(blocks.take(most_blocks), |block| block.survey()) {
                 shape.merge_rows(later?)?;
             }

@@ -35,11 +35,13 @@ pub fn read(source: &Source, storage: &Storage, bar: &ProgressBar) -> Result<Row
                 return one_schema(bytes);
             }
             let file = FileReader::try_new_buffered(source.file()?, None)?;
-            let (bar, step) = (bar.clone(), source.size / file.num_batches().max(1) as u64);
+            let bar = bar.clone();
+            let step = source.size / file.num_batches().max(1) as u64;
             return Ok(Rows::new(file.schema(), file.inspect(move |_| bar.inc(step))));
         }
     };
-    let (bar, row_bytes) = (bar.clone(), source.size as f64 / total.max(1) as f64);
+    let bar = bar.clone();
+    let row_bytes = source.size as f64 / total.max(1) as f64;
     let advance = move |batch: &RecordBatch| bar.inc((batch.num_rows() as f64 * row_bytes) as u64);
     Ok(Rows::new(rows.schema, rows.batches.map(move |batch| batch.inspect(&advance))))
 }
@@ -47,7 +49,8 @@ pub fn read(source: &Source, storage: &Storage, bar: &ProgressBar) -> Result<Row
 /// The batches of Arrow IPC streams that lie end to end, as a loop over a producer writes them. Each
 /// stream starts with an empty batch of its schema.
 pub fn arrow_streams(input: impl BufRead) -> impl Iterator<Item = Result<RecordBatch>> {
-    let (input, mut stream) = (Rc::new(RefCell::new(input)), None::<StreamReader<_>>);
+    let input = Rc::new(RefCell::new(input));
+    let mut stream = None::<StreamReader<_>>;
     let mut next = move || {
         if let Some(batch) = stream.as_mut().and_then(Iterator::next) {
             return Ok(Some(batch?));

@@ -35,7 +35,8 @@ impl Csv {
             let is_number = value_type(field.data_type()).is_numeric();
             columns.push((field.name(), show(field, array)?, array.logical_nulls(), is_number));
         }
-        let (mut out, mut cell) = (Vec::new(), String::new());
+        let mut out = Vec::new();
+        let mut cell = String::new();
         for row in 0..batch.num_rows() {
             let start = out.len();
             for (at, (name, show, nulls, is_number)) in columns.iter_mut().enumerate() {

@@ -55,9 +55,9 @@ impl Printer {
                 return table::write(io::stdout(), &schema, batches, width);
             }
         };
-        let (bifolio, for_spreadsheet) = (WriterOptions::default(), self.spreadsheet);
+        let bifolio = WriterOptions::default();
         let out = escaped_on_terminal(io::stdout());
-        Writing { format, bifolio, for_spreadsheet }.write(out, schema, batches)
+        Writing { format, bifolio, for_spreadsheet: self.spreadsheet }.write(out, schema, batches)
     }
 }
 

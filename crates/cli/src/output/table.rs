@@ -25,7 +25,8 @@ pub fn write(
     let headings: Vec<_> = fields
         .map(|field| Heading { name: field.name(), is_numeric: field.data_type().is_numeric() })
         .collect();
-    let (options, mut page) = (FormatOptions::new().with_null("null"), Vec::new());
+    let options = FormatOptions::new().with_null("null");
+    let mut page = Vec::new();
     let mut print = |page: &[Vec<String>]| writeln!(out, "{}", display::table(&headings, page));
     for batch in batches {
         // The rows before damage are worth seeing.

@@ -43,8 +43,8 @@ impl Target {
                     Status::Usage.because("that isn't text, so send it to a file or a pipe")
                 );
             }
-            let (name, place) = ("standard output".into(), Place::StandardOutput);
-            return Ok(Self { name, place, writing, compression });
+            let name = "standard output".into();
+            return Ok(Self { name, place: Place::StandardOutput, writing, compression });
         }
         let location = storage.locate(argument)?;
         if location.as_path().is_some_and(Path::is_dir) {

@@ -79,8 +79,8 @@ impl Engine {
 }
 
 pub fn query(storage: &Storage, sql: &Sql) -> Result<()> {
-    let (runtime, statements) =
-        (Runtime::new()?, DFParser::parse_sql(&sql.query).map_err(explain)?);
+    let runtime = Runtime::new()?;
+    let statements = DFParser::parse_sql(&sql.query).map_err(explain)?;
     let session =
         SessionContext::new_with_config(SessionConfig::new().with_information_schema(true));
     if let Some(store) = &sql.store {
@@ -100,8 +100,8 @@ pub fn query(storage: &Storage, sql: &Sql) -> Result<()> {
             Arc::new(table.map_err(explain)?),
         )?;
     }
-    let (session, count) =
-        (enable_files(session, storage.reading(), storage.options.clone()), statements.len());
+    let session = enable_files(session, storage.reading(), storage.options.clone());
+    let count = statements.len();
     for (at, statement) in statements.into_iter().enumerate() {
         let start = async {
             let plan = session.state().statement_to_plan(statement).await?;

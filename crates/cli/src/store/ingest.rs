@@ -93,7 +93,8 @@ pub struct Replace {
 
 impl Replace {
     pub fn run(self, storage: &Storage) -> Result<()> {
-        let (store, partitions) = (storage.existing_store(&self.store)?, self.chosen.partitions()?);
+        let store = storage.existing_store(&self.store)?;
+        let partitions = self.chosen.partitions()?;
         let staged = match self.empty {
             true => Vec::new(),
             false => {
@@ -158,7 +159,8 @@ impl Ingest {
     }
 
     fn stream(&self, store: &Store, mut batches: Batches) -> Result<()> {
-        let (mut receipts, mut rows) = (VecDeque::<(u64, Receipt)>::new(), 0);
+        let mut receipts = VecDeque::<(u64, Receipt)>::new();
+        let mut rows = 0;
         let mut settle = |receipts: &mut VecDeque<(u64, Receipt)>, waits: bool| {
             while let Some((count, receipt)) = receipts.front()
                 && let Some(outcome) =

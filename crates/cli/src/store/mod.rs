@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use bifolio::Filter;
-use bifolio_store::{Store, StoreOptions, TableQuery};
+use bifolio_store::{Store, StoreOptions, TableQuery, Vacuum};
 
 use crate::arguments::Storage;
 use crate::cat::Printing;
@@ -123,13 +123,13 @@ impl StoreCommand {
             }
             Self::Vacuum { store, retain } => {
                 let done = storage.existing_store(&store)?.vacuum(retain)?;
-                let (objects, bytes, oldest) =
-                    (done.objects, size(done.bytes), done.oldest_version);
+                let Vacuum { objects, oldest_version: oldest, .. } = done;
+                let bytes = size(done.bytes);
                 say(&format!("deleted {objects} objects, {bytes}; the oldest version is {oldest}"))
             }
             Self::Verify { store } => {
-                let (name, problems) =
-                    (storage.locate(&store)?, storage.store_to_read(&store)?.verify()?);
+                let name = storage.locate(&store)?;
+                let problems = storage.store_to_read(&store)?.verify()?;
                 if problems.is_empty() {
                     return say(&format!("{name} is sound"));
                 }
@@ -143,7 +143,8 @@ impl StoreCommand {
 fn list_tables(store: &Store) -> Result<String> {
     let row = |name: String| {
         let table = store.table(&name)?;
-        let (columns, files) = (table.schema().fields().len() as u64, table.num_files() as u64);
+        let columns = table.schema().fields().len() as u64;
+        let files = table.num_files() as u64;
         let counts =
             [columns, table.num_rows(), table.num_logged_rows(), files].map(|n| n.to_string());
         Ok([name].into_iter().chain(counts).chain([size(table.size())]).collect())

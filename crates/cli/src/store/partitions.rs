@@ -132,7 +132,8 @@ pub fn parse_time(text: &str) -> Result<SystemTime> {
 }
 
 pub fn show_time(time: SystemTime) -> String {
-    let (since, mut text) = (time.duration_since(SystemTime::UNIX_EPOCH), String::new());
+    let since = time.duration_since(SystemTime::UNIX_EPOCH);
+    let mut text = String::new();
     // The formatter takes only the years 1970 to 9999.
     let is_shown =
         since.is_ok() && write!(text, "{}", humantime::format_rfc3339_seconds(time)).is_ok();

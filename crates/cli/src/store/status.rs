@@ -36,9 +36,11 @@ impl ShowStatus {
     }
 
     fn lines(&self, table: &Table) -> Result<Vec<String>> {
-        let (availability, materialization) = (table.availability()?, table.materialization());
+        let availability = table.availability()?;
+        let materialization = table.materialization();
         let revision = materialization.as_ref().map(|it| format!(", revision {}", it.revision));
-        let (rows, columns) = (count(table.num_rows(), "row"), describe(&table.partition_by()));
+        let rows = count(table.num_rows(), "row");
+        let columns = describe(&table.partition_by());
         let mut lines =
             vec![format!("{}: {rows}, {columns}{}", table.name(), revision.unwrap_or_default())];
         lines.extend(self.coverage(&availability).into_iter().map(|line| format!("  {line}")));
@@ -75,9 +77,10 @@ impl ShowStatus {
 
 fn strip(span: u64, holes: &[Hole]) -> String {
     let cells = span.min(MOST_CELLS);
-    let start = |cell: u64| (u128::from(cell) * u128::from(span) / u128::from(cells)) as u64;
+    let edge = |cell: u64| (u128::from(cell) * u128::from(span) / u128::from(cells)) as u64;
     let cell = |cell: u64| {
-        let (start, end) = (start(cell), start(cell + 1));
+        let start = edge(cell);
+        let end = edge(cell + 1);
         let within = |hole: &Hole| {
             hole.positions.end.min(end).saturating_sub(hole.positions.start.max(start))
         };

@@ -53,7 +53,8 @@ pub struct SetDefaults {
 
 impl SetDefaults {
     pub fn run(self, storage: &Storage) -> Result<()> {
-        let (columns, config) = (self.columns.declared()?, self.config.config()?);
+        let columns = self.columns.declared()?;
+        let config = self.config.config()?;
         let is_change = self.clear || columns.is_some() || config.is_some();
         let store = storage.store(&self.store, StoreOptions::default().read_only(!is_change))?;
         let mut defaults = if self.clear { Defaults::default() } else { store.defaults()? };

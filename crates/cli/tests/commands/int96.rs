@@ -30,7 +30,8 @@ fn parquet(fields: &str, leaves: &[&[[u32; 3]]]) -> Vec<u8> {
 fn a_column_gets_the_unit_that_holds_its_times() {
     let fields = "required int96 a; required group g { required int96 b; required int96 c; }";
     let file = parquet(fields, &[&[END_OF_TIME], &[FIRST_NANOSECOND], &[END_OF_TIME]]);
-    let (far, fine) = ("9999-12-31T00:00:00.000001", "1970-01-01T00:00:00.000000001");
+    let far = "9999-12-31T00:00:00.000001";
+    let fine = "1970-01-01T00:00:00.000000001";
     let row = format!(r#"{far},"{{""b"":""{fine}"",""c"":""{far}""}}""#);
     assert_eq!(read("a.parquet", file, &[]).csv, format!("a,g\n{row}\n"));
 }

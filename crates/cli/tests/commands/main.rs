@@ -91,7 +91,8 @@ impl Folder {
 
     /// With `input` through a pipe.
     fn feed(&self, arguments: &[&str], input: impl AsRef<[u8]>) -> Output {
-        let (mut child, input) = (self.spawn(arguments), input.as_ref());
+        let mut child = self.spawn(arguments);
+        let input = input.as_ref();
         let mut pipe = child.stdin.take().unwrap();
         std::thread::scope(|scope| {
             scope.spawn(move || pipe.write_all(input));

@@ -174,7 +174,8 @@ fn inspect_says_what_a_lookup_reads() {
     let file = FileReader::open(folder.path("a.bfo"), ReaderOptions::default()).unwrap();
     let bytes_after =
         |row| file.read(Query::new().take([row])).map(|_| file.io_stats().bytes).unwrap();
-    let (first, second) = (bytes_after(0), bytes_after(50_000));
+    let first = bytes_after(0);
+    let second = bytes_after(50_000);
     let ratio = (second - first) as f64 / leaf["lookup_bytes"].as_f64().unwrap();
     assert!((0.9..1.1).contains(&ratio), "{ratio}");
 }

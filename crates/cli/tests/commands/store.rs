@@ -82,7 +82,8 @@ fn a_store_takes_files_and_is_looked_after() {
 
 #[test]
 fn a_store_takes_each_format_from_a_pipe() {
-    let (folder, mut expected) = (Folder::new(CSV), "id\n".to_owned());
+    let folder = Folder::new(CSV);
+    let mut expected = "id\n".to_owned();
     for name in
         ["b.csv", "b.tsv.gz", "b.json", "b.jsonl", "b.parquet", "b.arrow", "b.bfo", "b.arrows"]
     {

@@ -19,7 +19,8 @@ async fn main() -> Result<()> {
     let scale = arguments.next().map_or(Ok(0.5), |scale| scale.parse())?;
     let chosen = arguments.map(|number| Ok(number.parse()?)).collect::<Result<Vec<usize>>>()?;
     let folder = tempfile::tempdir()?;
-    let (sessions, mut totals) = (sessions(folder.path(), scale).await?, [0.0; 2]);
+    let sessions = sessions(folder.path(), scale).await?;
+    let mut totals = [0.0; 2];
     println!("query     rows  Bifolio ms  Parquet ms   lead");
     for number in (1..=22).filter(|number| chosen.is_empty() || chosen.contains(number)) {
         let ours = answer(&run(&sessions[0], number).await?)?;

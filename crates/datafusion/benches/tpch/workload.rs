@@ -89,7 +89,8 @@ pub async fn sessions(folder: &Path, scale: f64) -> Result<[SessionContext; 2]> 
 /// Plans and runs the query with that number, from 1.
 pub async fn run(session: &SessionContext, number: usize) -> Result<Vec<RecordBatch>> {
     let text = tpchgen::q_and_a::queries::query(number as i32).ok_or("there is no such query")?;
-    let (mut text, mut result) = (text.replace("day (3)", "day").replace(":s", ""), Vec::new());
+    let mut text = text.replace("day (3)", "day").replace(":s", "");
+    let mut result = Vec::new();
     for (at, value) in Vec::from_iter(PARAMETERS[number - 1].split('|')).iter().enumerate().rev() {
         text = text.replace(&format!(":{}", at + 1), value);
     }

@@ -97,7 +97,8 @@ impl<'a> Query<'a> {
     /// Writes all the slices of a run of `table`, or those that aren't current.
     pub fn build(&self, run: &mut Run, table: &Table, is_full: bool) -> Result<Outcome> {
         let slices = run.slices(&self.parameters, &self.sources()?).map_err(external)?;
-        let (mut stale, mut positions) = (Vec::<(Arguments, Vec<_>)>::new(), HashMap::new());
+        let mut stale = Vec::<(Arguments, Vec<_>)>::new();
+        let mut positions = HashMap::new();
         for slice in &slices {
             let bind = |name: &String| Ok((name.clone(), argument(slice, name, &table.schema())?));
             let arguments = self.parameters.iter().map(bind).collect::<Result<Arguments>>()?;

@@ -146,7 +146,8 @@ impl Materializer {
         table: &str,
         work: impl FnOnce(&Self, &str) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let (this, table) = (self.clone(), table.to_owned());
+        let this = self.clone();
+        let table = table.to_owned();
         blocking(move || work(&this, &table)).await
     }
 

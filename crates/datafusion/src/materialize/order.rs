@@ -61,7 +61,8 @@ pub fn sources_first(store: &Store, engine: &Engine) -> Result<Vec<String>> {
     let tables = store.materializations().map_err(external)?;
     let mut order = Vec::from_iter(tables.keys().cloned());
     for named in [named_anywhere, named_in_query] {
-        let (sources, names) = (sources(&tables, engine, named), std::mem::take(&mut order));
+        let sources = sources(&tables, engine, named);
+        let names = std::mem::take(&mut order);
         visit(&sources, &names, &mut BTreeSet::new(), &mut order);
     }
     order.retain(|name| tables.contains_key(name));
@@ -70,7 +71,8 @@ pub fn sources_first(store: &Store, engine: &Engine) -> Result<Vec<String>> {
 
 pub fn check_acyclic(store: &Store, engine: &Engine, name: &str, sql: &str) -> Result<()> {
     let tables = store.materializations().map_err(external)?;
-    let (mut sources, mut reached) = (sources(&tables, engine, named_in_query), Vec::new());
+    let mut sources = sources(&tables, engine, named_in_query);
+    let mut reached = Vec::new();
     // A shadow's query may become the table's at any time.
     for name in Vec::from_iter(sources.keys().cloned()) {
         let shadow = bifolio_store::shadow_of(&name);

@@ -55,8 +55,8 @@ fn scalar(value: &PartitionValue, column: &DataType) -> Result<ScalarValue> {
 pub fn predicate(partitions: &Partitions, schema: &Schema) -> Result<Expr> {
     let mut columns = Vec::new();
     for (name, choices) in partitions.choices() {
-        let (column, data_type) =
-            (Expr::Column(Column::from_name(name)), schema.field_with_name(name)?.data_type());
+        let column = Expr::Column(Column::from_name(name));
+        let data_type = schema.field_with_name(name)?.data_type();
         let test = |test: fn(Expr, Expr) -> Expr, value| {
             Ok(test(column.clone(), lit(scalar(value, data_type)?)))
         };

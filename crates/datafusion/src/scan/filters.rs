@@ -75,7 +75,8 @@ fn target(expr: &Expr, schema: &Schema) -> Option<Target> {
             _ => None,
         }
     }
-    let (path, mut data_type) = (path(expr)?, &DataType::Struct(schema.fields().clone()));
+    let path = path(expr)?;
+    let mut data_type = &DataType::Struct(schema.fields().clone());
     for name in &path {
         let DataType::Struct(fields) = data_type else { return None };
         data_type = fields.find(name)?.1.data_type();
@@ -137,7 +138,8 @@ fn on_day(timestamp: &Expr, op: Operator, day: i32, schema: &Schema) -> Option<T
         Some("UTC" | "+00:00") => Some(Literal::instant(day * 86_400_000_000_000)),
         Some(_) => None,
     };
-    let (start, end) = (midnight(day.into())?, midnight(i128::from(day) + 1)?);
+    let start = midnight(day.into())?;
+    let end = midnight(i128::from(day) + 1)?;
     exact(match op {
         Operator::Eq => column.clone().ge(start).and(column.lt(end)),
         Operator::Lt => column.lt(start),

@@ -83,8 +83,9 @@ impl DataSource for Source {
         let columns =
             Vec::from_iter(self.request.schema.fields().iter().map(|it| it.name().as_str()));
         let rows: u64 = self.splits.iter().map(Split::rows).sum();
-        let (name, splits, columns) = (&self.name, self.splits.len(), columns.join(", "));
-        write!(f, "bifolio={name}, splits={splits}, rows={rows}, projection=[{columns}]")?;
+        let splits = self.splits.len();
+        let columns = columns.join(", ");
+        write!(f, "bifolio={}, splits={splits}, rows={rows}, projection=[{columns}]", self.name)?;
         self.predicates.iter().try_for_each(|predicate| write!(f, ", filter={predicate}"))?;
         self.request.limit.iter().try_for_each(|limit| write!(f, ", limit={limit}"))
     }
@@ -98,7 +99,8 @@ impl DataSource for Source {
     }
 
     fn partition_statistics(&self, partition: Option<usize>) -> Result<Arc<Statistics>> {
-        let (mut statistics, count) = (self.statistics.clone(), self.splits.len().max(1));
+        let mut statistics = self.statistics.clone();
+        let count = self.splits.len().max(1);
         if partition.is_some() && count > 1 {
             statistics = statistics.to_inexact();
             statistics.num_rows = statistics.num_rows.map(|rows| rows / count);

@@ -45,7 +45,8 @@ fn count_for(rows: u64, threads: usize) -> u64 {
 }
 
 pub fn of_table(table: &Table, request: &Request, threads: usize) -> Result<Vec<Split>> {
-    let (query, mut splits) = (request.for_table(), Vec::new());
+    let query = request.for_table();
+    let mut splits = Vec::new();
     for matching in table.splits(&query, 1).map_err(external)? {
         let count = count_for(matching.num_rows(), threads) as usize;
         splits.extend(matching.splits(&query, count).map_err(external)?);
@@ -72,8 +73,9 @@ pub fn of_files(
     // DataFusion's threads are busy with a split each, and rows are best decoded where they are used.
     let options =
         if count as usize >= threads { options.clone().threads(1) } else { options.clone() };
-    let (rows_per_split, mut splits, mut before) =
-        (rows.div_ceil(count).max(1), vec![Vec::new(); count as usize], 0);
+    let rows_per_split = rows.div_ceil(count).max(1);
+    let mut splits = vec![Vec::new(); count as usize];
+    let mut before = 0;
     for file in matching {
         let mut start = 0;
         while start < file.rows {

@@ -39,7 +39,8 @@ pub fn of_splits(splits: &[Split], schema: &SchemaRef) -> Result<Statistics> {
         }
     }
     for (column, _) in columns.iter_mut().zip(is_bounded).filter(|(_, is_bounded)| !is_bounded) {
-        (column.min_value, column.max_value) = (Precision::Absent, Precision::Absent);
+        column.min_value = Precision::Absent;
+        column.max_value = Precision::Absent;
     }
     let rows = splits.iter().map(Split::rows).fold(0, u64::saturating_add);
     let num_rows = usize::try_from(rows).map_or(Precision::Absent, Precision::Exact);
@@ -52,9 +53,9 @@ fn add(total: &mut ColumnStatistics, file: bifolio::ColumnStatistics) -> Result<
         total.null_count = Precision::Inexact(before.saturating_add(nulls as usize));
     }
     if let Some(bounds) = file.bounds {
-        let [min, max] =
-            [0, 1].map(|at| ScalarValue::try_from_array(&bounds, at).map(Precision::Inexact));
-        let (min, max, is_first) = (min?, max?, total.min_value == Precision::Absent);
+        let min = Precision::Inexact(ScalarValue::try_from_array(&bounds, 0)?);
+        let max = Precision::Inexact(ScalarValue::try_from_array(&bounds, 1)?);
+        let is_first = total.min_value == Precision::Absent;
         total.min_value = if is_first { min } else { total.min_value.min(&min) };
         total.max_value = if is_first { max } else { total.max_value.max(&max) };
     }

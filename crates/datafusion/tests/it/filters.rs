@@ -28,7 +28,8 @@ enum Pushed {
 #[tokio::test]
 async fn pushed_predicates_keep_the_same_rows() {
     use Pushed::*;
-    let (folder, session) = (tempfile::tempdir().unwrap(), session());
+    let folder = tempfile::tempdir().unwrap();
+    let session = session();
     let path = folder.path().join("t.bfo");
     write(&path, ROWS).await;
     let file = BifolioTable::from_files(path, ReaderOptions::default()).await.unwrap();

@@ -20,7 +20,8 @@ fn numbers(range: std::ops::Range<u32>) -> String {
 
 #[tokio::test]
 async fn a_folder_is_split_pruned_limited_and_counted() {
-    let (folder, session) = (tempfile::tempdir().unwrap(), with_files());
+    let folder = tempfile::tempdir().unwrap();
+    let session = with_files();
     std::fs::create_dir(folder.path().join("more")).unwrap();
     write(folder.path().join("a.bfo"), &numbers(0..70_000)).await;
     write(folder.path().join("more/b.bfo"), &numbers(70_000..90_000)).await;
@@ -96,7 +97,8 @@ async fn nothing_hidden_in_a_folder_is_touched() {
 
 #[tokio::test]
 async fn statistics_put_the_smaller_side_of_a_join_first() {
-    let (folder, session) = (tempfile::tempdir().unwrap(), with_files());
+    let folder = tempfile::tempdir().unwrap();
+    let session = with_files();
     let [large, small] = ["large.bfo", "small.bfo"].map(|name| folder.path().join(name));
     write(&large, &numbers(0..50_000)).await;
     write(&small, &numbers(0..5_000)).await;
@@ -145,7 +147,8 @@ async fn a_predicate_that_becomes_a_constant_still_counts() {
 
 #[tokio::test]
 async fn files_are_matched_by_their_column_names() {
-    let (folder, session) = (tempfile::tempdir().unwrap(), with_files());
+    let folder = tempfile::tempdir().unwrap();
+    let session = with_files();
     let all = format!("SELECT id, name, size FROM '{}/'", folder.path().display());
     assert_refused(&session, &all, &["no .bfo file"]).await;
     write(folder.path().join("a.bfo"), "SELECT 1 AS id, 'one' AS name").await;
@@ -159,7 +162,8 @@ async fn files_are_matched_by_their_column_names() {
 
 #[tokio::test]
 async fn damage_is_an_error() {
-    let (folder, session) = (tempfile::tempdir().unwrap(), with_files());
+    let folder = tempfile::tempdir().unwrap();
+    let session = with_files();
     let path = folder.path().join("a.bfo");
     write(&path, "SELECT random() AS x FROM range(10000)").await;
     let mut bytes = std::fs::read(&path).unwrap();
@@ -173,7 +177,8 @@ async fn an_insert_adds_a_whole_file_to_a_folder_or_a_prefix() {
     let folder = tempfile::tempdir().unwrap();
     for place in [folder.path().into(), Location::in_store(Arc::new(InMemory::new()), "a/b".into())]
     {
-        let (session, first) = (session(), batches(&session(), &numbers(0..3)).await.remove(0));
+        let first = batches(&session(), &numbers(0..3)).await.remove(0);
+        let session = session();
         let mut writer = FileWriter::create(
             place.join("first #1.bfo"),
             first.schema(),

@@ -28,7 +28,8 @@ fn jobs(lake: &Lake, table: &str) -> Vec<(String, String)> {
 #[tokio::test]
 async fn the_same_query_keeps_its_configs_rows_and_jobs() {
     let lake = refreshed_lake().await;
-    let (before, version) = (jobs(&lake, "t"), lake.version());
+    let before = jobs(&lake, "t");
+    let version = lake.version();
     lake.materializer.define("t", Definition::new(format!("{SUMS}\n"))).await.unwrap();
     assert_eq!((lake.refresh(1).await.as_str(), lake.version()), ("", version));
 
@@ -114,7 +115,8 @@ async fn a_shadow_goes_live_once_it_lacks_nothing() {
         .await
         .unwrap();
     lake.materializer.define("t", Definition::new(COUNTS)).await.unwrap();
-    let (live, shadow) = (jobs(&lake, "t"), jobs(&lake, "t@shadow"));
+    let live = jobs(&lake, "t");
+    let shadow = jobs(&lake, "t@shadow");
     assert!(live[0].0 == shadow[0].0 && live[0].1 != shadow[0].1);
     assert_eq!(lake.refresh(1).await, "t@shadow 2/0");
     assert_eq!(lake.show("SELECT * FROM \"t@shadow\"").await, "1 1; 2 1");

@@ -59,7 +59,8 @@ pub struct Lake {
 
 impl Lake {
     pub fn new(columns: impl IntoIterator<Item = impl Into<PartitionColumn>>) -> Self {
-        let (folder, session) = (tempfile::tempdir().unwrap(), session());
+        let folder = tempfile::tempdir().unwrap();
+        let session = session();
         let store = Arc::new(Store::open(folder.path(), StoreOptions::default()).unwrap());
         store.create_table("events", TableOptions::default().partition_by(columns)).unwrap();
         register_store(&session, "public", store.clone()).unwrap();

@@ -102,7 +102,8 @@ fn categories_have_no_holes() {
 #[test]
 fn a_value_of_a_column_without_a_type_is_refused_and_not_forgotten() {
     let (_folder, store) = partitioned(["region", "day"]);
-    let (eu, words) = (Partitions::all().value("region", "eu"), ["\"region\"", "no type yet"]);
+    let eu = Partitions::all().value("region", "eu");
+    let words = ["\"region\"", "no type yet"];
     let declared = store.declare_valid_through("t", &eu, std::time::SystemTime::UNIX_EPOCH);
     assert_fails(declared, bifolio_store::ErrorKind::InvalidInput, &words);
     let replaced = store.replace_staged("t", &eu, &[], Default::default());

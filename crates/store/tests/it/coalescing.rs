@@ -37,7 +37,8 @@ fn any_rows_keep_their_order_within_both_limits() {
         let rng = &mut rng(seed);
         let schema = Arc::new(Schema::new(vec![generate::field(rng, "x", 3)]));
         let input = [1, 2, 60, 1, 9].map(|rows| generate::batch(rng, &schema, rows));
-        let (most_rows, most_bytes) = (pick(rng, &[7, 1000]), pick(rng, &[0, 300, 1 << 20]));
+        let most_rows = pick(rng, &[7, 1000]);
+        let most_bytes = pick(rng, &[0, 300, 1 << 20]);
         let output = coalesced(
             &input,
             CoalesceOptions::default().batch_size(most_rows).max_bytes(most_bytes),
@@ -59,7 +60,8 @@ fn equal_dictionaries_stay_as_they_are_and_another_starts_a_batch() {
         let entries = array(StringArray::from(entries.to_vec()));
         batch([("d", array(DictionaryArray::new(Int8Array::from(keys.to_vec()), entries)))])
     };
-    let (levels, others) = (["low", "high"], ["high", "low"]);
+    let levels = ["low", "high"];
+    let others = ["high", "low"];
     let input = [with(levels, &[1]), with(levels, &[0]), with(others, &[0])];
     let output = coalesced(&input, CoalesceOptions::default());
     let parts = |batch: &RecordBatch| {
@@ -87,8 +89,8 @@ async fn no_row_waits_longer_than_the_timeout() {
         tokio::time::sleep(Duration::from_secs(seconds)).await;
         Ok::<_, Error>(ids(id..id + 1))
     });
-    let (start, options) =
-        (tokio::time::Instant::now(), CoalesceOptions::default().timeout(Duration::from_secs(10)));
+    let start = tokio::time::Instant::now();
+    let options = CoalesceOptions::default().timeout(Duration::from_secs(10));
     let output = coalesce(trickle, options)
         .map(|batch| (start.elapsed().as_secs(), batch.unwrap().num_rows()));
     assert_eq!(output.collect::<Vec<_>>().await, [(10, 3), (22, 1), (113, 2)]);

@@ -25,7 +25,8 @@ fn any_object_that_is_damaged_or_lost_is_noticed() {
     for name in ["manifest", "lists", "log", "data"] {
         let paths = objects(&folder, name);
         // The log starts with a fence. Nothing can tell of a lost slot that was its last.
-        let (path, other) = (&paths[usize::from(name == "log")], paths.last().unwrap());
+        let path = &paths[usize::from(name == "log")];
+        let other = paths.last().unwrap();
         let bytes = fs::read(path).unwrap();
         let mut flipped = bytes.clone();
         flipped[bytes.len() / 2] ^= 1;

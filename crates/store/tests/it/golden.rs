@@ -29,8 +29,10 @@ fn time(seconds: u64) -> SystemTime {
 }
 
 fn events(region: Option<&str>, first_id: i64, of_days: &[i64]) -> RecordBatch {
-    let (rows, regions) = (days(first_id, of_days), StringArray::from(vec![region; of_days.len()]));
-    let (day, id) = (rows.column(0).clone(), rows.column(1).clone());
+    let rows = days(first_id, of_days);
+    let regions = StringArray::from(vec![region; of_days.len()]);
+    let day = rows.column(0).clone();
+    let id = rows.column(1).clone();
     batch([("region", array(regions)), ("day", day), ("id", id)])
 }
 
@@ -83,7 +85,8 @@ fn configs() -> [Config; 2] {
 
 /// A run of the job "daily", with its slices and the fingerprints of their sources.
 fn start_daily(store: &Store, name: &str) -> (Run, Vec<(Partitions, u64)>) {
-    let (table, source) = (store.table(name).unwrap(), store.table("events").unwrap());
+    let table = store.table(name).unwrap();
+    let source = store.table("events").unwrap();
     let job = &table.materialization().unwrap().jobs[0];
     let run = store.start_job(&table, job, time(5000), EVALUATE).unwrap();
     let slices = run.slices(&[], &[]).unwrap().into_iter().map(|slice| {

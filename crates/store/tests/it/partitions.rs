@@ -107,7 +107,8 @@ fn each_kind_names_its_partitions() {
         store.append("t", [keyed(keys.clone())]).unwrap();
         assert_eq!(names(&store), expected);
         // Each name chooses its partition, as a value and as text.
-        let (table, mut rows) = (store.table("t").unwrap(), 0);
+        let table = store.table("t").unwrap();
+        let mut rows = 0;
         for (partition, name) in table.partitions().iter().zip(expected) {
             for value in [partition.values[0].clone(), name.trim_matches('"').into()] {
                 let ids = sorted_ids(&store, choosing(Partitions::all().value("key", value)));
@@ -182,7 +183,8 @@ fn excluded_files_are_never_opened() {
         (filtered("key LIKE 'a%' OR id = 1"), &[0, 1, 2, 4], 6),
     ];
     for (query, expected, opened) in cases {
-        let (table, shown) = (store.table("t").unwrap(), format!("{query:?}"));
+        let table = store.table("t").unwrap();
+        let shown = format!("{query:?}");
         let mut ids = ids_in(&table, query);
         ids.sort_unstable();
         assert_eq!((&ids[..], table.io_stats().files), (expected, opened), "{shown}");
@@ -200,7 +202,8 @@ fn excluded_files_are_never_opened() {
 fn a_required_column_has_to_be_constrained() {
     let (_folder, store) = partitioned([PartitionColumn::from("day").required(true)]);
     store.append("t", [days(0, &[1, 2])]).unwrap();
-    let (table, words) = (store.table("t").unwrap(), ["\"t\"", "\"day\"", "required"]);
+    let table = store.table("t").unwrap();
+    let words = ["\"t\"", "\"day\"", "required"];
     for query in [TableQuery::new(), filtered("id = 1"), filtered("day = 1 OR id = 1")] {
         assert_fails(table.read(query.clone()), InvalidInput, &words);
         assert_fails(table.splits(&query, 2), InvalidInput, &words);
@@ -239,7 +242,8 @@ fn replace_swaps_rows_in_files_and_in_the_log_beside_a_live_writer() {
     writer.append("t", [days(0, &[1, 2, 3])]).and_then(|()| writer.flush()).unwrap();
     writer.append("t", [days(3, &[1, 2, 3])]).unwrap();
     let other = Store::open(folder.path(), StoreOptions::default()).unwrap();
-    let (before, chosen) = (other.table("t").unwrap(), Partitions::all().values("day", [1, 2]));
+    let before = other.table("t").unwrap();
+    let chosen = Partitions::all().values("day", [1, 2]);
 
     assert_fails(replace(&other, chosen.clone(), days(9, &[1, 3])), InvalidInput, &["day [3]"]);
     assert_eq!(sorted_ids(&other, TableQuery::new()), [0, 1, 2, 3, 4, 5]);
@@ -254,7 +258,8 @@ fn replace_swaps_rows_in_files_and_in_the_log_beside_a_live_writer() {
     }
     assert_eq!(ids_in(&before, TableQuery::new()).len(), 6);
     let history = other.history().unwrap();
-    let (own, last) = (&history[version as usize - 1], history.last().unwrap());
+    let own = &history[version as usize - 1];
+    let last = history.last().unwrap();
     assert_eq!(own.operation, "replace day [from 1 to 2] of \"t\"");
     assert_eq!((own.trigger, last.trigger), (Some(Trigger::Schedule), None));
 }
@@ -399,7 +404,8 @@ fn splits_have_each_row_once_in_any_process() {
         .unwrap();
     store.append("t", [days(100, &[2, 2])]).unwrap();
     let other = Store::open(folder.path(), StoreOptions::default().read_only(true)).unwrap();
-    let (table, query) = (store.table("t").unwrap(), filtered("day = 2 AND id <> 60"));
+    let table = store.table("t").unwrap();
+    let query = filtered("day = 2 AND id <> 60");
     let splits = table.splits(&query, 4).unwrap();
     assert_eq!(Vec::from_iter(splits.iter().map(|split| split.num_rows())), [13; 4]);
     let sent = splits.iter().map(|split| other.table_from_bytes(&split.to_bytes()).unwrap());
@@ -416,7 +422,8 @@ fn any_type_is_split_by_partition_unchanged() {
     let (_folder, store) = in_folder(StoreOptions::default());
     let mut expected = Vec::new();
     for seed in seeds(200) {
-        let (rng, name) = (&mut rng(seed), seed.to_string());
+        let rng = &mut rng(seed);
+        let name = seed.to_string();
         let schema = Arc::new(Schema::new(vec![generate::field(rng, "x", 3)]));
         let source = generate::batch(rng, &schema, 12);
         let keys = days(0, &[0, 1, 1, 0, 0, 1, 0, 1, 1, 1, 0, 0]);

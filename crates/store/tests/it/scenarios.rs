@@ -54,7 +54,8 @@ fn usual() -> StoreOptions {
 }
 
 fn rows_are_visible_at_once_and_outlive_their_writer(open: Open) {
-    let (writer, outsider) = (open(usual()), open(usual().read_only(true)));
+    let writer = open(usual());
+    let outsider = open(usual().read_only(true));
     for start in [0, 10, 20] {
         writer.append("../t 'é'", [ids(start..start + 10)]).unwrap();
         assert_has(&writer, "../t 'é'", 0..start + 10);
@@ -83,8 +84,8 @@ fn rows_are_visible_at_once_and_outlive_their_writer(open: Open) {
 fn snapshots_have_each_row_once_while_blocks_rotate(open: Open) {
     let writer = open(usual().flush_after(Duration::from_millis(10)));
     writer.append("t", [ids(0..1)]).unwrap();
-    let (acknowledged, others) =
-        (AtomicI64::new(1), [open(usual().read_only(true)), open(usual())]);
+    let acknowledged = AtomicI64::new(1);
+    let others = [open(usual().read_only(true)), open(usual())];
     std::thread::scope(|scope| {
         let appending = scope.spawn(|| {
             for start in (1..241).step_by(4) {
@@ -111,7 +112,8 @@ fn snapshots_have_each_row_once_while_blocks_rotate(open: Open) {
 }
 
 fn a_second_writer_fences_the_first(open: Open) {
-    let (first, second) = (open(usual()), open(usual()));
+    let first = open(usual());
+    let second = open(usual());
     first.append("t", [ids(0..1)]).unwrap();
     assert_has(&second, "t", 0..1);
     first.append("t", [ids(1..2)]).unwrap();
@@ -130,13 +132,17 @@ fn a_second_writer_fences_the_first(open: Open) {
 }
 
 fn bulk_writers_commit_once_beside_the_streaming_one(open: Open) {
-    let (writer, worker, driver) = (open(usual()), open(usual()), open(usual()));
+    let writer = open(usual());
+    let worker = open(usual());
+    let driver = open(usual());
     writer.append("t", [ids(20..21)]).unwrap();
     let stage = |range| {
         let sent = worker.stage("t", reader(ids(range))).unwrap().to_bytes();
         StagedFiles::from_bytes(&sent).unwrap()
     };
-    let (parts, again, other) = ([stage(0..5), stage(5..10)], [stage(0..10)], [stage(10..20)]);
+    let parts = [stage(0..5), stage(5..10)];
+    let again = [stage(0..10)];
+    let other = [stage(10..20)];
     let all = [&parts[..], &other].concat();
     assert_has(&writer, "t", 20..21);
     let (_folder, elsewhere) = in_folder(usual());
@@ -168,8 +174,8 @@ fn upkeep_keeps_what_is_retained_and_no_more(open: Open) {
     for start in 0..20 {
         store.append("t", [ids(10 * start..10 * start + 10)]).and_then(|()| store.flush()).unwrap();
     }
-    let (before, one_row) =
-        (store.table("t").unwrap(), TableQuery::new().filter(column("id").eq(77)));
+    let before = store.table("t").unwrap();
+    let one_row = TableQuery::new().filter(column("id").eq(77));
     assert_eq!((ids_in(&before, one_row), before.io_stats().files), (vec![77], 1));
 
     let done = store.compact("t").unwrap();

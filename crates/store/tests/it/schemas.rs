@@ -55,10 +55,11 @@ fn types_widen_in_either_order_only_where_nothing_is_lost() {
     ];
     let (_folder, store) = in_folder(StoreOptions::default());
     for (a, b, wide) in cases.iter().flat_map(|(a, b, wide)| [(a, b, wide), (b, a, wide)]) {
-        let (name, of) =
-            (format!("{a} then {b}"), |data_type| batch([("x", values(&["7", "100"], data_type))]));
+        let name = format!("{a} then {b}");
+        let of = |data_type| batch([("x", values(&["7", "100"], data_type))]);
         store.append(&name, [of(a)]).unwrap();
-        let (before, appending) = (store.history().unwrap().len(), store.append(&name, [of(b)]));
+        let before = store.history().unwrap().len();
+        let appending = store.append(&name, [of(b)]);
         let got = read(&store.table(&name).unwrap(), TableQuery::new());
         let Some(wide) = wide else {
             assert_fails(appending, ErrorKind::InvalidInput, &["column \"x\"", "can't also be"]);

@@ -34,7 +34,8 @@ pub fn reader(batch: RecordBatch) -> impl RecordBatchReader {
 /// The result of a query as one batch.
 pub fn read(table: &Table, query: TableQuery) -> RecordBatch {
     let batches = table.scan(query).unwrap();
-    let (schema, batches) = (batches.schema(), Vec::from_iter(batches.map(Result::unwrap)));
+    let schema = batches.schema();
+    let batches = Vec::from_iter(batches.map(Result::unwrap));
     arrow_select::concat::concat_batches(&schema, &batches).unwrap()
 }
 

@@ -21,7 +21,9 @@ pub fn needs_microseconds(file: File, leaf: usize, column: &str) -> Result<bool>
         let column = file.get_row_group(group)?.get_column_reader(leaf)?;
         let ColumnReader::Int96ColumnReader(mut column) = column else { continue };
         loop {
-            let (mut present, mut repeated, mut times) = (Vec::new(), Vec::new(), Vec::new());
+            let mut present = Vec::new();
+            let mut repeated = Vec::new();
+            let mut times = Vec::new();
             column.read_records(
                 ROWS_AT_ONCE,
                 Some(&mut present),

@@ -31,7 +31,8 @@ struct Pending {
 
 impl Pending {
     fn read_more(&mut self) -> Result<()> {
-        let (had, line) = (self.text.len(), self.first_line);
+        let had = self.text.len();
+        let line = self.first_line;
         ensure!(
             had < MOST_ROW_BYTES,
             "line {line}: the row is over 256 MiB, or a quote or a bracket isn't closed"
@@ -110,13 +111,15 @@ impl Blocks {
     }
 
     fn next_block(&mut self) -> Result<Option<Block>> {
-        let (pending, reading) = (&mut self.pending, &self.reading);
+        let pending = &mut self.pending;
+        let reading = &self.reading;
         loop {
             if pending.decoder.has_guessed() {
                 reading
                     .note("it isn't UTF-8, and is read as Windows-1252; --encoding names another");
             }
-            let (text, is_all) = (&mut pending.text, pending.decoder.has_ended);
+            let text = &mut pending.text;
+            let is_all = pending.decoder.has_ended;
             let cut = match &reading.dialect {
                 Some(dialect) => dialect.syntax.cut(text, reading.options.csv.skip_footer, is_all),
                 None => self.json.cut(text, is_all),

@@ -31,7 +31,8 @@ fn short_and_plain(text: &[u8], style: Style) -> Option<Value> {
     if matches!(digits, [] | [b'0', b'0'..=b'9', ..]) {
         return None;
     }
-    let (mut all, mut decimals) = (0, 0);
+    let mut all = 0;
+    let mut decimals = 0;
     for (at, &byte) in digits.iter().enumerate() {
         if byte.is_ascii_digit() {
             all = all * 10 + i64::from(byte - b'0');

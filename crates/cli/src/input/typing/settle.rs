@@ -61,7 +61,8 @@ pub fn settle(
     given: impl Fn(&str) -> Option<DataType>,
 ) -> Result<Vec<String>> {
     let is_text = |path: &str| given(path).is_some_and(|given| given.is_string());
-    let (votes, mut notes) = (Votes::of(shape, is_text), Vec::new());
+    let votes = Votes::of(shape, is_text);
+    let mut notes = Vec::new();
     for (path, tally) in shape.tallies("") {
         let given = given(&path);
         if tally.chosen.is_some() || is_text(&path) {

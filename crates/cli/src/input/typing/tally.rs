@@ -138,7 +138,9 @@ impl Default for Tally {
 
 impl Tally {
     pub fn of(cells: &impl Cells, style: Style) -> Self {
-        let (mut tally, rivals, mut telling) = (Self::default(), style.rivals(), None);
+        let mut tally = Self::default();
+        let rivals = style.rivals();
+        let mut telling = None;
         for (row, cell) in (0..cells.len()).filter_map(|row| Some((row, cells.get(row)?))) {
             let is_plain = cell.text.bytes().all(|byte| byte.is_ascii_digit());
             let read = |at: usize| (tally.kinds[at] != Kinds::TEXT).then(|| cell.value(rivals[at]));
@@ -165,7 +167,8 @@ impl Tally {
 
     /// Adds what later cells have shown.
     pub fn merge(&mut self, later: Self) {
-        let (was_text, had_values) = (self.is_text(), self.telling.is_some());
+        let was_text = self.is_text();
+        let had_values = self.telling.is_some();
         self.kinds = [0, 1].map(|at| Kinds(self.kinds[at].0 & later.kinds[at].0));
         if self.is_text() && !was_text {
             self.spoiler = if had_values { later.telling.clone() } else { later.spoiler };
@@ -194,7 +197,8 @@ impl Tally {
 }
 
 fn is_mostly_values(cells: &impl Cells, style: Style) -> bool {
-    let (mut values, mut texts) = (0, 0);
+    let mut values = 0;
+    let mut texts = 0;
     for cell in (0..cells.len()).filter_map(|row| cells.get(row)).take(SECOND_LOOK) {
         match style.forced().rivals().into_iter().find_map(|style| cell.value(style)) {
             Some(Value::Missing) => {}

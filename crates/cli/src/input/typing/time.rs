@@ -68,7 +68,8 @@ impl Scanner<'_> {
     }
 
     fn digits(&mut self, most: usize) -> Option<Digits> {
-        let (mut value, mut len) = (0, 0);
+        let mut value = 0;
+        let mut len = 0;
         while len < most
             && let [digit @ b'0'..=b'9', rest @ ..] = self.0
         {
@@ -127,7 +128,9 @@ impl Scanner<'_> {
     fn clock(&mut self) -> Option<Duration> {
         let mut hour = self.digits(2).map(|hour| hour.value).filter(|hour| *hour < 24)?;
         self.one_of(b":")?;
-        let (minute, mut second, mut nanos) = (self.two_digits_below(60)?, 0, 0);
+        let minute = self.two_digits_below(60)?;
+        let mut second = 0;
+        let mut nanos = 0;
         if self.skip(b":") {
             second = self.two_digits_below(60)?;
             if self.skip(b".,") {

@@ -73,7 +73,8 @@ impl Header {
                 None => bail!("it is empty"),
             }
         };
-        let (line, mut notes) = (line_at(header.offset), Vec::new());
+        let line = line_at(header.offset);
+        let mut notes = Vec::new();
         if best.header > 0 {
             let other = "--skip-lines can say otherwise";
             notes.push(format!("line {line} is the header, and what is above is skipped; {other}"));
@@ -97,7 +98,8 @@ impl Header {
             .trim_end_matches(['\r', '\n'])
             .len();
         let len = if options.no_header { header.offset } else { own + line_end_at(own) };
-        let (names, quoting) = (best.names(header, options), best.quoting());
+        let names = best.names(header, options);
+        let quoting = best.quoting();
         Ok(Self {
             dialect: Dialect { syntax: best.syntax, names, quoting },
             len: start + len,
@@ -226,7 +228,8 @@ impl Sample {
     }
 
     fn quoting(&self) -> Quoting {
-        let (records, rows) = (&self.records, &self.rows[self.header..]);
+        let records = &self.records;
+        let rows = &self.rows[self.header..];
         let cells = rows.iter().flat_map(|row| row.cells.clone());
         let mut bare = cells.filter(|cell| !records.is_quoted(*cell)).peekable();
         if bare.peek().is_none() {

@@ -33,7 +33,9 @@ impl Syntax {
         });
         let is_edge = |byte: &u8| [self.delimiter, b'\n', b'\r'].contains(byte);
         let is_padding = |byte: &&u8| **byte == b' ' && self.delimiter != b' ';
-        let (mut quoted, mut at, mut stop) = (Vec::new(), 0, None);
+        let mut quoted = Vec::new();
+        let mut at = 0;
+        let mut stop = None;
         let masked = self.masked(&text.as_bytes()[..end]);
         let bytes = masked.as_ref();
         let mut indented = Vec::new();
@@ -88,11 +90,17 @@ impl Syntax {
         let mut ends = vec![0; 64];
         // It would take a U+FEFF at the start of its first input for a byte-order mark.
         parser.read_record(b"\n", &mut text, &mut ends);
-        let (mut rows, mut bounds, mut quoted) = (Vec::new(), vec![0], Vec::new());
-        let (mut read, mut written) = (0, 0);
+        let mut rows = Vec::new();
+        let mut bounds = vec![0];
+        let mut quoted = Vec::new();
+        let mut read = 0;
+        let mut written = 0;
         loop {
             read += source[read..].iter().take_while(|byte| b"\r\n".contains(byte)).count();
-            let (offset, start, first, mut cells) = (read, written, quoted.len(), 0);
+            let offset = read;
+            let start = written;
+            let first = quoted.len();
+            let mut cells = 0;
             loop {
                 let (result, took, gave, ended) =
                     parser.read_record(&source[read..], &mut text[written..], &mut ends[cells..]);

@@ -43,7 +43,8 @@ impl<'a> Table<'a> {
     }
 
     fn is_skipped(&self, row: &Row) -> bool {
-        let (records, reading) = (&self.records, &self.block.reading);
+        let records = &self.records;
+        let reading = &self.block.reading;
         let is_blank = |cell| {
             records.cell(cell).trim_ascii_start().is_empty()
                 && (!records.is_quoted(cell) || self.dialect.quoting == Quoting::All)
@@ -64,7 +65,8 @@ impl<'a> Table<'a> {
     }
 
     fn check_length(&self, row: &Row) -> Result<()> {
-        let (cells, columns) = (row.cells.len(), self.dialect.names.len());
+        let cells = row.cells.len();
+        let columns = self.dialect.names.len();
         let advice = if (1..columns).contains(&cells) && !self.block.reading.options.csv.pad_rows {
             "--pad-rows fills such rows with nulls, and --skip-footer drops the last lines"
         } else if cells > columns && self.records.trimmed(row).skip(columns).any(|c| !c.is_empty())
@@ -93,7 +95,8 @@ impl<'a> Table<'a> {
     pub fn columns(&self, fields: &Fields, shape: &Shape) -> Result<Vec<ArrayRef>> {
         let reading = &self.block.reading;
         let column = |field: &FieldRef| {
-            let (name, data_type) = (field.name(), field.data_type());
+            let name = field.name();
+            let data_type = field.data_type();
             let Some(column) = self.column(name, shape) else {
                 return Ok(new_null_array(data_type, self.num_rows()));
             };

@@ -58,7 +58,8 @@ fn children(
 ) -> Result<Vec<ArrayRef>> {
     let mut found = objects.fields()?;
     let child = |field: &FieldRef| {
-        let (name, data_type) = (field.name(), field.data_type());
+        let name = field.name();
+        let data_type = field.data_type();
         let values = found.swap_remove(name).unwrap_or_else(|| objects.nulls());
         array(&values, &path_to(path, name), data_type, shape.and_then(|shape| shape.field(name)))
     };
@@ -89,7 +90,8 @@ fn array(
     Ok(match data_type {
         _ if values.present.is_empty() => new_null_array(data_type, values.len),
         DataType::Struct(fields) => {
-            let (nulls, arrays) = (nulls_among('{')?, children(values, path, fields, shape)?);
+            let nulls = nulls_among('{')?;
+            let arrays = children(values, path, fields, shape)?;
             Arc::new(StructArray::try_new_with_length(fields.clone(), arrays, nulls, values.len)?)
         }
         DataType::List(item) => {

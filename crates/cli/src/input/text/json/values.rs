@@ -55,10 +55,13 @@ impl<'a> Values<'a> {
 
     /// The values under each key of these objects.
     pub fn fields(&self) -> Result<IndexMap<String, Self>> {
-        let (mut fields, mut last_rows) = (IndexMap::<String, Self>::new(), Vec::new());
+        let mut fields = IndexMap::<String, Self>::new();
+        let mut last_rows = Vec::new();
         for &Present { row, source } in &self.present {
-            let (mut parser, bad) = (parser(source), |error| self.bad(source, error));
-            let (mut key, mut at) = (parser.next_object().map_err(bad)?, 0);
+            let mut parser = parser(source);
+            let bad = |error| self.bad(source, error);
+            let mut key = parser.next_object().map_err(bad)?;
+            let mut at = 0;
             while let Some(name) = key {
                 // Most rows have their keys in one order.
                 if fields.get_index(at).is_none_or(|(expected, _)| expected != name) {
@@ -82,9 +85,11 @@ impl<'a> Values<'a> {
     }
 
     pub fn arrays(&self) -> Result<Arrays<'a>> {
-        let (mut lengths, mut items) = (vec![0; self.len], Self { len: 0, ..self.nulls() });
+        let mut lengths = vec![0; self.len];
+        let mut items = Self { len: 0, ..self.nulls() };
         for &Present { row, source } in &self.present {
-            let (mut parser, bad) = (parser(source), |error| self.bad(source, error));
+            let mut parser = parser(source);
+            let bad = |error| self.bad(source, error);
             let mut next = parser.next_array().map_err(bad)?;
             while let Some(peek) = next {
                 let item = skip(&mut parser, peek, source).map_err(bad)?;
