@@ -29,7 +29,8 @@ pub struct Source {
     more: Option<Py<PyIterator>>,
     validator: Validator,
     /// What is left of a batch, and the rows in a slice of it.
-    rest: Option<(RecordBatch, usize)>,
+    rest: Option<RecordBatch>,
+    slice_rows: usize,
     exception: Option<PyErr>,
 }
 
@@ -46,6 +47,7 @@ pub fn consume<T: Send>(
         more: None,
         validator: Validator::default(),
         rest: None,
+        slice_rows: 0,
         exception: None,
     };
     let batches = stream.getattr("batches")?;
@@ -90,17 +92,19 @@ impl Source {
     }
 
     fn next_slice(&mut self) -> PyResult<Option<RecordBatch>> {
-        let (batch, rows) = match self.rest.take() {
+        let batch = match self.rest.take() {
             Some(rest) => rest,
-            None => match self.next_batch()? {
-                Some(batch) => (batch.clone(), rows_in_slice(&batch)),
-                None => return Ok(None),
-            },
+            None => {
+                let Some(batch) = self.next_batch()? else { return Ok(None) };
+                self.slice_rows = rows_in_slice(&batch);
+                batch
+            }
         };
+        let rows = self.slice_rows;
         if batch.num_rows() <= rows {
             return Ok(Some(batch));
         }
-        self.rest = Some((batch.slice(rows, batch.num_rows() - rows), rows));
+        self.rest = Some(batch.slice(rows, batch.num_rows() - rows));
         Ok(Some(batch.slice(0, rows)))
     }
 }
