@@ -1,4 +1,7 @@
 //! Bytes to text. `encoding_rs` decodes them, and `chardetng` tells whether what isn't UTF-8 is Western.
+//!
+//! That detector knows no UTF-16, and gives one guess for all of its input. So UTF-16 without a
+//! byte-order mark, and a word in another encoding than the rest, are noticed here.
 
 use std::collections::HashSet;
 use std::io::{BufRead, BufReader, Read};
@@ -68,14 +71,12 @@ impl Decoder {
         self.input.consume(bytes.len());
         self.has_ended = bytes.is_empty();
         let is_letter = |byte: &u8| byte.is_ascii_alphabetic() || !byte.is_ascii();
-        let is_cut = |bytes: &[u8]| bytes.last().is_some_and(is_letter);
-        if is_cut(&bytes) || (self.is_at_start && bytes.len() == 1) {
-            for byte in (&mut self.input).take(BLOCK_BYTES as u64).bytes() {
-                bytes.push(byte?);
-                if !is_cut(&bytes) {
-                    break;
-                }
-            }
+        let mut rest = (&mut self.input).take(BLOCK_BYTES as u64).bytes();
+        // One byte can't tell UTF-16.
+        while (bytes.last().is_some_and(is_letter) || (self.is_at_start && bytes.len() == 1))
+            && let Some(byte) = rest.next()
+        {
+            bytes.push(byte?);
         }
         Ok(bytes)
     }
