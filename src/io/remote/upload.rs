@@ -130,8 +130,8 @@ impl Upload {
             }
             let mut hash = XxHash3_64::new();
             let mut body = found.into_stream();
-            while let Some(piece) = body.try_next().await? {
-                hash.write(&piece);
+            while let Some(frame) = body.try_next().await? {
+                hash.write(&frame);
             }
             Ok(hash.finish() == sent_hash)
         };
@@ -154,8 +154,10 @@ fn is_refusal(error: &Error) -> bool {
 impl Drop for Upload {
     fn drop(&mut self) {
         self.in_flight.clear();
-        let (Some(mut multipart), Ok(runtime)) = (self.multipart.take(), runtime()) else { return };
-        let ((done, waiter), object) = (std::sync::mpsc::channel(), self.object.clone());
+        let Some(mut multipart) = self.multipart.take() else { return };
+        let Ok(runtime) = runtime() else { return };
+        let (done, waiter) = std::sync::mpsc::channel();
+        let object = self.object.clone();
         runtime.spawn(async move { done.send(object.request(multipart.abort()).await) });
         if self.caller == Caller::Blocking {
             let is_interrupted = crate::check_interrupt().is_err();

@@ -5,6 +5,7 @@ mod join;
 mod live;
 mod options;
 mod parquet;
+mod part;
 mod source;
 mod text;
 mod text_files;
@@ -15,69 +16,21 @@ use std::cell::Cell;
 use std::io::{BufReader, IsTerminal};
 
 use anyhow::Result;
-use arrow_array::RecordBatch;
 use arrow_schema::{Fields, SchemaRef};
 use indicatif::ProgressBar;
 pub use join::join;
 pub use live::live_batches;
 pub use options::TextOptions;
+use part::in_input;
+pub use part::{Batches, Part, Rows};
 pub use source::Opened;
-use source::Source;
+use source::{Pipe, Source};
 use text_files::TextFiles;
 pub use typing::Misfit;
 
-use crate::Storage;
-use crate::display::{self, Notes};
-use crate::exit::Status;
+use crate::arguments::Storage;
+use crate::display;
 use crate::format::Format;
-
-pub type Batches = Box<dyn Iterator<Item = Result<RecordBatch>>>;
-
-pub struct Rows {
-    pub schema: SchemaRef,
-    pub batches: Batches,
-}
-
-impl Rows {
-    pub fn new<E: Into<anyhow::Error>>(
-        schema: SchemaRef,
-        batches: impl Iterator<Item = Result<RecordBatch, E>> + 'static,
-    ) -> Self {
-        Self { schema, batches: Box::new(batches.map(|batch| batch.map_err(Into::into))) }
-    }
-}
-
-/// One input's rows. Nothing is open until the first are taken.
-pub struct Part<'a> {
-    pub name: &'a str,
-    pub schema: SchemaRef,
-    pub batches: Box<dyn Iterator<Item = Result<RecordBatch>> + 'a>,
-    /// The columns of `schema` that only other inputs have.
-    absent: Vec<String>,
-}
-
-impl<'a> Part<'a> {
-    fn new(name: &'a str, schema: SchemaRef, open: impl FnOnce() -> Result<Batches> + 'a) -> Self {
-        let opened =
-            std::iter::once_with(|| open().unwrap_or_else(|e| Box::new([Err(e)].into_iter())));
-        let batches = opened.flatten().map(|batch| batch.map_err(|error| blame(name, error)));
-        Self { name, schema, batches: Box::new(batches), absent: Vec::new() }
-    }
-
-    fn has_column(&self, name: &str) -> bool {
-        self.schema.fields().find(name).is_some() && !self.absent.iter().any(|it| it == name)
-    }
-}
-
-/// Puts an input's name before what is wrong with it, unless that is there.
-fn blame(name: &str, error: anyhow::Error) -> anyhow::Error {
-    let error = Status::BadInput.by_default(error);
-    if error.to_string().starts_with(&format!("{name}: ")) {
-        error
-    } else {
-        error.context(name.to_owned())
-    }
-}
 
 enum Input {
     Text(Source),
@@ -116,9 +69,9 @@ impl<'a> Inputs<'a> {
         let input = |opened: Result<Opened>| {
             let source = match opened? {
                 Opened::Pipe(pipe) if is_alone && pipe.format == Some(Format::Arrows) => {
-                    let (name, received) = (pipe.name, pipe.received);
-                    let rows = typed::one_schema(BufReader::new(pipe.bytes));
-                    let Rows { schema, batches } = rows.map_err(|error| blame(&name, error))?;
+                    let Pipe { name, bytes, received, .. } = pipe;
+                    let rows = typed::one_schema(BufReader::new(bytes));
+                    let Rows { schema, batches } = rows.map_err(|error| in_input(&name, error))?;
                     return Ok(Input::Flowing {
                         name,
                         schema,
@@ -133,7 +86,7 @@ impl<'a> Inputs<'a> {
                 return Ok(Input::Text(source));
             }
             let rows = typed::read(&source, storage, &ProgressBar::hidden());
-            let schema = rows.map_err(|error| blame(&source.name, error))?.schema;
+            let schema = rows.map_err(|error| in_input(&source.name, error))?.schema;
             Ok(Input::Typed(source, schema))
         };
         Ok(Self { inputs: opened.map(input).collect::<Result<_>>()?, options, storage })
@@ -166,7 +119,8 @@ impl<'a> Inputs<'a> {
         can_start_over: bool,
         mut consume: impl FnMut(Vec<Part>) -> Result<T>,
     ) -> Result<T> {
-        let (mut sources, mut known) = (Vec::new(), known.to_vec());
+        let mut sources = Vec::new();
+        let mut known = known.to_vec();
         for input in &self.inputs {
             match input {
                 Input::Text(source) => sources.push(source),
@@ -193,7 +147,7 @@ impl<'a> Inputs<'a> {
             files.notes.print();
             anyhow::Ok(done)
         };
-        let texts = || TextFiles::new(&sources, self.options, Notes::default());
+        let texts = || TextFiles::new(&sources, self.options);
         if can_start_over && let Some(files) = texts().by_first_rows(&known)? {
             match attempt(files) {
                 Err(error) if error.is::<Misfit>() => {}
@@ -212,7 +166,9 @@ impl<'a> Inputs<'a> {
                 Ok(typed::read(source, self.storage, bar)?.batches)
             })),
             Input::Flowing { name, schema, batches, received } => {
-                let (batches, bar, received) = (batches.take()?, bar.clone(), received.clone());
+                let batches = batches.take()?;
+                let bar = bar.clone();
+                let received = received.clone();
                 let batches = batches.inspect(move |_| bar.set_position(received.position()));
                 Some(Part::new(name, schema.clone(), || Ok(Box::new(batches))))
             }

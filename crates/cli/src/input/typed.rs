@@ -10,14 +10,14 @@ use arrow_ipc::reader::{FileReader, StreamReader};
 use bifolio::Query;
 use indicatif::ProgressBar;
 
-use super::Rows;
 use super::parquet::ParquetFile;
+use super::part::Rows;
 use super::source::Source;
-use crate::Storage;
+use crate::arguments::Storage;
 use crate::format::Format;
 
 /// Moves `bar` on by the source's size as the rows are taken.
-pub fn read(source: &Source, storage: &Storage, bar: &ProgressBar) -> Result<Rows> {
+pub fn read(source: &Source, storage: &Storage, bar: &ProgressBar) -> Result<Rows<'static>> {
     let (rows, total) = match source.format {
         Some(Format::Bfo) => {
             let file = source.bifolio(storage)?;
@@ -35,11 +35,13 @@ pub fn read(source: &Source, storage: &Storage, bar: &ProgressBar) -> Result<Row
                 return one_schema(bytes);
             }
             let file = FileReader::try_new_buffered(source.file()?, None)?;
-            let (bar, step) = (bar.clone(), source.size / file.num_batches().max(1) as u64);
+            let bar = bar.clone();
+            let step = source.size / file.num_batches().max(1) as u64;
             return Ok(Rows::new(file.schema(), file.inspect(move |_| bar.inc(step))));
         }
     };
-    let (bar, row_bytes) = (bar.clone(), source.size as f64 / total.max(1) as f64);
+    let bar = bar.clone();
+    let row_bytes = source.size as f64 / total.max(1) as f64;
     let advance = move |batch: &RecordBatch| bar.inc((batch.num_rows() as f64 * row_bytes) as u64);
     Ok(Rows::new(rows.schema, rows.batches.map(move |batch| batch.inspect(&advance))))
 }
@@ -47,7 +49,8 @@ pub fn read(source: &Source, storage: &Storage, bar: &ProgressBar) -> Result<Row
 /// The batches of Arrow IPC streams that lie end to end, as a loop over a producer writes them. Each
 /// stream starts with an empty batch of its schema.
 pub fn arrow_streams(input: impl BufRead) -> impl Iterator<Item = Result<RecordBatch>> {
-    let (input, mut stream) = (Rc::new(RefCell::new(input)), None::<StreamReader<_>>);
+    let input = Rc::new(RefCell::new(input));
+    let mut stream = None::<StreamReader<_>>;
     let mut next = move || {
         if let Some(batch) = stream.as_mut().and_then(Iterator::next) {
             return Ok(Some(batch?));
@@ -71,7 +74,7 @@ impl<R: Read> Read for Shared<R> {
 }
 
 /// [`arrow_streams`] that all have the first one's columns.
-pub fn one_schema(input: impl BufRead + 'static) -> Result<Rows> {
+pub fn one_schema(input: impl BufRead + 'static) -> Result<Rows<'static>> {
     let mut batches = arrow_streams(input);
     let schema = batches.next().context("it is empty")??.schema();
     let fields = schema.fields().clone();

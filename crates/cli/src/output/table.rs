@@ -8,7 +8,7 @@ use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use arrow_schema::Schema;
 
 use super::{Batches, times};
-use crate::display;
+use crate::display::{self, Heading};
 use crate::exit::Status;
 
 /// Rows that are laid out together, which is what keeps a table of any length in bounded memory.
@@ -22,9 +22,11 @@ pub fn write(
     cell_width: usize,
 ) -> Result<()> {
     let fields = schema.fields().iter();
-    let headings: Vec<_> =
-        fields.map(|field| (field.name().as_str(), field.data_type().is_numeric())).collect();
-    let (options, mut page) = (FormatOptions::new().with_null("null"), Vec::new());
+    let headings: Vec<_> = fields
+        .map(|field| Heading { name: field.name(), is_numeric: field.data_type().is_numeric() })
+        .collect();
+    let options = FormatOptions::new().with_null("null");
+    let mut page = Vec::new();
     let mut print = |page: &[Vec<String>]| writeln!(out, "{}", display::table(&headings, page));
     for batch in batches {
         // The rows before damage are worth seeing.
@@ -47,21 +49,24 @@ pub fn write(
 }
 
 /// It stops formatting at the limit, so a huge value costs no more than a small one.
-fn clipped(value: impl fmt::Display, room: usize) -> String {
-    struct Clip(String, usize);
+fn clipped(value: impl fmt::Display, most_chars: usize) -> String {
+    struct Clip {
+        text: String,
+        chars_left: usize,
+    }
     impl fmt::Write for Clip {
         fn write_str(&mut self, text: &str) -> fmt::Result {
             for c in text.chars() {
-                self.1 = self.1.checked_sub(1).ok_or(fmt::Error)?;
-                self.0.push(c);
+                self.chars_left = self.chars_left.checked_sub(1).ok_or(fmt::Error)?;
+                self.text.push(c);
             }
             Ok(())
         }
     }
-    let mut clip = Clip(String::new(), room);
+    let mut clip = Clip { text: String::new(), chars_left: most_chars };
     if fmt::write(&mut clip, format_args!("{value}")).is_err() {
-        clip.0.pop();
-        clip.0.push('…');
+        clip.text.pop();
+        clip.text.push('…');
     }
-    clip.0
+    clip.text
 }

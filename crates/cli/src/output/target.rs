@@ -10,9 +10,10 @@ use bifolio::{AtomicWriter, Location};
 
 use super::print::escaped_on_terminal;
 use super::{Batches, Writing};
+use crate::arguments::Storage;
 use crate::exit::Status;
 use crate::format::Compression;
-use crate::{Storage, remote};
+use crate::remote;
 
 pub struct Target {
     pub name: String,
@@ -42,8 +43,8 @@ impl Target {
                     Status::Usage.because("that isn't text, so send it to a file or a pipe")
                 );
             }
-            let (name, place) = ("standard output".into(), Place::StandardOutput);
-            return Ok(Self { name, place, writing, compression });
+            let name = "standard output".into();
+            return Ok(Self { name, place: Place::StandardOutput, writing, compression });
         }
         let location = storage.locate(argument)?;
         if location.as_path().is_some_and(Path::is_dir) {

@@ -12,12 +12,13 @@ use std::time::Duration;
 
 use anyhow::Result;
 use bifolio::Filter;
-use bifolio_store::{Store, StoreOptions, TableQuery};
+use bifolio_store::{Store, StoreOptions, TableQuery, Vacuum};
 
-use crate::Storage;
+use crate::arguments::Storage;
 use crate::cat::Printing;
-use crate::display::{say, size, table};
+use crate::display::{Heading, say, size, table};
 use crate::exit::Status;
+use crate::output::TABLE_ROWS;
 
 /// Add to, read and look after the tables of a store, which is a folder or a URL
 #[derive(clap::Subcommand)]
@@ -103,9 +104,8 @@ impl StoreCommand {
                     None => store.table(&table)?,
                 };
                 let filter = printing.filter.as_deref().map(str::parse::<Filter>).transpose()?;
-                let query = TableQuery::new()
-                    .partitions(chosen.partitions()?)
-                    .batch_size(crate::cat::TABLE_ROWS);
+                let query =
+                    TableQuery::new().partitions(chosen.partitions()?).batch_size(TABLE_ROWS);
                 let query = printing.columns.clone().into_iter().fold(query, TableQuery::columns);
                 let query = filter.into_iter().fold(query, TableQuery::filter);
                 let batches =
@@ -123,13 +123,13 @@ impl StoreCommand {
             }
             Self::Vacuum { store, retain } => {
                 let done = storage.existing_store(&store)?.vacuum(retain)?;
-                let (objects, bytes, oldest) =
-                    (done.objects, size(done.bytes), done.oldest_version);
+                let Vacuum { objects, oldest_version: oldest, .. } = done;
+                let bytes = size(done.bytes);
                 say(&format!("deleted {objects} objects, {bytes}; the oldest version is {oldest}"))
             }
             Self::Verify { store } => {
-                let (name, problems) =
-                    (storage.locate(&store)?, storage.store_to_read(&store)?.verify()?);
+                let name = storage.locate(&store)?;
+                let problems = storage.store_to_read(&store)?.verify()?;
                 if problems.is_empty() {
                     return say(&format!("{name} is sound"));
                 }
@@ -143,14 +143,15 @@ impl StoreCommand {
 fn list_tables(store: &Store) -> Result<String> {
     let row = |name: String| {
         let table = store.table(&name)?;
-        let (columns, files) = (table.schema().fields().len() as u64, table.num_files() as u64);
+        let columns = table.schema().fields().len() as u64;
+        let files = table.num_files() as u64;
         let counts =
             [columns, table.num_rows(), table.num_logged_rows(), files].map(|n| n.to_string());
         Ok([name].into_iter().chain(counts).chain([size(table.size())]).collect())
     };
     let headings = ["table", "columns", "rows", "in the log", "files", "size"];
     let rows = store.tables()?.into_iter().map(row).collect::<Result<Vec<_>>>()?;
-    Ok(table(&headings.map(|name| (name, name != "table")), &rows))
+    Ok(table(&headings.map(|name| Heading { name, is_numeric: name != "table" }), &rows))
 }
 
 fn list_versions(store: &Store) -> Result<String> {
@@ -159,8 +160,7 @@ fn list_versions(store: &Store) -> Result<String> {
         let by = commit.trigger.map_or(String::new(), |it| format!("{it:?}").to_lowercase());
         vec![commit.version.to_string(), time, by, commit.operation]
     });
-    Ok(table(
-        &[("version", true), ("time", false), ("asked by", false), ("operation", false)],
-        &rows.collect::<Vec<_>>(),
-    ))
+    let names = ["version", "time", "asked by", "operation"];
+    let headings = names.map(|name| Heading { name, is_numeric: name == "version" });
+    Ok(table(&headings, &rows.collect::<Vec<_>>()))
 }

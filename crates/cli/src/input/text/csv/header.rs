@@ -8,7 +8,7 @@ use indexmap::IndexSet;
 use super::syntax::{Records, Row, Syntax};
 use super::titles::{Titles, Top, looks_like_data, value_of};
 use crate::input::options::CsvOptions;
-use crate::input::text::count_lines;
+use crate::input::text::cut::{Cut, Fault, count_lines, length_of_lines};
 
 const SAMPLE_LINES: usize = 200;
 /// In a tie the first wins, as it is the least likely to be there by chance.
@@ -35,12 +35,6 @@ pub struct Header {
     /// The bytes before the first row of data.
     pub len: usize,
     pub notes: Vec<String>,
-}
-
-/// The bytes in the first `lines` lines.
-pub fn length_of_lines(text: &str, lines: usize) -> usize {
-    let line_end = if text.contains('\n') { '\n' } else { '\r' };
-    text.split_inclusive(line_end).take(lines).map(str::len).sum()
 }
 
 impl Header {
@@ -74,12 +68,13 @@ impl Header {
         };
         let line_at = |at: usize| first_line + count_lines(&text.as_bytes()[..start + at]);
         let Some(header) = best.rows.get(best.header) else {
-            match best.fault {
-                Some((offset, fault)) => bail!("line {}: {fault}", line_at(offset)),
+            match best.cut.fault {
+                Some(Fault { offset, message }) => bail!("line {}: {message}", line_at(offset)),
                 None => bail!("it is empty"),
             }
         };
-        let (line, mut notes) = (line_at(header.offset), Vec::new());
+        let line = line_at(header.offset);
+        let mut notes = Vec::new();
         if best.header > 0 {
             let other = "--skip-lines can say otherwise";
             notes.push(format!("line {line} is the header, and what is above is skipped; {other}"));
@@ -99,10 +94,12 @@ impl Header {
             _ => 1,
         };
         // Blank lines below the header may be rows.
-        let own =
-            lines[..next.map_or(best.len, |row| row.offset)].trim_end_matches(['\r', '\n']).len();
+        let own = lines[..next.map_or(best.cut.len, |row| row.offset)]
+            .trim_end_matches(['\r', '\n'])
+            .len();
         let len = if options.no_header { header.offset } else { own + line_end_at(own) };
-        let (names, quoting) = (best.names(header, options), best.quoting());
+        let names = best.names(header, options);
+        let quoting = best.quoting();
         Ok(Self {
             dialect: Dialect { syntax: best.syntax, names, quoting },
             len: start + len,
@@ -123,8 +120,7 @@ struct Sample {
     header: usize,
     /// Whether the `header` may be a title after all.
     may_have_titles: bool,
-    len: usize,
-    fault: Option<(usize, String)>,
+    cut: Cut,
 }
 
 impl Sample {
@@ -150,7 +146,8 @@ impl Sample {
         let mut cut = syntax.cut(&mut text, 0, is_all);
         // Much TSV has no quoting, and cells that merely start with a quote.
         if cut.fault.is_some() && delimiter == b'\t' && first.contains('\t') {
-            (syntax.has_quotes, text) = (false, lines.to_owned());
+            syntax.has_quotes = false;
+            text = lines.to_owned();
             cut = syntax.cut(&mut text, 0, is_all);
         }
         let records = syntax.split(&text[..cut.len])?;
@@ -160,7 +157,6 @@ impl Sample {
         rows.iter().for_each(|row| *widths.entry(row.cells.len()).or_default() += 1);
         let (width, regular_rows) =
             widths.into_iter().max_by_key(|(_, rows)| *rows).unwrap_or((0, 0));
-        let (len, fault) = (cut.len, cut.fault);
         let mut sample = Self {
             syntax,
             records,
@@ -169,8 +165,7 @@ impl Sample {
             regular_rows,
             header: 0,
             may_have_titles: false,
-            len,
-            fault,
+            cut,
         };
         if options.skip_lines.is_none() && !options.no_header {
             match sample.titles(&text, delimiter == expected) {
@@ -233,7 +228,8 @@ impl Sample {
     }
 
     fn quoting(&self) -> Quoting {
-        let (records, rows) = (&self.records, &self.rows[self.header..]);
+        let records = &self.records;
+        let rows = &self.rows[self.header..];
         let cells = rows.iter().flat_map(|row| row.cells.clone());
         let mut bare = cells.filter(|cell| !records.is_quoted(*cell)).peekable();
         if bare.peek().is_none() {

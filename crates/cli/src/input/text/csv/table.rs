@@ -9,7 +9,8 @@ use arrow_schema::{FieldRef, Fields};
 
 use super::header::{Dialect, Quoting};
 use super::syntax::{Records, Row};
-use crate::input::text::{Block, count_lines};
+use crate::input::text::Block;
+use crate::input::text::cut::count_lines;
 use crate::input::typing::{
     Cell, Cells, Notation, Notations, Shape, Spelling, Style, Tally, build,
 };
@@ -42,7 +43,8 @@ impl<'a> Table<'a> {
     }
 
     fn is_skipped(&self, row: &Row) -> bool {
-        let (records, reading) = (&self.records, &self.block.reading);
+        let records = &self.records;
+        let reading = &self.block.reading;
         let is_blank = |cell| {
             records.cell(cell).trim_ascii_start().is_empty()
                 && (!records.is_quoted(cell) || self.dialect.quoting == Quoting::All)
@@ -63,7 +65,8 @@ impl<'a> Table<'a> {
     }
 
     fn check_length(&self, row: &Row) -> Result<()> {
-        let (cells, columns) = (row.cells.len(), self.dialect.names.len());
+        let cells = row.cells.len();
+        let columns = self.dialect.names.len();
         let advice = if (1..columns).contains(&cells) && !self.block.reading.options.csv.pad_rows {
             "--pad-rows fills such rows with nulls, and --skip-footer drops the last lines"
         } else if cells > columns && self.records.trimmed(row).skip(columns).any(|c| !c.is_empty())
@@ -78,21 +81,26 @@ impl<'a> Table<'a> {
 
     pub fn survey(&self) -> Shape {
         let tally = |(at, name): (usize, &String)| {
-            let style = self.block.reading.options.style(name);
-            (name.clone(), Shape::Scalar(Tally::of(&Column::new(self, at), style)))
+            let column = Column::new(self, at, self.block.reading.options.style(name));
+            (name.clone(), Shape::Scalar(Tally::of(&column, column.style)))
         };
         Shape::Object(self.dialect.names.iter().enumerate().map(tally).collect())
     }
 
-    /// The number of rows, and an array for each of `fields`.
-    pub fn columns(&self, fields: &Fields, shape: &Shape) -> Result<(usize, Vec<ArrayRef>)> {
-        let (rows, reading) = (self.records.rows.len(), &self.block.reading);
+    pub fn num_rows(&self) -> usize {
+        self.records.rows.len()
+    }
+
+    /// An array for each of `fields`.
+    pub fn columns(&self, fields: &Fields, shape: &Shape) -> Result<Vec<ArrayRef>> {
+        let reading = &self.block.reading;
         let column = |field: &FieldRef| {
-            let (name, data_type) = (field.name(), field.data_type());
-            let Some((column, style)) = self.column(name, shape) else {
-                return Ok(new_null_array(data_type, rows));
+            let name = field.name();
+            let data_type = field.data_type();
+            let Some(column) = self.column(name, shape) else {
+                return Ok(new_null_array(data_type, self.num_rows()));
             };
-            let array = build(&column, name, data_type, style)?;
+            let array = build(&column, name, data_type, column.style)?;
             if self.dialect.quoting != Quoting::Text
                 && let Some(strings) = array.as_string_opt::<i32>()
                 && strings.iter().any(|text| text == Some("NA"))
@@ -101,14 +109,14 @@ impl<'a> Table<'a> {
             }
             Ok(array)
         };
-        Ok((rows, fields.iter().map(column).collect::<Result<_>>()?))
+        fields.iter().map(column).collect()
     }
 
     pub fn notations(&self, fields: &Fields, shape: &Shape) -> Notations {
         let mut notations = Notations::default();
         for field in fields.iter().filter(|field| field.data_type().is_numeric()) {
-            if let Some((column, style)) = self.column(field.name(), shape) {
-                notations.add(field.name().clone(), Notation::of(&column, style));
+            if let Some(column) = self.column(field.name(), shape) {
+                notations.add(field.name().clone(), Notation::of(&column, column.style));
             }
         }
         notations
@@ -117,18 +125,18 @@ impl<'a> Table<'a> {
     pub fn spellings(&self, fields: &Fields, shape: &Shape) -> Vec<Spelling> {
         let mut spellings = Vec::new();
         for (at, field) in fields.iter().enumerate() {
-            if let Some((column, style)) = self.column(field.name(), shape) {
-                spellings.extend(Spelling::all_in(&column, at, field.data_type(), style));
+            if let Some(column) = self.column(field.name(), shape) {
+                spellings.extend(Spelling::all_in(&column, at, field.data_type(), column.style));
             }
         }
         spellings
     }
 
     /// With the style that was settled for it in `shape`.
-    fn column(&self, name: &str, shape: &Shape) -> Option<(Column<'_>, Style)> {
+    fn column(&self, name: &str, shape: &Shape) -> Option<Column<'_>> {
         let at = self.dialect.names.get_index_of(name)?;
         let Shape::Scalar(tally) = shape.field(name)? else { return None };
-        Some((Column::new(self, at), tally.style(self.block.reading.options.style(name))))
+        Some(Column::new(self, at, tally.style(self.block.reading.options.style(name))))
     }
 }
 
@@ -147,20 +155,21 @@ fn with_blank_lines(rows: Vec<Row>, text: &str) -> Vec<Row> {
 struct Column<'a> {
     table: &'a Table<'a>,
     at: usize,
+    style: Style,
     /// Whether every cell that isn't empty stands as it is, which is the usual case.
     is_verbatim: bool,
 }
 
 impl<'a> Column<'a> {
-    fn new(table: &'a Table, at: usize) -> Self {
+    fn new(table: &'a Table, at: usize, style: Style) -> Self {
         let has_nulls = !table.block.reading.options.nulls.is_empty();
-        Self { table, at, is_verbatim: !has_nulls && !table.dialect.syntax.is_padded }
+        Self { table, at, style, is_verbatim: !has_nulls && !table.dialect.syntax.is_padded }
     }
 }
 
 impl Cells for Column<'_> {
     fn len(&self) -> usize {
-        self.table.records.rows.len()
+        self.table.num_rows()
     }
 
     #[inline(always)]

@@ -1,13 +1,14 @@
 //! Cuts a stream of text into blocks of whole rows.
 
 use std::io::Read;
-use std::ops::Range;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::block::{BLOCK_BYTES, Block, Reading};
+use super::cut::{Fault, count_lines, length_of_lines};
 use super::decode::Decoder;
-use super::{BLOCK_BYTES, Block, Reading, count_lines, csv, json};
+use super::{csv, json};
 use crate::display::Notes;
 use crate::format::Format;
 use crate::input::TextOptions;
@@ -30,7 +31,8 @@ struct Pending {
 
 impl Pending {
     fn read_more(&mut self) -> Result<()> {
-        let (had, line) = (self.text.len(), self.first_line);
+        let had = self.text.len();
+        let line = self.first_line;
         ensure!(
             had < MOST_ROW_BYTES,
             "line {line}: the row is over 256 MiB, or a quote or a bracket isn't closed"
@@ -66,7 +68,7 @@ impl Pending {
         self.read_until(|text| {
             count_lines(text.trim_start().as_bytes()) > skipped.saturating_add(1)
         })?;
-        self.take(csv::length_of_lines(&self.text, skipped as usize));
+        self.take(length_of_lines(&self.text, skipped as usize));
         let usual = if format == Some(Format::Tsv) { b'\t' } else { b',' };
         let is_all = self.decoder.has_ended;
         let header = csv::Header::find(&self.text, self.first_line, is_all, usual, &options.csv)?;
@@ -94,8 +96,12 @@ impl Blocks {
             Some(format) => matches!(format, Format::Json | Format::Jsonl),
             None => json::is_at_start_of(&pending.text),
         };
-        let (name, options, notes) = (name.into(), options.clone(), notes.clone());
-        let mut reading = Reading { name, options, dialect: None, notes };
+        let mut reading = Reading {
+            name: name.into(),
+            options: options.clone(),
+            dialect: None,
+            notes: notes.clone(),
+        };
         if !is_json {
             let header = pending.read_header(format, &reading.options)?;
             header.notes.iter().for_each(|note| reading.note(note));
@@ -105,26 +111,33 @@ impl Blocks {
     }
 
     fn next_block(&mut self) -> Result<Option<Block>> {
-        let (pending, reading) = (&mut self.pending, &self.reading);
+        let pending = &mut self.pending;
+        let reading = &self.reading;
         loop {
             if pending.decoder.has_guessed() {
                 reading
                     .note("it isn't UTF-8, and is read as Windows-1252; --encoding names another");
             }
-            let (text, is_all) = (&mut pending.text, pending.decoder.has_ended);
+            let text = &mut pending.text;
+            let is_all = pending.decoder.has_ended;
             let cut = match &reading.dialect {
                 Some(dialect) => dialect.syntax.cut(text, reading.options.csv.skip_footer, is_all),
                 None => self.json.cut(text, is_all),
             };
             // The rows before a fault go first, for a stream to keep.
             if cut.len > 0 {
-                let (first_line, text) = (pending.first_line, pending.take(cut.len));
-                let (objects, reading) = (cut.objects, reading.clone());
-                return Ok(Some(Block { text, first_line, objects, reading }));
+                let first_line = pending.first_line;
+                let text = pending.take(cut.len);
+                return Ok(Some(Block {
+                    text,
+                    first_line,
+                    objects: cut.objects,
+                    reading: reading.clone(),
+                }));
             }
-            if let Some((offset, fault)) = cut.fault {
+            if let Some(Fault { offset, message }) = cut.fault {
                 let line = pending.first_line + count_lines(&pending.text.as_bytes()[..offset]);
-                bail!("line {line}: {fault}");
+                bail!("line {line}: {message}");
             }
             if is_all {
                 return Ok(None);
@@ -140,13 +153,4 @@ impl Iterator for Blocks {
     fn next(&mut self) -> Option<Self::Item> {
         self.next_block().transpose()
     }
-}
-
-/// The whole rows at the start of a text.
-#[derive(Default)]
-pub struct Cut {
-    pub len: usize,
-    pub objects: Vec<Range<usize>>,
-    /// What is wrong after them, and at which offset.
-    pub fault: Option<(usize, String)>,
 }
