@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::num::NonZero;
 use std::pin::{Pin, pin};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::task::{Context, Poll, Wake, Waker, ready};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
@@ -94,15 +94,13 @@ impl JobQueue {
         &self,
         work: impl Future<Output = Result<T>> + Send + 'static,
     ) -> Task<T> {
-        let state = Arc::downgrade(&self.state);
-        let resume = move |job| {
-            if let Some(state) = state.upgrade() {
-                enqueue(&state, |jobs| jobs.push_front(job));
-            }
-        };
-        let (job, task) = async_task::Builder::new().propagate_panic(true).spawn(|()| work, resume);
+        let (job, task) = self.spawner().prepare(work);
         enqueue(&self.state, |jobs| jobs.push_back(job));
-        Task(task.fallible())
+        task
+    }
+
+    pub fn spawner(&self) -> Spawner {
+        Spawner(Arc::downgrade(&self.state))
     }
 
     /// Runs `future` on this thread, and this queue's jobs while it waits. An interrupt ends it.
@@ -128,6 +126,35 @@ impl JobQueue {
                 None => signal.wait(),
             }
         }
+    }
+}
+
+/// Lets a job start others, without keeping their queue from being dropped.
+#[derive(Clone)]
+pub struct Spawner(Weak<Mutex<State>>);
+
+impl Spawner {
+    /// Starts a job ahead of those that wait.
+    pub fn spawn_next<T: Send + 'static>(
+        &self,
+        work: impl Future<Output = Result<T>> + Send + 'static,
+    ) -> Task<T> {
+        let (job, task) = self.clone().prepare(work);
+        job.schedule();
+        task
+    }
+
+    fn prepare<T: Send + 'static>(
+        self,
+        work: impl Future<Output = Result<T>> + Send + 'static,
+    ) -> (Runnable, Task<T>) {
+        let resume = move |job| {
+            if let Some(state) = self.0.upgrade() {
+                enqueue(&state, |jobs| jobs.push_front(job));
+            }
+        };
+        let (job, task) = async_task::Builder::new().propagate_panic(true).spawn(|()| work, resume);
+        (job, Task(task.fallible()))
     }
 }
 

@@ -74,11 +74,11 @@ impl Leaf {
         position[self.levels.len()] += slots;
     }
 
-    /// How many whole rows from `from` on fit in `bounds`; maybe none.
-    fn rows_within(&self, shape: &LeafShape, from: &Position, bounds: Bounds) -> usize {
+    /// How many of the whole `rows` from `from` on fit in `bounds`; maybe none.
+    fn rows_within(&self, shape: &LeafShape, from: &Position, rows: usize, bounds: Bounds) -> usize {
         let mut reached = from.clone();
         let mut tried = from.clone();
-        gallop(self.rows() - from[0], |_, more| {
+        gallop(rows, |_, more| {
             tried.copy_from_slice(&reached);
             self.skip_rows(shape, &mut tried, more);
             let fits = self.fits(shape, from, &tried, bounds);
@@ -171,18 +171,32 @@ pub struct Cut {
     pub rows: usize,
     /// For a fragment of a row, where that row ends.
     pub row_end: Option<Position>,
+    /// The row at which the cuts after this one stop.
+    last_row: usize,
 }
 
 impl Cut {
-    /// The empty cut that comes before the first one of a leaf that holds whole rows.
-    pub fn before_rows(leaf: &Leaf) -> Self {
-        let start = vec![0; leaf.levels.len() + 1];
-        Self { from: start.clone(), to: start, rows: 0, row_end: None }
+    /// All of a leaf, which holds whole rows or is itself a fragment of one.
+    pub fn whole(leaf: &Leaf, is_fragment: bool) -> Self {
+        let to = Position::from_iter(leaf.counts());
+        let row_end = is_fragment.then(|| to.clone());
+        Self { from: vec![0; to.len()], to, rows: leaf.rows(), row_end, last_row: leaf.rows() }
     }
 
-    /// The same for a leaf that is itself a fragment of a row.
-    pub fn before_fragment(leaf: &Leaf) -> Self {
-        Self { row_end: Some(leaf.counts().collect()), ..Self::before_rows(leaf) }
+    /// The empty cut at its start. Those that follow that one stay within this one.
+    pub fn start(&self) -> Self {
+        Self { to: self.from.clone(), rows: 0, last_row: self.to[0], ..self.clone() }
+    }
+
+    /// Its whole rows as cuts of one size, which is at least `least_size`. A larger row is one by itself.
+    pub fn split(&self, leaf: &Leaf, shape: &LeafShape, least_size: usize) -> Vec<Self> {
+        let total = leaf.size_between(shape, &self.from, &self.to);
+        let size = total / (total / least_size).max(1);
+        // A little over, or the rows that didn't fit would make a tiny cut at the end.
+        let bounds = Bounds { items: usize::MAX, size: size + size / 32, decoded_size: u64::MAX };
+        let any_row = Bounds { size: usize::MAX, ..bounds };
+        let next = |cut: &Self| cut.next(leaf, shape, bounds, any_row);
+        std::iter::successors(next(&self.start()), next).collect()
     }
 
     pub fn values(&self) -> std::ops::Range<usize> {
@@ -202,23 +216,23 @@ impl Cut {
         let fragment = |from: Position, end: Position| {
             let to = leaf.next_fragment(shape, &from, &end, row_bounds);
             // The first level has one slot a row, which is in the row's first fragment.
-            Some(Self { rows: to[0] - from[0], from, to, row_end: Some(end) })
+            Some(Self { rows: to[0] - from[0], from, to, row_end: Some(end), ..*self })
         };
         match &self.row_end {
             Some(end) if *end != from => return fragment(from, end.clone()),
-            _ if from[0] == leaf.rows() => return None,
+            _ if from[0] == self.last_row => return None,
             _ => {}
         }
         let mut to = from.clone();
-        let mut rows = leaf.rows_within(shape, &from, bounds).max(1);
+        let mut rows = leaf.rows_within(shape, &from, self.last_row - from[0], bounds).max(1);
         // Whole blocks pack and unpack best.
-        if rows > 4 * BLOCK && from[0] + rows < leaf.rows() {
+        if rows > 4 * BLOCK && from[0] + rows < self.last_row {
             rows -= rows % BLOCK;
         }
         leaf.skip_rows(shape, &mut to, rows);
         if rows == 1 && !leaf.fits(shape, &from, &to, row_bounds) {
             return fragment(from, to);
         }
-        Some(Self { from, to, rows, row_end: None })
+        Some(Self { from, to, rows, row_end: None, ..*self })
     }
 }

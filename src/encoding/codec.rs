@@ -7,6 +7,7 @@ use std::sync::Arc;
 use arrow_buffer::i256;
 
 use super::ints::{IntOptions, IntWriter, Ints};
+use super::tokenizer::Tokens;
 use super::{ByteValues, Profile, ValueType, Values};
 use crate::wire::Input;
 use crate::{Error, Result};
@@ -84,18 +85,13 @@ impl<F: Fn(&mut Source, Range<usize>, &mut Vec<u8>) -> bool + Send + Sync> Metho
 pub struct Source<'a> {
     pub values: &'a Values,
     pub value_type: ValueType,
+    /// The values that will be asked for.
+    pub span: Range<usize>,
     pub ints: IntWriter,
     /// The least and the greatest integer of the last chunk, if writing it took finding them.
     pub bounds: Option<[i256; 2]>,
-    /// For a method that is much faster on all strings at once than chunk by chunk.
+    /// For a method that is much faster on all strings of the span at once than chunk by chunk.
     pub tokens: Option<Tokens>,
-}
-
-/// Strings as codes of symbols.
-pub struct Tokens {
-    pub codes: Vec<u16>,
-    /// Where each string's codes start, and where the last one's end.
-    pub offsets: Vec<u32>,
 }
 
 /// The text of a task, for [`Codec::train`].
@@ -106,6 +102,8 @@ pub struct Training<'a> {
     pub is_forced: bool,
     /// The ratio that a block codec shrinks the text to.
     pub block_ratio: f64,
+    /// How many tasks like this one the model is likely to serve.
+    pub tasks: usize,
 }
 
 pub struct Trained {

@@ -20,11 +20,13 @@ pub struct Choice {
     pub model: Option<Arc<StoredModel>>,
     /// Whether the values repeat over long ranges. Such a chunk stands for many bytes, and decodes fast.
     pub has_long_chunks: bool,
+    /// The method again, if it is a dictionary.
+    pub dictionary: Option<Arc<Coded>>,
 }
 
 impl Choice {
     pub const PLAIN: Self =
-        Self { encoding: Encoding::Plain, method: None, model: None, has_long_chunks: false };
+        Self { encoding: Encoding::Plain, method: None, model: None, has_long_chunks: false, dictionary: None };
 
     pub fn of(encoding: Encoding, method: Arc<dyn Method>) -> Self {
         Self { encoding, method: Some(method), ..Self::PLAIN }
@@ -34,13 +36,16 @@ impl Choice {
     pub fn prepare(encoding: Encoding, sample: &Values, profile: Profile) -> Option<Self> {
         (encoding.codec().prepare)(sample, profile).map(|method| Self::of(encoding, method))
     }
+
+    /// Whether chunks are compressed whole, so that a lookup decodes all of one.
+    pub fn is_block_codec(&self) -> bool {
+        self.encoding.codec().is_block_codec
+    }
 }
 
 pub struct Encoder<'a> {
     source: Source<'a>,
     pub choice: Choice,
-    /// The method again, if it is a dictionary.
-    pub dictionary: Option<Arc<Coded>>,
 }
 
 /// The set of encodings that these layouts of integers belong to.
@@ -58,9 +63,15 @@ impl<'a> Encoder<'a> {
         choice: Choice,
         ints: IntOptions,
     ) -> Self {
-        let source =
-            Source { values, value_type, ints: IntWriter::new(ints), bounds: None, tokens: None };
-        Self { source, choice, dictionary: None }
+        let span = 0..values.len();
+        let ints = IntWriter::new(ints);
+        let source = Source { values, value_type, span, ints, bounds: None, tokens: None };
+        Self { source, choice }
+    }
+
+    /// Says, before anything is written, that only these values will be.
+    pub fn confine_to(&mut self, span: Range<usize>) {
+        self.source.span = span;
     }
 
     /// A few values as one stream that every release reads without a model: a dictionary's entries, or
@@ -80,11 +91,6 @@ impl<'a> Encoder<'a> {
             out
         };
         encodings.iter().map(stream).min_by_key(Vec::len).unwrap_or_default()
-    }
-
-    /// Whether chunks are compressed whole, so that a lookup decodes all of one.
-    pub fn is_block_codec(&self) -> bool {
-        self.choice.encoding.codec().is_block_codec
     }
 
     /// The least and the greatest of the integers that were written last, if that took finding them.
@@ -118,7 +124,7 @@ impl<'a> Encoder<'a> {
         let length_bytes = if self.source.value_type == ValueType::Bytes { range.len() } else { 0 };
         let plain_bytes = self.source.values.raw(range.clone()).len() + length_bytes;
         // A block codec judges its own gain, and a dictionary is paid for already.
-        let is_exempt = self.is_block_codec() || self.dictionary.is_some();
+        let is_exempt = self.choice.is_block_codec() || self.choice.dictionary.is_some();
         method.write(&mut self.source, range, out) && (is_exempt || out.len() - start < plain_bytes)
     }
 }

@@ -23,6 +23,7 @@ mod sample;
 mod stream;
 #[cfg(test)]
 mod tests;
+mod tokenizer;
 mod values;
 mod zstd_frame;
 
@@ -31,7 +32,7 @@ pub use choose::{
 };
 pub use codec::{MAX_STREAM_LEN, Model, Scratch};
 pub use codecs::Encoding;
-pub use encoder::{Encoder, encodings_of};
+pub use encoder::{Choice, Encoder, encodings_of};
 pub use model::StoredModel;
 pub use predict::{decimal_exponent, round, to_integers};
 pub use profile::{Compatibility, Profile};

@@ -20,14 +20,21 @@ pub fn runs(len: usize, run: usize, most: usize) -> impl Iterator<Item = Range<u
 /// Short stretches from all over `text`, each starting `shift` bytes late, cut where its strings end.
 pub fn stretches(text: &ByteValues, shift: usize) -> ByteValues {
     let len = text.data.len();
-    let rank = |at| text.offsets.partition_point(|&offset| offset as usize <= at);
     let mut sample = ByteValues::default();
     for start in (shift.min(len / 2)..len).step_by((len / 128).max(2 * STRETCH_BYTES)) {
-        let end = len.min(start + STRETCH_BYTES);
-        let inner = &text.offsets[rank(start)..rank(end - 1)];
-        sample.extend(&[&[start as u32], inner, &[end as u32]].concat(), &text.data);
+        append_stretch(text, start, STRETCH_BYTES, &mut sample);
     }
     sample
+}
+
+/// Appends up to `len` bytes of `text`, cut where its strings end.
+pub fn append_stretch(text: &ByteValues, start: usize, len: usize, out: &mut ByteValues) {
+    let end = text.data.len().min(start + len);
+    let later = &text.offsets[text.offsets.partition_point(|&offset| offset as usize <= start)..];
+    let ends = later.iter().map(|&offset| offset as usize).take_while(|&offset| offset < end);
+    let before = out.data.len();
+    out.offsets.extend(ends.chain([end]).map(|offset| (before + offset - start) as u32));
+    out.data.extend_from_slice(&text.data[start..end]);
 }
 
 /// Whether long sequences of these items, of `width` bytes each, come back. It looks for a few of them.

@@ -61,7 +61,8 @@ fn encode(encoding: Encoding, value_type: ValueType, values: &Values) -> (Vec<u8
         model_memory: 0,
     };
     let analysis = Analysis::new(values, settings, Relations::default());
-    let (mut encoder, _) = analysis.decide(&mut ReusableModels::default()).into_encoder();
+    let (choice, _) = analysis.decide(&mut ReusableModels::default()).into_choice();
+    let mut encoder = Encoder::new(values, value_type, choice, settings.ints(false));
     let mut bytes = Vec::new();
     let used = encoder.write(0..values.len(), &mut bytes);
     let entropy = if encoding == Encoding::Tokens { Encoding::Entropy.bit() } else { 0 };

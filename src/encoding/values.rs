@@ -6,6 +6,7 @@ use std::ops::{BitOr, BitXor, Range};
 use arrow_array::ArrowNativeTypeOp;
 use arrow_buffer::{ToByteSlice, i256};
 
+use crate::error::ensure;
 use crate::{kernel, memory};
 
 /// What an encoding needs to know of a type. Widths are in bytes.
@@ -208,6 +209,25 @@ impl ByteValues {
     pub fn push(&mut self, value: &[u8]) {
         self.data.extend_from_slice(value);
         self.offsets.push(self.data.len() as u32);
+    }
+
+    /// Appends the value of `source` at each index, unless together they are over `max_bytes`.
+    pub fn append_picked(
+        &mut self,
+        source: &Self,
+        indices: &[u32],
+        max_bytes: usize,
+    ) -> crate::Result<()> {
+        let first = self.offsets.len();
+        let offsets = source.offsets.as_slice();
+        let len_of = |&index: &u32| offsets[index as usize + 1] - offsets[index as usize];
+        self.offsets.extend(indices.iter().map(len_of));
+        let bytes = kernel::sum(&self.offsets[first..]);
+        ensure!(bytes <= max_bytes as u64, "strings longer than their chunk says");
+        kernel::running_sum(&mut self.offsets[first..], self.data.len() as u32);
+        memory::reserve(&mut self.data, bytes as usize)?;
+        kernel::append_strings(&mut self.data, &source.data, offsets, indices);
+        Ok(())
     }
 
     /// Appends the values that `offsets` mark out in `data`.

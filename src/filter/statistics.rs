@@ -66,7 +66,7 @@ impl Summaries {
                 self.push(count, nans, min.as_bytes(), max.as_bytes());
             },
             Values::Bytes(strings) if count > 0 => {
-                let [min, max] = match &encoder.dictionary {
+                let [min, max] = match &encoder.choice.dictionary {
                     Some(coded) if let Values::Bytes(sorted) = &*coded.sorted => {
                         code_bounds(&coded.places[range]).map(|code| sorted.get(code as usize))
                     }

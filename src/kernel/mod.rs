@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 mod bitpack;
+pub mod lanes;
 mod map;
 mod masked;
 mod read_at;
@@ -13,7 +14,7 @@ pub use bitpack::{pack, packed_len, unpack, unpack_one, unpack_zip};
 pub use map::{all_below, append_map, append_zip, for_each_where, look_up, min_max, test_bits};
 pub use masked::{count_ones, merge, partition, repeat};
 pub use read_at::read_at;
-pub use strings::{byte_array, is_utf8};
+pub use strings::{append_strings, byte_array, is_utf8};
 pub use sums::{running_sum, sum};
 pub use symbols::{SymbolTable, fsst_compress};
 
@@ -71,7 +72,7 @@ fn has_avx2() -> bool {
     use std::arch::is_x86_feature_detected as has;
     static FOUND: once_cell::race::OnceBool = once_cell::race::OnceBool::new();
     #[cfg(test)]
-    if PORTABLE.get() {
+    if WIDEST_VECTOR.get() < 256 {
         return false;
     }
     FOUND.get_or_init(|| {
@@ -79,15 +80,27 @@ fn has_avx2() -> bool {
     })
 }
 
-#[cfg(test)]
-thread_local!(static PORTABLE: std::cell::Cell<bool> = const { std::cell::Cell::new(false) });
+/// With the instructions on bytes, which also rules out the first CPUs, whose clock dropped for AVX-512.
+#[cfg(target_arch = "x86_64")]
+#[inline]
+fn has_avx512() -> bool {
+    use std::arch::is_x86_feature_detected as has;
+    static FOUND: once_cell::race::OnceBool = once_cell::race::OnceBool::new();
+    #[cfg(test)]
+    if WIDEST_VECTOR.get() < 512 {
+        return false;
+    }
+    FOUND.get_or_init(|| has_avx2() && has!("avx512f") && has!("avx512bw") && has!("avx512vbmi"))
+}
 
-/// Runs a test with this CPU's best instructions, then again as a CPU without them would.
+#[cfg(test)]
+thread_local!(static WIDEST_VECTOR: std::cell::Cell<u32> = const { std::cell::Cell::new(512) });
+
+/// Runs a test as a CPU without AVX2 would, as one without AVX-512 would, and as this one does.
 #[cfg(test)]
 pub fn on_each_path(mut test: impl FnMut()) {
-    for portable in [false, true] {
-        PORTABLE.set(portable);
+    for bits in [128, 256, 512] {
+        WIDEST_VECTOR.set(bits);
         test();
     }
-    PORTABLE.set(false);
 }

@@ -1,4 +1,4 @@
-//! Builds Arrow's string and binary arrays after checks that are several times faster than its own.
+//! Copies strings, and builds Arrow's arrays of them after checks that are faster than its own.
 
 use arrow_array::types::ByteArrayType;
 use arrow_array::{GenericByteArray, OffsetSizeTrait};
@@ -8,6 +8,26 @@ use arrow_schema::DataType;
 use super::vectorized;
 use crate::Result;
 use crate::error::ensure;
+
+/// Appends the string at each index, among those that `offsets` mark out in `data`.
+pub fn append_strings(out: &mut Vec<u8>, data: &[u8], offsets: &[u32], indices: &[u32]) {
+    /// Copying a fixed number of bytes needs no call, and no branch on the length.
+    const WIDE: usize = 64;
+    vectorized!(|| {
+        for &index in indices {
+            let start = offsets[index as usize] as usize;
+            let end = offsets[index as usize + 1] as usize;
+            let len = out.len() + (end - start);
+            match data[start..].first_chunk::<WIDE>() {
+                Some(wide) if end - start <= WIDE && out.capacity() - out.len() >= WIDE => {
+                    out.extend_from_slice(wide);
+                    out.truncate(len);
+                }
+                _ => out.extend_from_slice(&data[start..end]),
+            }
+        }
+    });
+}
 
 /// The array of these parts, if they make a valid one.
 pub fn byte_array<T: ByteArrayType>(
@@ -56,6 +76,21 @@ mod tests {
 
     use super::*;
     use crate::kernel::on_each_path;
+
+    #[test]
+    fn appends_strings_of_any_length_from_anywhere() {
+        let data = Vec::from_iter(0..=255);
+        let offsets = [0, 0, 1, 65, 130, 250, 256];
+        let indices = [5, 2, 0, 3, 1, 4, 2, 1];
+        let string = |index: u32| &data[offsets[index as usize] as usize..offsets[index as usize + 1] as usize];
+        on_each_path(|| {
+            for capacity in [0, 1000] {
+                let mut got = Vec::with_capacity(capacity);
+                append_strings(&mut got, &data, &offsets, &indices);
+                assert_eq!(got, indices.map(string).concat());
+            }
+        });
+    }
 
     #[test]
     fn accepts_only_valid_arrays() {

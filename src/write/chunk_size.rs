@@ -3,7 +3,7 @@
 use super::leaf_options::LeafOptions;
 use crate::Profile;
 use crate::column::Bounds;
-use crate::encoding::{Encoder, MAX_STREAM_LEN};
+use crate::encoding::{Choice, MAX_STREAM_LEN};
 
 /// A chunk that a block codec compresses holds at most this much, unless it is one value.
 const MAX_BLOCK_BYTES: usize = 64 << 10;
@@ -25,14 +25,14 @@ pub struct ChunkSizer {
 }
 
 impl ChunkSizer {
-    pub fn new(options: &LeafOptions, encoder: &Encoder) -> Self {
+    pub fn new(options: &LeafOptions, choice: &Choice) -> Self {
         let settings = &options.settings;
         let is_compact = settings.profile == Profile::Compact;
         let default_kib = match () {
             // A shared dictionary makes up for a shorter chunk.
-            () if encoder.is_block_codec() && encoder.choice.model.is_some() && !is_compact => 6,
+            () if choice.is_block_codec() && choice.model.is_some() && !is_compact => 6,
             // A block codec needs more to find its repeats in.
-            () if encoder.is_block_codec() => {
+            () if choice.is_block_codec() => {
                 if is_compact {
                     16
                 } else {
@@ -58,10 +58,10 @@ impl ChunkSizer {
         let mut target = options.chunk_bytes.unwrap_or(default_kib << 10);
         let mut max_raw_bytes = usize::MAX;
         let mut items = MAX_STREAM_LEN;
-        if encoder.choice.has_long_chunks {
+        if choice.has_long_chunks {
             max_raw_bytes = settings.long_chunk_bytes();
             target = options.chunk_bytes.unwrap_or(max_raw_bytes / 2);
-        } else if encoder.is_block_codec() {
+        } else if choice.is_block_codec() {
             max_raw_bytes = settings.long_chunk_bytes().min(MAX_BLOCK_BYTES);
         } else if settings.ints(false).pco {
             max_raw_bytes = settings.long_chunk_bytes().min(4 * MAX_BLOCK_BYTES);

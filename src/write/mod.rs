@@ -5,6 +5,7 @@
 //! ```
 
 mod chunk_size;
+mod chunks;
 mod column;
 mod concat;
 mod concat_metadata;

@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 use bytes::Bytes;
 use prost::Message;
 
-use super::task::Encoded;
+use super::chunks::Encoded;
 use crate::column::LeafShape;
 use crate::encoding::{Encoding, StoredModel};
 use crate::filter::Summaries;

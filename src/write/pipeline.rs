@@ -15,13 +15,14 @@ use futures::FutureExt;
 use futures::channel::oneshot;
 
 use super::WriterOptions;
+use super::chunks::Encoded;
 use super::column::ColumnState;
 use super::leaf_options::{LeafOptions, leaf_options};
 use super::ledger::Ledger;
 use super::page::{Output, PageWriter};
 use super::queue::{Queued, Queues};
 use super::sink::Put;
-use super::task::{EncodeTask, Encoded, Leaning, Reference};
+use super::task::{EncodeTask, Leaning, Reference};
 use crate::column::{Bounds, Cut, Leaf};
 use crate::encoding::{Encoding, ReusableModels};
 use crate::format::{self, Directory, MAGIC, proto};
@@ -38,7 +39,7 @@ struct LeafState {
 struct InFlight {
     leaf: usize,
     memory: usize,
-    task: Task<Encoded>,
+    task: Task<Vec<Encoded>>,
 }
 
 pub struct Pipeline {
@@ -155,7 +156,7 @@ impl Pipeline {
         let shape = &self.leaves[leaf].options.shape;
         let bounds = Bounds { items: usize::MAX / 2, size, decoded_size: u64::MAX };
         let next = |cut: &Cut| cut.next(values, shape, bounds, bounds);
-        std::iter::successors(next(&Cut::before_rows(values)), next).map(Some).collect()
+        std::iter::successors(next(&Cut::whole(values, false).start()), next).map(Some).collect()
     }
 
     fn task(&mut self, leaf: usize, values: Arc<Leaf>, part: Option<Cut>) -> EncodeTask {
@@ -183,7 +184,8 @@ impl Pipeline {
         // Even an empty task takes some memory. A small one counts twice, as allocators keep small blocks
         // apart by size, so its chunks can't reuse the memory of its values.
         let memory = 1024 + task.size + task.size.min(128 << 10);
-        self.in_flight.push_back(InFlight { leaf, memory, task: self.jobs.spawn(task.run()) });
+        let task = self.jobs.spawn(task.run(self.jobs.spawner()));
+        self.in_flight.push_back(InFlight { leaf, memory, task });
         self.in_flight_memory += memory;
     }
 
@@ -193,7 +195,9 @@ impl Pipeline {
             check_interrupt()?;
             self.in_flight_memory -= oldest.memory;
             let pages = &mut self.leaves[oldest.leaf].pages;
-            pages.add(oldest.task.await?, self.options.page_bytes, &mut self.output);
+            for encoded in oldest.task.await? {
+                pages.add(encoded, self.options.page_bytes, &mut self.output);
+            }
             self.open_pages.set(oldest.leaf, pages.held());
             for leaf in self.open_pages.largest() {
                 self.leaves[leaf].pages.flush(&mut self.output);

@@ -3,22 +3,21 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use bytes::Bytes;
 use futures::channel::oneshot;
 use futures::future::Shared;
 
-use super::chunk_size::ChunkSizer;
+use super::chunks::{Encoded, write_chunks};
 use super::leaf_options::LeafOptions;
 use super::relations::Dependent;
-use crate::column::{Cut, Leaf, chunk, realign};
-use crate::encoding::ints::IntWriter;
+use crate::column::{Cut, Leaf, realign};
 use crate::encoding::{
-    Analysis, Encoder, Encoding, Keys, Predictions, Relations, ReusableModels, StoredModel,
-    ValueType, Values, encodings_of, to_integers,
+    Analysis, Keys, Predictions, Relations, ReusableModels, ValueType, Values, to_integers,
 };
-use crate::filter::Summaries;
-use crate::format::{ChunkEntry, chunk_checksum};
-use crate::{Error, Result, check_interrupt, kernel, memory};
+use crate::pool::Spawner;
+use crate::{Error, Result, kernel, memory};
+
+/// Text is slow to compress, so a task leaves that to a job for each *segment* of about this size.
+const SEGMENT_BYTES: usize = 384 << 10;
 
 pub struct EncodeTask {
     pub options: LeafOptions,
@@ -85,19 +84,8 @@ impl Leaning {
     }
 }
 
-/// What a task returns.
-pub struct Encoded {
-    /// The chunks, end to end.
-    pub bytes: Bytes,
-    pub chunks: Vec<ChunkEntry>,
-    pub model: Option<Arc<StoredModel>>,
-    /// One for each chunk, if the leaf is flat.
-    pub summaries: Summaries,
-    pub encodings: u64,
-}
-
 impl EncodeTask {
-    pub async fn run(self) -> Result<Encoded> {
+    pub async fn run(self, jobs: Spawner) -> Result<Vec<Encoded>> {
         let Self {
             options,
             values: mut leaf,
@@ -134,60 +122,30 @@ impl EncodeTask {
         };
         let decision = analysis.decide(&mut models);
         _ = models_out.send(models);
-        let (encoder, keys) = decision.into_encoder();
+        let (choice, keys) = decision.into_choice();
         if let Some((sender, keys)) = keys_out.zip(keys) {
             _ = sender.send(keys);
         }
 
         let is_fragment = part.is_some_and(|part| part.row_end.is_some());
-        let start = if is_fragment { Cut::before_fragment(&leaf) } else { Cut::before_rows(&leaf) };
-        write_chunks(&leaf, start, encoder, &options)
-    }
-}
-
-/// Encodes all that comes after the cut `last`.
-fn write_chunks(
-    leaf: &Leaf,
-    mut last: Cut,
-    mut encoder: Encoder,
-    options: &LeafOptions,
-) -> Result<Encoded> {
-    let shape = &options.shape;
-    let mut level_ints = IntWriter::new(options.settings.ints(encoder.choice.has_long_chunks));
-    let mut sizer = ChunkSizer::new(options, &encoder);
-    // Reserving for the worst case saves growing, and what isn't used is never touched.
-    let mut out = Vec::new();
-    memory::reserve_exact(&mut out, leaf.size() / 32 * 33 + 512)?;
-    let mut chunks = Vec::new();
-    let mut summaries = Summaries::new(shape.value_type);
-    let mut encodings = 0;
-    while let Some(cut) = last.next(leaf, shape, sizer.bounds, sizer.row_bounds) {
-        check_interrupt()?;
-        let start = out.len();
-        chunk::write_levels(&leaf.levels, &cut.from, &cut.to, &mut level_ints, &mut out);
-        let used = encoder.write(cut.values(), &mut out);
-        let len = out.len() - start;
-        if !sizer.accepts(leaf.size_between(shape, &cut.from, &cut.to), len, cut.rows) {
-            out.truncate(start);
-            continue;
+        let whole = Cut::whole(&leaf, is_fragment);
+        let is_slow = leaf.values.all_string_bytes() > 2 * SEGMENT_BYTES
+            && choice.method.is_some()
+            && choice.dictionary.is_none();
+        if is_fragment || !is_slow || choice.has_long_chunks {
+            return Ok(vec![write_chunks(&leaf, &whole, choice, &options)?]);
         }
-        chunks.push(ChunkEntry {
-            len: len as u32,
-            rows: cut.rows as u32,
-            decoded_size: leaf.decoded_size_between(shape, &cut.from, &cut.to) as u32,
-            checksum: chunk_checksum(&out[start..]),
-        });
-        if shape.is_flat() {
-            summaries.summarize(&leaf.values, cut.values(), &encoder);
+        let start = |segment: Cut| {
+            let leaf = leaf.clone();
+            let choice = choice.clone();
+            let options = options.clone();
+            jobs.spawn_next(async move { write_chunks(&leaf, &segment, choice, &options) })
+        };
+        let segments = Vec::from_iter(whole.split(&leaf, shape, SEGMENT_BYTES).into_iter().map(start));
+        let mut encoded = Vec::new();
+        for segment in segments {
+            encoded.push(segment.await?);
         }
-        encodings |= used;
-        last = cut;
+        Ok(encoded)
     }
-    encodings |= encodings_of(level_ints.used);
-    let model = encoder.choice.model;
-    if model.as_ref().is_some_and(|model| model.encoding == Encoding::LargeDictionary) {
-        encodings |= Encoding::LargeDictionary.bit();
-    }
-    out.shrink_to_fit();
-    Ok(Encoded { bytes: out.into(), chunks, model, summaries, encodings })
 }

@@ -57,6 +57,13 @@ def db():
         yield connection
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "s3" in item.fixturenames:
+            item.add_marker(pytest.mark.s3)
+
+
 @pytest.fixture(scope="session")
 def s3():
     """The storage options for the bucket `bifolio`."""

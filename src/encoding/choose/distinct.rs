@@ -54,7 +54,16 @@ impl Distinct {
     pub fn sort(&mut self, values: &Values, value_type: ValueType) -> Vec<u32> {
         let first = |code: u32| self.firsts[code as usize];
         let mut order = Vec::from_iter(0..self.firsts.len() as u32);
-        order.sort_unstable_by(|&a, &b| compare(value_type, values, first(a), values, first(b)));
+        if let Values::Bytes(strings) = values {
+            // Most comparisons end with the first bytes, which are quicker to compare as a number.
+            order.sort_by_cached_key(|&code| {
+                let at = first(code);
+                let [head] = strings.head(strings.offsets[at], strings.offsets[at + 1]);
+                (head.swap_bytes(), strings.get(at))
+            });
+        } else {
+            order.sort_unstable_by(|&a, &b| compare(value_type, values, first(a), values, first(b)));
+        }
         let mut ranks = vec![0; order.len()];
         (0..).zip(&order).for_each(|(rank, &code)| ranks[code as usize] = rank);
         self.codes.iter_mut().for_each(|code| *code = ranks[*code as usize]);

@@ -1,7 +1,7 @@
 //! Picks a method for an encode task, by trying the candidates on a sample.
 //!
 //! It takes three steps, so that only the second has to wait for the leaf's task before it:
-//! [`Analysis::new`], [`Analysis::decide`] and [`Decision::into_encoder`].
+//! [`Analysis::new`], [`Analysis::decide`] and [`Decision::into_choice`].
 
 mod coded;
 mod dictionary;
@@ -19,7 +19,7 @@ pub use numbers::{Predictions, packed_bytes};
 pub use settings::Settings;
 use text::TextChoice;
 
-use super::encoder::{Choice, Encoder};
+use super::encoder::Choice;
 use super::{Encoding, ValueType, Values};
 
 /// How much worse a dictionary may be and still win, for a column that others are mapped from.
@@ -111,26 +111,21 @@ impl<'a> Analysis<'a> {
     }
 }
 
-impl<'a> Decision<'a> {
-    /// The encoder, and the keys for other columns if it uses a dictionary.
-    pub fn into_encoder(self) -> (Encoder<'a>, Option<Keys>) {
-        let Analysis { values, settings, best, coding, votes, .. } = self.analysis;
-        let encoder = |choice: Choice| {
-            let ints = settings.ints(choice.has_long_chunks);
-            Encoder::new(values, settings.value_type, choice, ints)
-        };
+impl Decision<'_> {
+    /// The choice, and the keys for other columns if it is a dictionary.
+    pub fn into_choice(self) -> (Choice, Option<Keys>) {
+        let Analysis { best, coding, votes, .. } = self.analysis;
         let Some(((proposal, Dictionary { model, .. }), coding)) = self.dictionary.zip(coding)
         else {
-            return (encoder(best.choice), None);
+            return (best.choice, None);
         };
         let encoding = proposal.encoding;
         let has_long_chunks =
             encoding == Encoding::Dictionary && coding.wants_long_chunks(proposal.code_bytes);
         let (coded, keys) = proposal.into_method(coding, votes, &model);
+        let dictionary = Some(coded.clone());
         let choice =
-            Choice { model: Some(model), has_long_chunks, ..Choice::of(encoding, coded.clone()) };
-        let mut encoder = encoder(choice);
-        encoder.dictionary = Some(coded);
-        (encoder, Some(keys))
+            Choice { model: Some(model), has_long_chunks, dictionary, ..Choice::of(encoding, coded) };
+        (choice, Some(keys))
     }
 }

@@ -53,7 +53,8 @@ impl Settings {
 
     /// Whether a later encoding does all that this one does.
     fn has_successor(&self, encoding: Encoding) -> bool {
-        encoding == Encoding::OnPair && Encoding::Tokens.is_within(self.compatibility)
+        matches!(encoding, Encoding::Fsst | Encoding::OnPair)
+            && Encoding::Tokens.is_within(self.compatibility)
     }
 
     pub(super) fn candidates(&self) -> impl Iterator<Item = Encoding> {

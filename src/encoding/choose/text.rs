@@ -11,7 +11,7 @@ use crate::encoding::model::StoredModel;
 use crate::encoding::{ByteValues, Encoding, Profile, Values, sample};
 
 /// About the memory that a trained method holds.
-const TRAINED_BYTES: usize = 512 << 10;
+const TRAINED_BYTES: usize = 800 << 10;
 /// The most text that any method is trained on.
 const MAX_TRAINING_BYTES: usize = 700 << 10;
 /// The bytes that training again must be expected to save, for each byte that it makes of its sample.
@@ -83,6 +83,11 @@ impl<'a> Trials<'a> {
     fn untrained(&self, encoding: Encoding) -> Choice {
         let no_sample = Values::new(self.settings.value_type);
         Choice::prepare(encoding, &no_sample, self.settings.profile).unwrap_or(Choice::PLAIN)
+    }
+
+    /// The tasks that a model is likely to serve: a full one is seldom the last.
+    fn tasks(&self) -> usize {
+        if self.text.data.len() + 4 * self.text.len() > 15 << 17 { 3 } else { 1 }
     }
 
     /// As much of the text as one long chunk holds.
@@ -160,7 +165,7 @@ impl<'a> Trials<'a> {
             self.consider(Choice { has_long_chunks: true, ..Choice::of(Encoding::Zstd, method) });
         }
         let best_ratio = self.best.as_ref().map_or(1.0, |best| best.ratio).min(block_ratio) * 0.7;
-        let training = Training { text: self.text, profile, is_forced, block_ratio };
+        let training = Training { text: self.text, profile, is_forced, block_ratio, tasks: self.tasks() };
         for encoding in self.settings.candidates() {
             // No model does much better than zstd alone, so that shows when to skip training.
             let hoped_for = self.score(&Choice { encoding, ..Choice::PLAIN }, best_ratio, 0.0);
@@ -180,11 +185,10 @@ impl<'a> Trials<'a> {
     /// Keeps the choice if it is the best so far, and returns its ratio.
     fn consider(&mut self, choice: Choice) -> f64 {
         let bytes = self.text.data.len();
-        let ratio = self.ratio(&choice);
-        // A full task's model mostly serves later tasks too.
-        let tasks = if bytes > 3 << 19 { 3.0 } else { 1.0 };
+        let is_known = choice.encoding == Encoding::Lz4;
+        let ratio = if is_known { self.lz4_ratio } else { self.ratio(&choice) };
         let model_bytes = choice.model.as_ref().map_or(0, |model| model.bytes().len());
-        let score = self.score(&choice, ratio, model_bytes as f64 / tasks);
+        let score = self.score(&choice, ratio, model_bytes as f64 / self.tasks() as f64);
         if self.best.as_ref().is_none_or(|best| score < best.score) {
             let lz4_ratio = self.lz4_ratio;
             self.best =

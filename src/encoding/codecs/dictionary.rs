@@ -156,10 +156,6 @@ fn look_up_long(
     if !kernel::all_below(codes, entries.len()) {
         return Ok(false);
     }
-    let max_len = out.data.len() + max_bytes;
-    for &code in codes {
-        out.push(entries.get(code as usize));
-        ensure!(out.data.len() <= max_len, "strings longer than their chunk says");
-    }
+    out.append_picked(entries, codes, max_bytes)?;
     Ok(true)
 }

@@ -5,22 +5,23 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use onpair::{Config, Dictionary, DictionaryView, MAX_TOKEN_SIZE, MaxDictBits, Parser, Threshold};
-
 use super::symbols;
-use crate::encoding::codec::{Codec, Method, Model, Source, Tokens, Trained, Training};
+use crate::encoding::codec::{Codec, Method, Model, Source, Trained, Training};
 use crate::encoding::ints::{IntOptions, IntWriter, Ints};
-use crate::encoding::{ByteValues, ValueType, Values, lengths};
+use crate::encoding::tokenizer::{self, Matcher, Parser, Tokens, Vocabulary};
+use crate::encoding::{ByteValues, Profile, ValueType, Values, lengths};
 use crate::error::ensure;
 use crate::kernel::{self, SymbolTable};
 use crate::wire::{Flat, Input, bit_width, put_varint};
 use crate::{Error, Result};
 
+const MAX_SYMBOL_BYTES: usize = 16;
 /// The least text that pays for training.
-const MIN_TRAINING_BYTES: usize = 256 << 10;
-/// The widths of codes for the two sizes of table.
-const NARROW_BITS: u8 = 12;
-const WIDE_BITS: u8 = 14;
+const MIN_TRAINING_BYTES: usize = 8 << 10;
+/// The bytes of text that pay for one more symbol.
+const BYTES_A_SYMBOL: usize = 192;
+/// A larger table falls out of the cache of whoever decodes with it.
+const MAX_SYMBOLS: usize = 1 << 14;
 
 pub const CODEC: Codec = Codec {
     name: "onpair",
@@ -35,23 +36,10 @@ pub const CODEC: Codec = Codec {
     ..Codec::DEFAULT
 };
 
-fn config(&Training { text, block_ratio, .. }: &Training) -> Option<Config> {
-    // Text with few patterns needs few symbols, and narrow codes then win.
-    let is_narrow = text.data.len() < 2 << 20 || block_ratio < 0.33;
-    // Training takes time by the symbol, and the better text compresses, the fewer it has.
-    let sample_bytes =
-        if is_narrow { ((160 << 10) as f64 / block_ratio.max(0.3)) as usize } else { 700 << 10 };
-    Some(Config {
-        max_dict_bits: MaxDictBits::new(if is_narrow { NARROW_BITS } else { WIDE_BITS }).ok()?,
-        threshold: Threshold::new((sample_bytes as f64 / text.data.len() as f64).min(1.0)).ok()?,
-        ..Config::default()
-    })
-}
-
 fn train(training: &Training) -> Option<Trained> {
-    let mut trained = OnPair::train(training)?;
-    let symbols = trained.renumber(|_, symbol| symbol.len());
-    let mut counts = [0; MAX_TOKEN_SIZE];
+    let mut trained = OnPair::new(learn(training)?.matcher);
+    let symbols = trained.renumber(|_, len| len);
+    let mut counts = [0; MAX_SYMBOL_BYTES];
     symbols.iter().for_each(|symbol| counts[symbol.len() - 1] += 1);
     let mut model = Vec::new();
     counts.iter().for_each(|&count| put_varint(&mut model, count));
@@ -59,51 +47,59 @@ fn train(training: &Training) -> Option<Trained> {
     Some(Trained { method: Arc::new(trained), model })
 }
 
+/// Takes time in proportion to the text.
+pub fn learn(training: &Training) -> Option<Vocabulary> {
+    let text = training.text;
+    if text.data.len() < MIN_TRAINING_BYTES && !training.is_forced {
+        return None;
+    }
+    // Text with few patterns needs few symbols, and narrow codes then win.
+    let most = if training.block_ratio < 0.33 { MAX_SYMBOLS / 4 } else { MAX_SYMBOLS };
+    let worthwhile = (training.tasks * text.data.len() / BYTES_A_SYMBOL).clamp(512, most);
+    let capacity = 1 << worthwhile.ilog2();
+    let sample_bytes = match training.profile {
+        Profile::Balanced => (text.data.len() / 2).min(64 * capacity),
+        Profile::Compact => text.data.len(),
+    };
+    Some(tokenizer::train(text, capacity, sample_bytes))
+}
+
 pub struct OnPair {
-    parser: Parser,
-    /// The stored code of each of the parser's.
+    matcher: Matcher,
+    /// The stored code of each of the matcher's.
     stored_codes: Vec<u16>,
     /// Whether those go by frequency, and are written as integers of any layout.
     pub is_ranked: bool,
 }
 
 impl OnPair {
-    pub fn train(training: &Training) -> Option<Self> {
-        let text = training.text;
-        if text.data.len() < MIN_TRAINING_BYTES && !training.is_forced {
-            return None;
-        }
-        let parser = Parser::train(&text.data, &text.offsets, config(training)?).ok()?;
-        let stored_codes = vec![0; parser.dict.as_view().num_tokens()];
-        Some(Self { parser, stored_codes, is_ranked: false })
+    pub fn new(matcher: Matcher) -> Self {
+        Self { stored_codes: vec![0; matcher.symbols.len()], matcher, is_ranked: false }
     }
 
-    pub fn symbol_count(&self) -> usize {
-        self.stored_codes.len()
-    }
-
-    /// Stores the symbols in the order of a key of their codes and bytes, and returns them in that order.
-    pub fn renumber<K: Ord>(&mut self, key: impl Fn(usize, &[u8]) -> K) -> ByteValues {
-        let symbols = self.parser.dict.as_view();
-        let mut order: Vec<u16> = (0..=u16::MAX).take(self.stored_codes.len()).collect();
-        order.sort_by_cached_key(|&code| key(code.into(), symbols.token(code)));
-        for (stored, &code) in (0..=u16::MAX).zip(&order) {
-            self.stored_codes[usize::from(code)] = stored;
+    /// Stores the symbols in the order of a key of their codes and lengths, and returns them in that order.
+    pub fn renumber(&mut self, key: impl Fn(usize, usize) -> usize) -> ByteValues {
+        let symbols = &self.matcher.symbols;
+        let mut order = Vec::from_iter(0..symbols.len());
+        order.sort_by_key(|&code| key(code, symbols[code].len()));
+        let mut stored = ByteValues::default();
+        for code in order {
+            self.stored_codes[code] = stored.len() as u16;
+            stored.data.extend(symbols[code].iter());
+            stored.offsets.push(stored.data.len() as u32);
         }
-        order.iter().map(|&code| symbols.token(code)).collect()
+        stored
     }
 
     fn write_codes(&self, codes: &[u16], ints: &mut IntWriter, out: &mut Vec<u8>) {
-        let stored = |code: u16| self.stored_codes[usize::from(code)];
+        let stored = |&code: &u16| u32::from(self.stored_codes[usize::from(code)]);
+        let stored = Vec::from_iter(codes.iter().map(stored));
         put_varint(out, codes.len() as u64);
         if self.is_ranked {
-            ints.write_unordered(
-                &Vec::from_iter(codes.iter().map(|&code| stored(code).into())),
-                out,
-            );
+            ints.write_unordered(&stored, out);
         } else {
             out.push(self.width() as u8);
-            kernel::pack(codes, self.width(), out, |code| stored(code).into());
+            kernel::pack(&stored, self.width(), out, u64::from);
         }
     }
 
@@ -111,37 +107,38 @@ impl OnPair {
         bit_width(self.stored_codes.len() as u64 - 1)
     }
 
-    pub fn parse(&self, strings: &ByteValues) -> Option<Tokens> {
-        let column = self.parser.parse(&strings.data, &strings.offsets).ok()?;
-        Some(Tokens { codes: column.codes, offsets: column.row_offsets })
+    fn parse(&self, strings: &ByteValues, range: Range<usize>) -> Tokens {
+        let offsets = &strings.offsets[range.start..=range.end];
+        Parser::new(strings.span(range).len()).parse(&self.matcher, &strings.data, offsets)
     }
 }
 
 impl Method for OnPair {
     fn write(&self, source: &mut Source, range: Range<usize>, out: &mut Vec<u8>) -> bool {
-        if let (Values::Bytes(strings), None) = (source.values, &source.tokens) {
-            source.tokens = self.parse(strings);
-        }
-        let Some(Tokens { codes, offsets }) = &source.tokens else { return false };
-        lengths::write(&offsets[range.start..=range.end], &mut source.ints, out);
-        let codes = &codes[offsets[range.start] as usize..offsets[range.end] as usize];
+        let Values::Bytes(strings) = source.values else { return false };
+        let span = &source.span;
+        let tokens = source.tokens.get_or_insert_with(|| self.parse(strings, span.clone()));
+        let offsets = &tokens.offsets[range.start - span.start..=range.end - span.start];
+        lengths::write(offsets, &mut source.ints, out);
+        let codes = &tokens.codes[offsets[0] as usize..offsets[range.len()] as usize];
         self.write_codes(codes, &mut source.ints, out);
         true
     }
 
     fn measure(&self, text: &ByteValues, ints: IntOptions) -> Option<usize> {
         let mut out = Vec::new();
-        self.write_codes(&self.parse(text)?.codes, &mut IntWriter::new(ints), &mut out);
+        let codes = self.parse(text, 0..text.len()).codes;
+        self.write_codes(&codes, &mut IntWriter::new(ints), &mut out);
         Some(out.len())
     }
 
     fn overfit(&self) -> f64 {
-        if self.width() > NARROW_BITS.into() { 1.15 } else { 1.04 }
+        if self.width() > 12 { 1.15 } else { 1.04 }
     }
 }
 
 fn read_model(mut input: Input) -> Result<Model> {
-    let mut runs = [(0, 0); MAX_TOKEN_SIZE];
+    let mut runs = [(0, 0); MAX_SYMBOL_BYTES];
     for (len, run) in (1..).zip(&mut runs) {
         *run = (len, input.count(1 << 16)?);
     }

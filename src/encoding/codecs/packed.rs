@@ -56,8 +56,9 @@ pub fn write<T: Number>(
     } else if let Ok(span) = u32::try_from(span.low_bits()) {
         let mut offsets = Vec::new();
         kernel::append_map(&mut offsets, values, move |value| offset(value) as u32);
-        write_header(base, T::from_bits(divide_out(&mut offsets, span)), out);
-        ints.write(&offsets, out);
+        let factor = T::from_bits(divide_out(&mut offsets, span));
+        write_header(base, factor, out);
+        ints.write_offsets(&offsets, origin(base, factor), out);
     } else {
         let mut offsets = Vec::new();
         kernel::append_map(&mut offsets, values, offset);
@@ -66,10 +67,16 @@ pub fn write<T: Number>(
         if span.low_bits() / factor > u64::from(u32::MAX) {
             ints.write(&offsets, out);
         } else {
-            ints.write(&offsets.iter().map(|&offset| offset as u32).collect::<Vec<_>>(), out);
+            let narrow = Vec::from_iter(offsets.iter().map(|&offset| offset as u32));
+            ints.write_offsets(&narrow, origin(base, T::from_bits(factor)), out);
         }
     }
     true
+}
+
+/// The base, counted in factors.
+fn origin<T: Number>(base: T, factor: T) -> i64 {
+    base.div_wrapping(factor).to_i256().as_i128() as i64
 }
 
 fn write_header<T: Number>(base: T, factor: T, out: &mut Vec<u8>) {

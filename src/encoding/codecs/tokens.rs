@@ -1,19 +1,15 @@
 //! OnPair's symbols with the commonest first, so that the entropy stage can shorten their codes.
 
-use std::cmp::Reverse;
 use std::sync::Arc;
 
 use super::onpair::{self, OnPair};
 use super::symbols;
 use crate::encoding::codec::{Codec, Model, Trained, Training};
 use crate::encoding::ints::{IntWriter, Ints};
-use crate::encoding::sample;
+use crate::encoding::tokenizer::Vocabulary;
 use crate::kernel::SymbolTable;
-use crate::wire::{Input, bit_width, put_varint};
+use crate::wire::{Input, put_varint};
 use crate::{Error, Result};
-
-/// How many samples of the text the symbols are counted in.
-const SAMPLES: usize = 6;
 
 pub const CODEC: Codec = Codec {
     name: "tokens",
@@ -27,15 +23,10 @@ pub const CODEC: Codec = Codec {
 };
 
 fn train(training: &Training) -> Option<Trained> {
-    let mut trained = OnPair::train(training)?;
-    let mut counts = vec![0u64; trained.symbol_count()];
-    // Not in the first sample, on which it will be tried.
-    for shift in (1..=SAMPLES).map(|index| index * sample::STRETCH_BYTES) {
-        let tokens = trained.parse(&sample::stretches(training.text, shift))?;
-        tokens.codes.iter().for_each(|&code| counts[usize::from(code)] += 1);
-    }
+    let Vocabulary { matcher, counts } = onpair::learn(training)?;
+    let mut trained = OnPair::new(matcher);
     // Within a class of frequencies they are in order of length, which then takes few bytes to store.
-    let symbols = trained.renumber(|code, symbol| (Reverse(bit_width(counts[code])), symbol.len()));
+    let symbols = trained.renumber(|code, len| (counts[code].leading_zeros() as usize) << 8 | len);
     let lengths = Vec::from_iter(symbols.iter().map(|symbol| symbol.len() as u32));
     let mut model = Vec::new();
     put_varint(&mut model, lengths.len() as u64);

@@ -20,7 +20,7 @@ type AppendOffsets<'a, W> = dyn Fn(Range<usize>, W, &mut Vec<W>) -> Result<()> +
 /// The differences within each block, less the least of them.
 pub struct Differences<W> {
     pub offsets: Vec<W>,
-    least: i64,
+    pub least: i64,
 }
 
 impl<W: Word> Differences<W> {

@@ -26,6 +26,25 @@ pub fn bits_where<T: Copy>(values: &[T], test: impl Fn(T) -> bool) -> Vec<u8> {
     bits
 }
 
+/// Runs of equal values: a bit at the last value of each but the last, and the value of each.
+pub struct RunEnds {
+    pub bits: Vec<u8>,
+    pub values: Vec<u32>,
+}
+
+impl RunEnds {
+    /// There has to be a value.
+    pub fn of(values: &[u32]) -> Self {
+        let mut changes = Vec::with_capacity(values.len());
+        kernel::append_zip(&mut changes, values, &values[1..], |value, next| value != next);
+        changes.push(false);
+        let bits = bits_where(&changes, |is_end| is_end);
+        let [_, mut runs] = kernel::partition(values, &bits);
+        runs.push(values[values.len() - 1]);
+        Self { bits, values: runs }
+    }
+}
+
 /// About what a bit takes as stored, if that fraction of them is set at random.
 pub fn estimate_bits(fraction: f32) -> f32 {
     let nonzero_bytes = 1.0 - (0..3).fold(1.0 - fraction, |unset, _| unset * unset);

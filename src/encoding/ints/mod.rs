@@ -6,9 +6,12 @@ mod delta;
 mod layout;
 mod mask;
 mod pco;
+mod plan;
 mod reader;
 mod repeats;
+mod reuse;
 mod runs;
+mod sliceable;
 #[cfg(test)]
 mod tests;
 mod word;
