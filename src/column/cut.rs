@@ -75,7 +75,13 @@ impl Leaf {
     }
 
     /// How many of the whole `rows` from `from` on fit in `bounds`; maybe none.
-    fn rows_within(&self, shape: &LeafShape, from: &Position, rows: usize, bounds: Bounds) -> usize {
+    fn rows_within(
+        &self,
+        shape: &LeafShape,
+        from: &Position,
+        rows: usize,
+        bounds: Bounds,
+    ) -> usize {
         let mut reached = from.clone();
         let mut tried = from.clone();
         gallop(rows, |_, more| {

@@ -25,8 +25,13 @@ pub struct Choice {
 }
 
 impl Choice {
-    pub const PLAIN: Self =
-        Self { encoding: Encoding::Plain, method: None, model: None, has_long_chunks: false, dictionary: None };
+    pub const PLAIN: Self = Self {
+        encoding: Encoding::Plain,
+        method: None,
+        model: None,
+        has_long_chunks: false,
+        dictionary: None,
+    };
 
     pub fn of(encoding: Encoding, method: Arc<dyn Method>) -> Self {
         Self { encoding, method: Some(method), ..Self::PLAIN }

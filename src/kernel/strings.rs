@@ -82,7 +82,9 @@ mod tests {
         let data = Vec::from_iter(0..=255);
         let offsets = [0, 0, 1, 65, 130, 250, 256];
         let indices = [5, 2, 0, 3, 1, 4, 2, 1];
-        let string = |index: u32| &data[offsets[index as usize] as usize..offsets[index as usize + 1] as usize];
+        let string = |index: u32| {
+            &data[offsets[index as usize] as usize..offsets[index as usize + 1] as usize]
+        };
         on_each_path(|| {
             for capacity in [0, 1000] {
                 let mut got = Vec::with_capacity(capacity);

@@ -141,7 +141,8 @@ impl EncodeTask {
             let options = options.clone();
             jobs.spawn_next(async move { write_chunks(&leaf, &segment, choice, &options) })
         };
-        let segments = Vec::from_iter(whole.split(&leaf, shape, SEGMENT_BYTES).into_iter().map(start));
+        let segments =
+            Vec::from_iter(whole.split(&leaf, shape, SEGMENT_BYTES).into_iter().map(start));
         let mut encoded = Vec::new();
         for segment in segments {
             encoded.push(segment.await?);

@@ -62,7 +62,8 @@ impl Distinct {
                 (head.swap_bytes(), strings.get(at))
             });
         } else {
-            order.sort_unstable_by(|&a, &b| compare(value_type, values, first(a), values, first(b)));
+            order
+                .sort_unstable_by(|&a, &b| compare(value_type, values, first(a), values, first(b)));
         }
         let mut ranks = vec![0; order.len()];
         (0..).zip(&order).for_each(|(rank, &code)| ranks[code as usize] = rank);

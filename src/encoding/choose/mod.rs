@@ -124,8 +124,12 @@ impl Decision<'_> {
             encoding == Encoding::Dictionary && coding.wants_long_chunks(proposal.code_bytes);
         let (coded, keys) = proposal.into_method(coding, votes, &model);
         let dictionary = Some(coded.clone());
-        let choice =
-            Choice { model: Some(model), has_long_chunks, dictionary, ..Choice::of(encoding, coded) };
+        let choice = Choice {
+            model: Some(model),
+            has_long_chunks,
+            dictionary,
+            ..Choice::of(encoding, coded)
+        };
         (choice, Some(keys))
     }
 }

@@ -165,7 +165,8 @@ impl<'a> Trials<'a> {
             self.consider(Choice { has_long_chunks: true, ..Choice::of(Encoding::Zstd, method) });
         }
         let best_ratio = self.best.as_ref().map_or(1.0, |best| best.ratio).min(block_ratio) * 0.7;
-        let training = Training { text: self.text, profile, is_forced, block_ratio, tasks: self.tasks() };
+        let training =
+            Training { text: self.text, profile, is_forced, block_ratio, tasks: self.tasks() };
         for encoding in self.settings.candidates() {
             // No model does much better than zstd alone, so that shows when to skip training.
             let hoped_for = self.score(&Choice { encoding, ..Choice::PLAIN }, best_ratio, 0.0);

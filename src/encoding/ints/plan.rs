@@ -91,7 +91,9 @@ impl Plan {
     fn of_tree(tree: Tree, origin: i64) -> Self {
         let absolute = |value: u32| origin.wrapping_add(value.into());
         match tree {
-            Tree::Bin { width, is_outer } => Self::Bin { width, is_outer, otherwise: Box::default() },
+            Tree::Bin { width, is_outer } => {
+                Self::Bin { width, is_outer, otherwise: Box::default() }
+            }
             Tree::Below(threshold, trees) => {
                 let plans = trees.map(|tree| Self::of_tree(tree, origin));
                 Self::Below(absolute(threshold), Box::new(plans))

@@ -96,13 +96,16 @@ fn skewed_shapes_come_back_from_every_layout_on_each_path() {
 #[test]
 fn a_plan_that_was_made_for_one_shape_writes_any_other() {
     let rng = &mut StdRng::seed_from_u64(0);
-    let mut values_of = |shape: Shape, len| Vec::from_iter((0..len).map(|at| shape(at, rng.random())));
+    let mut values_of =
+        |shape: Shape, len| Vec::from_iter((0..len).map(|at| shape(at, rng.random())));
     let narrowed = |wide: &[u64]| Vec::from_iter(wide.iter().map(|&value| value as u32));
     let first = Nesting { origin: 0, depth: 0, step_bits: Some(0.0) };
     for (number, &shape) in SHAPES.iter().enumerate() {
         let mut plan = Plan::Undecided;
         first.write(&narrowed(&values_of(shape, 2000)), &mut plan, &mut Vec::new());
-        for (&other, origin) in SHAPES.iter().zip([0, -3, 7, i64::MIN, i64::MAX].into_iter().cycle()) {
+        for (&other, origin) in
+            SHAPES.iter().zip([0, -3, 7, i64::MIN, i64::MAX].into_iter().cycle())
+        {
             let wide = values_of(other, 700);
             let mut bytes = Vec::new();
             Nesting { origin, ..first }.write(&wide, &mut plan, &mut bytes);
@@ -112,7 +115,10 @@ fn a_plan_that_was_made_for_one_shape_writes_any_other() {
                 let mut got = Vec::new();
                 let ints = Ints::read(&mut input, 700).unwrap();
                 ints.decode(0..700, &mut got, std::convert::identity).unwrap();
-                assert!(got.into_iter().eq(wide.iter().map(|value| value & mask)), "shape {number}");
+                assert!(
+                    got.into_iter().eq(wide.iter().map(|value| value & mask)),
+                    "shape {number}"
+                );
             }
         }
     }
