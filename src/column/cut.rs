@@ -2,7 +2,6 @@
 
 use super::{Leaf, LeafShape, LevelData};
 use crate::encoding::ints::BLOCK;
-use crate::{Error, Result};
 
 /// Extends something by ever larger steps and then ever smaller ones, up to `limit` in all.
 ///
@@ -65,7 +64,7 @@ impl Leaf {
     }
 
     /// Moves `position`, which is at the start of a row, on by `rows`.
-    fn skip_rows(&self, shape: &LeafShape, position: &mut [usize], rows: usize) {
+    pub(super) fn skip_rows(&self, shape: &LeafShape, position: &mut [usize], rows: usize) {
         let mut slots = rows;
         for ((data, &level), at) in self.levels.iter().zip(&shape.levels).zip(&mut *position) {
             *at += slots;
@@ -134,37 +133,6 @@ impl Leaf {
             (Some(out), Some(keys)) => out.extend(&keys[values]),
             _ => self.values.gather(&source.values, std::iter::once(values)),
         }
-    }
-
-    /// Copies rows in `order`, which may repeat them, and lets `grown` fail after each one.
-    /// The levels must agree.
-    pub fn reordered(
-        mut self,
-        shape: &LeafShape,
-        order: &[u32],
-        mut grown: impl FnMut(&Self) -> Result<()>,
-    ) -> Result<Self> {
-        let mut position = vec![0; self.levels.len() + 1];
-        let stride = position.len();
-        let mut starts = position.clone();
-        for _ in 0..self.rows() {
-            self.skip_rows(shape, &mut position, 1);
-            starts.extend(&position);
-        }
-        let mut out = Self::new(shape);
-        if self.keys.is_some() {
-            out.keys = Some(Vec::new());
-            std::mem::swap(&mut out.values, &mut self.values);
-        } else {
-            out.values.reserve(self.values.len(), self.values.all_string_bytes())?;
-        }
-        for &row in order {
-            let bounds = starts.get(row as usize * stride..(row as usize + 2) * stride);
-            let (from, to) = bounds.ok_or_else(|| Error::corrupt("too few rows"))?.split_at(stride);
-            out.extend(&self, from, to);
-            grown(&out)?;
-        }
-        Ok(out)
     }
 }
 

@@ -10,6 +10,7 @@ mod cut;
 mod leaf;
 mod path;
 mod project;
+mod reorder;
 mod run_ends;
 mod shape;
 mod shred;

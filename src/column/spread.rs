@@ -4,6 +4,9 @@
 
 use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
 
+/// With up to this many runs in a word of a mask, a copy for each run beats a step for each bit.
+const MAX_RUNS: u32 = 6;
+
 /// Puts the bits of `dense` where `mask` is set, and unset bits elsewhere.
 pub fn deposit(
     dense: Option<BooleanBuffer>,
@@ -86,9 +89,21 @@ fn spread<T: Copy + Default>(
             continue;
         }
         let start = skip + 64 * rest.len();
-        if word == 0 {
-            let value = filler(&items[..from]);
-            items[start..to].fill(value);
+        if (word ^ word << 1).count_ones() <= MAX_RUNS {
+            // The last word may be short, so its last bit is moved to the top.
+            let mut bits = word << (64 - (to - start));
+            while to > start {
+                let moved = bits.leading_ones() as usize;
+                from -= moved;
+                to -= moved;
+                items.copy_within(from..from + moved, to);
+                bits = bits.unbounded_shl(moved as u32);
+                let gaps = (bits.leading_zeros() as usize).min(to - start);
+                let value = filler(&items[..from]);
+                items[to - gaps..to].fill(value);
+                to -= gaps;
+                bits = bits.unbounded_shl(gaps as u32);
+            }
         } else {
             for at in (start..to).rev() {
                 let is_set = word >> (at - start) & 1 == 1;

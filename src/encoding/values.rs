@@ -188,6 +188,13 @@ impl ByteValues {
         self.offsets.windows(2).map(|ends| &self.data[ends[0] as usize..ends[1] as usize])
     }
 
+    /// The bytes of the longest value.
+    pub fn longest(&self) -> usize {
+        let spans = self.offsets.iter().zip(&self.offsets[1..]);
+        kernel::vectorized!(|| spans.fold(0, |longest, (start, end)| (end - start).max(longest)))
+            as usize
+    }
+
     /// The first `8 * N` bytes of a value, padded with zeros, as up to three little-endian numbers.
     #[inline(always)]
     pub fn head<const N: usize>(&self, start: u32, end: u32) -> [u64; N] {
@@ -212,7 +219,7 @@ impl ByteValues {
     }
 
     /// Appends the value of `source` at each index, unless together they are over `max_bytes`.
-    pub fn append_picked(
+    fn append_picked(
         &mut self,
         source: &Self,
         indices: &[u32],
@@ -380,6 +387,37 @@ impl Values {
             Self::Absent(count) => *count += 1,
             Self::Bytes(bytes) => bytes.push(raw),
         );
+    }
+
+    /// The bytes of the longest value.
+    pub fn longest(&self) -> usize {
+        if let Self::Bytes(strings) = self { strings.longest() } else { self.width() }
+    }
+
+    /// Appends the value of `source` at each index. Strings may take up to `max_bytes`.
+    pub fn append_picked(
+        &mut self,
+        source: &Self,
+        indices: &[u32],
+        max_bytes: usize,
+    ) -> crate::Result<()> {
+        let are_known = with_numbers!((self, source),
+            (out, source) => kernel::look_up(source, indices, out),
+            (Self::Bytes(out), Self::Bytes(source)) => {
+                let are_known = kernel::all_below(indices, source.len());
+                if are_known {
+                    out.append_picked(source, indices, max_bytes)?;
+                }
+                are_known
+            }
+            (Self::Absent(count), Self::Absent(_)) => {
+                *count += indices.len();
+                true
+            }
+            _ => return Err(crate::Error::corrupt("a dictionary of another type")),
+        );
+        ensure!(are_known, "a code outside its dictionary");
+        Ok(())
     }
 
     /// Appends some values of `source`, which has the same type.

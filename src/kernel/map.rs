@@ -88,9 +88,15 @@ pub fn look_up<T: Copy>(table: &[T], codes: &[u32], out: &mut Vec<T>) -> bool {
 
 /// The least and the greatest; without values, the greatest and the least that can be.
 pub fn min_max(values: &[u32]) -> [u32; 2] {
-    vectorized!(|| values
-        .iter()
-        .fold([u32::MAX, 0], |[min, max], &value| [min.min(value), max.max(value)]))
+    vectorized!(|| {
+        let mut min = u32::MAX;
+        let mut max = 0;
+        for &value in values {
+            min = min.min(value);
+            max = max.max(value);
+        }
+        [min, max]
+    })
 }
 
 pub fn all_below(codes: &[u32], bound: usize) -> bool {

@@ -76,7 +76,10 @@ class Scanner:
         self._names = None
         if columns is not None:
             names, expressions = _outputs(columns)
-            used += [analyze(expression, schema).columns for expression in expressions]
+            if isinstance(columns, Mapping) or not all(isinstance(name, str) for name in names):
+                used += [analyze(expression, schema).columns for expression in expressions]
+            else:
+                used.append(names)
             if isinstance(columns, Mapping):
                 self._steps.append(("project", acero.ProjectNodeOptions(expressions, names)))
             else:

@@ -107,9 +107,9 @@ class Column:
 
     @staticmethod
     def find(schema: pa.Schema, path: Sequence[str]) -> "Column | None":
-        kind = pa.struct(schema)
+        kind = schema
         for name in path:
-            if not pa.types.is_struct(kind) or kind.get_field_index(name) < 0:
+            if not isinstance(kind, pa.Schema | pa.StructType) or kind.get_field_index(name) < 0:
                 return None
             kind = _values_of(kind.field(name).type)
         # We can't ask whether a union is null, and the engine sees more in an extension than we do.

@@ -82,13 +82,14 @@ pub fn estimate_strings(strings: &ByteValues) -> f64 {
     let slots = (8 * strings.len()).next_power_of_two().max(64);
     let mut seen = vec![0u64; slots / 64];
     for ends in strings.offsets.windows(2) {
-        let [start, end] = [ends[0], ends[1]];
-        let parts = [start, start.midpoint(end).saturating_sub(8), end.saturating_sub(16)];
-        let words = parts.map(|at| strings.head::<2>(at.max(start), end));
-        let mix = |hash: u64, word: u64| {
-            (hash.rotate_left(29) ^ word).wrapping_mul(0x9E37_79B9_7F4A_7C15)
-        };
-        let hash = words.into_iter().flatten().fold(u64::from(end - start), mix);
+        let start = ends[0];
+        let end = ends[1];
+        let mut hash = u64::from(end - start);
+        for at in [start, start.midpoint(end).saturating_sub(8), end.saturating_sub(16)] {
+            let [low, high] = strings.head(at.max(start), end);
+            hash = (hash.rotate_left(29) ^ low).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+            hash = (hash.rotate_left(29) ^ high).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+        }
         let slot = (hash >> (64 - slots.ilog2())) as usize;
         seen[slot / 64] |= 1 << (slot % 64);
     }
@@ -118,10 +119,9 @@ pub fn compare(
 
 fn number_strings(strings: &ByteValues, most: usize) -> Option<Distinct> {
     let spans = strings.offsets.iter().zip(&strings.offsets[1..]);
-    let longest = spans.clone().fold(0, |longest, (start, end)| (end - start).max(longest));
     // A short string fits in a number beside its length, which is much quicker to hash and compare.
     let length_byte = |start: u32, end: u32| u64::from(end - start) << 56;
-    match longest {
+    match strings.longest() {
         ..=7 => {
             let key = |(&start, &end)| strings.head::<1>(start, end)[0] | length_byte(start, end);
             number_by(spans.map(key), most, |_, _| true)

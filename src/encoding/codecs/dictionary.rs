@@ -3,12 +3,12 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use crate::Result;
 use crate::encoding::codec::{Body, Codec, Method, Model, Scratch, Source};
 use crate::encoding::ints::Ints;
-use crate::encoding::{ByteValues, MAX_STREAM_LEN, Values, with_numbers};
+use crate::encoding::{ByteValues, MAX_STREAM_LEN, Values};
 use crate::error::ensure;
 use crate::kernel::{self, SymbolTable};
-use crate::{Error, Result};
 
 /// A lookup reads a whole dictionary, so more distinct values than these go to other encodings.
 pub const MAX_BYTES: usize = 1 << 20;
@@ -114,14 +114,12 @@ impl Entries {
 
     /// Appends the entry of each code. Long strings may take up to `max_bytes`.
     fn look_up(&self, codes: &mut [u32], max_bytes: usize, out: &mut Values) -> Result<()> {
-        let are_known = with_numbers!((&self.values, out),
-            (entries, out) => kernel::look_up(entries, codes, out),
-            (Values::Bytes(entries), Values::Bytes(out)) => match &self.symbols {
-                Some(symbols) => look_up_short(entries, symbols, codes, out),
-                None => look_up_long(entries, codes, max_bytes, out)?,
-            },
-            _ => return Err(Error::corrupt("a dictionary of another type")),
-        );
+        let (Values::Bytes(entries), Some(symbols), Values::Bytes(strings)) =
+            (&self.values, &self.symbols, &mut *out)
+        else {
+            return out.append_picked(&self.values, codes, max_bytes);
+        };
+        let are_known = look_up_short(entries, symbols, codes, strings);
         ensure!(are_known, "a code outside its dictionary");
         Ok(())
     }
@@ -145,17 +143,4 @@ fn look_up_short(
     let are_known = symbols.expand(codes, &mut out.data);
     kernel::append_map(&mut out.offsets, codes, |end| end);
     are_known
-}
-
-fn look_up_long(
-    entries: &ByteValues,
-    codes: &[u32],
-    max_bytes: usize,
-    out: &mut ByteValues,
-) -> Result<bool> {
-    if !kernel::all_below(codes, entries.len()) {
-        return Ok(false);
-    }
-    out.append_picked(entries, codes, max_bytes)?;
-    Ok(true)
 }

@@ -91,8 +91,9 @@ impl Nesting {
                 let [min, max] = kernel::min_max(values);
                 let width = bit_width(max.saturating_sub(min).into());
                 // A tail has a shape of its own, which the sample of all values was too small to show.
-                let is_tail = *is_outer && width >= 3 && self.depth < MAX_DESIGN_DEPTH;
-                if values.len() >= 16 && (width > *planned_width || is_tail) {
+                let is_tail = *is_outer && width >= 3;
+                let may_design = values.len() >= 16 && self.depth < MAX_DESIGN_DEPTH;
+                if may_design && (width > *planned_width || is_tail) {
                     self.deeper(4).write(values, otherwise, out);
                 } else {
                     write_flat(values, [min, max], out);

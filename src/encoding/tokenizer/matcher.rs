@@ -8,7 +8,7 @@ use super::symbol::Symbol;
 use crate::kernel::lanes::{Gather, Lanes, each};
 
 /// A key whose slot is taken is left out, so the table is sparse, as far as it still fits in a cache.
-const SLOTS_A_SYMBOL: usize = 16;
+const SLOTS_A_SYMBOL: usize = 32;
 const MAX_SLOTS: usize = 1 << 17;
 /// A *match* is a code in 16 bits, and above that its symbol's length in 4.
 const MATCH_BITS: u32 = 20;

@@ -56,7 +56,7 @@ impl Dictionaries {
         if !self.rows.is_empty() || !fetcher.scheduler.file.source.is_remote() {
             return Vec::new();
         }
-        let rows = fetcher.planner.remaining.peek(MAX_ROWS, &(0..u64::MAX)).selection;
+        let rows = fetcher.planner.remaining.peek(MAX_ROWS, &(0..u64::MAX), false).selection;
         let starts = rows.ranges().iter().map(|range| rows_alike(projection, range.start).start);
         let mut starts =
             Vec::from_iter(starts.filter(|&start| start != fetcher.planner.bounds.start));

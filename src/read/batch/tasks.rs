@@ -84,7 +84,7 @@ struct Parts {
 impl Parts {
     async fn next(&mut self) -> Result<Option<RecordBatch>> {
         while self.remaining.first().is_some() {
-            let rows = self.remaining.peek(self.size.rows, &(0..u64::MAX));
+            let rows = self.remaining.peek(self.size.rows, &(0..u64::MAX), false);
             let limit = BatchSize::decode_limit(&self.scheduler.file.options, rows.count(), 0);
             let decoder = self.decoder.clone();
             let part = rows.clone();

@@ -35,6 +35,14 @@ pub struct Workload<'a> {
     pub threads: usize,
 }
 
+impl Workload<'_> {
+    /// About what all of it decodes to.
+    fn bytes(&self) -> u64 {
+        let row_sizes = self.leaves.iter().map(|leaf| leaf.meta.mean_row_size);
+        row_sizes.fold(0, u64::saturating_add).saturating_mul(self.rows.count())
+    }
+}
+
 impl BatchSize {
     /// For rows that are needed all at once, such as a dictionary's.
     pub const WHOLE: Self = Self { rows: u64::MAX, bytes: u64::MAX };
@@ -52,6 +60,13 @@ impl BatchSize {
         }
         let wide = budget.wide_batch(leaves, work.file.source.is_remote());
         let most = budget.batch().max(wide.min(leaves * MIN_LEAF_BYTES));
+        if let Remaining::Listed { all, .. } = work.rows
+            && all.len() as u64 > SCAN_ROWS
+        {
+            // Each batch of rows in no order may decode every chunk, so they are as few as can be.
+            let batches = work.bytes().div_ceil((most - most / 16).max(1)).max(1);
+            return Self { rows: work.rows.count().div_ceil(batches), bytes: most };
+        }
         let usual = CACHED_BYTES.max(leaves * LEAF_BYTES).min(most);
         let rows = Self { rows: SCAN_ROWS, bytes: usual }.balanced_rows(work);
         // The rows that were reckoned to take that much may well take a little more.
@@ -77,8 +92,7 @@ impl BatchSize {
         if rows <= 1 || work.file.source.is_remote() {
             return self.rows;
         }
-        let row_sizes = work.leaves.iter().map(|leaf| leaf.meta.mean_row_size);
-        let bytes = row_sizes.fold(0, u64::saturating_add).saturating_mul(rows);
+        let bytes = work.bytes();
         let seeks = (work.rows.range_count() * work.leaves.len()) as u64;
         let jobs = bytes.saturating_add(seeks * SEEK_BYTES) / JOB_BYTES;
         let threads = jobs.clamp(1, work.threads as u64);

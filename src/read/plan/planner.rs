@@ -104,7 +104,8 @@ impl Planner {
 
     /// The next rows, cut by the sizes of whole pages so as not to need the headers of far too many.
     pub fn propose(&self) -> BatchRows {
-        let mut rows = self.remaining.peek(self.size.first_try(self.fixed_row_size), &self.bounds);
+        let count = self.size.first_try(self.fixed_row_size);
+        let mut rows = self.remaining.peek(count, &self.bounds, true);
         let by_pages = |rows: &Selection| {
             let mut size: u64 = 0;
             for leaf in self.leaves.iter().filter(|leaf| leaf.shape.varies()) {
@@ -152,15 +153,19 @@ impl Planner {
         }
     }
 
-    /// Drops rows from the end until they fit a batch, and returns their decoded size.
+    /// Drops rows from the end until they fit a batch, and returns what it takes to decode them.
     fn shrink(&self, rows: &mut BatchRows, varying_size: impl Fn(&Selection) -> u64) -> u64 {
         loop {
             let count = rows.count();
             let repeats = count as f64 / rows.selection.count() as f64;
             let varying = (varying_size(&rows.selection) as f64 * repeats) as u64;
             let size = varying.saturating_add(self.fixed_row_size.saturating_mul(count));
-            let Some(fewer) = self.size.next_try(count, size) else { return size };
-            *rows = self.remaining.peek(fewer, &self.bounds);
+            let Some(fewer) = self.size.next_try(count, size) else {
+                return (size as f64 / repeats.min(1.0)) as u64;
+            };
+            // Fewer rows mustn't need a page that these don't.
+            let has_no_gaps = rows.selection.ranges().len() == 1;
+            *rows = self.remaining.peek(fewer, &self.bounds, has_no_gaps);
         }
     }
 }

@@ -4,10 +4,15 @@ use std::ops::Range;
 
 use crate::filter::Selection;
 
+/// So many rows in a batch are small ones, and share their chunks with those between them.
+const MIN_DENSE_ROWS: usize = 1 << 15;
+/// Decoding a span of this many times as many rows is quicker than finding each.
+const MAX_SPAN_RATIO: u64 = 8;
+
 /// The rows of one batch.
 #[derive(Clone)]
 pub struct BatchRows {
-    /// What to decode.
+    /// What to decode, which may include rows between listed ones.
     pub selection: Selection,
     /// The rows as they were asked for, unless that is just the selection.
     pub listed: Option<Vec<u64>>,
@@ -21,10 +26,26 @@ impl BatchRows {
     /// The place among the selected rows of each listed one.
     pub fn order(&self) -> Option<Vec<u32>> {
         let listed = self.listed.as_ref()?;
-        let selected: Vec<u64> = self.selection.ranges().iter().cloned().flatten().collect();
-        let place = |row| selected.partition_point(|other| other < row) as u32;
+        let ranges = self.selection.ranges();
+        let mut firsts = Vec::with_capacity(ranges.len());
+        let mut before = 0;
+        for range in ranges {
+            firsts.push(before);
+            before += range.end - range.start;
+        }
+        let place = |&row: &u64| {
+            let at = ranges.partition_point(|range| range.end <= row);
+            (firsts[at] + row - ranges[at].start) as u32
+        };
         Some(listed.iter().map(place).collect())
     }
+}
+
+/// From the least of many rows to the greatest, if they are a good part of that.
+fn dense_span(rows: &[u64]) -> Option<Range<u64>> {
+    let span = *rows.iter().min()?..rows.iter().max()? + 1;
+    let is_dense = span.end - span.start <= MAX_SPAN_RATIO * rows.len() as u64;
+    (rows.len() >= MIN_DENSE_ROWS && is_dense).then_some(span)
 }
 
 pub enum Remaining {
@@ -80,7 +101,8 @@ impl Remaining {
     }
 
     /// Up to `count` rows, as long as they lie within `bounds`.
-    pub fn peek(&self, count: u64, bounds: &Range<u64>) -> BatchRows {
+    /// With `may_fill_gaps`, the rows between listed ones are selected too where that is quicker.
+    pub fn peek(&self, count: u64, bounds: &Range<u64>, may_fill_gaps: bool) -> BatchRows {
         match self {
             Self::Ascending { all, next_row } => {
                 BatchRows { selection: all.head(*next_row..bounds.end, count), listed: None }
@@ -88,7 +110,9 @@ impl Remaining {
             Self::Listed { all, next_index } => {
                 let next = all[*next_index..].iter().copied().take(count as usize);
                 let listed = Vec::from_iter(next.take_while(|row| bounds.contains(row)));
-                BatchRows { selection: Selection::of_rows(&listed), listed: Some(listed) }
+                let span = dense_span(&listed).filter(|_| may_fill_gaps);
+                let selection = span.map_or_else(|| Selection::of_rows(&listed), Selection::from);
+                BatchRows { selection, listed: Some(listed) }
             }
         }
     }
