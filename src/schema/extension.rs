@@ -2,7 +2,6 @@
 
 use std::fmt;
 
-use arrow_schema::extension::{EXTENSION_TYPE_METADATA_KEY, EXTENSION_TYPE_NAME_KEY};
 use arrow_schema::{DataType, Field};
 
 use super::json::means_the_same;
@@ -19,9 +18,8 @@ pub struct Extension<'a> {
 
 impl<'a> Extension<'a> {
     pub fn of(field: &'a Field) -> Option<Self> {
-        let name = field.metadata().get(EXTENSION_TYPE_NAME_KEY)?;
-        let parameters = field.metadata().get(EXTENSION_TYPE_METADATA_KEY);
-        let parameters = parameters.map_or("", String::as_str);
+        let name = field.extension_type_name()?;
+        let parameters = field.extension_type_metadata().unwrap_or_default();
         let is_empty = means_the_same(parameters, "{}");
         Some(Self { name, parameters: if is_empty { "" } else { parameters } })
     }

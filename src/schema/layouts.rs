@@ -6,21 +6,19 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::{
     Array, ArrayRef, FixedSizeListArray, GenericListArray, GenericListViewArray, Int64Array,
-    MapArray, OffsetSizeTrait, downcast_run_array, make_array, new_null_array,
+    ListArray, ListLikeArray, MapArray, OffsetSizeTrait, downcast_run_array, make_array,
+    new_null_array,
 };
 use arrow_buffer::{ArrowNativeType, NullBuffer, OffsetBuffer};
 use arrow_data::ArrayData;
 use arrow_data::transform::MutableArrayData;
+use arrow_schema::ArrowError::CastError;
 use arrow_schema::{ArrowError, DataType, FieldRef};
 use arrow_select::take::{TakeOptions, take};
 
 use super::scalars::cast;
 
 type Result<T> = std::result::Result<T, ArrowError>;
-
-fn refusal(message: String) -> ArrowError {
-    ArrowError::CastError(message)
-}
 
 /// The field of the items of a list in any layout. A map is no list here.
 pub fn list_item(data_type: &DataType) -> Option<&FieldRef> {
@@ -45,35 +43,19 @@ pub struct Lists {
 
 impl Lists {
     pub fn of(array: &dyn Array) -> Result<Self> {
-        fn between<O: ArrowNativeType>(offsets: &[O]) -> Vec<Range<usize>> {
-            offsets.windows(2).map(|pair| pair[0].as_usize()..pair[1].as_usize()).collect()
-        }
-        fn viewed<O: OffsetSizeTrait>(views: &GenericListViewArray<O>) -> Vec<Range<usize>> {
-            let range = |(start, size): (&O, &O)| {
-                start.as_usize()..start.as_usize().saturating_add(size.as_usize())
-            };
-            views.offsets().iter().zip(views.sizes()).map(range).collect()
-        }
-        let mut ranges = match array.data_type() {
-            DataType::List(_) => between(array.as_list::<i32>().offsets()),
-            DataType::LargeList(_) => between(array.as_list::<i64>().offsets()),
-            DataType::Map(..) => between(array.as_map().offsets()),
-            DataType::ListView(_) => viewed(array.as_list_view::<i32>()),
-            DataType::LargeListView(_) => viewed(array.as_list_view::<i64>()),
-            DataType::FixedSizeList(_, size) => {
-                let size = size.as_usize();
-                (0..array.len()).map(|at| at * size..(at + 1) * size).collect()
-            }
-            other => return Err(refusal(format!("{other} is no list"))),
+        let lists: &dyn ListLikeArray = match array.data_type() {
+            DataType::List(_) => array.as_list::<i32>(),
+            DataType::LargeList(_) => array.as_list::<i64>(),
+            DataType::Map(..) => &ListArray::from(array.as_map().clone()),
+            DataType::ListView(_) => array.as_list_view::<i32>(),
+            DataType::LargeListView(_) => array.as_list_view::<i64>(),
+            DataType::FixedSizeList(..) => array.as_fixed_size_list(),
+            other => return Err(CastError(format!("{other} is no list"))),
         };
-        for (at, range) in ranges.iter_mut().enumerate() {
-            if array.is_null(at) {
-                *range = 0..0;
-            }
-        }
+        let range = |at| if array.is_null(at) { 0..0 } else { lists.element_range(at) };
+        let ranges = Vec::from_iter((0..array.len()).map(range));
         let lengths = ranges.iter().map(Range::len).collect();
-        let all_items = make_array(array.to_data().child_data()[0].clone());
-        Ok(Self { items: gather(&all_items, ranges)?, lengths, nulls: array.nulls().cloned() })
+        Ok(Self { items: gather(lists.values(), ranges)?, lengths, nulls: array.nulls().cloned() })
     }
 
     /// An array of a type of list or map, whose items are of the type of these.
@@ -93,15 +75,13 @@ impl Lists {
                 let pairs = pairs.as_struct().clone();
                 Arc::new(MapArray::try_new(entries, offsets, pairs, nulls, *is_sorted)?)
             }
-            other => return Err(refusal(format!("{other} is no list"))),
+            other => return Err(CastError(format!("{other} is no list"))),
         })
     }
 
     fn with_offsets<O: OffsetSizeTrait>(self, item: &FieldRef) -> Result<GenericListArray<O>> {
-        if O::from_usize(self.items.len()).is_none() {
-            return Err(ArrowError::OffsetOverflowError(self.items.len()));
-        }
-        let offsets = OffsetBuffer::from_lengths(self.lengths);
+        let overflow = |_| ArrowError::OffsetOverflowError(self.items.len());
+        let offsets = OffsetBuffer::try_from_lengths(self.lengths).map_err(overflow)?;
         GenericListArray::try_new(item.clone(), offsets, self.items, self.nulls)
     }
 
@@ -113,7 +93,7 @@ impl Lists {
         let mut start = 0;
         for (at, &length) in self.lengths.iter().enumerate() {
             if !is_null(at) && length != wanted {
-                return Err(refusal(format!("a list has {length} items")));
+                return Err(CastError(format!("a list has {length} items")));
             }
             ranges.push(if is_null(at) { 0..wanted } else { start..start + length });
             start += length;
@@ -159,7 +139,7 @@ pub fn expand_runs(array: &dyn Array) -> Result<ArrayRef> {
     let rows: Vec<u64> = (0..array.len() as u64).collect();
     let runs = downcast_run_array! {
         array => array.get_physical_indices(&rows)?,
-        other => return Err(refusal(format!("{other} has no runs")))
+        other => return Err(CastError(format!("{other} has no runs")))
     };
     gather(array.as_any_ree().values(), runs.into_iter().map(|run| run..run + 1))
 }
@@ -189,7 +169,7 @@ pub fn nulls(data_type: &DataType, len: usize) -> Result<ArrayRef> {
         }
     }
     if !can_be_null(data_type, len) {
-        return Err(refusal(format!("{data_type} can't hold {len} nulls")));
+        return Err(CastError(format!("{data_type} can't hold {len} nulls")));
     }
     Ok(new_null_array(data_type, len))
 }

@@ -1,7 +1,5 @@
 //! Types without children: the one that holds two others, and exact conversions between them.
 
-use std::sync::Arc;
-
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use arrow_array::{Array, ArrayRef, make_array};
@@ -17,7 +15,7 @@ pub fn common_type(a: &DataType, b: &DataType) -> Option<DataType> {
         _ if a == b => Some(a.clone()),
         _ if a.is_string() && b.is_string() => Some(LargeUtf8),
         (FixedSizeBinary(_), FixedSizeBinary(_)) => None,
-        _ if is_binary(a) && is_binary(b) => Some(LargeBinary),
+        _ if a.is_binary() && b.is_binary() => Some(LargeBinary),
         (Timestamp(unit, zone), Timestamp(other_unit, other_zone)) => {
             let is_same =
                 unit == other_unit && is_same_zone(zone.as_deref(), other_zone.as_deref());
@@ -30,11 +28,6 @@ pub fn common_type(a: &DataType, b: &DataType) -> Option<DataType> {
             numbers.find(|wide| holds(wide, a) && holds(wide, b))
         }
     }
-}
-
-fn is_binary(data_type: &DataType) -> bool {
-    use DataType::*;
-    matches!(data_type, Binary | LargeBinary | BinaryView | FixedSizeBinary(_))
 }
 
 fn holds(wide: &DataType, narrow: &DataType) -> bool {
@@ -73,7 +66,7 @@ pub fn are_of_one_kind(a: &DataType, b: &DataType) -> bool {
     use DataType::*;
     let both = |is_of_kind: fn(&DataType) -> bool| is_of_kind(a) && is_of_kind(b);
     both(DataType::is_string)
-        || both(is_binary)
+        || both(DataType::is_binary)
         || both(|it| it.is_integer() || it.is_floating())
         || both(|it| it.is_integer() || it.is_decimal())
         || both(|it| matches!(it, Date32 | Date64))
@@ -178,7 +171,6 @@ fn rescale(
     let counts = cast(&relabel(array, &integers(array.data_type()))?, &DataType::Int64)?;
     let counts = counts.as_primitive::<Int64Type>();
     let scaled = counts.try_unary::<_, Int64Type, _>(|it| exactly(it).ok_or_else(would_change))?;
-    let scaled: ArrayRef = Arc::new(scaled);
     relabel(&cast(&scaled, &integers(to))?, to)
 }
 

@@ -106,7 +106,7 @@ fn compare_alike(a: &DataType, b: &DataType) -> bool {
             discriminant(a) == discriminant(b)
                 || both(DataType::is_numeric)
                 || both(DataType::is_string)
-                || both(|it| it.is_binary() || matches!(it, DataType::FixedSizeBinary(_)))
+                || both(DataType::is_binary)
                 || both(DataType::is_nested)
         }
     }

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use arrow_array::builder::StringBuilder;
 use arrow_array::types::*;
 use arrow_array::{ArrayRef, BooleanArray, PrimitiveArray, new_null_array};
-use arrow_buffer::{NullBuffer, NullBufferBuilder};
+use arrow_buffer::NullBufferBuilder;
 use arrow_cast::cast;
 use arrow_schema::{DataType, TimeUnit};
 
@@ -81,8 +81,9 @@ fn parse(cells: &impl Cells, data_type: &DataType, style: Style) -> Built<ArrayR
             }
         }
         Boolean => {
-            let Nullable { values, nulls } = values(cells, |cell| cell.word(style)?.boolean())?;
-            Arc::new(BooleanArray::new(values.into(), nulls))
+            let flags =
+                array::<UInt8Type>(cells, |cell| cell.word(style)?.boolean().map(u8::from))?;
+            Arc::new(BooleanArray::from_unary(&flags, |flag| flag == 1))
         }
         Decimal32(_, scale) | Decimal64(_, scale) | Decimal128(_, scale) | Decimal256(_, scale) => {
             decimals(*scale)?
@@ -123,15 +124,6 @@ fn array<T: ArrowPrimitiveType>(
     cells: &impl Cells,
     read: impl Fn(Cell) -> Option<T::Native>,
 ) -> Built<PrimitiveArray<T>> {
-    values(cells, read).map(|Nullable { values, nulls }| PrimitiveArray::new(values.into(), nulls))
-}
-
-struct Nullable<T> {
-    values: Vec<T>,
-    nulls: Option<NullBuffer>,
-}
-
-fn values<T: Default>(cells: &impl Cells, read: impl Fn(Cell) -> Option<T>) -> Built<Nullable<T>> {
     let mut values = Vec::with_capacity(cells.len());
     let mut nulls = NullBufferBuilder::new(cells.len());
     for row in 0..cells.len() {
@@ -145,5 +137,5 @@ fn values<T: Default>(cells: &impl Cells, read: impl Fn(Cell) -> Option<T>) -> B
         nulls.append(value.is_some());
         values.push(value.unwrap_or_default());
     }
-    Ok(Nullable { values, nulls: nulls.finish() })
+    Ok(PrimitiveArray::new(values.into(), nulls.finish()))
 }

@@ -58,8 +58,7 @@ fn can_be_categories(values: &DataType) -> bool {
     use DataType::*;
     let is_time = values.is_temporal() && !matches!(values, Interval(_));
     let is_number = values.is_integer() || matches!(values, Float32 | Float64);
-    let is_bytes = matches!(values, Binary | LargeBinary | BinaryView | FixedSizeBinary(_));
-    is_time || is_number || is_bytes || values.is_string()
+    is_time || is_number || values.is_binary() || values.is_string()
 }
 
 /// A leaf in the `target` type that [`portable_schema`] gave it.
