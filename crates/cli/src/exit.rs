@@ -69,16 +69,9 @@ impl Status {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{1}")]
 struct Failure(Status, String);
-
-impl fmt::Display for Failure {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.1)
-    }
-}
-
-impl Error for Failure {}
 
 /// Whether the reader of the output has seen enough, as `head` has.
 pub fn is_closed_pipe(error: &anyhow::Error) -> bool {

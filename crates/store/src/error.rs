@@ -1,6 +1,6 @@
 //! The crate's one error type.
 
-use std::fmt::{self, Display};
+use std::fmt::Display;
 use std::io;
 
 use arrow_schema::ArrowError;
@@ -31,7 +31,8 @@ pub enum ErrorKind {
 }
 
 /// A failure, with a message that names the cause.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
 pub struct Error {
     kind: ErrorKind,
     message: String,
@@ -93,14 +94,6 @@ impl Error {
         self.within(format_args!("table {table:?}"))
     }
 }
-
-impl Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
-    }
-}
-
-impl std::error::Error for Error {}
 
 impl From<bifolio::Error> for Error {
     fn from(error: bifolio::Error) -> Self {

@@ -1,16 +1,17 @@
 //! Tells a request that has stalled from one that is only long.
 
 use std::error::Error;
+use std::io;
 use std::pin::pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
-use std::{fmt, io};
 
 use tokio::sync::Notify;
 
 /// Nothing arrived for this long.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("the request timed out, as nothing arrived for {0:?}")]
 pub struct Stalled(pub Duration);
 
 impl Stalled {
@@ -18,14 +19,6 @@ impl Stalled {
         std::iter::successors(Some(error), |&cause| cause.source()).any(|cause| cause.is::<Self>())
     }
 }
-
-impl fmt::Display for Stalled {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "the request timed out, as nothing arrived for {:?}", self.0)
-    }
-}
-
-impl Error for Stalled {}
 
 /// Waits for a request to a store whose traffic can't be seen. Whatever it receives wakes it, so it
 /// has stalled once nothing has woken it for `timeout`.

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
+use itertools::Itertools;
 
 use crate::exit::Status;
 
@@ -37,9 +38,8 @@ impl<'a> Part<'a> {
         schema: SchemaRef,
         open: impl FnOnce() -> Result<Batches> + 'a,
     ) -> Self {
-        let opened =
-            std::iter::once_with(|| open().unwrap_or_else(|e| Box::new([Err(e)].into_iter())));
-        let batches = opened.flatten().map(|batch| batch.map_err(|error| in_input(name, error)));
+        let opened = std::iter::once_with(open).flatten_ok().map(Result::flatten);
+        let batches = opened.map(|batch| batch.map_err(|error| in_input(name, error)));
         Self { name, schema, batches: Box::new(batches), absent: Vec::new() }
     }
 

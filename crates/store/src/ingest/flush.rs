@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use bifolio::{FileReader, Query, check_interrupt, concat_files};
 use bytes::Bytes;
+use itertools::Itertools;
 
 use crate::files::{Catalog, DataFile};
 use crate::record::proto::Manifest;
-use crate::rows::chained;
 use crate::storage::{LOG, NewFile, numbered};
 use crate::sync::{EventCount, INTERRUPT_INTERVAL, Watchdog};
 use crate::tail::{Fragment, Memtable};
@@ -105,7 +105,7 @@ impl Flusher {
             return self.catalog.stage_with(&schema, |key| storage.ensure(key, &joined));
         }
         let scans = files.iter().map(|file| Ok(open(file)?.scan(Query::new())?.map(|it| Ok(it?))));
-        let batches = &mut chained(scans);
+        let batches = &mut scans.flatten_ok().map(Result::flatten);
         self.catalog.stage(NewFile { schema, options: options.writing(), batches })
     }
 

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, HashSet};
 
 use bifolio::Query;
+use itertools::Itertools;
 
 use crate::files::{Catalog, DataFile};
 use crate::record::proto::Manifest;
-use crate::rows::chained;
 use crate::storage::NewFile;
 use crate::{Error, ErrorKind, Result};
 
@@ -65,7 +65,8 @@ fn merge(catalog: &Catalog, version: u64, group: &[DataFile]) -> Result<DataFile
     });
     let options = catalog.options.bulk_writing();
     let schema = catalog.schemas.decode(&group[0].schema)?;
-    let mut merged = catalog.stage(NewFile { schema, options, batches: &mut chained(scans) })?;
+    let batches = &mut scans.flatten_ok().map(Result::flatten);
+    let mut merged = catalog.stage(NewFile { schema, options, batches })?;
     merged.entry.order = group[0].entry.order;
     Ok(merged.in_partition(group[0].entry.partition.clone()))
 }

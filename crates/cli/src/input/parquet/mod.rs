@@ -11,11 +11,13 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::{DataType, IntervalUnit, SchemaRef};
+use itertools::Itertools;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
 };
 
 use self::categories::Categories;
+use super::part::Batches;
 use crate::leaves;
 
 const BATCH_ROWS: usize = 8192;
@@ -52,12 +54,10 @@ impl ParquetFile {
     /// No batch spans row groups, as Arrow would number its categories anew.
     pub fn into_batches(self) -> impl Iterator<Item = Result<RecordBatch>> {
         let groups = 0..self.decoding.metadata().num_row_groups();
-        groups.flat_map(move |group| {
-            self.row_group(group).unwrap_or_else(|error| Box::new([Err(error)].into_iter()))
-        })
+        groups.map(move |group| self.row_group(group)).flatten_ok().map(Result::flatten)
     }
 
-    fn row_group(&self, index: usize) -> Result<Box<dyn Iterator<Item = Result<RecordBatch>>>> {
+    fn row_group(&self, index: usize) -> Result<Batches> {
         let group = self.decoding.metadata().row_group(index);
         let mut categories = Vec::new();
         for (leaf, chunk) in leaves::fields(self.schema.fields()).iter().zip(group.columns()) {

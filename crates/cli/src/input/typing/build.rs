@@ -1,6 +1,5 @@
 //! A column's cells as an Arrow array of a given type.
 
-use std::fmt;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
@@ -15,7 +14,8 @@ use super::tally::Example;
 use super::{Cell, Cells, Style, Value};
 
 /// Rows that don't fit the types that they are being read as.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
 pub struct Misfit(pub String);
 
 impl Misfit {
@@ -24,14 +24,6 @@ impl Misfit {
         Self(format!("{} doesn't fit the column, which is {data_type}", cell.at(path)))
     }
 }
-
-impl fmt::Display for Misfit {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Misfit {}
 
 /// The first row that doesn't fit.
 type Built<T> = Result<T, usize>;
