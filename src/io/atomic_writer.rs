@@ -37,17 +37,14 @@ impl AtomicWriter {
 
     /// Makes the file appear. Dropping the writer instead discards it.
     pub fn commit(mut self) -> Result<()> {
-        self.append(Vec::new(), true)
-    }
-
-    fn append(&mut self, parts: Vec<Bytes>, commit: bool) -> Result<()> {
-        block_on(self.0.append(parts, commit))
+        block_on(self.0.append(Vec::new(), true))
     }
 }
 
 impl Write for AtomicWriter {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let Err(error) = self.append(vec![Bytes::copy_from_slice(bytes)], false) else {
+        let parts = vec![Bytes::copy_from_slice(bytes)];
+        let Err(error) = block_on(self.0.append(parts, false)) else {
             return Ok(bytes.len());
         };
         Err(match error.kind() {

@@ -147,12 +147,10 @@ impl Target {
             }
             (RunEndEncoded(_, own), _) => {
                 let rows = layouts::expand_runs(array).map_err(failed)?;
-                let to_runs = match to.data_type() {
-                    RunEndEncoded(ends, wanted) => Some((ends, wanted)),
-                    _ => None,
-                };
                 let rows = Values { field: own, array: &rows };
-                let Some((ends, wanted)) = to_runs else { return self.convert(rows, to) };
+                let RunEndEncoded(ends, wanted) = to.data_type() else {
+                    return self.convert(rows, to);
+                };
                 let rows = self.convert(rows, wanted)?;
                 layouts::single_runs(rows, to.data_type(), ends.data_type()).map_err(failed)
             }

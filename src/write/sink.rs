@@ -55,13 +55,7 @@ impl<W: AsyncWrite + Unpin + Send> Put<sealed::Async> for W {
     }
 }
 
-impl Put<sealed::Blocking> for Destination {
-    async fn put(&mut self, parts: Vec<Bytes>, is_last: bool) -> Result<()> {
-        self.append(parts, is_last).await
-    }
-}
-
-impl Put<sealed::Async> for Destination {
+impl<Kind> Put<Kind> for Destination {
     async fn put(&mut self, parts: Vec<Bytes>, is_last: bool) -> Result<()> {
         self.append(parts, is_last).await
     }

@@ -17,13 +17,9 @@ struct Core<W> {
     conformer: Conformer,
     pipeline: Pipeline,
     sink: W,
-    /// Set while a call is under way and after one that failed, which may have left part of a batch.
-    failure: Option<Failure>,
-}
-
-enum Failure {
-    Interrupted,
-    Error(Error),
+    /// What all later calls return. It is set while a call is under way and after one that failed, which
+    /// may have left part of a batch.
+    failure: Option<Error>,
 }
 
 impl<W> Core<W> {
@@ -42,7 +38,7 @@ impl<W> Core<W> {
                 |name: &str| batch.column_by_name(name).is_some_and(|it| it.null_count() > 0);
             let mut fields = self.pipeline.schema().fields().iter();
             if fields.any(|field| !field.is_nullable() && has_null(field.name())) {
-                self.failure = Some(Failure::Error(error.clone()));
+                self.failure = Some(after_failure(error));
             }
         }
         conformed
@@ -53,24 +49,22 @@ impl<W> Core<W> {
     where
         W: Put<Kind>,
     {
-        match &self.failure {
-            Some(Failure::Error(error)) => {
-                return Err(error.clone().within("the writer has failed"));
-            }
-            Some(Failure::Interrupted) => {
-                return Err(Error::invalid("an earlier write was interrupted"));
-            }
-            None => {}
+        if let Some(failure) = &self.failure {
+            return Err(failure.clone());
         }
         let batch = batch.map(|batch| self.conform(batch)).transpose()?;
-        self.failure = Some(Failure::Interrupted);
+        self.failure = Some(Error::invalid("an earlier write was interrupted"));
         let result = match &batch {
             Some(batch) => self.pipeline.write(batch, &mut self.sink).await,
             None => self.pipeline.finish(self.conformer.schema(), &mut self.sink).await,
         };
-        self.failure = result.clone().err().map(Failure::Error);
+        self.failure = result.as_ref().err().map(after_failure);
         result
     }
+}
+
+fn after_failure(error: &Error) -> Error {
+    error.clone().within("the writer has failed")
 }
 
 /// Writes record batches of any size to a file. It needs no async runtime.

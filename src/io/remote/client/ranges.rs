@@ -56,32 +56,24 @@ pub async fn as_partial(
     head.headers.insert(CONTENT_RANGE, sent);
     head.headers.insert(CONTENT_LENGTH, (range.end - range.start).into());
     head.extensions.insert(RangeIgnored { whole });
-    Ok(HttpResponse::from_parts(head, Slice { body, range }.into_body()))
+    Ok(HttpResponse::from_parts(head, slice(body, range)))
 }
 
 fn content_range(range: &Range<u64>, size: u64) -> String {
     format!("bytes {}-{}/{size}", range.start, range.end.saturating_sub(1))
 }
 
-/// A range of what is left of a body.
-struct Slice {
-    body: HttpResponseBody,
-    range: Range<u64>,
-}
-
-impl Slice {
-    /// Skips what comes before the range, and reads nothing after it.
-    fn into_body(self) -> HttpResponseBody {
-        let frames = stream::try_unfold(self, |Self { mut body, range }| async move {
-            if range.is_empty() {
-                return Ok(None);
-            }
-            let Some(frame) = body.frame().await.transpose()? else { return Ok(None) };
-            let len = frame.data_ref().map_or(0, |data| data.len() as u64);
-            let wanted = range.start.min(len) as usize..range.end.min(len) as usize;
-            let range = range.start.saturating_sub(len)..range.end.saturating_sub(len);
-            Ok(Some((frame.map_data(|data| data.slice(wanted)), Self { body, range })))
-        });
-        HttpResponseBody::new(StreamBody::new(frames))
-    }
+/// Skips what comes before the range, and reads nothing after it.
+fn slice(body: HttpResponseBody, range: Range<u64>) -> HttpResponseBody {
+    let frames = stream::try_unfold((body, range), |(mut body, range)| async move {
+        if range.is_empty() {
+            return Ok(None);
+        }
+        let Some(frame) = body.frame().await.transpose()? else { return Ok(None) };
+        let len = frame.data_ref().map_or(0, |data| data.len() as u64);
+        let wanted = range.start.min(len) as usize..range.end.min(len) as usize;
+        let range = range.start.saturating_sub(len)..range.end.saturating_sub(len);
+        Ok(Some((frame.map_data(|data| data.slice(wanted)), (body, range))))
+    });
+    HttpResponseBody::new(StreamBody::new(frames))
 }
