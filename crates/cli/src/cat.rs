@@ -3,8 +3,7 @@
 use std::ops::Range;
 
 use anyhow::{Context, Result};
-use arrow_array::RecordBatch;
-use arrow_schema::SchemaRef;
+use arrow_array::RecordBatchReader;
 use bifolio::{Filter, Query};
 
 use crate::arguments::Storage;
@@ -43,7 +42,7 @@ pub struct Printing {
     #[arg(long, value_name = "ROWS")]
     pub limit: Option<u64>,
     #[command(flatten)]
-    printer: Printer,
+    pub printer: Printer,
 }
 
 fn parse_range(text: &str) -> Result<Range<i64>> {
@@ -69,16 +68,7 @@ impl Cat {
             };
             query = query.rows(place(rows.start)..place(rows.end));
         }
-        self.printing.printer.print(file.scan(query)?.into_reader())
-    }
-}
-
-impl Printing {
-    pub fn print<E: Into<anyhow::Error>>(
-        &self,
-        schema: SchemaRef,
-        batches: impl Iterator<Item = Result<RecordBatch, E>>,
-    ) -> Result<()> {
-        self.printer.print_batches(schema, batches.map(|batch| batch.map_err(Into::into)))
+        let reader = file.scan(query)?.into_reader();
+        self.printing.printer.print(reader.schema(), reader)
     }
 }

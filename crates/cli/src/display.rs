@@ -92,11 +92,9 @@ pub fn table(headings: &[Heading], rows: &[Vec<String>]) -> String {
     table.set_header(headings.iter().map(|heading| printable(heading.name)));
     table.add_rows(rows.iter().map(|row| row.iter().map(|cell| printable(cell))));
     for (column, heading) in table.column_iter_mut().zip(headings) {
-        column.set_cell_alignment(if heading.is_numeric {
-            CellAlignment::Right
-        } else {
-            CellAlignment::Left
-        });
+        if heading.is_numeric {
+            column.set_cell_alignment(CellAlignment::Right);
+        }
     }
     table.trim_fmt()
 }

@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 use anyhow::{Context, Result};
 use arrow_array::cast::AsArray;
 use arrow_array::types::Float64Type;
-use arrow_array::{Array, Float64Array, MapArray, RecordBatch, UnionArray};
+use arrow_array::{Array, MapArray, RecordBatch, UnionArray};
 use arrow_json::writer::{Encoder, EncoderFactory, EncoderOptions, NullableEncoder, make_encoder};
 use arrow_schema::{ArrowError, DataType, FieldRef};
 
@@ -62,109 +62,81 @@ impl EncoderFactory for Corrections {
         array: &'a dyn Array,
         options: &'a EncoderOptions,
     ) -> Result<Option<NullableEncoder<'a>>, ArrowError> {
-        let encoder: Box<dyn Encoder> = match array.data_type() {
-            floats if floats.is_floating() => {
-                let wide = arrow_cast::cast(array, &DataType::Float64)?;
-                Box::new(Floats {
-                    values: wide.as_primitive::<Float64Type>().clone(),
-                    finite: make_encoder(field, array, &ARROWS_OWN)?,
-                })
-            }
+        let encoder = match array.data_type() {
             DataType::Dictionary(..) if array.logical_null_count() > array.null_count() => {
                 let dictionary = array.as_any_dictionary();
-                Box::new(Entries {
-                    keys: dictionary.normalized_keys(),
-                    values: make_encoder(field, dictionary.values(), options)?,
-                })
+                let keys = dictionary.normalized_keys();
+                let mut values = make_encoder(field, dictionary.values(), options)?;
+                from_fn(move |row, out| values.encode(keys[row], out))
             }
-            DataType::Map(..) => {
-                let map = array.as_map();
-                let keys = make_encoder(field, map.keys(), options)?;
-                Box::new(Maps { map, keys, values: make_encoder(field, map.values(), options)? })
-            }
-            DataType::Union(fields, _) => {
-                let union = array.as_union();
-                let mut variants = HashMap::new();
-                for (id, variant) in fields.iter() {
-                    let values = make_encoder(variant, union.child(id), options)?;
-                    variants.insert(id, (variant.name().as_str(), values));
-                }
-                Box::new(Unions { union, variants })
-            }
+            DataType::Map(..) => maps(field, array.as_map())?,
+            DataType::Union(..) => unions(array.as_union())?,
+            other if other.is_floating() => floats(field, array)?,
             _ => return Ok(None),
         };
         Ok(Some(NullableEncoder::new(encoder, array.logical_nulls())))
     }
 }
 
-struct Entries<'a> {
-    keys: Vec<usize>,
-    values: NullableEncoder<'a>,
-}
+type Made<'a> = Result<Box<dyn Encoder + 'a>, ArrowError>;
 
-impl Encoder for Entries<'_> {
-    fn encode(&mut self, row: usize, out: &mut Vec<u8>) {
-        self.values.encode(self.keys[row], out)
+fn from_fn<'a>(encode: impl FnMut(usize, &mut Vec<u8>) + 'a) -> Box<dyn Encoder + 'a> {
+    struct FromFn<F>(F);
+    impl<F: FnMut(usize, &mut Vec<u8>)> Encoder for FromFn<F> {
+        fn encode(&mut self, row: usize, out: &mut Vec<u8>) {
+            self.0(row, out)
+        }
     }
+    Box::new(FromFn(encode))
 }
 
 /// An object. A key that is no string becomes one, of its JSON.
-struct Maps<'a> {
-    map: &'a MapArray,
-    keys: NullableEncoder<'a>,
-    values: NullableEncoder<'a>,
-}
-
-impl Encoder for Maps<'_> {
-    fn encode(&mut self, row: usize, out: &mut Vec<u8>) {
-        let offsets = self.map.value_offsets();
+fn maps<'a>(field: &'a FieldRef, map: &'a MapArray) -> Made<'a> {
+    let mut keys = make_encoder(field, map.keys(), &OPTIONS)?;
+    let mut values = make_encoder(field, map.values(), &OPTIONS)?;
+    let offsets = map.value_offsets();
+    Ok(from_fn(move |row, out| {
         let entries = offsets[row] as usize..offsets[row + 1] as usize;
         out.push(b'{');
         for entry in entries.clone() {
             out.extend((entry > entries.start).then_some(b','));
             let start = out.len();
-            encode_nullable(&mut self.keys, entry, out);
+            encode_nullable(&mut keys, entry, out);
             if !out[start..].starts_with(b"\"") {
                 let key = out.split_off(start);
                 encode_string(&String::from_utf8_lossy(&key), out);
             }
             out.push(b':');
-            encode_nullable(&mut self.values, entry, out);
+            encode_nullable(&mut values, entry, out);
         }
         out.push(b'}');
-    }
+    }))
 }
 
 /// An object whose one key is the name of the variant.
-struct Unions<'a> {
-    union: &'a UnionArray,
-    variants: HashMap<i8, (&'a str, NullableEncoder<'a>)>,
-}
-
-impl Encoder for Unions<'_> {
-    fn encode(&mut self, row: usize, out: &mut Vec<u8>) {
+fn unions(union: &UnionArray) -> Made<'_> {
+    let mut variants = HashMap::new();
+    for (id, variant) in union.fields().iter() {
+        variants.insert(id, (variant.name(), make_encoder(variant, union.child(id), &OPTIONS)?));
+    }
+    Ok(from_fn(move |row, out| {
         out.push(b'{');
-        if let Some((name, values)) = self.variants.get_mut(&self.union.type_id(row)) {
+        if let Some((name, values)) = variants.get_mut(&union.type_id(row)) {
             encode_string(name, out);
             out.push(b':');
-            encode_nullable(values, self.union.value_offset(row), out);
+            encode_nullable(values, union.value_offset(row), out);
         }
         out.push(b'}');
-    }
+    }))
 }
 
-struct Floats<'a> {
-    values: Float64Array,
-    finite: NullableEncoder<'a>,
-}
-
-impl Encoder for Floats<'_> {
-    fn encode(&mut self, row: usize, out: &mut Vec<u8>) {
-        match self.values.value(row) {
-            f64::INFINITY => out.extend(b"\"Infinity\""),
-            f64::NEG_INFINITY => out.extend(b"\"-Infinity\""),
-            value if value.is_nan() => out.extend(b"\"NaN\""),
-            _ => self.finite.encode(row, out),
-        }
-    }
+fn floats<'a>(field: &'a FieldRef, array: &'a dyn Array) -> Made<'a> {
+    let wide = arrow_cast::cast(array, &DataType::Float64)?.as_primitive::<Float64Type>().clone();
+    let mut finite = make_encoder(field, array, &ARROWS_OWN)?;
+    Ok(from_fn(move |row, out| match wide.value(row) {
+        f64::INFINITY => out.extend(b"\"Infinity\""),
+        f64::NEG_INFINITY => out.extend(b"\"-Infinity\""),
+        value if value.is_nan() => out.extend(b"\"NaN\""),
+        _ => finite.encode(row, out),
+    }))
 }

@@ -3,11 +3,11 @@
 use std::io::{self, IsTerminal, Write};
 
 use anyhow::Result;
-use arrow_array::RecordBatchReader;
+use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use bifolio::WriterOptions;
 
-use super::{Batches, Writing, table};
+use super::{Writing, table};
 use crate::display::printable;
 use crate::exit::Status;
 use crate::format::Format;
@@ -37,11 +37,12 @@ enum Layout {
 }
 
 impl Printer {
-    pub fn print(&self, reader: impl RecordBatchReader) -> Result<()> {
-        self.print_batches(reader.schema(), reader.map(|batch| Ok(batch?)))
-    }
-
-    pub fn print_batches(&self, schema: SchemaRef, batches: impl Batches) -> Result<()> {
+    pub fn print<E: Into<anyhow::Error>>(
+        &self,
+        schema: SchemaRef,
+        batches: impl Iterator<Item = Result<RecordBatch, E>>,
+    ) -> Result<()> {
+        let batches = batches.map(|batch| batch.map_err(Into::into));
         let format = match self.format {
             Layout::Csv => Format::Csv,
             Layout::Tsv => Format::Tsv,

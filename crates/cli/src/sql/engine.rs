@@ -117,7 +117,7 @@ pub fn query(storage: &Storage, sql: &Sql) -> Result<()> {
         let mut batches =
             std::iter::from_fn(|| runtime.block_on(stream.next())).map(|it| it.map_err(explain));
         if at + 1 == count && !schema.fields().is_empty() {
-            return sql.printer.print_batches(schema, batches);
+            return sql.printer.print(schema, batches);
         }
         batches.try_for_each(|batch| batch.map(drop))?;
     }

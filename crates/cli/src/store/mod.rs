@@ -110,7 +110,7 @@ impl StoreCommand {
                 let query = filter.into_iter().fold(query, TableQuery::filter);
                 let batches =
                     table.scan(printing.limit.into_iter().fold(query, TableQuery::limit))?;
-                printing.print(batches.schema(), batches)
+                printing.printer.print(batches.schema(), batches)
             }
             Self::Compact { store, tables } => {
                 let store = storage.existing_store(&store)?;
