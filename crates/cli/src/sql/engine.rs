@@ -1,26 +1,25 @@
 //! DataFusion, for blocking callers.
 
 use std::sync::Arc;
-use std::time::SystemTime;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use bifolio_datafusion::datafusion::common::{TableReference, plan_err};
 use bifolio_datafusion::datafusion::error::DataFusionError;
 use bifolio_datafusion::datafusion::logical_expr::LogicalPlan;
 use bifolio_datafusion::datafusion::prelude::{SessionConfig, SessionContext};
 use bifolio_datafusion::datafusion::sql::parser::{DFParser, Statement};
 use bifolio_datafusion::datafusion::sql::sqlparser::ast;
-use bifolio_datafusion::{BifolioTable, Materializer, Outcome, enable_files, register_store};
-use bifolio_store::{Config, Definition, Partitions, Trigger};
+use bifolio_datafusion::{
+    BifolioTable, Materializer, Outcome, Refreshed, enable_files, register_store,
+};
+use bifolio_store::Trigger;
 use futures::StreamExt;
 use tokio::runtime::Runtime;
 
-use super::Sql;
+use super::{Sql, Task};
 use crate::arguments::Storage;
-use crate::display::count;
+use crate::display::{count, say, tell};
 use crate::exit::Status;
-
-pub struct Engine(Runtime, Materializer);
 
 fn explain(error: DataFusionError) -> anyhow::Error {
     use DataFusionError::*;
@@ -37,45 +36,41 @@ fn describe(Outcome { rebuilt, current, .. }: Outcome) -> String {
     format!("rebuilt {}, and found {current} up to date", count(rebuilt as u64, "partition"))
 }
 
-impl Engine {
-    pub fn new(storage: &Storage, store: &str) -> Result<Self> {
-        Ok(Self(Runtime::new()?, Materializer::new(Arc::new(storage.existing_store(store)?))))
-    }
+pub fn materialize(storage: &Storage, store: &str, task: Task) -> Result<()> {
+    let runtime = Runtime::new()?;
+    let engine = Materializer::new(Arc::new(storage.existing_store(store)?));
+    let outcome = match task {
+        Task::Define(table, definition) => {
+            return runtime.block_on(engine.define(table, definition)).map_err(explain);
+        }
+        Task::SetConfig(table, config) => {
+            return runtime.block_on(engine.set_config(table, config)).map_err(explain);
+        }
+        Task::Refresh(now) => {
+            return report(
+                runtime.block_on(engine.refresh(now, Trigger::Schedule)).map_err(explain)?,
+            );
+        }
+        Task::Backfill(table, chosen, trigger) => {
+            runtime.block_on(engine.backfill(table, chosen.partitions()?, trigger))
+        }
+        Task::CatchUp(table) => runtime.block_on(engine.catch_up(table, Trigger::Person)),
+    };
+    say(&describe(outcome.map_err(explain)?))
+}
 
-    pub fn define(&self, table: &str, definition: Definition) -> Result<()> {
-        self.0.block_on(self.1.define(table, definition)).map_err(explain)
+/// Tells what came of each job that ran.
+fn report(runs: Vec<Refreshed>) -> Result<()> {
+    let failed = runs.iter().filter(|run| run.result.is_err()).count();
+    for run in runs {
+        let job = format!("{} ({})", run.table, run.job.config.name());
+        match run.result {
+            Ok(outcome) => say(&format!("{job}: {}", describe(outcome)))?,
+            Err(error) => tell(&format!("{job} failed: {}", explain(error))),
+        }
     }
-
-    pub fn set_config(&self, table: &str, config: Config) -> Result<()> {
-        self.0.block_on(self.1.set_config(table, config)).map_err(explain)
-    }
-
-    /// Each job that ran, and what came of it.
-    pub fn refresh(&self, now: SystemTime) -> Result<Vec<(String, Result<String>)>> {
-        let jobs =
-            self.0.block_on(self.1.refresh(now, Trigger::Schedule)).map_err(explain)?.into_iter();
-        Ok(jobs
-            .map(|it| {
-                (
-                    format!("{} ({})", it.table, it.job.config.name()),
-                    it.result.map(describe).map_err(explain),
-                )
-            })
-            .collect())
-    }
-
-    pub fn backfill(
-        &self,
-        table: &str,
-        partitions: Partitions,
-        trigger: Trigger,
-    ) -> Result<String> {
-        self.0.block_on(self.1.backfill(table, partitions, trigger)).map(describe).map_err(explain)
-    }
-
-    pub fn catch_up(&self, table: &str, trigger: Trigger) -> Result<String> {
-        self.0.block_on(self.1.catch_up(table, trigger)).map(describe).map_err(explain)
-    }
+    ensure!(failed == 0, "{} failed", count(failed as u64, "job"));
+    Ok(())
 }
 
 pub fn query(storage: &Storage, sql: &Sql) -> Result<()> {

@@ -3,10 +3,12 @@
 #[cfg_attr(not(feature = "sql"), path = "no_engine.rs")]
 mod engine;
 mod flags;
+mod task;
 
 use anyhow::Result;
-pub use engine::Engine;
+pub use engine::materialize;
 pub use flags::Sql;
+pub use task::Task;
 
 use crate::arguments::Storage;
 

@@ -2,15 +2,15 @@
 
 use std::time::SystemTime;
 
-use anyhow::{Result, bail};
-use bifolio_store::{Definition, Rollout, Trigger, shadow_of};
+use anyhow::Result;
+use bifolio_store::{Definition, Rollout, shadow_of};
 
 use super::configs::ConfigFlags;
 use super::partitions::{Asker, Chosen, Columns, parse_time};
 use crate::arguments::Storage;
-use crate::display::{count, say, tell};
+use crate::display::tell;
 use crate::exit::Status;
-use crate::sql::Engine;
+use crate::sql::{Task, materialize};
 
 const DEFINE_EXAMPLES: &str = "\
 Examples:
@@ -81,7 +81,6 @@ pub enum Command {
 
 impl Command {
     pub fn run(self, storage: &Storage) -> Result<()> {
-        let engine = |store: &str| Engine::new(storage, store);
         match self {
             Self::Define { store, table, query, at_once, columns, config } => {
                 let rollout = if at_once { Rollout::AtOnce } else { Rollout::Shadow };
@@ -89,38 +88,26 @@ impl Command {
                     config.config()?.into_iter().fold(Definition::new(query), Definition::config);
                 let definition =
                     columns.declared()?.into_iter().fold(definition, Definition::partition_by);
-                engine(&store)?.define(&table, definition.rollout(rollout))?;
-                if storage.store_to_read(&store)?.tables()?.contains(&shadow_of(&table)) {
-                    tell(&format!(
-                        "`refresh` fills {}, and `flip` makes it live",
-                        shadow_of(&table)
-                    ));
+                materialize(storage, &store, Task::Define(&table, definition.rollout(rollout)))?;
+                let shadow = shadow_of(&table);
+                if storage.store_to_read(&store)?.tables()?.contains(&shadow) {
+                    tell(&format!("`refresh` fills {shadow}, and `flip` makes it live"));
                 }
                 Ok(())
             }
             Self::Config { store, table, remove, config } => match config.config()? {
-                Some(config) => engine(&store)?.set_config(&table, config),
+                Some(config) => materialize(storage, &store, Task::SetConfig(&table, config)),
                 None => remove_config(storage, &store, &table, &remove.unwrap_or_default()),
             },
             Self::Refresh { store, now } => {
-                let runs = engine(&store)?.refresh(now.unwrap_or_else(SystemTime::now))?;
-                for (job, result) in &runs {
-                    match result {
-                        Ok(done) => say(&format!("{job}: {done}"))?,
-                        Err(error) => tell(&format!("{job} failed: {error}")),
-                    }
-                }
-                match runs.iter().filter(|(_, result)| result.is_err()).count() {
-                    0 => Ok(()),
-                    failed => bail!("{} failed", count(failed as u64, "job")),
-                }
+                materialize(storage, &store, Task::Refresh(now.unwrap_or_else(SystemTime::now)))
             }
             Self::Backfill { store, table, asker, chosen } => {
-                say(&engine(&store)?.backfill(&table, chosen.partitions()?, asker.trigger())?)
+                materialize(storage, &store, Task::Backfill(&table, chosen, asker.trigger()))
             }
             Self::Flip { store, table, catch_up } => {
                 if catch_up {
-                    say(&engine(&store)?.catch_up(&table, Trigger::Person)?)?;
+                    materialize(storage, &store, Task::CatchUp(&table))?;
                 }
                 Ok(storage.existing_store(&store)?.flip(&table)?)
             }

@@ -14,6 +14,7 @@ use anyhow::Result;
 use bifolio::Filter;
 use bifolio_store::{Store, StoreOptions, TableQuery, Vacuum};
 
+pub use self::partitions::Chosen;
 use crate::arguments::Storage;
 use crate::cat::Printing;
 use crate::display::{Heading, say, size, table};
@@ -45,7 +46,7 @@ pub enum StoreCommand {
         #[arg(long = "at", value_name = "VERSION")]
         version: Option<u64>,
         #[command(flatten)]
-        chosen: partitions::Chosen,
+        chosen: Chosen,
         #[command(flatten)]
         printing: Printing,
     },
