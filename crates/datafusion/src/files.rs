@@ -107,14 +107,13 @@ impl File {
         for field in table.fields() {
             let name = field.name();
             let wanted = field.data_type();
-            match self.schema.field_with_name(name).map(Field::data_type) {
-                Ok(own) if own != wanted => {
-                    return exec_err!(
-                        "column {name:?} is {own} in {}, and {wanted} in other files",
-                        self.location
-                    );
-                }
-                _ => {}
+            if let Ok(own) = self.schema.field_with_name(name).map(Field::data_type)
+                && own != wanted
+            {
+                return exec_err!(
+                    "column {name:?} is {own} in {}, and {wanted} in other files",
+                    self.location
+                );
             }
         }
         Ok(())

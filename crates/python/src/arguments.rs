@@ -10,7 +10,7 @@ use pyo3::types::{
     PyBool, PyIterator, PyList, PyMapping, PyRange, PyRangeMethods, PyString, PyTuple,
 };
 
-use crate::errors::{invalid, out_of_memory, out_of_range, wrong_type};
+use crate::errors::{OutOfRangeError, invalid, out_of_memory, wrong_type};
 use crate::interrupt::yield_to_python;
 
 /// An optional argument as it was given. PyO3's own conversions would raise errors that aren't ours.
@@ -162,7 +162,7 @@ pub fn row(index: &Bound<PyAny>, rows: u64) -> PyResult<u64> {
     })?;
     let row = u64::try_from(if number < 0 { number + i128::from(rows) } else { number });
     row.ok().filter(|&row| row < rows).ok_or_else(|| {
-        out_of_range(format!("row {number} is out of range: the file has {rows} rows"))
+        OutOfRangeError::new_err(format!("row {number} is out of range: the file has {rows} rows"))
     })
 }
 

@@ -29,14 +29,6 @@ pub fn wrong_type(message: String) -> PyErr {
     InvalidTypeError::new_err(message)
 }
 
-pub fn out_of_range(message: String) -> PyErr {
-    OutOfRangeError::new_err(message)
-}
-
-pub fn timed_out(message: String) -> PyErr {
-    TimedOutError::new_err(message)
-}
-
 pub fn out_of_memory() -> PyErr {
     OutOfMemoryError::new_err("the process is out of memory")
 }
@@ -55,7 +47,7 @@ impl<T, E: Into<bifolio_store::Error>> OrRaise<T> for Result<T, E> {
                 ErrorKind::Unsupported => UnsupportedError::new_err,
                 ErrorKind::LimitExceeded => LimitError::new_err,
                 ErrorKind::Io(io::ErrorKind::NotFound) => NotFoundError::new_err,
-                ErrorKind::Io(io::ErrorKind::TimedOut) => timed_out,
+                ErrorKind::Io(io::ErrorKind::TimedOut) => TimedOutError::new_err,
                 ErrorKind::Io(io::ErrorKind::OutOfMemory) => OutOfMemoryError::new_err,
                 ErrorKind::Io(_) => StorageError::new_err,
                 ErrorKind::Fenced => FencedError::new_err,

@@ -6,7 +6,7 @@ use std::time::Duration;
 use pyo3::prelude::*;
 
 use crate::arguments::{Any, duration};
-use crate::errors::{OrRaise, timed_out};
+use crate::errors::{OrRaise, TimedOutError};
 use crate::fork::ProcessOwned;
 use crate::interrupt::interruptible;
 
@@ -24,7 +24,7 @@ impl Receipt {
     fn wait(&self, py: Python, timeout: Any) -> PyResult<()> {
         let receipt = self.receipt.get("a receipt")?;
         let timeout = timeout.map_or(Ok(self.timeout), |seconds| duration("timeout", seconds))?;
-        let late = || timed_out("the log didn't take the rows in time, but still may".into());
+        let late = || TimedOutError::new_err("the log didn't take the rows in time, but still may");
         interruptible(py, || receipt.wait_for(timeout).ok_or_else(late)?.or_raise())
     }
 }

@@ -8,6 +8,7 @@ use std::time::{Duration, SystemTime};
 use bifolio::{ErrorKind, FileReader, Location, ReaderOptions, block_on};
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
+use object_store::Error::NotFound;
 use object_store::path::Path;
 use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt, PutMode};
 
@@ -114,16 +115,9 @@ impl Storage for Remote {
         let deleting = self.0.request(|store, root| {
             let paths = keys.iter().map(|key| Ok(Path::parse(format!("{root}/{key}"))?));
             // It puts as many into one request as the cloud takes.
-            let mut results = store.delete_stream(stream::iter(Vec::from_iter(paths)).boxed());
-            async move {
-                while let Some(result) = results.next().await {
-                    match result {
-                        Ok(_) | Err(object_store::Error::NotFound { .. }) => {}
-                        Err(error) => return Err(error),
-                    }
-                }
-                Ok(())
-            }
+            let results = store.delete_stream(stream::iter(Vec::from_iter(paths)).boxed());
+            let found = results.filter(|it| ready(!matches!(it, Err(NotFound { .. }))));
+            found.try_for_each(|_| ready(Ok(())))
         });
         Ok(block_on(deleting)?)
     }
