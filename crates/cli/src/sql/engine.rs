@@ -1,6 +1,7 @@
 //! DataFusion, for blocking callers.
 
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use anyhow::{Result, ensure};
 use bifolio_datafusion::datafusion::common::{TableReference, plan_err};
@@ -47,9 +48,8 @@ pub fn materialize(storage: &Storage, store: &str, task: Task) -> Result<()> {
             return runtime.block_on(engine.set_config(table, config)).map_err(explain);
         }
         Task::Refresh(now) => {
-            return report(
-                runtime.block_on(engine.refresh(now, Trigger::Schedule)).map_err(explain)?,
-            );
+            let runs = engine.refresh(now.unwrap_or_else(SystemTime::now), Trigger::Schedule);
+            return report(runtime.block_on(runs).map_err(explain)?);
         }
         Task::Backfill(table, chosen, trigger) => {
             runtime.block_on(engine.backfill(table, chosen.partitions()?, trigger))

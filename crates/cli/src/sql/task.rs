@@ -10,7 +10,7 @@ use crate::store::Chosen;
 pub enum Task<'a> {
     Define(&'a str, Definition),
     SetConfig(&'a str, Config),
-    Refresh(SystemTime),
+    Refresh(Option<SystemTime>),
     Backfill(&'a str, Chosen, Trigger),
     CatchUp(&'a str),
 }

@@ -99,9 +99,7 @@ impl Command {
                 Some(config) => materialize(storage, &store, Task::SetConfig(&table, config)),
                 None => remove_config(storage, &store, &table, &remove.unwrap_or_default()),
             },
-            Self::Refresh { store, now } => {
-                materialize(storage, &store, Task::Refresh(now.unwrap_or_else(SystemTime::now)))
-            }
+            Self::Refresh { store, now } => materialize(storage, &store, Task::Refresh(now)),
             Self::Backfill { store, table, asker, chosen } => {
                 materialize(storage, &store, Task::Backfill(&table, chosen, asker.trigger()))
             }
