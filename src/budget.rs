@@ -41,6 +41,11 @@ impl ReadBudget {
         self.0 / 4
     }
 
+    /// The opaque chunks that lookups in an open file keep coming back to, decoded.
+    pub fn chunk_cache(self) -> u64 {
+        self.0 / 8
+    }
+
     pub fn read_ahead(self) -> u64 {
         self.0 / 4 * 3
     }

@@ -1,6 +1,6 @@
 //! Which slots are valid: all, none, a bitmap, the few exceptions, or where runs change.
 
-use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
+use arrow_buffer::BooleanBuffer;
 
 use crate::wire::{Input, bit_width, put_places, read_places};
 use crate::{Error, Result};
@@ -48,22 +48,32 @@ pub fn read(input: &mut Input, len: usize, wanted: usize) -> Result<Option<Boole
 }
 
 fn read_some(layout: u8, input: &mut Input, len: usize, wanted: usize) -> Result<BooleanBuffer> {
-    let mut bits = BooleanBufferBuilder::new(wanted);
+    let mut words = vec![0u64; wanted.div_ceil(64)];
     match layout {
-        NONE => bits.append_n(wanted, false),
-        BITMAP => bits.append_packed_range(0..wanted, input.take(len.div_ceil(8))?),
+        NONE => {}
+        BITMAP => return Ok(BooleanBuffer::from_bits(input.take(len.div_ceil(8))?, 0, wanted)),
         FEW_UNSET | FEW_SET | RUNS => {
-            let mut usual = layout != FEW_SET;
-            for place in
-                read_places(input, len)?.into_iter().take_while(|&place| (place as usize) < wanted)
-            {
-                bits.append_n(place as usize - bits.len(), usual);
-                bits.append(!usual);
-                usual ^= layout == RUNS;
+            let places = read_places(input, len)?;
+            for place in places.into_iter().take_while(|&place| (place as usize) < wanted) {
+                words[place as usize / 64] |= 1 << (place % 64);
             }
-            bits.append_n(wanted - bits.len(), usual);
         }
         other => return Err(Error::corrupt(format!("no layout {other} for nulls"))),
     }
-    Ok(bits.build())
+    match layout {
+        FEW_UNSET => words.iter_mut().for_each(|word| *word = !*word),
+        RUNS => fill_runs(&mut words),
+        _ => {}
+    }
+    Ok(BooleanBuffer::new(words.into(), 0, wanted))
+}
+
+/// Turns bits that mark where a run changes into the runs, of which the first is set.
+fn fill_runs(words: &mut [u64]) {
+    let mut before = u64::MAX;
+    for word in words {
+        let parities = [1, 2, 4, 8, 16, 32].iter().fold(*word, |bits, shift| bits ^ bits << shift);
+        *word = parities ^ before;
+        before = (*word as i64 >> 63) as u64;
+    }
 }

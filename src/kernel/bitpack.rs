@@ -134,6 +134,9 @@ pub fn unpack_zip<S: Copy, T>(
     out.reserve(count);
     let slots = &mut out.spare_capacity_mut()[..count];
     match () {
+        () if width == 0 => vectorized!(move || {
+            slots.iter_mut().zip(others).for_each(|(slot, &other)| _ = slot.write(map(0, other)));
+        }),
         #[cfg(target_arch = "x86_64")]
         () if count >= 16 && width <= avx2::MAX_WIDTH && super::has_avx2() => {
             // SAFETY: the CPU has AVX2.
@@ -141,7 +144,7 @@ pub fn unpack_zip<S: Copy, T>(
         }
         () => unpack_portable(packed, width, first, others, slots, map),
     }
-    // SAFETY: either path wrote all `count` slots after the old length.
+    // SAFETY: each path wrote all `count` slots after the old length.
     unsafe { out.set_len(out.len() + count) };
 }
 
@@ -194,6 +197,7 @@ mod avx2 {
 
     /// Eight values take `width` bytes. Each half of a vector is loaded with the bytes of four of
     /// them, then a shuffle gives each lane its four bytes and a shift drops the bits before it.
+    /// The width is at least 1.
     #[target_feature(enable = "avx2,bmi1,bmi2")]
     pub fn unpack<S: Copy, T>(
         packed: &[u8],
@@ -232,11 +236,8 @@ mod avx2 {
             unsafe { transmute::<__m256i, [u32; 8]>(_mm256_and_si256(lanes, mask)) }
         };
 
-        let load_end = |group: usize| group.saturating_mul(step).saturating_add(half + 16);
-        let mut groups = slots.len() / 8;
-        while groups > 0 && load_end(groups - 1) > packed.len() {
-            groups -= 1;
-        }
+        let in_reach = packed.len().checked_sub(half + 16).map_or(0, |last| last / step + 1);
+        let groups = in_reach.min(slots.len() / 8);
         let (whole, rest) = slots.split_at_mut(groups * 8);
         let mut group = packed.as_ptr();
         for (slots, others) in

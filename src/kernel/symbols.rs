@@ -1,5 +1,7 @@
 //! Codes to bytes, by a table of short strings: the decoder of FSST, OnPair and dictionaries.
 
+use std::ptr::slice_from_raw_parts;
+
 use once_cell::race::OnceBox;
 
 use super::vectorized;
@@ -16,9 +18,14 @@ pub struct SymbolTable {
     /// Each symbol's start in `bytes`, shifted left by 8, and its length.
     spans: Vec<u32>,
     longest: usize,
-    /// Each symbol in an aligned slot of its own, and its length. A scan is a quarter faster with
-    /// that, and a lookup doesn't wait for it to be built.
-    slots: OnceBox<(Vec<u128>, Vec<u8>)>,
+    /// A scan is a quarter faster with these, and a lookup doesn't wait for them to be built.
+    slots: OnceBox<Slots>,
+}
+
+/// Each symbol in one aligned word, with zeros after it, or else in two words; and its length.
+struct Slots {
+    words: Vec<u128>,
+    lens: Vec<u8>,
 }
 
 impl SymbolTable {
@@ -82,53 +89,123 @@ impl SymbolTable {
             }
             return true;
         }
-        // SAFETY: every code was checked, and `N` follows from `longest` alone.
-        vectorized!(|| unsafe {
+        let slots = self.slots.get_or_init(|| Box::new(self.make_slots()));
+        // SAFETY: every code was checked, and the slots are as wide as `longest` says here.
+        unsafe {
             match self.longest {
-                ..=16 => self.copy::<16>(codes, out),
-                _ => self.copy::<WIDE>(codes, out),
+                #[cfg(target_arch = "x86_64")]
+                ..=16 if super::has_avx2() => avx2::copy(slots, codes, out),
+                ..=16 => slots.copy::<16>(codes, out),
+                _ => vectorized!(|| slots.copy::<WIDE>(codes, out)),
             }
-        });
+        }
         true
     }
 
+    fn make_slots(&self) -> Slots {
+        let words_each = if self.longest <= 16 { 1 } else { 2 };
+        let mut words = Vec::with_capacity(words_each * self.spans.len());
+        for span in self.spans.iter().map(|&span| span as usize) {
+            let halves = self.bytes[span >> 8..][..WIDE].as_chunks().0;
+            let mask = u128::MAX.unbounded_shr(128u32.saturating_sub(8 * (span as u32 & 0xFF)));
+            words.push(u128::from_le_bytes(halves[0]) & mask);
+            if words_each == 2 {
+                words.push(u128::from_le_bytes(halves[1]));
+            }
+        }
+        Slots { words, lens: self.spans.iter().map(|&span| span as u8).collect() }
+    }
+}
+
+impl Slots {
     /// # Safety
     ///
-    /// Each code is below `self.spans.len()`. `N` is 16 or 32, at least `self.longest`, and the same
-    /// for every call.
+    /// There is a slot for each code, and `N` is the bytes of one.
     #[inline(always)]
     unsafe fn copy<const N: usize>(&self, codes: &mut [u32], out: &mut Vec<u8>) {
-        let (slots, lens) = self.slots.get_or_init(|| {
-            let slot = |&span: &u32| self.bytes[span as usize >> 8..][..N].as_chunks().0;
-            let slots = self.spans.iter().flat_map(slot).map(|&half| u128::from_le_bytes(half));
-            Box::new((slots.collect(), self.spans.iter().map(|&span| span as u8).collect()))
-        });
-        let slots = slots.as_ptr().cast::<u8>();
-        let lens = lens.as_ptr();
+        let words = self.words.as_ptr().cast::<u8>();
+        let lens = self.lens.as_ptr();
         for codes in codes.chunks_mut(STRIDE) {
             out.reserve(codes.len() * N);
             let target = out.as_mut_ptr();
             let mut len = out.len();
-
-            let copy = |code: &mut u32, len: &mut usize| {
-                let index = *code as usize;
-                // SAFETY: there is a slot of `N` bytes and a length for every code, and `N` bytes
-                // are reserved for each, which uses at most those.
-                unsafe {
-                    slots.add(index * N).copy_to_nonoverlapping(target.add(*len), N);
-                    *len += usize::from(*lens.add(index));
+            for group in codes.chunks_mut(8) {
+                super::prefetch_after(slice_from_raw_parts(target.wrapping_add(len), 64));
+                for code in group {
+                    let index = *code as usize;
+                    // SAFETY: there is a slot of `N` bytes and a length for every code, and `N` bytes
+                    // are reserved for each, which uses at most those.
+                    unsafe {
+                        words.add(index * N).copy_to_nonoverlapping(target.add(len), N);
+                        len += usize::from(*lens.add(index));
+                    }
+                    *code = len as u32;
                 }
-                *code = *len as u32;
-            };
-            let (groups, rest) = codes.as_chunks_mut::<8>();
-            for group in groups {
-                super::prefetch_after(std::ptr::slice_from_raw_parts(target.wrapping_add(len), 64));
-                group.iter_mut().for_each(|code| copy(code, &mut len));
             }
-            rest.iter_mut().for_each(|code| copy(code, &mut len));
             // SAFETY: the copies wrote every byte up to `len`.
             unsafe { out.set_len(len) };
         }
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+mod avx2 {
+    use std::arch::x86_64::*;
+    use std::ptr::slice_from_raw_parts;
+
+    use super::{STRIDE, Slots};
+
+    /// For each length: the shuffle that moves 16 bytes up by that much, with zeros around them.
+    static SHIFTS: [__m256i; 17] = {
+        let mut table = [[0x80u8; 32]; 17];
+        let mut at = 0;
+        while at < 17 * 16 {
+            table[at / 16][at / 16 + at % 16] = (at % 16) as u8;
+            at += 1;
+        }
+        // SAFETY: a vector is plain bytes.
+        unsafe { std::mem::transmute(table) }
+    };
+
+    /// Joins two symbols for each store, since it is the unaligned stores that take the time.
+    ///
+    /// # Safety
+    ///
+    /// There is a slot of 16 bytes for each code.
+    #[target_feature(enable = "avx2")]
+    pub unsafe fn copy(slots: &Slots, codes: &mut [u32], out: &mut Vec<u8>) {
+        let words = slots.words.as_ptr().cast::<__m128i>();
+        let lens = slots.lens.as_ptr();
+        let (groups, rest) = codes.as_chunks_mut::<8>();
+        for groups in groups.chunks_mut(STRIDE / 8) {
+            out.reserve(groups.len() * 8 * 16);
+            let target = out.as_mut_ptr();
+            let mut len = out.len();
+            for group in groups {
+                crate::kernel::prefetch_after(slice_from_raw_parts(target.wrapping_add(len), 64));
+                for pair in group.as_chunks_mut::<2>().0 {
+                    let first = pair[0] as usize;
+                    let second = pair[1] as usize;
+                    // SAFETY: each code has a slot and a length of at most 16, and 32 bytes are reserved
+                    // for each pair, which uses at most those.
+                    unsafe {
+                        let first_len = usize::from(*lens.add(first));
+                        let low = _mm256_zextsi128_si256(*words.add(first));
+                        let high = _mm256_broadcastsi128_si256(*words.add(second));
+                        let high = _mm256_shuffle_epi8(high, *SHIFTS.get_unchecked(first_len));
+                        _mm256_storeu_si256(target.add(len).cast(), _mm256_or_si256(low, high));
+                        let middle = len + first_len;
+                        len = middle + usize::from(*lens.add(second));
+                        let ends = u64::from(middle as u32) | (len as u64) << 32;
+                        pair.as_mut_ptr().cast::<u64>().write_unaligned(ends);
+                    }
+                }
+            }
+            // SAFETY: the stores wrote every byte up to `len`.
+            unsafe { out.set_len(len) };
+        }
+        // SAFETY: the caller's promise.
+        unsafe { slots.copy::<16>(rest, out) };
     }
 }
 

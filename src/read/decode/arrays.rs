@@ -176,14 +176,13 @@ fn append_values(
         kernel::append_map(keys, stream.codes(chunk.ranges(), scratch)?, move |code| first + code);
         return Ok(());
     }
-    if let Some(shared) = chunk
-        .shared
-        .filter(|_| stream.is_opaque() && !stream.needs_predictions() && !chunk.wanted.all)
-    {
-        let all = shared.get_or_init(|| stream.decode_all(scratch));
-        leaf.values.gather(all.as_ref().map_err(Error::clone)?, chunk.ranges().iter().cloned());
-    } else {
-        stream.decode(chunk.ranges(), scratch, &mut leaf.values)?;
+    let is_shareable = stream.is_opaque() && !stream.needs_predictions() && !chunk.wanted.all;
+    let shared = is_shareable.then(|| chunk.shared()).flatten();
+    // After a failure, decoding once more gives the error.
+    let decode_all = || stream.decode_all(scratch).ok();
+    match shared.as_ref().and_then(|shared| shared.get_or_init(decode_all).as_ref()) {
+        Some(all) => leaf.values.gather(all, chunk.ranges().iter().cloned()),
+        None => stream.decode(chunk.ranges(), scratch, &mut leaf.values)?,
     }
     if let Some(keys) = &mut leaf.keys {
         keys.extend(start..leaf.values.len() as u32);

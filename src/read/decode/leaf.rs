@@ -33,7 +33,8 @@ pub struct Chunk<'a> {
     /// How many rows start in it.
     pub rows: usize,
     pub wanted: &'a mut Wanted,
-    pub shared: Option<&'a SharedChunk>,
+    /// Its first byte.
+    offset: u64,
     leaf: &'a OpenLeaf,
     fetched: &'a Fetched,
     limit: &'a MemoryLimit,
@@ -126,6 +127,11 @@ impl<'a> Chunk<'a> {
         Ok(realign(integers, validity.as_ref(), self.validity.as_ref()))
     }
 
+    /// The place for all its values, if others are likely to want the rest of them.
+    pub fn shared(&self) -> Option<SharedChunk> {
+        self.fetched.shared.get(self.leaf, self.offset, self.rows, self.decoded_size)
+    }
+
     pub fn ranges(&self) -> &[Range<usize>] {
         &self.wanted.ranges
     }
@@ -167,7 +173,7 @@ pub fn read_leaf(
                         number,
                         rows: place(held.end),
                         wanted,
-                        shared: fetched.shared(leaf, extent.start),
+                        offset: extent.start,
                         leaf,
                         fetched,
                         limit,

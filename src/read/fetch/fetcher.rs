@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use bytes::Bytes;
 use foldhash::HashMap;
@@ -10,18 +10,17 @@ use foldhash::HashMap;
 use super::memory_limit::MemoryLimit;
 use super::prefetch::Prefetch;
 use super::scheduler::{Cached, Scheduler};
-use crate::encoding::{Model, Values};
+use super::shared_chunks::{Boundary, SharedChunks};
+use crate::encoding::Model;
 use crate::filter::Selection;
 use crate::format::Block;
 use crate::io::Source;
 use crate::read::open::{Key, OpenLeaf};
-use crate::read::plan::{BatchRows, BatchSize, PagePlan, Plan, Planner, Remaining, length};
-use crate::{Encoding, ErrorKind, Result};
+use crate::read::plan::{BatchRows, BatchSize, Plan, Planner, Remaining, length};
+use crate::{ErrorKind, Result};
 
-/// The decoded values of an opaque chunk that feeds more than one batch.
-pub type SharedChunk = Arc<OnceLock<Result<Values>>>;
-/// By the id of their leaf and their first byte.
-type SharedChunks = HashMap<[u64; 2], SharedChunk>;
+/// Ranges of up to this many rows on average are lookups, and longer ones a scan.
+const MAX_LOOKUP_ROWS: u64 = 4;
 
 pub struct Fetcher {
     pub scheduler: Scheduler,
@@ -29,8 +28,8 @@ pub struct Fetcher {
     /// Whether the consumer is likely to stop early.
     pub may_stop: bool,
     prefetch: Option<Prefetch>,
-    /// Those of the last batch that the next one may need.
-    shared: SharedChunks,
+    /// `None` for lookups.
+    boundary: Option<Boundary>,
 }
 
 /// All that a task needs to decode one batch.
@@ -39,7 +38,7 @@ pub struct Fetched {
     /// What it will decode to, and the models that no earlier batch holds.
     pub memory: u64,
     models: HashMap<Key, Arc<Model>>,
-    shared: SharedChunks,
+    pub shared: SharedChunks,
     /// The chunks of a remote file, and where those are.
     chunks: Vec<Bytes>,
     extents: Vec<Range<u64>>,
@@ -53,9 +52,11 @@ impl Fetcher {
         rows: Remaining,
         size: BatchSize,
     ) -> Self {
+        let is_scan = rows.count() > MAX_LOOKUP_ROWS * rows.range_count() as u64;
+        let boundary = is_scan.then(Boundary::default);
         let planner = Planner::new(leaves, rows, size);
         let scheduler = scheduler.sibling();
-        Self { scheduler, planner, may_stop: false, prefetch: None, shared: HashMap::default() }
+        Self { scheduler, planner, may_stop: false, prefetch: None, boundary }
     }
 
     /// The next batch, of which there must be one.
@@ -144,36 +145,16 @@ impl Fetcher {
         self.prefetch.get_or_insert_with(start).advance(urgent, &all, &mut self.scheduler).await
     }
 
-    /// The places for the chunks that this batch has in common with the last one or the next one.
     fn share_chunks(&mut self, plan: &Plan) -> SharedChunks {
-        let mut shared = std::mem::take(&mut self.shared);
-        let next_row = self.planner.remaining.first().filter(|_| plan.rows.listed.is_none());
-        let Some(next_row) = next_row else { return shared };
-        let limit = MemoryLimit::new(self.scheduler.file.options.budget.batch_metadata());
-        for PagePlan { leaf, header } in &plan.pages {
-            let leaf = &plan.leaves[*leaf];
-            let may_be_opaque = Encoding::all_in(leaf.meta.encodings).any(Encoding::is_opaque);
-            if !may_be_opaque || !header.rows(0..header.len()).contains(&next_row) {
-                continue;
-            }
-            let chunk = header.chunks_of(&(next_row..next_row + 1)).start;
-            let is_common = header.rows(chunk..chunk).start < plan.rows.selection.span().end;
-            if is_common && limit.reserve(header.decoded_size(chunk..chunk + 1)).is_ok() {
-                let key = [leaf.id, header.extent(chunk..chunk).start];
-                self.shared.insert(key, shared.entry(key).or_default().clone());
-            }
-        }
-        shared
+        let file = &self.scheduler.file;
+        let Some(boundary) = &mut self.boundary else { return SharedChunks::Cache(file.clone()) };
+        boundary.pass(plan, self.planner.remaining.first(), file.options.budget.batch_metadata())
     }
 }
 
 impl Fetched {
     pub fn model(&self, leaf: &OpenLeaf, block: Block) -> Option<&Model> {
         self.models.get(&Key::Model(leaf.id, block)).map(Arc::as_ref)
-    }
-
-    pub fn shared(&self, leaf: &OpenLeaf, offset: u64) -> Option<&SharedChunk> {
-        self.shared.get(&[leaf.id, offset])
     }
 
     /// The bytes of some of its chunks, which a local file has yet to read.

@@ -8,7 +8,9 @@ mod fetcher;
 mod memory_limit;
 mod prefetch;
 mod scheduler;
+mod shared_chunks;
 
-pub use fetcher::{Fetched, Fetcher, SharedChunk};
+pub use fetcher::{Fetched, Fetcher};
 pub use memory_limit::MemoryLimit;
 pub use scheduler::Scheduler;
+pub use shared_chunks::SharedChunk;

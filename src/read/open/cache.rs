@@ -1,4 +1,4 @@
-//! An open file's bounded cache of page headers, models and dictionaries.
+//! An open file's bounded cache of page headers, models and dictionaries, or of decoded chunks.
 
 use std::any::Any;
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -16,6 +16,8 @@ pub enum Key {
     Model(u64, Block),
     /// With the start and the end of its entries.
     Dictionary(u64, [u64; 2]),
+    /// With its first byte.
+    Chunk(u64, u64),
 }
 
 #[derive(Clone)]

@@ -25,6 +25,8 @@ pub struct OpenFile {
     /// That of the directory, which is the root of all others.
     pub checksum: u64,
     pub cache: Cache,
+    /// Apart from the other, so that chunks never push out a header that takes a request to get back.
+    pub chunk_cache: Cache,
     /// All columns as they were written, which is what most queries want.
     whole: OnceBox<Arc<Projection>>,
     /// The pandas index that is only metadata, if it says more than the places of the rows.
@@ -48,6 +50,7 @@ impl OpenFile {
             checksum: block.checksum,
             columns: (0..columns).map(|_| OnceBox::new()).collect(),
             cache: Cache::new(options.budget.cache() as usize),
+            chunk_cache: Cache::new(options.budget.chunk_cache() as usize),
             source: Arc::new(source),
             whole: OnceBox::new(),
             range_index: OnceBox::new(),
