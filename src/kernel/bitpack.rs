@@ -138,7 +138,7 @@ pub fn unpack_zip<S: Copy, T>(
             slots.iter_mut().zip(others).for_each(|(slot, &other)| _ = slot.write(map(0, other)));
         }),
         #[cfg(target_arch = "x86_64")]
-        () if count >= 16 && width <= avx2::MAX_WIDTH && super::has_avx2() => {
+        () if count >= 16 && avx2::fits_lanes(width) && super::has_avx2() => {
             // SAFETY: the CPU has AVX2.
             unsafe { avx2::unpack(packed, width, first, others, slots, map) }
         }
@@ -180,8 +180,11 @@ mod avx2 {
     use std::arch::x86_64::*;
     use std::mem::{MaybeUninit, transmute};
 
-    /// The widest value that lies within four bytes at any bit offset.
-    pub const MAX_WIDTH: u32 = 25;
+    /// Whether every value lies within four bytes. Those of an even width start at even bits only.
+    #[inline]
+    pub fn fits_lanes(width: u32) -> bool {
+        matches!(width, 0..=26 | 28 | 32)
+    }
 
     #[inline(always)]
     fn put<S: Copy, T>(
@@ -226,7 +229,7 @@ mod avx2 {
             _mm256_set1_epi32(0x0302_0100),
         );
         let shifts = _mm256_and_si256(bits, _mm256_set1_epi32(7));
-        let mask = _mm256_set1_epi32((1 << width) - 1);
+        let mask = _mm256_set1_epi32(super::low_bits(width) as i32);
 
         let eight = |group: *const u8| {
             // SAFETY: both calls below pass the start of at least `half + 16` bytes.

@@ -77,9 +77,16 @@ pub fn choose(
     let may_gain = settings.score(Encoding::Zstd, 0.0) < trials.best.score;
     if !is_forced && may_gain && sample::has_repeats(values.raw(ranges[0].clone()), values.width())
     {
-        let choices = prepare(Encoding::Zstd).into_iter().chain([sliceable.clone()]);
-        let choices = choices.map(|choice| Choice { has_long_chunks: true, ..choice });
-        trials.run_elsewhere(choices.collect(), &sliceable, ratio, values, &ranges);
+        // zstd finds the same repeats in offsets as in the values' own bytes, and much sooner.
+        let long = Choice { has_long_chunks: true, ..sliceable.clone() };
+        let ease = ratio / trials.trial(&sliceable, values, &ranges).ratio;
+        let trial = trials.trial(&long, values, &ranges);
+        trials.consider(long, trial.ratio * ease);
+        if let Some(zstd) = prepare(Encoding::Zstd).filter(|_| !trial.uses_zstd) {
+            let long = Choice { has_long_chunks: true, ..zstd };
+            let ratio = trials.trial(&long, values, &ranges).ratio;
+            trials.consider(long, ratio * ease);
+        }
     }
     trials.best
 }
@@ -93,6 +100,13 @@ pub fn packed_bytes(integers: Vec<i64>, settings: &Settings) -> f64 {
     let mut out = Vec::new();
     Encoder::new(&values, ValueType::Signed(8), choice, ints).write(0..values.len(), &mut out);
     out.len() as f64
+}
+
+/// How a choice did on some values.
+struct Trial {
+    /// The bytes that it made of each byte.
+    ratio: f64,
+    uses_zstd: bool,
 }
 
 struct Trials<'a> {
@@ -137,17 +151,22 @@ impl Trials<'_> {
         self.consider(choice(integers), ratio + price);
     }
 
-    /// The bytes that a choice makes of each byte in some ranges.
     fn ratio(&self, choice: &Choice, values: &Values, ranges: &[Range<usize>]) -> f64 {
+        self.trial(choice, values, ranges).ratio
+    }
+
+    fn trial(&self, choice: &Choice, values: &Values, ranges: &[Range<usize>]) -> Trial {
         let ints = self.settings.ints(choice.has_long_chunks);
         let mut encoder = Encoder::new(values, self.settings.value_type, choice.clone(), ints);
         let mut out = Vec::new();
         let mut raw_bytes = 0;
+        let mut used = 0;
         for range in ranges {
-            encoder.write(range.clone(), &mut out);
+            used |= encoder.write(range.clone(), &mut out);
             raw_bytes += values.raw(range.clone()).len();
         }
-        out.len() as f64 / raw_bytes as f64
+        let uses_zstd = used & Encoding::Zstd.bit() != 0;
+        Trial { ratio: out.len() as f64 / raw_bytes as f64, uses_zstd }
     }
 
     /// Keeps the choice if it is the best so far.

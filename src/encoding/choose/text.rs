@@ -18,6 +18,8 @@ const MAX_TRAINING_BYTES: usize = 700 << 10;
 const TRAINING_PRICE: f64 = 0.25;
 /// About what the length of a string takes.
 const LENGTH_BYTES: f64 = 0.4;
+/// Symbols are short, so even text that is all repeats takes a code for every dozen bytes.
+const LEAST_SYMBOL_RATIO: f64 = 0.1;
 /// Only long repeats get text below this score, so without those no trial is worth its time.
 const BEST_USUAL_SCORE: f64 = 0.15;
 
@@ -164,12 +166,14 @@ impl<'a> Trials<'a> {
             let method = zstd::for_long_chunks(profile);
             self.consider(Choice { has_long_chunks: true, ..Choice::of(Encoding::Zstd, method) });
         }
-        let best_ratio = self.best.as_ref().map_or(1.0, |best| best.ratio).min(block_ratio) * 0.7;
         let training =
             Training { text: self.text, profile, is_forced, block_ratio, tasks: self.tasks() };
-        for encoding in self.settings.candidates() {
-            // No model does much better than zstd alone, so that shows when to skip training.
-            let hoped_for = self.score(&Choice { encoding, ..Choice::PLAIN }, best_ratio, 0.0);
+        // The most promising goes first, since its score may save training the others.
+        let mut encodings = Vec::from_iter(self.settings.candidates());
+        let hoped_for = |&encoding: &Encoding| self.hoped_for(encoding, block_ratio);
+        encodings.sort_by(|a, b| hoped_for(a).total_cmp(&hoped_for(b)));
+        for encoding in encodings {
+            let hoped_for = self.hoped_for(encoding, block_ratio);
             let to_beat = self.best.as_ref().map_or(to_beat, |best| best.score.min(to_beat));
             let is_outdone =
                 encoding == Encoding::Zstd && self.settings.allows(Encoding::ZstdDictionary);
@@ -181,6 +185,16 @@ impl<'a> Trials<'a> {
                 self.consider(Choice { model, ..Choice::of(encoding, method) });
             }
         }
+    }
+
+    /// The best score that training is likely to give. No model does much better than zstd alone.
+    fn hoped_for(&self, encoding: Encoding, block_ratio: f64) -> f64 {
+        let best_ratio = self.best.as_ref().map_or(1.0, |best| best.ratio).min(block_ratio);
+        let ratio = match encoding.codec().is_block_codec {
+            true => 0.7 * best_ratio,
+            false => 0.65 * best_ratio + LEAST_SYMBOL_RATIO,
+        };
+        self.score(&Choice { encoding, ..Choice::PLAIN }, ratio, 0.0)
     }
 
     /// Keeps the choice if it is the best so far, and returns its ratio.

@@ -58,7 +58,7 @@ pub fn learn(training: &Training) -> Option<Vocabulary> {
     let worthwhile = (training.tasks * text.data.len() / BYTES_A_SYMBOL).clamp(512, most);
     let capacity = 1 << worthwhile.ilog2();
     let sample_bytes = match training.profile {
-        Profile::Balanced => (text.data.len() / 2).min(200 * capacity),
+        Profile::Balanced => (text.data.len() / 3).min(200 * capacity),
         Profile::Compact => text.data.len(),
     };
     Some(tokenizer::train(text, capacity, sample_bytes))
@@ -133,7 +133,7 @@ impl Method for OnPair {
     }
 
     fn overfit(&self) -> f64 {
-        if self.width() > 12 { 1.15 } else { 1.04 }
+        if self.width() > 12 { 1.1 } else { 1.04 }
     }
 }
 

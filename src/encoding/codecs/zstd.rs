@@ -13,7 +13,7 @@ use crate::{Result, memory};
 
 /// The least text that pays for a dictionary.
 const MIN_TRAINING_BYTES: usize = 256 << 10;
-const DICTIONARY_BYTES: usize = 96 << 10;
+const DICTIONARY_BYTES: usize = 80 << 10;
 /// The bytes of a dictionary that are taken from one place: one string, within these bounds.
 const SEGMENT_BYTES: [usize; 2] = [512, 16 << 10];
 
@@ -48,7 +48,7 @@ pub const DICTIONARY: Codec = Codec {
         let Trained { method, model: content } = train(training)?;
         let mut model = Vec::new();
         put_varint(&mut model, content.len() as u64);
-        let level = level(training.profile) + 4;
+        let level = level(training.profile);
         zstd_frame::compress(&content, level, None, &mut model).then_some(Trained { method, model })
     },
     read_model: |mut input| {
@@ -92,8 +92,8 @@ fn train(&Training { text, profile, .. }: &Training) -> Option<Trained> {
     for part in text.data.chunks(text.data.len() / (size / segment)) {
         content.extend(part.iter().take(segment));
     }
-    // The lowest levels find little in a dictionary.
-    let dictionary = CDict::try_create(&content, level(profile).max(3))?;
+    // The lowest level finds little in a dictionary.
+    let dictionary = CDict::try_create(&content, level(profile).max(2))?;
     Some(Trained { method: method(level(profile), Some(dictionary)), model: content })
 }
 

@@ -8,6 +8,8 @@ use crate::wire::bit_width;
 
 /// The most bins in a tree. The design takes time by the cube of this.
 const MAX_BINS: usize = 20;
+/// The low bits of a number that have space for any group.
+const SPLIT_MASK: u32 = 31;
 const MAX_SAMPLE: usize = 320;
 /// The headers of a split and of one more bin, and the time to parse them.
 const SPLIT_BITS: f32 = 150.0;
@@ -42,7 +44,7 @@ pub fn design(values: &[u32], step_bits: f32) -> Design {
     if rest_fraction < 1.0 - DOMINANT {
         let rest = Vec::from_iter(sample.iter().copied().filter(|&value| value != commonest[0]));
         let rest_bits = if rest.is_empty() { 0.0 } else { design(&rest).bits };
-        let mask_bits = mask::estimate_bits(rest_fraction.min(1.0 - rest_fraction));
+        let mask_bits = mask::estimate_bits(rest_fraction.min(1.0 - rest_fraction), 1.0);
         let bits =
             mask_bits + step_bits + split_bits / sample.len() as f32 + rest_fraction * rest_bits;
         if bits < best.bits || rest.is_empty() {
@@ -75,6 +77,8 @@ struct Group {
 /// Finds the cheapest tree over each range of groups, from the shortest range to all of them.
 struct Designer {
     groups: Vec<Group>,
+    /// The values of the sample before each group, and then all of them.
+    starts: [f32; MAX_BINS + 1],
     /// By the first and the last group of a range: its bits, and the first group of its second part.
     bits: [[f32; MAX_BINS]; MAX_BINS],
     splits: [[u8; MAX_BINS]; MAX_BINS],
@@ -83,7 +87,10 @@ struct Designer {
 impl Designer {
     fn new(sorted: &[u32], step_bits: f32, split_bits: f32) -> Self {
         let groups = groups(sorted);
-        let mut designer = Self { groups, bits: Default::default(), splits: Default::default() };
+        let mut starts = [0.0; MAX_BINS + 1];
+        starts[1..].iter_mut().zip(&groups).for_each(|(start, group)| *start = group.end as f32);
+        let mut designer =
+            Self { groups, starts, bits: Default::default(), splits: Default::default() };
         for last in 0..designer.groups.len() {
             for first in (0..=last).rev() {
                 designer.solve(first, last, step_bits, split_bits);
@@ -97,23 +104,20 @@ impl Designer {
     }
 
     fn solve(&mut self, first: usize, last: usize, step_bits: f32, split_bits: f32) {
-        let start = self.groups[first].start;
-        let count = self.groups[last].end - start;
-        let mut best = (count * self.width(first, last) as usize) as f32;
-        for split in first + 1..=last {
-            let below = self.groups[split].start - start;
-            let fewer = below.min(count - below);
-            let is_sparse = 7 * fewer < count;
-            let mask_bits =
-                if is_sparse { mask::estimate_bits(fewer as f32 / count as f32) } else { 1.0 };
+        let start = self.starts[first];
+        let count = self.starts[last + 1] - start;
+        let fixed_bits = count * step_bits + split_bits;
+        // The bits of positive floats order them, so one minimum finds the best split too.
+        let rank = |bits: f32, split: usize| bits.to_bits() & !SPLIT_MASK | split as u32;
+        let mut best = rank(count * self.width(first, last) as f32, 0);
+        for split in first + 1..=last.min(MAX_BINS - 1) {
+            let below = self.starts[split] - start;
+            let mask_bits = mask::estimate_bits(below.min(count - below), count);
             let parts = self.bits[first][split - 1] + self.bits[split][last];
-            let bits = parts + count as f32 * (mask_bits + step_bits) + split_bits;
-            if bits < best {
-                best = bits;
-                self.splits[first][last] = split as u8;
-            }
+            best = best.min(rank(parts + mask_bits + fixed_bits, split));
         }
-        self.bits[first][last] = best;
+        self.bits[first][last] = f32::from_bits(best & !SPLIT_MASK);
+        self.splits[first][last] = (best & SPLIT_MASK) as u8;
     }
 
     fn design(&self) -> Design {

@@ -45,14 +45,11 @@ impl RunEnds {
     }
 }
 
-/// About what a bit takes as stored, if that fraction of them is set at random.
-pub fn estimate_bits(fraction: f32) -> f32 {
-    let nonzero_bytes = 1.0 - (0..3).fold(1.0 - fraction, |unset, _| unset * unset);
-    match nonzero_bytes + 0.125 {
-        _ if nonzero_bytes <= 0.0 => 0.0,
-        sparse if sparse < SPARSE_RATIO => nonzero_bytes + estimate_bits(nonzero_bytes) / 8.0,
-        _ => 1.0,
-    }
+/// About what `len` bits take as stored, if that many of them are `set` at random.
+#[inline]
+pub fn estimate_bits(set: f32, len: f32) -> f32 {
+    // A set bit costs about a byte at each level of nesting, until it shares those with others.
+    (16.0 * set).min(5.5 * set + 0.15 * len).min(len)
 }
 
 pub fn write(bits: &[u8], out: &mut Vec<u8>) {

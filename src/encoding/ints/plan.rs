@@ -104,7 +104,7 @@ impl Plan {
 }
 
 fn consider_masked_runs(values: &[u32], run_fraction: f32, step_bits: f32, best: &mut Best) {
-    let mask_bits = mask::estimate_bits(run_fraction) + step_bits;
+    let mask_bits = mask::estimate_bits(run_fraction, 1.0) + step_bits;
     if run_fraction > 0.8 || mask_bits >= best.bits {
         return;
     }

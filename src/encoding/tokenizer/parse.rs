@@ -141,12 +141,7 @@ impl LaneKernel for Guessing<'_> {
         while (0..LANES).fold(0, |left, lane| left | (ends[lane] - places[lane])) != 0 {
             let in_string = gather.words(limits, &places);
             let limits = each(|lane| (in_string[lane] & 0xFF).min(ends[lane] - places[lane]));
-            let words = [
-                gather.words(text, &places),
-                gather.words(text, &each(|lane| places[lane] + 4)),
-                gather.words(text, &each(|lane| places[lane] + 8)),
-                gather.words(text, &each(|lane| places[lane] + 12)),
-            ];
+            let words = gather.windows(text, &places);
             let found = self.matcher.guess(gather, &words, &limits);
             let lens = each(|lane| (found[lane] >> 16).max(1).min(limits[lane]));
             guesses.push(each(|lane| lens[lane] << 16 | found[lane] & 0xFFFF));

@@ -13,7 +13,7 @@ use crate::format::Version;
 use crate::read::decode::Decoder;
 use crate::read::fetch::{Fetcher, MemoryLimit, Scheduler};
 use crate::read::open::{Key, OpenColumn, Output, Projection};
-use crate::read::plan::BatchSize;
+use crate::read::plan::{BatchSize, length};
 use crate::{Error, Result};
 
 /// The number of the version that `row` uses; zero if there are none.
@@ -25,6 +25,17 @@ fn version_at(versions: &[Version], row: u64) -> usize {
 fn entries_at(column: &OpenColumn, tree: usize, row: u64) -> Range<u64> {
     let versions = &column.dictionaries[tree - 1];
     versions.get(version_at(versions, row)).map_or(0..0, |version| version.entries.clone())
+}
+
+/// The entries of a later version that starts with those at `row`, and is less than twice as long.
+/// Decoding that once serves every version up to it, so a growing dictionary takes linear time.
+fn grown_entries(column: &OpenColumn, tree: usize, row: u64) -> Range<u64> {
+    let versions = &column.dictionaries[tree - 1];
+    let entries = entries_at(column, tree, row);
+    let max_len = length(&entries).checked_next_power_of_two().unwrap_or(0);
+    let later = versions.iter().skip(version_at(versions, row)).map(|version| &version.entries);
+    let grown = later.take_while(|later| later.start == entries.start && length(later) <= max_len);
+    entries.start..grown.map(|later| later.end).fold(entries.end, u64::max)
 }
 
 /// The rows around `row` that have the same dictionaries as it, and so can share a batch.
@@ -141,26 +152,49 @@ impl Loader {
     ) -> BoxFuture<'a, Result<Dictionary>> {
         async move {
             let rows = entries_at(column, tree, row);
-            let node = column.shape.trees[tree].clone();
             let dictionary = |entries| Dictionary { tree, start: rows.start, entries };
             if rows.is_empty() {
-                return Ok(dictionary(ArrayData::new_empty(node.field.data_type())));
+                let data_type = column.shape.trees[tree].field.data_type();
+                return Ok(dictionary(ArrayData::new_empty(data_type)));
             }
-            let cache = &self.scheduler.file.cache;
-            let key = Key::Dictionary(
-                (column.position as u64) << 32 | tree as u64,
-                [rows.start, rows.end],
-            );
-            if let [Some(cached)] = cache.get::<ArrayData>([key].into_iter()).as_slice() {
-                return Ok(dictionary(ArrayData::clone(cached)));
+            let grown = grown_entries(column, tree, row);
+            // Whatever is wrong with the later entries is no concern of these rows.
+            if grown != rows
+                && let Ok(all) = self.for_small_dictionary().entries(column, tree, grown).await
+                && self.limit.reserve(all.get_buffer_memory_size() as u64 / 2).is_ok()
+            {
+                return Ok(dictionary(all.slice(0, length(&rows) as usize)));
             }
-            let output = Output { column: column.clone(), node };
-            let projection = Projection::new(vec![output], tree, Default::default())?;
-            let entries = self.read_whole(Arc::new(projection), rows.clone()).await?;
-            cache.insert(key, Arc::new(entries.clone()), entries.get_array_memory_size());
-            Ok(dictionary(entries))
+            self.entries(column, tree, rows.clone()).await.map(dictionary)
         }
         .boxed()
+    }
+
+    /// One that loads only what the cache will keep.
+    fn for_small_dictionary(&self) -> Self {
+        let cacheable = self.scheduler.file.options.budget.cache() / 4;
+        let limit = Arc::new(MemoryLimit::new(cacheable.min(self.limit.available())));
+        Self { scheduler: self.scheduler.sibling(), limit }
+    }
+
+    /// Some rows of a dictionary's tree, from the cache if they are there.
+    async fn entries(
+        &self,
+        column: &Arc<OpenColumn>,
+        tree: usize,
+        rows: Range<u64>,
+    ) -> Result<ArrayData> {
+        let cache = &self.scheduler.file.cache;
+        let id = (column.position as u64) << 32 | tree as u64;
+        let key = Key::Dictionary(id, [rows.start, rows.end]);
+        if let [Some(cached)] = cache.get::<ArrayData>([key].into_iter()).as_slice() {
+            return Ok(ArrayData::clone(cached));
+        }
+        let output = Output { column: column.clone(), node: column.shape.trees[tree].clone() };
+        let projection = Projection::new(vec![output], tree, Default::default())?;
+        let entries = self.read_whole(Arc::new(projection), rows).await?;
+        cache.insert(key, Arc::new(entries.clone()), entries.get_array_memory_size());
+        Ok(entries)
     }
 
     async fn read_whole(&self, projection: Arc<Projection>, rows: Range<u64>) -> Result<ArrayData> {

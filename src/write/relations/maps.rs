@@ -25,7 +25,7 @@ pub fn find(column: &Sampled, others: &[&Sampled], found: &mut Vec<Found>) {
     finalists.sort_by(|a, b| a.0.total_cmp(&b.0));
     for (_, key, misses) in finalists.into_iter().take(FINALISTS) {
         let relation = Relation { form: Form::Map.into(), terms: vec![key.term(0)], shift: 0 };
-        column.propose(relation, &[key], column.bits_of(misses) + table_bits(key), found);
+        column.propose(relation, &[key], |_| column.bits_of(misses) + table_bits(key), found);
     }
 }
 

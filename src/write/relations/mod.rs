@@ -52,7 +52,7 @@ impl RelationPlan {
         let columns = Vec::from_iter(candidates.iter().filter_map(Sampled::new));
         let reach = (rows / MIN_ROWS).clamp(2, MAX_NEIGHBOURS);
         let mut found = Vec::new();
-        for (at, column) in columns.iter().enumerate().filter(|(_, column)| column.may_lean()) {
+        for (at, column) in columns.iter().enumerate().filter(|(_, column)| !column.is_forced()) {
             let near = &columns[at.saturating_sub(reach)..columns.len().min(at + reach + 1)];
             let others = Vec::from_iter(near.iter().filter(|other| other.leaf != column.leaf));
             maps::find(column, &others, &mut found);

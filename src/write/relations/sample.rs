@@ -1,6 +1,7 @@
 //! The same few rows of each column, in the forms that relations are looked for in.
 
 use std::borrow::Cow;
+use std::cell::OnceCell;
 
 use crate::column::{Leaf, LevelData, spread_over_rows};
 use crate::encoding::{
@@ -44,8 +45,8 @@ pub struct Sampled {
     /// For each row, if the values are integers or short decimals.
     pub integers: Option<Vec<i64>>,
     exponent: u8,
-    /// What each row takes without a relation.
-    pub bits: f64,
+    /// See [`Self::bits`]. Most columns are never a candidate for a relation, and don't need it.
+    bits: OnceCell<f64>,
 }
 
 impl Sampled {
@@ -62,7 +63,6 @@ impl Sampled {
         }
         let validity = validity.take_bits();
         let found = Distinct::find(&values, usize::MAX).filter(|found| found.firsts.len() > 1)?;
-        let codes = Vec::from_iter(found.codes.iter().map(|&code| i64::from(code)));
         let distinct = found.firsts.len();
         let keys =
             spread_over_rows(found.codes.iter().map(|code| code + 1).collect(), validity.as_ref());
@@ -71,22 +71,34 @@ impl Sampled {
             ValueType::Signed(_) | ValueType::Unsigned(_) => Some(0),
             _ => None,
         };
-        let mut bytes = f64::INFINITY;
         let integers = exponent.map(|exponent| {
             let integers = to_integers(Cow::Borrowed(&values), settings.value_type, exponent);
-            bytes = packed_bytes(integers.clone(), &settings);
             spread_over_rows(integers, validity.as_ref())
         });
-        if integers.is_none() || 2 * distinct < values.len() {
-            bytes = bytes.min(packed_bytes(codes, &settings));
-        }
-        let bits = 8.0 * bytes / keys.len() as f64;
+        let bits = OnceCell::new();
         let exponent = exponent.unwrap_or(0);
         Some(Self { leaf, column, settings, all_rows, keys, distinct, integers, exponent, bits })
     }
 
-    pub fn may_lean(&self) -> bool {
-        self.settings.forced.is_none() && self.bits > self.price(2)
+    /// What each row takes without a relation.
+    fn bits(&self) -> f64 {
+        *self.bits.get_or_init(|| {
+            let rows = Vec::from_iter((0..self.keys.len()).filter(|&row| self.keys[row] != 0));
+            let mut bytes = f64::INFINITY;
+            if let Some(integers) = &self.integers {
+                bytes =
+                    packed_bytes(rows.iter().map(|&row| integers[row]).collect(), &self.settings);
+            }
+            if self.integers.is_none() || 2 * self.distinct < rows.len() {
+                let codes = rows.iter().map(|&row| i64::from(self.keys[row] - 1)).collect();
+                bytes = bytes.min(packed_bytes(codes, &self.settings));
+            }
+            8.0 * bytes / self.keys.len() as f64
+        })
+    }
+
+    pub fn is_forced(&self) -> bool {
+        self.settings.forced.is_some()
     }
 
     /// In bits for each row, of reading that many other columns.
@@ -104,17 +116,21 @@ impl Sampled {
         Term { column: self.column as u32, exponent: self.exponent.into(), factor }
     }
 
-    /// Notes a relation under which each row takes `bits`, if that saves enough.
+    /// Notes a relation under which each row takes what `measure` says, if that saves enough.
     pub fn propose(
         &self,
         relation: Relation,
         references: &[&Self],
-        bits: f64,
+        measure: impl FnOnce(&Relation) -> f64,
         found: &mut Vec<Found>,
     ) {
-        let saved_bits = self.bits - bits - self.price(references.len());
+        let own_bits = self.bits();
+        if own_bits <= self.price(2) {
+            return;
+        }
+        let saved_bits = own_bits - measure(&relation) - self.price(references.len());
         let references = references.iter().map(|reference| reference.leaf).collect();
-        let least = if relation.form() == Form::Map { 0.2 } else { 0.05 } * self.bits;
+        let least = if relation.form() == Form::Map { 0.2 } else { 0.05 } * own_bits;
         if saved_bits > least {
             found.push(Found {
                 leaf: self.leaf,

@@ -38,8 +38,8 @@ pub fn find(column: &Sampled, others: &[&Sampled], found: &mut Vec<Found>) {
         let references = Vec::from_iter(terms.iter().map(|term| term.0));
         let terms = terms.iter().map(|(column, factor)| column.term(*factor)).collect();
         let relation = Relation { form: form.into(), terms, shift };
-        let bits = residual_bits(column, &relation, &references, &with_values);
-        column.propose(relation, &references, bits, found);
+        let measure = |relation: &_| residual_bits(column, relation, &references, &with_values);
+        column.propose(relation, &references, measure, found);
     };
 
     let own_bits = spread_bits(own.probe);
