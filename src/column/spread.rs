@@ -117,3 +117,28 @@ fn spread<T: Copy + Default>(
         words = rest;
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn items_land_where_the_mask_is_set_for_runs_of_any_length() {
+        for run in [1, 2, 11, 12, 40, 64, 200] {
+            for len in [0, 1, 63, 64, 65, 500] {
+                let is_set = |at: usize| (at + 5) / run % 3 != 1;
+                let mask = BooleanBuffer::collect_bool(len, is_set);
+                let stored = Vec::from_iter(mask.set_indices().map(|at| at as u32 + 1));
+
+                let expected = (0..len).map(|at| if is_set(at) { at as u32 + 1 } else { 0 });
+                let rows = spread_over_rows(stored.clone(), Some(&mask));
+                assert_eq!(rows, Vec::from_iter(expected), "runs of {run} in {len}");
+
+                let mut ends = [vec![0], stored].concat();
+                offsets(&mut ends, Some(&mask));
+                let expected = (0..=len).map(|end| rows[..end].iter().copied().fold(0, u32::max));
+                assert_eq!(ends, Vec::from_iter(expected), "runs of {run} in {len}");
+            }
+        }
+    }
+}

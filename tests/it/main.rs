@@ -17,6 +17,7 @@ mod identity;
 mod interrupts;
 mod layout;
 mod logical;
+mod lookups;
 mod queries;
 mod relations;
 #[cfg(feature = "object-store")]
