@@ -92,8 +92,8 @@ fn train(&Training { text, profile, .. }: &Training) -> Option<Trained> {
     for part in text.data.chunks(text.data.len() / (size / segment)) {
         content.extend(part.iter().take(segment));
     }
-    // The lowest level finds little in a dictionary.
-    let dictionary = CDict::try_create(&content, level(profile).max(2))?;
+    // The lowest levels find little in a dictionary.
+    let dictionary = CDict::try_create(&content, level(profile).max(3))?;
     Some(Trained { method: method(level(profile), Some(dictionary)), model: content })
 }
 

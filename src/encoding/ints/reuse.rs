@@ -12,7 +12,8 @@ const USES_TO_SKIP: u8 = 2;
 #[derive(Default)]
 pub struct ReusedPlan {
     plan: Plan,
-    /// The bytes that it made of each value, when it was picked.
+    /// The values that it was picked for, and the bytes that it made of each.
+    count: usize,
     ratio: f32,
     uses_left: u8,
     uses_to_skip: u8,
@@ -28,7 +29,8 @@ impl ReusedPlan {
     ) {
         let start = out.len();
         let ratio_of = |out: &Vec<u8>| (out.len() - start) as f32 / count as f32;
-        if self.uses_left > 0 {
+        // Many more values pay for the headers of a finer code.
+        if self.uses_left > 0 && count <= 3 * self.count {
             self.uses_left -= 1;
             write(&mut self.plan, out);
             let change = ratio_of(out) / self.ratio - 1.0;
@@ -43,6 +45,7 @@ impl ReusedPlan {
         }
         self.plan = Plan::Undecided;
         write(&mut self.plan, out);
+        self.count = count;
         self.ratio = ratio_of(out);
         self.uses_left = if self.uses_to_skip == 0 { MAX_USES - 1 } else { 0 };
         self.uses_to_skip = self.uses_to_skip.saturating_sub(1);
