@@ -16,11 +16,18 @@ fn encodings(criterion: &mut Criterion) {
         (Packed, "counts"),
         (Packed, "clock"),
         (Packed, "runs"),
+        (Entropy, "skewed"),
         (Pco, "skewed"),
     ];
     let floats = [(Alp, "prices"), (Split, "weights")];
-    let strings =
-        [(Dictionary, "labels"), (Fsst, "text"), (OnPair, "text"), (Lz4, "text"), (Zstd, "text")];
+    let strings = [
+        (Dictionary, "labels"),
+        (Fsst, "text"),
+        (OnPair, "text"),
+        (Tokens, "text"),
+        (Lz4, "text"),
+        (Zstd, "text"),
+    ];
     for (encoding, kind) in [&numbers[..], &floats, &strings].concat() {
         let values = support::column(kind, if kind == "text" { 1 << 18 } else { 1 << 20 });
         let raw: Vec<u8> =

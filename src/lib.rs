@@ -84,6 +84,13 @@ pub use read::{
 pub use write::{AsyncFileWriter, AsyncSink, ColumnOptions, FileWriter, Sink, WriterOptions};
 pub use {arrow_array, arrow_schema};
 
+/// For this project's benchmarks. It is no part of the interface, and may change in any release.
+#[cfg(feature = "_kernels")]
+#[doc(hidden)]
+pub mod _kernels {
+    pub use crate::kernel::*;
+}
+
 #[cfg(doctest)]
 #[doc = include_str!("../docs/rust.md")]
 struct Guide;
