@@ -66,7 +66,7 @@ mod wire;
 mod write;
 
 pub use budget::DEFAULT_MEMORY_BUDGET;
-pub use column::{ColumnPath, PathStep, StringLayout, logical_size};
+pub use column::{ColumnPath, PathStep, StringLayout, expanded_size, logical_size};
 pub use concat::concat_files;
 pub use encoding::{Compatibility, Encoding, Profile};
 pub use error::{Error, ErrorKind, Result};

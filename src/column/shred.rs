@@ -1,94 +1,17 @@
-//! Copies rows of an Arrow array into leaves, and measures rows before they are copied.
+//! Copies rows of an Arrow array into leaves.
 
 use std::ops::Range;
 use std::slice;
 
-use arrow_array::RecordBatch;
 use arrow_buffer::{ArrowNativeType, bit_util};
 use arrow_data::{ArrayData, ByteView, MAX_INLINE_VIEW_LEN};
 use arrow_schema::DataType;
 
-use super::shape::is_dense;
+use super::measure::string_bytes;
 use super::slots::{self, Slots};
 use super::{Kind, Leaf, Node, Shape, run_ends};
 use crate::encoding::{ByteValues, Number, Values, with_numbers};
 use crate::{Error, Result, kernel, memory};
-
-/// About the bytes that the rows of `batch` take, whatever buffers they are a slice of. Views and runs
-/// count as the values that they stand for, and dictionaries by their keys alone.
-pub fn logical_size(batch: &RecordBatch) -> Result<u64> {
-    /// Past this, views and runs aren't followed.
-    const CAP: u64 = 1 << 32;
-    let mut total: u64 = 0;
-    for (field, array) in batch.schema_ref().fields().iter().zip(batch.columns()) {
-        let rows = array.len();
-        let size = match field.data_type().primitive_width() {
-            Some(width) => (width * rows) as u64,
-            None => decoded_size(&Shape::new(field)?.trees[0], &array.to_data(), 0..rows, CAP),
-        };
-        total = total.saturating_add(size);
-    }
-    Ok(total)
-}
-
-/// The decoded size of some rows, or just something over `cap` if it is over that.
-pub fn decoded_size(node: &Node, data: &ArrayData, rows: Range<usize>, cap: u64) -> u64 {
-    slots_size(node, data, slice::from_ref(&rows), cap)
-}
-
-fn slots_size(node: &Node, data: &ArrayData, slots: &Slots, cap: u64) -> u64 {
-    let fixed = node.slot_size.saturating_mul(slots::count(slots) as u64);
-    // Stopping here keeps views and runs from being followed to a size that no memory holds.
-    if fixed > cap { fixed } else { fixed.saturating_add(contents_size(node, data, slots, cap)) }
-}
-
-/// The decoded size of the list items and string bytes.
-fn contents_size(node: &Node, data: &ArrayData, slots: &Slots, cap: u64) -> u64 {
-    if !node.varies {
-        return 0;
-    }
-    let slots = slots::valid(data, slots);
-    let children = slots::children(node, data);
-    let all_children = |slots: &Slots| {
-        let sizes = children.clone().map(|(node, data)| contents_size(node, data, slots, cap));
-        sizes.fold(0, u64::saturating_add)
-    };
-    match node.kind {
-        Kind::Leaf(_) | Kind::Dictionary { .. } => string_bytes(data, &slots) as u64,
-        Kind::Struct => all_children(&slots::scaled(data, &slots, 1)),
-        Kind::FixedList(size) => all_children(&slots::scaled(data, &slots, size)),
-        Kind::List => {
-            let items = slots::list_items(data, &slots, None);
-            slots_size(&node.children[0], &data.child_data()[0], &items, cap)
-        }
-        Kind::Union => {
-            let variants = children.zip(slots::variants(data, &slots).slots).enumerate();
-            let sizes = variants.map(|(index, ((child, data), slots))| {
-                let is_dense = is_dense(node.field.data_type(), index);
-                let measure = if is_dense { slots_size } else { contents_size };
-                measure(child, data, &slots, cap)
-            });
-            sizes.fold(0, u64::saturating_add)
-        }
-        Kind::Runs => all_children(&slots::run_values(data, &slots)),
-    }
-}
-
-fn string_bytes(data: &ArrayData, slots: &Slots) -> usize {
-    fn between<O: ArrowNativeType>(offsets: &[O], slots: &Slots) -> usize {
-        let ranges = slots.iter().filter(|range| !range.is_empty());
-        ranges.map(|range| offsets[range.end].as_usize() - offsets[range.start].as_usize()).sum()
-    }
-    match data.data_type() {
-        DataType::Utf8 | DataType::Binary => between(data.buffer::<i32>(0), slots),
-        DataType::LargeUtf8 | DataType::LargeBinary => between(data.buffer::<i64>(0), slots),
-        DataType::FixedSizeBinary(size) => slots::count(slots) * *size as usize,
-        _ => {
-            let views = data.buffer::<u128>(0);
-            slots::each(slots).map(|slot| views[slot] as u32 as usize).sum()
-        }
-    }
-}
 
 /// The dictionaries directly under `node`, each with the number of its tree.
 pub fn dictionaries<'a>(node: &Node, data: &'a ArrayData, out: &mut Vec<(usize, &'a ArrayData)>) {

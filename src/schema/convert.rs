@@ -15,7 +15,8 @@ use super::extension::{Extension, FullType, entries_field, with_common_extension
 use super::layouts::{self, Lists, list_item};
 use super::zones::is_same_zone;
 use super::{polars, scalars};
-use crate::{Error, Result};
+use crate::column::{Shape, expanded_array_size};
+use crate::{Error, Result, memory};
 
 /// Gives a batch a schema that [`unite`](super::unite) has made of its own and others, or a part of one.
 ///
@@ -84,6 +85,7 @@ impl Target {
 
     fn or_nulls(self, values: Option<Values>, to: &Field, len: usize) -> Result<ArrayRef> {
         let Some(values) = values else {
+            ensure_memory(Shape::new(to)?.trees[0].slot_size.saturating_mul(len as u64))?;
             return layouts::nulls(to.data_type(), len).map_err(Error::limit);
         };
         self.convert(values, to)
@@ -126,6 +128,9 @@ impl Target {
         use DataType::*;
         let Values { field: from, array } = values;
         let failed = |error: ArrowError| mismatch(from, to, &format!(": {error}"));
+        if is_expanded(from.data_type(), to.data_type()) {
+            ensure_memory(expanded_array_size(from, array)?)?;
+        }
         match (from.data_type(), to.data_type()) {
             (Dictionary(_, own), Dictionary(keys, wanted)) => {
                 let [own, wanted] =
@@ -251,6 +256,21 @@ impl Target {
         let changed = UnionArray::try_new(wanted.clone(), ids, array.offsets().cloned(), children);
         Ok(Arc::new(changed.map_err(Error::invalid)?))
     }
+}
+
+/// Whether rows that may share their values each get a copy.
+fn is_expanded(from: &DataType, to: &DataType) -> bool {
+    use DataType::*;
+    match from {
+        Dictionary(..) => !matches!(to, Dictionary(..)),
+        RunEndEncoded(..) | Utf8View | BinaryView | ListView(_) | LargeListView(_) => from != to,
+        _ => false,
+    }
+}
+
+/// Arrow's kernels end the process when they get no memory, and their buffers grow by doubling.
+fn ensure_memory(bytes: u64) -> Result<()> {
+    memory::ensure_available(bytes.try_into().unwrap_or(usize::MAX), 2)
 }
 
 pub fn have_same_names(a: &Fields, b: &Fields) -> bool {

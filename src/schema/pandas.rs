@@ -72,10 +72,21 @@ fn uncontested(mut attrs: Object, other: &Object) -> Object {
 /// An index that some rows lack becomes ordinary columns.
 fn unite_index(frame: &mut Object, second: &Schema) {
     let Value::Array(levels) = frame.get(INDEX) else { return };
-    let mut names = levels.iter().filter_map(Value::as_str);
-    if names.any(|name| second.column_with_name(name).is_none()) {
-        frame.set(INDEX, &json!([]));
+    let names = Vec::from_iter(levels.iter().filter_map(Value::as_str));
+    if names.iter().all(|name| second.column_with_name(name).is_some()) {
+        return;
     }
+    frame.set(INDEX, &json!([]));
+    let mut columns = frame.get("columns");
+    // A level needn't have a name, but a column does.
+    for entry in columns.as_array_mut().into_iter().flatten() {
+        if let Some(name) = name_of(entry).filter(|name| names.contains(name))
+            && entry["name"].is_null()
+        {
+            entry["name"] = name.into();
+        }
+    }
+    frame.set("columns", &columns);
 }
 
 /// pyarrow casts every column's name to the type that it has recorded for all of them, such as `int64`.

@@ -112,7 +112,10 @@ def _to_native(value: Any) -> _Native:
             return plain
         case dt.datetime():
             moment = plain.replace(tzinfo=plain.tzinfo or dt.UTC)
-            return "microseconds", (moment - _EPOCH) // dt.timedelta(microseconds=1)
+            microseconds = (moment - _EPOCH) // dt.timedelta(microseconds=1)
+            # Nanoseconds after the start of a period mustn't pass for its start.
+            is_finer = getattr(value, "nanosecond", 0) or getattr(plain, "nanosecond", 0)
+            return "microseconds", microseconds | 1 if is_finer else microseconds
         case dt.date():
             return "days", (plain - _EPOCH.date()).days
     raise InvalidTypeError(f"partitions: {value!r} is no string, integer, boolean, date or time")

@@ -26,6 +26,10 @@ def _named_range(schema: pa.Schema) -> dict[str, Any] | None:
     return None
 
 
+def has_named_range(schema: pa.Schema) -> bool:
+    return _named_range(schema) is not None
+
+
 def schema_with_index_column(schema: pa.Schema) -> pa.Schema:
     """The schema that `preserve_index=True` would have given."""
     if (level := _named_range(schema)) is None:

@@ -48,6 +48,20 @@ def test_a_named_range_that_doesnt_go_on_is_refused_unless_it_is_a_column(tmp_pa
     pd.testing.assert_frame_equal(back.to_pandas(), pd.concat([FRAME[2:], second]))
 
 
+def test_a_named_range_is_refused_by_a_file_that_has_no_place_for_it(path):
+    with bifolio.FileWriter(path, pa.schema({"v": pa.int64()})) as writer:
+        with pytest.raises(bifolio.InvalidInputError, match='"row" is not declared'):
+            writer.write(FRAME)
+        writer.write(FRAME.reset_index(drop=True))
+    assert bifolio.open(path).num_rows == len(FRAME)
+
+
+def test_an_index_without_a_name_gets_one_when_it_becomes_a_column(tmp_path):
+    frames = [pd.DataFrame({"v": [1, 2, 3]}, index=[7, 3, 4]), pd.DataFrame({"v": [4]})]
+    back = by_appends(tmp_path, *frames).to_pandas()
+    assert list(back.columns) == ["v", "__index_level_0__"]
+
+
 @pytest.mark.parametrize("way", [by_file_writer, by_appends])
 def test_an_unnamed_range_that_doesnt_go_on_is_dropped(tmp_path, way):
     declared = pa.table(UNNAMED)[:1]

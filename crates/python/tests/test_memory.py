@@ -19,6 +19,14 @@ column = pyarrow.Array.from_buffers(pyarrow.binary(len(value)), 1, [None, value]
 huge = pyarrow.table([column], ["v"])
 indices = numpy.zeros(1 << 27, "i8")
 small = pyarrow.table({{"n": [1, 2, 3]}})
+long = pyarrow.array(["a" * 10**6])
+keys = pyarrow.DictionaryArray.from_arrays([0] * 1000, long)
+runs = pyarrow.RunEndEncodedArray.from_arrays([1000], long)
+vectors = pyarrow.list_(pyarrow.float32(), 4096)
+
+def convert(values, declared):
+    with bifolio.FileWriter("new.bfo", pyarrow.schema([("v", declared)])) as writer:
+        writer.write(pyarrow.table([values], ["v"]))
 
 used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (used + ({spare} << 20), resource.RLIM_INFINITY))
@@ -74,6 +82,9 @@ def outcomes(folder, call, spare=32):
         "[bifolio.Store('store').table('t').read() for _ in range(100)]",
         "bifolio.write(huge, 'new.bfo')",
         "bifolio.Store('store').append('new', huge)",
+        "convert(keys, long.type)",
+        "convert(runs, long.type)",
+        "convert(pyarrow.nulls(100_000), vectors)",
     ],
 )
 def test_what_does_not_fit_raises(folder, call):

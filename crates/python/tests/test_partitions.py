@@ -4,6 +4,7 @@ import datetime as dt
 import pickle
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -98,6 +99,15 @@ def test_periods_are_named_by_dates_and_times(store):
         naive = np.datetime64("2024-01-31T12:00:00.000000001")
         for value in [names[0], tokyo, NOON.replace(tzinfo=None), naive, "2024-01-31"]:
             assert table.read(partitions={"at": value})["at"].to_pylist() == times[:2]
+
+
+def test_a_nanosecond_into_a_period_does_not_name_it_for_a_replace(store):
+    rows = pa.table({"at": [NOON]})
+    store.create_table("t", {"at": "month"})
+    store.append("t", rows)
+    with pytest.raises(bifolio.InvalidInputError, match="month"):
+        store.replace("t", rows[:0], {"at": pd.Timestamp("2024-01-01 00:00:00.000000001")})
+    assert store.table("t").read()["at"] == rows["at"]
 
 
 def test_holes_are_found_and_backfilled(store):

@@ -205,3 +205,13 @@ def test_vacuum_frees_space_where_no_byte_can_be_written(tmp_path):
     assert len(list(tmp_path.glob("data/*"))) == 1
     assert store.table("t").read() == ids(0, 3)
     assert store.verify() == []
+
+
+def test_entries_that_each_row_gets_a_copy_of_come_a_few_rows_at_a_time(tmp_path):
+    long = "a" * 10**6
+    with bifolio.Store(tmp_path) as store:
+        store.append("t", pa.table({"x": ["short"]}))
+        store.append("t", pa.table({"x": pa.DictionaryArray.from_arrays([0] * 100, [long])}))
+        batches = list(store.table("t").scan())
+    assert max(batch.nbytes for batch in batches) < 20 << 20
+    assert pa.Table.from_batches(batches)["x"].to_pylist() == ["short"] + [long] * 100

@@ -73,6 +73,9 @@ fn a_file_of_mixed_encodings_is_refused() {
             refuses("a.csv", [b"town\n", first, between.as_bytes(), second].concat(), "encoding");
         }
     }
+    for narrow in [&b"bob\ncarlo\n"[..], b"bob\r\nann\r\n"] {
+        refuses("a.csv", [utf16, narrow].concat(), "another encoding");
+    }
     let late = [b"town\ncaf\xE9\n", far.as_bytes(), "Zürich\n".as_bytes()].concat();
     refuses("a.csv", late, "line 12003");
 }

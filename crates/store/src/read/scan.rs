@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow_array::{RecordBatch, RecordBatchIterator, RecordBatchOptions, RecordBatchReader};
 use arrow_schema::{Fields, Schema, SchemaRef};
 use bifolio::schema::widen;
-use bifolio::{Batches, FileReader, Query, logical_size};
+use bifolio::{Batches, FileReader, Query, expanded_size, logical_size};
 
 use super::TableQuery;
 use super::plan::{Plan, Translation};
@@ -13,6 +13,9 @@ use super::snapshot::{Snapshot, Source};
 use crate::files::DataFile;
 use crate::rows::{CoalesceOptions, Coalescer};
 use crate::{Error, Result, lock};
+
+/// About the most that rows take, once they have been given the table's schema.
+const CONFORMED_BYTES: u64 = 16 << 20;
 
 /// The result of a query on a table. It ends after an error.
 pub struct TableBatches {
@@ -105,13 +108,12 @@ impl TableBatches {
     /// The next batch of any part.
     fn next_raw(&mut self) -> Result<Option<RecordBatch>> {
         while !self.is_done && self.wanted != Some(0) {
-            if let Some(Reading { batches, by_way_of, key, snapshot, .. }) = &mut self.current
+            if let Some(Reading { batches, key, snapshot, .. }) = &mut self.current
                 && let Some(batch) = batches.next()
             {
                 let batch = batch.map_err(|error| explain(snapshot, key.as_deref(), error))?;
                 self.wanted = self.wanted.map(|wanted| wanted - batch.num_rows() as u64);
-                let Some(schema) = by_way_of else { return Ok(Some(batch)) };
-                return Ok(Some(widen(&batch, schema)?));
+                return Ok(Some(batch));
             }
             self.current = None;
             self.current = self.open_next()?;
@@ -130,11 +132,26 @@ impl TableBatches {
             let next = if rest.is_some() { rest } else { self.next_raw()? };
             let Some(batch) = next else { return self.coalescer.flush() };
             let all = batch.num_rows();
-            let is_alike = batch.schema_ref().fields() == self.plan.schema.fields();
-            let rows = if is_alike { all } else { all.min(self.conformed_rows) };
+            let rows = self.rows_at_a_time(&batch)?;
             self.unconformed = (rows < all).then(|| batch.slice(rows, all - rows));
-            self.coalescer.push(widen(&batch.slice(0, rows), &self.plan.schema)?);
+            let mut batch = batch.slice(0, rows);
+            if let Some(Reading { by_way_of: Some(schema), .. }) = &self.current {
+                batch = widen(&batch, schema)?;
+            }
+            self.coalescer.push(widen(&batch, &self.plan.schema)?);
         }
+    }
+
+    /// How many of a batch's rows to give the table's schema at once. Each may get its own copy of an entry.
+    fn rows_at_a_time(&self, batch: &RecordBatch) -> Result<usize> {
+        if batch.schema_ref().fields() == self.plan.schema.fields() {
+            return Ok(batch.num_rows());
+        }
+        let mut rows = batch.num_rows().min(self.conformed_rows);
+        while rows > 1 && expanded_size(&batch.slice(0, rows))? > CONFORMED_BYTES {
+            rows /= 2;
+        }
+        Ok(rows)
     }
 }
 
@@ -145,7 +162,7 @@ fn rows_to_conform(schema: &SchemaRef) -> Result<usize> {
     let nullable = schema.fields().iter().map(|field| field.as_ref().clone().with_nullable(true));
     let nulls = widen(&nothing, &Schema::new(nullable.collect::<Fields>()).into());
     let bytes = nulls.map_or(Ok(0), |row| logical_size(&row))?;
-    Ok(((16 << 20) / bytes.max(1)).clamp(1, i16::MAX as u64) as usize)
+    Ok((CONFORMED_BYTES / bytes.max(1)).clamp(1, i16::MAX as u64) as usize)
 }
 
 fn explain(snapshot: &Snapshot, key: Option<&str>, error: bifolio::Error) -> Error {

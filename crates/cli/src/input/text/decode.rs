@@ -54,9 +54,16 @@ impl Decoder {
                 undecided.insert(encoding.new_decoder_without_bom_handling())
             }
         };
+        let start = text.len();
         text.reserve(decoder.max_utf8_buffer_length_without_replacement(bytes.len()).unwrap_or(0));
         let (result, _) =
             decoder.decode_to_string_without_replacement(&bytes, text, self.has_ended);
+        if decoder.encoding() == UTF_16LE
+            && let Some(fault) = find_narrow_line(&text[start..])
+        {
+            text.truncate(start + fault);
+            bail!("the text above is UTF-16, and this has another encoding");
+        }
         ensure!(
             result == DecoderResult::InputEmpty,
             "this isn't valid {}; --encoding names another encoding",
@@ -90,6 +97,19 @@ fn declared(start: &[u8], given: Option<&'static Encoding>) -> Option<&'static E
         _ => None,
     };
     Encoding::for_bom(start).map(|(encoding, _)| encoding).or(given).or(unmarked)
+}
+
+/// Where a line of ASCII ends, in text that was decoded as UTF-16LE. `>>` after PowerShell's `>` makes one.
+///
+/// Each two of its bytes have become one character, and its last and the line feed a letter of Gurmukhi.
+/// No real text has that directly after an ideograph.
+fn find_narrow_line(text: &str) -> Option<usize> {
+    let mut pairs = text.char_indices().zip(text.chars().skip(1));
+    let is_line_end = |before: char, last: char| {
+        let ascii_pairs = '\u{2100}'..'\u{7F00}';
+        last == '\u{A0D}' || ('\u{A20}'..'\u{A7F}').contains(&last) && ascii_pairs.contains(&before)
+    };
+    pairs.find(|&((_, before), last)| is_line_end(before, last)).map(|((at, _), _)| at)
 }
 
 /// Other ASCII is often the second byte of a character in Shift JIS, GBK or Big5.
