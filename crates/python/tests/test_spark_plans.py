@@ -36,7 +36,7 @@ def test_a_hidden_folder_is_not_entered(tmp_path):
 
 
 def test_large_files_are_split_and_small_ones_share_a_task(file, table, path):
-    parts = tasks(data_source(path, split_bytes=str(file.size // 4)))
+    parts = tasks(data_source(path, split_bytes=str(file.size // 5 + 1)))
     assert [len(part) for part in parts] == [1000] * 5
     assert [row for part in parts for row in part] == table.to_pylist()
     path.unlink()
