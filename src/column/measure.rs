@@ -7,7 +7,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array, RecordBatch, make_array};
 use arrow_buffer::ArrowNativeType;
 use arrow_data::ArrayData;
-use arrow_schema::{DataType, Field};
+use arrow_schema::{DataType, FieldRef};
 
 use super::shape::is_dense;
 use super::slots::{self, Slots};
@@ -31,7 +31,7 @@ pub fn expanded_size(batch: &RecordBatch) -> Result<u64> {
     sum_over_columns(batch, expanded_array_size)
 }
 
-pub fn expanded_array_size(field: &Field, array: &dyn Array) -> Result<u64> {
+pub fn expanded_array_size(field: &FieldRef, array: &dyn Array) -> Result<u64> {
     let shape = Shape::new(field)?;
     let measure = Measure { cap: BATCH_CAP, trees: Some(&shape.trees) };
     Ok(measure.slots(&shape.trees[0], &array.to_data(), slice::from_ref(&(0..array.len()))))
@@ -39,7 +39,7 @@ pub fn expanded_array_size(field: &Field, array: &dyn Array) -> Result<u64> {
 
 fn sum_over_columns(
     batch: &RecordBatch,
-    size_of: impl Fn(&Field, &dyn Array) -> Result<u64>,
+    size_of: impl Fn(&FieldRef, &dyn Array) -> Result<u64>,
 ) -> Result<u64> {
     let mut total: u64 = 0;
     for (field, array) in batch.schema_ref().fields().iter().zip(batch.columns()) {

@@ -16,7 +16,7 @@ pub enum Profile {
     /// Small, and as fast to read as can be.
     #[default]
     Balanced,
-    /// Smaller, and slower to write and read. A lookup still reads one chunk a leaf.
+    /// Smaller, and slower to write and read. A lookup still reads only the chunks of its row.
     Compact,
 }
 

@@ -8,6 +8,8 @@ use super::ByteValues;
 pub const STRETCH_BYTES: usize = 256;
 /// What a block codec is tried on at a time.
 pub const BLOCK_BYTES: usize = 32 << 10;
+/// So many distinct numbers seldom follow each other twice by chance.
+const TELLING_ITEMS: usize = 7;
 
 /// Up to `most` evenly spaced runs of about `run` items, which together are a small part of `len`.
 pub fn runs(len: usize, run: usize, most: usize) -> impl Iterator<Item = Range<usize>> + Clone {
@@ -39,16 +41,40 @@ pub fn append_stretch(text: &ByteValues, start: usize, len: usize, out: &mut Byt
 
 /// Whether long sequences of these items, of `width` bytes each, come back. It looks for a few of them.
 pub fn has_repeats(bytes: &[u8], width: usize) -> bool {
+    let mut found = 0;
+    for (tried, eighths) in [5, 7, 6, 4].into_iter().enumerate() {
+        found += usize::from(comes_back(bytes, width, eighths));
+        if found == 2 || (found == 0 && tried == 2) {
+            break;
+        }
+    }
+    found == 2
+}
+
+/// Whether a sequence that many eighths into the items has come before.
+pub fn comes_back(bytes: &[u8], width: usize, eighths: usize) -> bool {
     let probe_len = if width == 1 { 96 } else { 32 * width };
-    let comes_back = |eighths: &usize| {
-        let (before, rest) = bytes.split_at(bytes.len() / width * eighths / 8 * width);
-        // Runs of one value are no use to a search, and are cheap without it.
-        let is_varied = |probe: &&[u8]| {
-            let items = probe.chunks(width);
-            2 * items.clone().zip(items.skip(1)).filter(|(a, b)| a != b).count() * width > probe_len
-        };
-        let probe = rest.chunks_exact(probe_len).take(16).find(is_varied);
-        probe.is_some_and(|probe| memchr::memmem::find(before, probe).is_some())
+    let (before, rest) = bytes.split_at(bytes.len() / width * eighths / 8 * width);
+    // Runs of one value are no use to a search, and are cheap without it.
+    let is_varied = |probe: &&[u8]| {
+        let items = probe.chunks(width);
+        2 * items.clone().zip(items.skip(1)).filter(|(a, b)| a != b).count() * width > probe_len
     };
-    [3, 5, 7].iter().filter(|eighths| comes_back(eighths)).nth(1).is_some()
+    let Some(probe) = rest.chunks_exact(probe_len).take(16).find(is_varied) else { return false };
+    let probe = if width == 1 { probe } else { telling_start(probe, width) };
+    memchr::memmem::find(before, probe).is_some()
+}
+
+/// The fewest first items that are unlikely to come back by chance. More might not fit in one row's list.
+fn telling_start(items: &[u8], width: usize) -> &[u8] {
+    let mut distinct = Vec::new();
+    for (index, item) in items.chunks(width).enumerate() {
+        if !distinct.contains(&item) {
+            distinct.push(item);
+        }
+        if distinct.len() == TELLING_ITEMS {
+            return &items[..(index + 1) * width];
+        }
+    }
+    items
 }

@@ -2,6 +2,7 @@
 //!
 //! A mask has a bit for each value, least significant first.
 
+use std::hint::select_unpredictable;
 use std::mem::MaybeUninit;
 
 use super::vectorized;
@@ -39,6 +40,28 @@ pub fn partition(values: &[u32], mask: &[u8]) -> [Vec<u32>; 2] {
         parts[bit(mask, index)].push(value);
     }
     parts
+}
+
+/// [`partition`] for words of 64 bits.
+pub fn partition_wide(values: &[u64], mask: &[u8]) -> [Vec<u64>; 2] {
+    let mut parts = [(); 2].map(|()| Vec::with_capacity(values.len()));
+    for (index, &value) in values.iter().enumerate() {
+        parts[bit(mask, index)].push(value);
+    }
+    parts
+}
+
+/// Undoes [`partition_wide`], given its parts end to end. The mask has to have `set_count` set bits.
+pub fn merge_wide(parts: &[u64], set_count: usize, mask: &[u8]) -> Vec<u64> {
+    let first_set = parts.len() - set_count;
+    let mut set_before = 0;
+    let value = |index: usize| {
+        let bit = bit(mask, index);
+        let at = select_unpredictable(bit == 1, first_set + set_before, index - set_before);
+        set_before += bit;
+        parts[at]
+    };
+    (0..parts.len()).map(value).collect()
 }
 
 /// Undoes [`partition`], given its parts end to end and the length of the second, and appends `map` of

@@ -1,5 +1,6 @@
 //! The hot loops, each behind a safe function. Apart from the memory map, all `unsafe` is here.
 #![allow(unsafe_code)]
+#![allow(missing_docs, missing_debug_implementations, reason = "public only to the benchmarks")]
 
 mod bitpack;
 pub mod lanes;
@@ -12,7 +13,7 @@ mod symbols;
 
 pub use bitpack::{pack, packed_len, unpack, unpack_one, unpack_zip};
 pub use map::{all_below, append_map, append_zip, for_each_where, look_up, min_max, test_bits};
-pub use masked::{count_ones, merge, partition, repeat};
+pub use masked::{count_ones, merge, merge_wide, partition, partition_wide, repeat};
 pub use read_at::read_at;
 pub use strings::{append_strings, byte_array, is_utf8};
 pub use sums::{running_sum, sum};

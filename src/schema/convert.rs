@@ -85,7 +85,8 @@ impl Target {
 
     fn or_nulls(self, values: Option<Values>, to: &Field, len: usize) -> Result<ArrayRef> {
         let Some(values) = values else {
-            ensure_memory(Shape::new(to)?.trees[0].slot_size.saturating_mul(len as u64))?;
+            let shape = Shape::new(&to.clone().into())?;
+            ensure_memory(shape.trees[0].slot_size.saturating_mul(len as u64))?;
             return layouts::nulls(to.data_type(), len).map_err(Error::limit);
         };
         self.convert(values, to)
@@ -129,7 +130,7 @@ impl Target {
         let Values { field: from, array } = values;
         let failed = |error: ArrowError| mismatch(from, to, &format!(": {error}"));
         if is_expanded(from.data_type(), to.data_type()) {
-            ensure_memory(expanded_array_size(from, array)?)?;
+            ensure_memory(expanded_array_size(&from.clone().into(), array)?)?;
         }
         match (from.data_type(), to.data_type()) {
             (Dictionary(_, own), Dictionary(keys, wanted)) => {

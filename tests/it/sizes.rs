@@ -5,7 +5,9 @@ use std::slice;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int32Type;
-use arrow_array::{ArrayRef, DictionaryArray, Int64Array, RecordBatch, StringArray};
+use arrow_array::{
+    ArrayRef, DictionaryArray, Float64Array, Int64Array, ListArray, RecordBatch, StringArray,
+};
 use bifolio::*;
 use rand::RngExt;
 
@@ -30,6 +32,10 @@ fn numbers(rows: usize, value: impl FnMut(usize) -> i64) -> ArrayRef {
     array(Int64Array::from_iter_values((0..rows).map(value)))
 }
 
+fn floats(rows: usize, value: impl FnMut(usize) -> f64) -> ArrayRef {
+    array(Float64Array::from_iter_values((0..rows).map(value)))
+}
+
 /// Each limit is far from both what the pattern allows and what missing it costs.
 fn shapes() -> Vec<Shape> {
     let rng = &mut rng(0);
@@ -45,11 +51,24 @@ fn shapes() -> Vec<Shape> {
     let ids = Vec::from_iter((0..8000).map(|_| letters(rng, 32)));
     let recurring = strings(40_000, |_| ids[rng.random_range(0..8000)].clone());
     let skewed = strings(40_000, |_| ids[rng.random::<u64>().trailing_zeros() as usize].clone());
+    let noise = Vec::from_iter((0..12_000).map(|_| rng.random::<f64>()));
+    let lists = Vec::from_iter((0..50).map(|_| [(); 12].map(|()| Some(rng.random_range(0..5000)))));
+    let lists = (0..10_000).map(|_| Some(lists[rng.random_range(0..50)]));
+    let lists = array(ListArray::from_iter_primitive::<Int32Type, _, _>(lists));
+    let sentinels = numbers(40_000, |row| match rng.random_ratio(1, 3) {
+        true => i64::MIN,
+        false => row as i64 * 7919 % 100_003,
+    });
+    let gaps = floats(40_000, |_| if rng.random() { f64::NAN } else { rng.random() });
     let shape = |name, values, most_bytes| Shape { name, values, most_bytes };
     vec![
         shape("revisions", revisions, 80_000),
         shape("templates", letters_to, 80_000),
         shape("periodic numbers", numbers(60_000, |row| period[row % 3000]), 50_000),
+        shape("periodic floats", floats(96_000, |row| noise[row % 12_000]), 250_000),
+        shape("recurring lists", lists, 60_000),
+        shape("sentinels", sentinels, 80_000),
+        shape("NaNs", gaps, 180_000),
         shape("recurring ids", recurring, 350_000),
         shape("skewed codes", skewed, 14_000),
     ]

@@ -177,19 +177,19 @@ class Stream:
         assert sum(is_stored) == stored - 1
         return Stream(bytes(next(kept) if bit else 0 for bit in is_stored)).packed(count, 1)
 
-    def nested(self, count, depth):
+    def nested(self, count, depth, may_be_wide=False):
         assert depth < 48
         stream = self.sized()
-        assert stream.data[0] < 0x80
+        assert may_be_wide or stream.data[0] < 0x80
         values = stream.integers(count, depth + 1)
         assert not stream.left()
         return values
 
-    def merged(self, count, depth):
+    def merged(self, count, depth, wide):
         ones = self.varint()
         mask = self.mask(count)
         assert sum(mask) == ones
-        sides = [iter(self.nested(size, depth)) for size in (count - ones, ones)]
+        sides = [iter(self.nested(size, depth, wide)) for size in (count - ones, ones)]
         return [next(sides[bit]) for bit in mask]
 
     def masked_runs(self, count, depth):
@@ -209,7 +209,7 @@ class Stream:
     def integers(self, count, depth=0):
         wide, layout = self.flagged()
         self.met.update([f"integers {layout}", f"words {32 << wide}"])
-        assert not wide or layout <= 4 or layout == 8
+        assert not wide or layout <= 4 or layout in (6, 8)
         self.met.update(["entropy"] * (layout >= 5) + ["zstd"] * (layout == 9))
         values = []
         if layout == 0:
@@ -229,7 +229,8 @@ class Stream:
             base = self.varint()
             values = [base + value for value in self.flat(count)]
         elif layout == 6:
-            values = self.merged(count, depth)
+            values = self.merged(count, depth, wide)
+            self.met.update(["wide split"] * wide)
         elif layout == 7:
             values = self.masked_runs(count, depth)
         elif layout == 9:

@@ -202,6 +202,7 @@ def test_models_over_several_pages(check):
     [
         ("entropy", {"integers 6", "integers 7", "integers 8", "tokens", "zstd-dictionary"}),
         ("long-chunks", {"integers 9", "mask 4"}),
+        ("sentinels", {"wide split"}),
         ("large-dictionary", {"large-dictionary"}),
         ("shared-entries", {"shared-entries"}),
         ("shared-history", {"zstd"}),

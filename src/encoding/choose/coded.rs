@@ -150,9 +150,9 @@ fn promising_count(
     let sampled = Distinct::find(sample, usize::MAX);
     let mut distinct =
         sampled.as_ref().map_or(count, |sampled| sampled.estimate_among(values.len()));
-    if let (Values::Bytes(strings), true) = (values, distinct > count / 4.0) {
+    if distinct > count / 4.0 {
         // A sample misses values that come back only after a long time.
-        distinct = distinct::estimate_strings(strings);
+        distinct = count_in_whole(values).unwrap_or(distinct);
     }
     let value_bits = 8.0 * values.size() as f64 / count;
     let code_bits = sampled.map_or(f64::INFINITY, |sampled| sampled.entropy_among(distinct));
@@ -161,6 +161,17 @@ fn promising_count(
     let is_promising =
         distinct < 0.6 * count && settings.score(Encoding::Dictionary, ratio) < to_beat;
     is_promising.then_some((0.75 * count).min(MAX_STREAM_LEN as f64 + 2.0 * distinct) as usize)
+}
+
+/// About the distinct values of a whole task. Numbers are counted only if they show signs of a period.
+fn count_in_whole(values: &Values) -> Option<f64> {
+    if let Values::Bytes(strings) = values {
+        return Some(distinct::estimate_strings(strings));
+    }
+    if !sample::comes_back(values.raw(0..values.len()), values.width(), 4) {
+        return None;
+    }
+    Some(Distinct::find(values, values.len() / 2)?.firsts.len() as f64)
 }
 
 /// A task's dictionary codes, for the columns that are mapped from them.

@@ -78,6 +78,8 @@ impl<'a> Analysis<'a> {
             analysis.best = numbers::choose(values, &sample, relations.predictions, &settings);
         }
         let is_wanted = relations.is_key || relations.keys.is_some();
+        // The codes of values that repeat may take far less than their entropy suggests.
+        let is_wanted = is_wanted || analysis.best.choice.has_long_chunks;
         let to_beat = if is_wanted { f64::INFINITY } else { analysis.best.score };
         analysis.coding = Coding::new(values, &sample, &settings, to_beat);
         if let Some((coding, (source, keys))) = analysis.coding.as_ref().zip(relations.keys) {

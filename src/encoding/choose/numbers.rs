@@ -82,7 +82,9 @@ pub fn choose(
         let ease = ratio / trials.trial(&sliceable, values, &ranges).ratio;
         let trial = trials.trial(&long, values, &ranges);
         trials.consider(long, trial.ratio * ease);
-        if let Some(zstd) = prepare(Encoding::Zstd).filter(|_| !trial.uses_zstd) {
+        // Split floats have only their exponents in integers.
+        let is_covered = trial.uses_zstd && sliceable.encoding != Encoding::Split;
+        if let Some(zstd) = prepare(Encoding::Zstd).filter(|_| !is_covered) {
             let long = Choice { has_long_chunks: true, ..zstd };
             let ratio = trials.trial(&long, values, &ranges).ratio;
             trials.consider(long, ratio * ease);

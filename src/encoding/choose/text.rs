@@ -192,6 +192,8 @@ impl<'a> Trials<'a> {
         let best_ratio = self.best.as_ref().map_or(1.0, |best| best.ratio).min(block_ratio);
         let ratio = match encoding.codec().is_block_codec {
             true => 0.7 * best_ratio,
+            // Here a trial is worth its time even if it seldom wins.
+            false if self.settings.profile == Profile::Compact => 0.65 * best_ratio,
             false => 0.65 * best_ratio + LEAST_SYMBOL_RATIO,
         };
         self.score(&Choice { encoding, ..Choice::PLAIN }, ratio, 0.0)

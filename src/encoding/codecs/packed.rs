@@ -65,7 +65,7 @@ pub fn write<T: Number>(
         let factor = divide_out(&mut offsets, span.low_bits());
         write_header(base, T::from_bits(factor), out);
         if span.low_bits() / factor > u64::from(u32::MAX) {
-            ints.write(&offsets, out);
+            ints.write_offsets(&offsets, origin(base, T::from_bits(factor)), out);
         } else {
             let narrow = Vec::from_iter(offsets.iter().map(|&offset| offset as u32));
             ints.write_offsets(&narrow, origin(base, T::from_bits(factor)), out);

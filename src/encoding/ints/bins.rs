@@ -38,7 +38,7 @@ pub fn design(values: &[u32], step_bits: f32) -> Design {
     let split_bits = SPLIT_BITS * sample.len() as f32 / values.len() as f32;
     let design = |sorted: &[u32]| Designer::new(sorted, step_bits, split_bits).design();
     let mut best = design(&sample);
-    let commonest = sample.chunk_by(|a, b| a == b).max_by_key(|run| run.len()).unwrap_or_default();
+    let commonest = longest_run(&sample);
     let rest_fraction = 1.0 - commonest.len() as f32 / sample.len() as f32;
     // A tree of thresholds needs two splits for a value in the middle, and a sample misses rare others.
     if rest_fraction < 1.0 - DOMINANT {
@@ -54,7 +54,7 @@ pub fn design(values: &[u32], step_bits: f32) -> Design {
     best
 }
 
-fn sorted_sample(values: &[u32]) -> Vec<u32> {
+pub fn sorted_sample<T: Copy + Ord>(values: &[T]) -> Vec<T> {
     let len = values.len() as u64;
     let count = (len / 12).clamp(len.min(48), MAX_SAMPLE as u64);
     // Steps of the golden ratio spread evenly, and fall in with no period of the values.
@@ -62,6 +62,10 @@ fn sorted_sample(values: &[u32]) -> Vec<u32> {
     let mut sample = Vec::from_iter((0..count).map(|index| values[place(index) as usize]));
     sample.sort_unstable();
     sample
+}
+
+pub fn longest_run<T: Eq>(sorted: &[T]) -> &[T] {
+    sorted.chunk_by(|a, b| a == b).max_by_key(|run| run.len()).unwrap_or_default()
 }
 
 /// Adjacent values of the sample, which no bin divides.

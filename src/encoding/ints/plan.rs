@@ -9,6 +9,8 @@ use crate::wire::bit_width;
 
 /// The time to decode a run, as the bits that would be worth.
 const RUN_PENALTY: f32 = 4.0;
+/// Wide values are merged one at a time, which takes this many times as long.
+const WIDE_STEPS: f32 = 8.0;
 /// What a block's header takes for each value, and what deltas add by their anchors and their sums.
 const BLOCK_BITS: f32 = 0.08;
 const DELTA_BITS: f32 = 0.25;
@@ -74,6 +76,9 @@ impl Plan {
                 consider_code(&values, origin, step_bits, &mut best);
             }
         }
+        if W::BITS == 64 {
+            consider_sentinel(values, origin, step_bits, &mut best);
+        }
         if estimate.delta < estimate.blocks + 0.25 {
             consider_coded_deltas(values, step_bits, &mut best);
         }
@@ -121,6 +126,21 @@ fn consider_code(values: &[u32], origin: i64, step_bits: f32, best: &mut Best) {
         }
         Design { tree, bits } => best.consider(bits, Plan::of_tree(tree, origin)),
     }
+}
+
+/// Wide values have no bins, but one of them may be common, such as a NaN or a zero that stands for a null.
+fn consider_sentinel<W: Word>(values: &[W], origin: i64, step_bits: f32, best: &mut Best) {
+    let sample = bins::sorted_sample(values);
+    let commonest = bins::longest_run(&sample);
+    if commonest.len() < sample.len().div_ceil(16) {
+        return;
+    }
+    let rest = Vec::from_iter(values.iter().copied().filter(|&value| value != commonest[0]));
+    let rest_fraction = rest.len() as f32 / values.len() as f32;
+    let mask_bits = mask::estimate_bits(rest_fraction.min(1.0 - rest_fraction), 1.0);
+    let rest_bits = rest_fraction * Estimate::of(&rest).packed();
+    let plan = Plan::Equal(origin.wrapping_add(commonest[0].signed()), Box::default());
+    best.consider(mask_bits + WIDE_STEPS * step_bits + rest_bits, plan);
 }
 
 fn consider_coded_deltas<W: Word>(values: &[W], step_bits: f32, best: &mut Best) {

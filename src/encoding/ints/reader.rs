@@ -1,5 +1,6 @@
 //! Decodes any range of stored integers.
 
+use std::borrow::Cow;
 use std::convert::identity;
 use std::ops::Range;
 
@@ -68,6 +69,15 @@ impl<'a> Nested<'a> {
     fn append(self, range: Range<usize>, out: &mut Vec<u32>) -> Result<()> {
         self.decode(range, out, identity)
     }
+
+    /// Those of a wide split may have words of either width.
+    fn append_wide(mut self, range: Range<usize>, out: &mut Vec<u64>) -> Result<()> {
+        ensure!(range.end <= self.len, "a mask with too many bits of one kind");
+        if range.is_empty() {
+            return Ok(());
+        }
+        Ints::read_nested(&mut self.input, self.len, self.depth)?.decode(range, out, identity)
+    }
 }
 
 impl<'a> From<Flat<'a>> for Ints<'a> {
@@ -106,7 +116,7 @@ impl<'a> Ints<'a> {
                 Layout::NestedDelta(Anchors::read(input, len)?, Nested::read(input, len, depth)?)
             }
             FLAT if !wide => Layout::Flat(input.varint()?, Flat::read(input, len)?),
-            SPLIT if !wide => {
+            SPLIT => {
                 let set = input.count(len)?;
                 let mask = Mask::read(input, len)?;
                 let unset = Nested::read(input, len - set, depth)?;
@@ -176,11 +186,8 @@ impl<'a> Ints<'a> {
                 return values.decode(run..run + 1, out, map);
             }
             Layout::Split(mask, [unset, set]) => {
-                let before = mask.rank(range.start);
-                let bits = mask.bits(range.clone());
-                let ones = kernel::count_ones(&bits, range.len());
-                let set_range = before..before + ones;
-                let unset_range = range.start - before..range.end - set_range.end;
+                let SplitRange { bits, unset_range, set_range } = SplitRange::new(mask, &range);
+                let ones = set_range.len();
                 if set_range.is_empty() {
                     return unset.decode(unset_range, out, map);
                 } else if unset_range.is_empty() {
@@ -241,10 +248,43 @@ impl<'a> Ints<'a> {
             Layout::Pco(pco) => {
                 kernel::append_map(out, &pco.decode_through(range.end)?[range], map)
             }
+            Layout::Split(mask, parts) => {
+                kernel::append_map(out, &merge_wide(mask, parts, range)?, move |it| map(W::of(it)));
+            }
             _ => return Err(Error::corrupt("a layout of 32-bit words for 64-bit ones")),
         }
         Ok(())
     }
+}
+
+/// Some values of a split: their bits of its mask, and where they lie in its two parts.
+struct SplitRange<'a> {
+    bits: Cow<'a, [u8]>,
+    unset_range: Range<usize>,
+    set_range: Range<usize>,
+}
+
+impl<'a> SplitRange<'a> {
+    #[inline]
+    fn new(mask: &'a Mask, range: &Range<usize>) -> Self {
+        let before = mask.rank(range.start);
+        let bits = mask.bits(range.clone());
+        let set_range = before..before + kernel::count_ones(&bits, range.len());
+        let unset_range = range.start - before..range.end - set_range.end;
+        Self { bits, unset_range, set_range }
+    }
+}
+
+fn merge_wide(mask: &Mask, [unset, set]: &[Nested; 2], range: Range<usize>) -> Result<Vec<u64>> {
+    if range.is_empty() {
+        return Ok(Vec::new());
+    }
+    let SplitRange { bits, unset_range, set_range } = SplitRange::new(mask, &range);
+    let mut parts = Vec::with_capacity(range.len());
+    unset.append_wide(unset_range, &mut parts)?;
+    set.append_wide(set_range.clone(), &mut parts)?;
+    ensure!(parts.len() == range.len(), "a split that doesn't add up");
+    Ok(kernel::merge_wide(&parts, set_range.len(), &bits))
 }
 
 // These two aren't closures, so that they are compiled once for each word and not for each use.

@@ -68,6 +68,13 @@ impl Nesting {
                 let inner = Self { origin: differences.least, ..self.deeper(1) };
                 nested(out, |out| inner.follow_narrow(&offsets, plan, out));
             }
+            Plan::Equal(common, plans) => {
+                let common = W::of(common.wrapping_sub(self.origin) as u64);
+                let bits = mask::bits_where(values, |value| value != common);
+                write_split(values, bits, out, |side, part, out| {
+                    self.deeper(1).write(part, &mut plans[side], out);
+                });
+            }
             _ => match W::narrow(values) {
                 Some(values) => self.follow_narrow(&values, plan, out),
                 None => write_packed(values, false, out),
@@ -106,14 +113,11 @@ impl Nesting {
                     inner.follow_narrow(part, &mut plans[side], out);
                 });
             }
-            Plan::Equal(common, plans) => {
-                let common = self.offset_of(*common);
-                let bits = mask::bits_where(values, |value| value != common);
-                write_split(values, bits, out, |side, part, out| {
-                    inner.write(part, &mut plans[side], out);
-                });
-            }
-            Plan::Undecided | Plan::Packed { .. } | Plan::Runs | Plan::Deltas(_) => {
+            Plan::Undecided
+            | Plan::Packed { .. }
+            | Plan::Runs
+            | Plan::Deltas(_)
+            | Plan::Equal(..) => {
                 self.write(values, plan, out);
             }
         }
@@ -130,20 +134,20 @@ fn write_flat(values: &[u32], [min, max]: [u32; 2], out: &mut Vec<u8>) {
 }
 
 /// `write_part` gets each part of the values, with the bit that `bits` has for it.
-fn write_split(
-    values: &[u32],
+fn write_split<W: Word>(
+    values: &[W],
     mut bits: Vec<u8>,
     out: &mut Vec<u8>,
-    mut write_part: impl FnMut(usize, &[u32], &mut Vec<u8>),
+    mut write_part: impl FnMut(usize, &[W], &mut Vec<u8>),
 ) {
-    let parts = kernel::partition(values, &bits);
+    let parts = W::partition(values, &bits);
     let mut sides = [0, 1];
     // Only set bits can be sparse.
     if parts[1].len() > parts[0].len() {
         bits.iter_mut().for_each(|byte| *byte = !*byte);
         sides.reverse();
     }
-    out.push(SPLIT);
+    out.push(tag::<W>(SPLIT));
     put_varint(out, parts[sides[1]].len() as u64);
     mask::write(&bits, out);
     for side in sides {

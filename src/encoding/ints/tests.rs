@@ -17,7 +17,7 @@ fn geometric(any: u64) -> u64 {
     any.trailing_zeros().into()
 }
 
-const SHAPES: [Shape; 16] = [
+const SHAPES: [Shape; 17] = [
     |_, _| 5,
     |_, any| any % 8,
     |_, any| any,
@@ -28,6 +28,7 @@ const SHAPES: [Shape; 16] = [
     |_, any| (any % 3) * 0x7FFF_FFFF + (any >> 61),
     |_, any| if any % 20 == 0 { any >> 40 } else { 1000 },
     |at, any| if at % 4000 < 50 { any >> 50 } else { 0 },
+    |_, any| if any % 3 == 0 { u64::MAX } else { any >> 40 },
     |at, _| (at / 4).wrapping_mul(0x9E37_79B9) % 1000,
     |at, _| (at / 300).pow(2) % 7,
     |at, any| at * 1000 + any % 4,
@@ -89,7 +90,7 @@ fn skewed_shapes_come_back_from_every_layout_on_each_path() {
         }
     }
     let narrow = [CONSTANT, BLOCKS, DELTA, RUNS, FLAT, SPLIT, MASKED_RUNS, NESTED_DELTA, REPEATS];
-    let wide = [CONSTANT, BLOCKS, DELTA, RUNS, NESTED_DELTA].map(|layout| layout | WIDE);
+    let wide = [CONSTANT, BLOCKS, DELTA, RUNS, SPLIT, NESTED_DELTA].map(|layout| layout | WIDE);
     assert_eq!(layouts, narrow.into_iter().chain(wide).collect());
 }
 

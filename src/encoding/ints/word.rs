@@ -21,12 +21,14 @@ pub trait Word: Copy + Default + Ord + Hash + Into<u64> + pco::data_types::Numbe
     fn rotate(self, bits: u32) -> Self;
     /// See [`kernel::running_sum`].
     fn running_sum(values: &mut [Self], start: Self);
+    /// See [`kernel::partition`].
+    fn partition(values: &[Self], mask: &[u8]) -> [Vec<Self>; 2];
     /// The same values in 32 bits, if they fit.
     fn narrow(values: &[Self]) -> Option<Cow<'_, [u32]>>;
 }
 
 macro_rules! word {
-    ($word:ty, $signed:ty, $running_sum:expr, $narrow:expr) => {
+    ($word:ty, $signed:ty, $running_sum:expr, $partition:expr, $narrow:expr) => {
         impl Word for $word {
             const BITS: u32 = <$word>::BITS;
             const MAX: Self = <$word>::MAX;
@@ -53,14 +55,17 @@ macro_rules! word {
             fn running_sum(values: &mut [Self], start: Self) {
                 $running_sum(values, start);
             }
+            fn partition(values: &[Self], mask: &[u8]) -> [Vec<Self>; 2] {
+                $partition(values, mask)
+            }
             fn narrow(values: &[Self]) -> Option<Cow<'_, [u32]>> {
                 $narrow(values)
             }
         }
     };
 }
-word!(u32, i32, kernel::running_sum, |values| Some(Cow::Borrowed(values)));
-word!(u64, i64, running_sum_wide, narrow_wide);
+word!(u32, i32, kernel::running_sum, kernel::partition, |values| Some(Cow::Borrowed(values)));
+word!(u64, i64, running_sum_wide, kernel::partition_wide, narrow_wide);
 
 fn running_sum_wide(values: &mut [u64], mut sum: u64) {
     for value in values {

@@ -10,7 +10,7 @@ use super::tables::{Table, forced, integers, mix, numbered, words};
 use crate::support::array;
 
 pub fn all() -> Vec<Table> {
-    vec![entropy(), long_chunks(), large_dictionary(), shared_entries(), relations()]
+    vec![entropy(), long_chunks(), large_dictionary(), shared_entries(), relations(), sentinels()]
 }
 
 fn text(rows: Range<u64>, value: impl Fn(u64) -> String) -> ArrayRef {
@@ -42,6 +42,16 @@ fn entropy() -> Table {
     });
     let batch = numbered(ROWS, columns.map(|(name, _, values)| (name, values)));
     Table { name: "entropy", batches: vec![batch], options }
+}
+
+/// Wide values among which one is common.
+fn sentinels() -> Table {
+    const ROWS: Range<u64> = 0..1000;
+    let ids = integers(ROWS, |_, any| if any % 3 == 0 { i64::MIN } else { any >> 44 });
+    let weight = |at: u64| if mix(at).is_multiple_of(2) { f64::NAN } else { mix(at) as f64 / 3e18 };
+    let weights = array(Float64Array::from_iter_values(ROWS.map(weight)));
+    let batch = numbered(ROWS, [("ids", ids), ("weights", weights)]);
+    Table { name: "sentinels", batches: vec![batch], options: WriterOptions::default() }
 }
 
 /// Enough rows for sequences to come back, and for the deepest mask.

@@ -208,8 +208,7 @@ fn stored_statistics_rule_out_only_what_the_file_lacks() {
     assert!(!may_match(&column("row").gt(59)) && !may_match(&column("row").is_null()));
 }
 
-/// What docs/format.md allows, but for constants of 64-bit words and runs of a constant, which no
-/// writer has a use for.
+/// What docs/format.md allows, but for runs of a constant, which no writer has a use for.
 const LAYOUTS: &str = "\
     bits 0; bits 1; bits 2; bits 3; bits 4; bits 5; integers 0 of 32 bits; \
     integers 1 of 32 bits; integers 2 of 32 bits; integers 3 of 32 bits; integers 4 of 32 bits; \
@@ -226,6 +225,7 @@ const LAYOUTS: &str = "\
     several pages; a row across chunks; a row across pages; statistics of chunks; \
     a dictionary that changes; no rows; \
     integers 6 of 32 bits; integers 7 of 32 bits; integers 8 of 32 bits; integers 8 of 64 bits; \
+    integers 0 of 64 bits; integers 6 of 64 bits; \
     integers 9 of 32 bits; nested integers 0; nested integers 5; nested integers 6; \
     a mask of depth 0; a mask of depth 1; a mask of depth 2; a mask of depth 3; a mask of depth 4; \
     a model of kind 2; a model of kind 5; a model of kind 6; a model of kind 8; \
