@@ -3,12 +3,13 @@
 import json
 import math
 import sys
+from itertools import cycle
 from pathlib import Path
 
 import matplotlib.pyplot as plt
 from compare import MEASURES, lead
 
-MARKERS = "osD^vP"
+MARKERS = "osD^vP<>X*ph"
 
 
 def draw(figures: dict[str, dict[str, dict[str, float]]], target: Path) -> None:
@@ -21,7 +22,7 @@ def draw(figures: dict[str, dict[str, dict[str, float]]], target: Path) -> None:
     means = [math.prod(row) ** (1 / len(row)) for row in zip(*leads.values(), strict=True)]
     labels = [f"{what}  {mean:.2f}x" for what, mean in zip(MEASURES, means, strict=True)]
     axes.barh(labels, [mean - 1 for mean in means], left=1, color="#cfdcec", label="mean")
-    for (table, row), marker in zip(leads.items(), MARKERS, strict=False):
+    for (table, row), marker in zip(leads.items(), cycle(MARKERS), strict=False):
         axes.scatter(row, labels, marker=marker, s=24, label=table, zorder=2)
     axes.axvline(1, color="black", linewidth=0.8)
     axes.set_xscale("log")
@@ -32,7 +33,7 @@ def draw(figures: dict[str, dict[str, dict[str, float]]], target: Path) -> None:
     axes.set_xlabel(
         "The best of Parquet, Lance and Vortex over Bifolio: right of 1x, Bifolio leads"
     )
-    axes.legend(loc="upper right", frameon=False)
+    axes.legend(loc="upper right", frameon=False, ncols=2, fontsize="small")
     axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(target, metadata={"Date": None, "Creator": None})
 

@@ -7,6 +7,8 @@ use crate::encoding::{Choice, MAX_STREAM_LEN};
 
 /// A chunk that a block codec compresses holds at most this much, unless it is one value.
 const MAX_BLOCK_BYTES: usize = 64 << 10;
+/// zstd copies a shared dictionary's tables for each chunk. One that shrinks this much is quick to decode.
+const MAX_SHARED_BLOCK_BYTES: usize = 256 << 10;
 /// Chunks that may use pco hold at most this many values, which a lookup may all decode.
 const MAX_PCO_VALUES: usize = 16 << 10;
 /// A reader sizes its batches by the decoded sizes of chunks, so they mustn't be coarse.
@@ -62,7 +64,9 @@ impl ChunkSizer {
             max_raw_bytes = settings.long_chunk_bytes();
             target = options.chunk_bytes.unwrap_or(max_raw_bytes / 2);
         } else if choice.is_block_codec() {
-            max_raw_bytes = settings.long_chunk_bytes().min(MAX_BLOCK_BYTES);
+            let is_shared = choice.model.is_some() && !is_compact;
+            let most = if is_shared { MAX_SHARED_BLOCK_BYTES } else { MAX_BLOCK_BYTES };
+            max_raw_bytes = settings.long_chunk_bytes().min(most);
         } else if settings.ints(false).pco {
             max_raw_bytes = settings.long_chunk_bytes().min(4 * MAX_BLOCK_BYTES);
             items = MAX_PCO_VALUES;
