@@ -9,8 +9,8 @@ use arrow_schema::{FieldRef, Fields};
 use super::number::{SAFE_DIGITS, split_digits};
 use super::{Cell, Cells, Mark, Style, Value};
 
-/// Below this, Python and C write an exponent.
-const SMALL: f64 = 1e-4;
+/// Below this, `ryu` writes an exponent.
+const SMALL: f64 = 1e-5;
 
 /// What the numbers of a column have shown about how they are written.
 #[derive(Clone, Copy)]
@@ -18,8 +18,12 @@ pub struct Notation {
     fewest_decimals: usize,
     /// The most decimals among the numbers whose last decimal is 0.
     most_padded_decimals: usize,
-    has_small_decimal: bool,
-    has_small_exponent: bool,
+    /// How far after the point a first digit has come: at most, without an exponent; at least, with one.
+    most_plain_places: usize,
+    fewest_exponent_places: usize,
+    /// Such as `e-07`, and such as `e-7`.
+    has_padded_exponent: bool,
+    has_short_exponent: bool,
     /// Such as `1,000`, `+0.5` or `1e3`.
     has_other: bool,
 }
@@ -29,8 +33,10 @@ impl Default for Notation {
         Self {
             fewest_decimals: usize::MAX,
             most_padded_decimals: 0,
-            has_small_decimal: false,
-            has_small_exponent: false,
+            most_plain_places: 0,
+            fewest_exponent_places: usize::MAX,
+            has_padded_exponent: false,
+            has_short_exponent: false,
             has_other: false,
         }
     }
@@ -57,31 +63,52 @@ impl Notation {
             let is_missing = cell.word(Style::default()) == Some(Value::Missing);
             self.has_other |= !is_missing && !text.eq_ignore_ascii_case("nan");
         } else if !rest.is_empty() {
-            self.has_small_exponent = true;
-            self.has_other |= !is_shortest_with_exponent(text);
+            self.add_with_exponent(text);
         } else {
             self.fewest_decimals = self.fewest_decimals.min(fraction.len());
             if fraction.ends_with('0') {
                 self.most_padded_decimals = self.most_padded_decimals.max(fraction.len());
             }
-            self.has_small_decimal |= whole == "0" && fraction.starts_with("0000");
+            if whole == "0"
+                && let Some(zeros) = fraction.find(|digit| digit != '0')
+            {
+                self.most_plain_places = self.most_plain_places.max(zeros + 1);
+            }
             let may_round = !fraction.is_empty() && whole.len() + fraction.len() > SAFE_DIGITS;
             self.has_other |= text == "-0" || (may_round && !is_shortest(text));
         }
     }
 
+    /// Programs write a small number with its fewest digits, as `1.5e-07` or `1.5e-7`.
+    fn add_with_exponent(&mut self, text: &str) {
+        let shortest = text.parse().map_or(String::new(), |float: f64| format!("{float:e}"));
+        let Some((digits, power)) = shortest.split_once("e-") else {
+            self.has_other = true;
+            return;
+        };
+        let is_padded = text == format!("{digits}e-0{power}");
+        self.has_other |= if is_padded { power.len() > 1 } else { text != shortest };
+        self.has_padded_exponent |= is_padded;
+        self.has_short_exponent |= !is_padded && power.len() == 1;
+        self.fewest_exponent_places = self.fewest_exponent_places.min(power.parse().unwrap_or(0));
+    }
+
     fn merge(&mut self, later: Self) {
         self.fewest_decimals = self.fewest_decimals.min(later.fewest_decimals);
         self.most_padded_decimals = self.most_padded_decimals.max(later.most_padded_decimals);
-        self.has_small_decimal |= later.has_small_decimal;
-        self.has_small_exponent |= later.has_small_exponent;
+        self.most_plain_places = self.most_plain_places.max(later.most_plain_places);
+        self.fewest_exponent_places = self.fewest_exponent_places.min(later.fewest_exponent_places);
+        self.has_padded_exponent |= later.has_padded_exponent;
+        self.has_short_exponent |= later.has_short_exponent;
         self.has_other |= later.has_other;
     }
 
     /// Whether each number is sure to have one spelling. Two plain ones differ in the zeros at their end.
     fn is_uniform(&self) -> bool {
-        let has_both_small = self.has_small_decimal && self.has_small_exponent;
-        self.most_padded_decimals <= self.fewest_decimals && !has_both_small && !self.has_other
+        self.most_padded_decimals <= self.fewest_decimals
+            && self.most_plain_places < self.fewest_exponent_places
+            && !(self.has_padded_exponent && self.has_short_exponent)
+            && !self.has_other
     }
 }
 
@@ -109,13 +136,8 @@ impl Notations {
 
 /// Whether it has the fewest digits that give its double.
 fn is_shortest(text: &str) -> bool {
-    text.parse().is_ok_and(|float: f64| ryu::Buffer::new().format(float) == text)
-}
-
-/// The same for a small number, such as `1.5e-07`.
-fn is_shortest_with_exponent(text: &str) -> bool {
-    let Ok(float) = text.parse::<f64>() else { return false };
-    let shortest = format!("{float:e}");
-    let Some((digits, power)) = shortest.split_once("e-") else { return false };
-    float.abs() < SMALL && text == format!("{digits}e-{power:0>2}")
+    text.parse().is_ok_and(|float: f64| match float.abs() < SMALL {
+        true => float.to_string() == text,
+        false => ryu::Buffer::new().format(float) == text,
+    })
 }
