@@ -8,9 +8,10 @@ import shutil
 import statistics
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -54,15 +55,13 @@ def schemas(_: Path, path: Path) -> Iterator[Result]:
     )
 
 
-def peak_of_hang(path: Path, folder: str) -> int:
+def peak_while_stuck(path: Path | str, obstruct: Callable[[], object], **options: Any) -> int:
     rng = np.random.default_rng(0)
     events(0, rng)
     idle = resident("VmRSS")
-    store = bifolio.Store(path, memory_budget=BUDGET, timeout=5)
+    store = bifolio.Store(path, memory_budget=BUDGET, timeout=5, **options)
     store.append("events", events(0, rng))
-    # Reading a pipe that nobody writes to never ends.
-    last = max(int(entry.name) for entry in (path / folder).iterdir())
-    os.mkfifo(path / folder / f"{last + 1:020}")
+    obstruct()
     try:
         for _ in range(20_000):
             store.submit("events", events(0, rng))
@@ -71,11 +70,31 @@ def peak_of_hang(path: Path, folder: str) -> int:
     raise AssertionError("the appends never had to wait")
 
 
+def peak_without_commits(path: Path) -> int:
+    def take_next_manifest() -> None:
+        last = max(int(entry.name) for entry in (path / "manifest").iterdir())
+        os.mkfifo(path / "manifest" / f"{last + 1:020}")
+
+    return peak_while_stuck(path, take_next_manifest)
+
+
+def peak_without_log(_: Path) -> int:
+    """A local write can't be made to hang, so this uses the tests' bucket."""
+    sys.path.append(str(Path(__file__).parents[2] / "crates/python/tests"))
+    from bucket import SILENCE, Bucket
+
+    with Bucket() as bucket:
+
+        def fall_silent() -> None:
+            bucket.intercept = lambda _: SILENCE
+
+        return peak_while_stuck("s3://bucket/store", fall_silent, storage_options=bucket.options)
+
+
 def hang(_: Path, path: Path) -> Iterator[Result]:
     """Appends until one times out."""
-    for folder in ("manifest", "log"):
-        peak = in_fresh_process(peak_of_hang, path / folder, folder)
-        yield f"the {folder} hangs: peak over the budget", peak / BUDGET, 0, 1.5
+    for what, peak in [("commits fail", peak_without_commits), ("the log hangs", peak_without_log)]:
+        yield f"{what}: peak over the budget", in_fresh_process(peak, path) / BUDGET, 0, 1.5
 
 
 def ingest(corpus: Path, path: Path) -> Iterator[Result]:
