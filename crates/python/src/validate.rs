@@ -20,7 +20,9 @@ impl Validator {
             let known = self.latest.as_ref().and_then(|latest| latest.child_data().get(at));
             check(column, known).map_err(|it| format!("column {:?}: {it}", field.name()))?;
         }
-        self.latest = Some(batch.clone());
+        // Holding on to a batch keeps all of its memory from the caller.
+        let may_share = batch.child_data().iter().any(|column| !column.child_data().is_empty());
+        self.latest = may_share.then(|| batch.clone());
         Ok(())
     }
 }
