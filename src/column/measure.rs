@@ -113,8 +113,13 @@ impl Measure<'_> {
     fn entries(self, tree: usize, dictionary: &ArrayData, slots: &Slots) -> u64 {
         let entries = &dictionary.child_data()[0];
         let Some(trees) = self.trees.filter(|_| !entries.is_empty()) else { return 0 };
-        let keys = make_array(dictionary.clone()).as_any_dictionary().normalized_keys();
-        let used = Vec::from_iter(slots::each(slots).map(|slot| keys[slot]..keys[slot] + 1));
+        // Under a slice of lists, most keys may be those of other rows.
+        let start = slots.iter().map(|range| range.start).min().unwrap_or(0);
+        let end = slots.iter().map(|range| range.end).max().unwrap_or(0);
+        let spanned = make_array(dictionary.slice(start, end - start));
+        let keys = spanned.as_any_dictionary().normalized_keys();
+        let keys = slots::each(slots).map(|slot| keys[slot - start]);
+        let used = Vec::from_iter(keys.map(|key| key..key + 1));
         self.slots(&trees[tree], entries, &used)
     }
 }

@@ -147,6 +147,11 @@ impl Target {
             (Dictionary(_, own), _) => {
                 let dictionary = array.as_any_dictionary();
                 let own = entries_field(from, own);
+                // A large dictionary isn't converted anew for each few of its rows.
+                if dictionary.len() < dictionary.values().len() {
+                    let rows = layouts::look_up(dictionary.values(), dictionary.keys());
+                    return self.convert(Values { field: &own, array: &rows.map_err(failed)? }, to);
+                }
                 let entries =
                     self.convert(Values { field: &own, array: dictionary.values() }, to)?;
                 layouts::look_up(&entries, dictionary.keys()).map_err(failed)

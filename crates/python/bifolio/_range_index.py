@@ -26,8 +26,10 @@ def _named_range(schema: pa.Schema) -> dict[str, Any] | None:
     return None
 
 
-def has_named_range(schema: pa.Schema) -> bool:
-    return _named_range(schema) is not None
+def would_lose_index(own: pa.Schema, declared: pa.Schema) -> bool:
+    """Whether the rows have a named range for which `declared` has neither a range nor a column."""
+    level = _named_range(own)
+    return level is not None and _named_range(declared) is None and level["name"] not in own.names
 
 
 def schema_with_index_column(schema: pa.Schema) -> pa.Schema:

@@ -7,7 +7,7 @@ from typing import Self
 import pyarrow as pa
 
 from bifolio._native import File, Writer
-from bifolio._range_index import has_named_range, with_index_column
+from bifolio._range_index import with_index_column, would_lose_index
 from bifolio._sources import Rows, as_arrow, as_schema, as_stream, is_pandas_frame
 
 Column = str | int | tuple[str | int, ...]
@@ -54,8 +54,8 @@ class FileWriter:
         If their source fails, or any but its first batch is refused, the file is given up.
         """
         rows = as_arrow(data)
-        # Unless the file has such an index too, a named range has to be a column, or be refused.
-        is_index_lost = is_pandas_frame(data) and not has_named_range(self._schema)
+        # As a column, an index that the file has no place for is refused.
+        is_index_lost = is_pandas_frame(data) and would_lose_index(rows.schema, self._schema)
         if isinstance(rows, pa.Table) and (is_index_lost or len(rows.schema) < len(self._schema)):
             rows = with_index_column(rows)
         self._writer.write(as_stream(rows))

@@ -56,6 +56,13 @@ def test_a_named_range_is_refused_by_a_file_that_has_no_place_for_it(path):
     assert bifolio.open(path).num_rows == len(FRAME)
 
 
+def test_a_named_range_that_is_also_a_column_is_not_refused(path):
+    frame = pd.DataFrame({"id": [0, 1, 2]}).set_index("id", drop=False)
+    with bifolio.FileWriter(path, pa.schema({"id": pa.int64()})) as writer:
+        writer.write(frame)
+    assert bifolio.open(path).read().to_pydict() == {"id": [0, 1, 2]}
+
+
 def test_an_index_without_a_name_gets_one_when_it_becomes_a_column(tmp_path):
     frames = [pd.DataFrame({"v": [1, 2, 3]}, index=[7, 3, 4]), pd.DataFrame({"v": [4]})]
     back = by_appends(tmp_path, *frames).to_pandas()

@@ -215,3 +215,11 @@ def test_entries_that_each_row_gets_a_copy_of_come_a_few_rows_at_a_time(tmp_path
         batches = list(store.table("t").scan())
     assert max(batch.nbytes for batch in batches) < 20 << 20
     assert pa.Table.from_batches(batches)["x"].to_pylist() == ["short"] + [long] * 100
+
+
+def test_a_dictionary_that_stays_one_is_not_cut_by_the_size_of_its_entries(tmp_path):
+    keys = pa.DictionaryArray.from_arrays([0] * 10_000, ["a" * 10**6])
+    with bifolio.Store(tmp_path) as store:
+        store.append("t", pa.table({"x": keys}))
+        store.append("t", pa.table({"x": keys[:1], "y": [1]}))
+        assert next(iter(store.table("t").scan())).num_rows >= 10_000

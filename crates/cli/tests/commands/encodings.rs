@@ -79,3 +79,10 @@ fn a_file_of_mixed_encodings_is_refused() {
     let late = [b"town\ncaf\xE9\n", far.as_bytes(), "Zürich\n".as_bytes()].concat();
     refuses("a.csv", late, "line 12003");
 }
+
+#[test]
+fn gurmukhi_after_a_symbol_is_still_utf16() {
+    let text = "name\n☬ਵਾਹਿਗੁਰੂ\n日本語\u{3000}ਪੰਜਾਬੀ\n";
+    let bytes = Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes));
+    read("a.csv", bytes, &[]).is("Utf8", text);
+}

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow_array::{RecordBatch, RecordBatchIterator, RecordBatchOptions, RecordBatchReader};
-use arrow_schema::{Fields, Schema, SchemaRef};
+use arrow_schema::{Field, Fields, Schema, SchemaRef};
 use bifolio::schema::widen;
 use bifolio::{Batches, FileReader, Query, expanded_size, logical_size};
 
@@ -142,17 +142,40 @@ impl TableBatches {
         }
     }
 
-    /// How many of a batch's rows to give the table's schema at once. Each may get its own copy of an entry.
+    /// How many of a batch's rows to give the table's schema at once.
     fn rows_at_a_time(&self, batch: &RecordBatch) -> Result<usize> {
         if batch.schema_ref().fields() == self.plan.schema.fields() {
             return Ok(batch.num_rows());
         }
-        let mut rows = batch.num_rows().min(self.conformed_rows);
-        while rows > 1 && expanded_size(&batch.slice(0, rows))? > CONFORMED_BYTES {
-            rows /= 2;
+        let most = batch.num_rows().min(self.conformed_rows);
+        let expanding = batch.project(&expanding_columns(batch.schema_ref(), &self.plan.schema))?;
+        if expanding.num_columns() == 0 {
+            return Ok(most);
+        }
+        let mut rows = most.min(1);
+        while rows < most {
+            let more = most.min(2 * rows);
+            if expanded_size(&expanding.slice(0, more))? > CONFORMED_BYTES {
+                break;
+            }
+            rows = more;
         }
         Ok(rows)
     }
+}
+
+/// The columns with a dictionary that the table has as plain values, so that each row gets a copy of its entry.
+fn expanding_columns(own: &Schema, table: &Schema) -> Vec<usize> {
+    let dictionaries = |field: &Field| {
+        let alone = Schema::new(vec![field.clone()]);
+        alone.flattened_fields().into_iter().filter_map(Field::dict_is_ordered).count()
+    };
+    let expands = |&at: &usize| {
+        let count = dictionaries(own.field(at));
+        count > 0
+            && table.field_with_name(own.field(at).name()).is_ok_and(|to| dictionaries(to) < count)
+    };
+    (0..own.fields().len()).filter(expands).collect()
 }
 
 /// How many rows to give `schema` at a time, as nulls take memory too.

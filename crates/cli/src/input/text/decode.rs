@@ -58,7 +58,8 @@ impl Decoder {
         text.reserve(decoder.max_utf8_buffer_length_without_replacement(bytes.len()).unwrap_or(0));
         let (result, _) =
             decoder.decode_to_string_without_replacement(&bytes, text, self.has_ended);
-        if decoder.encoding() == UTF_16LE
+        if self.given.is_none()
+            && decoder.encoding() == UTF_16LE
             && let Some(fault) = find_narrow_line(&text[start..])
         {
             text.truncate(start + fault);
@@ -106,8 +107,8 @@ fn declared(start: &[u8], given: Option<&'static Encoding>) -> Option<&'static E
 fn find_narrow_line(text: &str) -> Option<usize> {
     let mut pairs = text.char_indices().zip(text.chars().skip(1));
     let is_line_end = |before: char, last: char| {
-        let ascii_pairs = '\u{2100}'..'\u{7F00}';
-        last == '\u{A0D}' || ('\u{A20}'..'\u{A7F}').contains(&last) && ascii_pairs.contains(&before)
+        let ideographs = '\u{3400}'..'\u{7F00}';
+        last == '\u{A0D}' || ('\u{A20}'..'\u{A7F}').contains(&last) && ideographs.contains(&before)
     };
     pairs.find(|&((_, before), last)| is_line_end(before, last)).map(|((at, _), _)| at)
 }
