@@ -204,9 +204,11 @@ def test_an_array_that_points_outside_its_buffers_is_refused(tmp_path, way, make
 @pytest.mark.parametrize("way", [by_write, by_one_append])
 @pytest.mark.parametrize("kind", [pa.string_view(), pa.string()])
 def test_a_view_under_a_null_may_be_anything(tmp_path, way, kind):
-    views = ints(13, 0x61616161, 0, 0) + ints(10**6, 0, 0, 10**9) + ints(99, 0, 7, 0)
-    buffers = map(pa.py_buffer, [b"\x01", views, b"a" * 13])
-    table = column(pa.Array.from_buffers(pa.string_view(), 3, list(buffers)))
+    values = pa.array(["a" * 13, None, None], pa.string_view())
+    # The oldest pyarrow can't build views from buffers, so those of the nulls are overwritten.
+    views = memoryview(values.buffers()[1]).cast("B")
+    views[16:48] = ints(10**6, 0, 0, 10**9) + ints(99, 0, 7, 0)
+    table = column(values)
     back = way(tmp_path, column(["b"], kind), table)
     assert back["x"].to_pylist() == ["b", "a" * 13, None, None]
 

@@ -57,7 +57,7 @@ def test_a_named_range_is_refused_by_a_file_that_has_no_place_for_it(path):
 
 
 def test_a_named_range_that_is_also_a_column_is_not_refused(path):
-    frame = pd.DataFrame({"id": [0, 1, 2]}).set_index("id", drop=False)
+    frame = pd.DataFrame({"id": [0, 1, 2]}, pd.RangeIndex(3, name="id"))
     with bifolio.FileWriter(path, pa.schema({"id": pa.int64()})) as writer:
         writer.write(frame)
     assert bifolio.open(path).read().to_pydict() == {"id": [0, 1, 2]}
