@@ -36,16 +36,22 @@ pub fn partition(values: &[u32], mask: &[u8]) -> [Vec<u32>; 2] {
         // SAFETY: the CPU has AVX2.
         done = unsafe { avx2::partition(values, mask, &mut parts) };
     }
-    for (index, &value) in values.iter().enumerate().skip(done) {
-        parts[bit(mask, index)].push(value);
-    }
-    parts
+    partition_from(done, values, mask, parts)
 }
 
 /// [`partition`] for words of 64 bits.
 pub fn partition_wide(values: &[u64], mask: &[u8]) -> [Vec<u64>; 2] {
-    let mut parts = [(); 2].map(|()| Vec::with_capacity(values.len()));
-    for (index, &value) in values.iter().enumerate() {
+    partition_from(0, values, mask, [(); 2].map(|()| Vec::with_capacity(values.len())))
+}
+
+/// Adds the values from `start` on to `parts`, one at a time.
+fn partition_from<T: Copy>(
+    start: usize,
+    values: &[T],
+    mask: &[u8],
+    mut parts: [Vec<T>; 2],
+) -> [Vec<T>; 2] {
+    for (index, &value) in values.iter().enumerate().skip(start) {
         parts[bit(mask, index)].push(value);
     }
     parts

@@ -30,9 +30,10 @@ impl ChunkSizer {
     pub fn new(options: &LeafOptions, choice: &Choice) -> Self {
         let settings = &options.settings;
         let is_compact = settings.profile == Profile::Compact;
+        let is_shared = choice.is_block_codec() && choice.model.is_some() && !is_compact;
         let default_kib = match () {
             // A shared dictionary makes up for a shorter chunk.
-            () if choice.is_block_codec() && choice.model.is_some() && !is_compact => 6,
+            () if is_shared => 6,
             // A block codec needs more to find its repeats in.
             () if choice.is_block_codec() => {
                 if is_compact {
@@ -64,7 +65,6 @@ impl ChunkSizer {
             max_raw_bytes = settings.long_chunk_bytes();
             target = options.chunk_bytes.unwrap_or(max_raw_bytes / 2);
         } else if choice.is_block_codec() {
-            let is_shared = choice.model.is_some() && !is_compact;
             let most = if is_shared { MAX_SHARED_BLOCK_BYTES } else { MAX_BLOCK_BYTES };
             max_raw_bytes = settings.long_chunk_bytes().min(most);
         } else if settings.ints(false).pco {

@@ -64,11 +64,12 @@ pub fn write<T: Number>(
         kernel::append_map(&mut offsets, values, offset);
         let factor = divide_out(&mut offsets, span.low_bits());
         write_header(base, T::from_bits(factor), out);
+        let origin = origin(base, T::from_bits(factor));
         if span.low_bits() / factor > u64::from(u32::MAX) {
-            ints.write_offsets(&offsets, origin(base, T::from_bits(factor)), out);
+            ints.write_offsets(&offsets, origin, out);
         } else {
             let narrow = Vec::from_iter(offsets.iter().map(|&offset| offset as u32));
-            ints.write_offsets(&narrow, origin(base, T::from_bits(factor)), out);
+            ints.write_offsets(&narrow, origin, out);
         }
     }
     true

@@ -9,7 +9,7 @@ use crate::wire::bit_width;
 
 /// The time to decode a run, as the bits that would be worth.
 const RUN_PENALTY: f32 = 4.0;
-/// Wide values are merged one at a time, which takes this many times as long.
+/// Wide values are merged one at a time and not eight, so a split of them is priced as this many.
 const WIDE_STEPS: f32 = 8.0;
 /// What a block's header takes for each value, and what deltas add by their anchors and their sums.
 const BLOCK_BITS: f32 = 0.08;
