@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 use std::num::NonZero;
 use std::pin::{Pin, pin};
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
 use std::task::{Context, Poll, Wake, Waker, ready};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
@@ -25,12 +25,21 @@ pub fn cores() -> usize {
     CORES.get_or_init(|| thread::available_parallelism().unwrap_or(NonZero::<usize>::MIN)).get()
 }
 
+struct Pool {
+    threads: ThreadPool,
+    /// The workers that are running, or that wait for a thread.
+    workers: AtomicUsize,
+}
+
 /// `None` if the system refuses threads.
-fn pool() -> Option<&'static ThreadPool> {
-    static POOL: PerProcess<Option<ThreadPool>> = PerProcess::new();
-    let builder =
-        || ThreadPoolBuilder::new().num_threads(cores()).thread_name(|n| format!("bifolio-{n}"));
-    POOL.get(|| builder().build().ok()).as_ref()
+fn pool() -> Option<&'static Pool> {
+    static POOL: PerProcess<Option<Pool>> = PerProcess::new();
+    let make = || {
+        let builder =
+            ThreadPoolBuilder::new().num_threads(cores()).thread_name(|n| format!("bifolio-{n}"));
+        Some(Pool { threads: builder.build().ok()?, workers: AtomicUsize::new(0) })
+    };
+    POOL.get(make).as_ref()
 }
 
 /// Locks what stays consistent even if a holder panics.
@@ -97,6 +106,33 @@ impl JobQueue {
         let (job, task) = self.spawner().prepare(work);
         enqueue(&self.state, |jobs| jobs.push_back(job));
         task
+    }
+
+    /// Maps each item on this thread, with the help of those of this queue's threads that are idle.
+    pub fn map<T: Sync, R: Send + Sync>(
+        &self,
+        items: &[T],
+        map: impl Fn(&T) -> R + Sync,
+    ) -> Vec<R> {
+        let idle_threads =
+            |pool: &Pool| cores().saturating_sub(pool.workers.load(Ordering::Relaxed));
+        let helpers = lock(&self.state).vacancies.min(items.len() / 4);
+        let Some(pool) = pool().filter(|pool| helpers.min(idle_threads(pool)) > 0) else {
+            return items.iter().map(map).collect();
+        };
+        let results = Vec::from_iter(items.iter().map(|_| OnceLock::new()));
+        let next = AtomicUsize::new(0);
+        let work = || {
+            let places = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+            for at in places.take_while(|&at| at < items.len()) {
+                results[at].get_or_init(|| map(&items[at]));
+            }
+        };
+        pool.threads.in_place_scope(|scope| {
+            (0..helpers.min(idle_threads(pool))).for_each(|_| scope.spawn(|_| work()));
+            work();
+        });
+        results.into_iter().filter_map(OnceLock::into_inner).collect()
     }
 
     pub fn spawner(&self) -> Spawner {
@@ -187,20 +223,37 @@ fn enqueue(shared: &Arc<Mutex<State>>, push: impl FnOnce(&mut VecDeque<Runnable>
     }
 }
 
-/// Has the pool run one job and then come back, so that queues take turns.
+/// Has a thread of the pool run a queue's jobs. If more queues want threads than there are, they take turns.
 fn start_worker(shared: Arc<Mutex<State>>) {
-    let work = move || {
-        let mut state = lock(&shared);
-        let Some(job) = state.jobs.pop_front() else { return state.vacancies += 1 };
-        let is_cancelled = state.is_cancelled.clone();
-        drop(state);
-        interruptible(move || is_cancelled.load(Ordering::Relaxed), || job.run());
-        start_worker(shared);
+    let Some(pool) = pool() else {
+        while run_next_job(&shared) {}
+        return;
     };
-    match pool() {
-        Some(pool) => pool.spawn_fifo(work),
-        None => work(),
-    }
+    pool.workers.fetch_add(1, Ordering::Relaxed);
+    pool.threads.spawn_fifo(move || {
+        // Staying on one thread saves waking another, which may well be on the caller's core.
+        let mut has_more = run_next_job(&shared);
+        while has_more && pool.workers.load(Ordering::Relaxed) <= cores() {
+            has_more = run_next_job(&shared);
+        }
+        pool.workers.fetch_sub(1, Ordering::Relaxed);
+        if has_more {
+            start_worker(shared);
+        }
+    });
+}
+
+/// If there is none, it gives up the worker's place and returns false.
+fn run_next_job(shared: &Mutex<State>) -> bool {
+    let mut state = lock(shared);
+    let Some(job) = state.jobs.pop_front() else {
+        state.vacancies += 1;
+        return false;
+    };
+    let is_cancelled = state.is_cancelled.clone();
+    drop(state);
+    interruptible(move || is_cancelled.load(Ordering::Relaxed), || job.run());
+    true
 }
 
 /// Wakes a blocking caller.

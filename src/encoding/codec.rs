@@ -104,6 +104,8 @@ pub struct Training<'a> {
     pub block_ratio: f64,
     /// How many tasks like this one the model is likely to serve.
     pub tasks: usize,
+    /// Whether a method that shrinks the text to some ratio would be the best so far.
+    pub would_win: &'a dyn Fn(f64) -> bool,
 }
 
 pub struct Trained {

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::ByteValues;
+use crate::kernel;
 
 /// The bytes of text that [`stretches`] takes from one place.
 pub const STRETCH_BYTES: usize = 256;
@@ -61,8 +62,31 @@ pub fn comes_back(bytes: &[u8], width: usize, eighths: usize) -> bool {
         2 * items.clone().zip(items.skip(1)).filter(|(a, b)| a != b).count() * width > probe_len
     };
     let Some(probe) = rest.chunks_exact(probe_len).take(16).find(is_varied) else { return false };
-    let probe = if width == 1 { probe } else { telling_start(probe, width) };
-    memchr::memmem::find(before, probe).is_some()
+    match width {
+        1 => memchr::memmem::find(before, probe).is_some(),
+        2 => has_items::<2>(before, telling_start(probe, width)),
+        4 => has_items::<4>(before, telling_start(probe, width)),
+        _ => has_items::<8>(before, telling_start(probe, width)),
+    }
+}
+
+/// Searches by words of `N` bytes. A search by bytes would be slow, as most bytes of numbers are alike.
+fn has_items<const N: usize>(bytes: &[u8], items: &[u8]) -> bool {
+    const BLOCK: usize = 256;
+    let words = bytes.as_chunks::<N>().0;
+    let wanted = items.as_chunks::<N>().0;
+    let Some(last_start) = words.len().checked_sub(wanted.len()) else { return false };
+    // The first word, the last one and one in the middle rule out most places.
+    let places = [0, wanted.len() / 2, wanted.len() - 1];
+    let [first, middle, last] = places.map(|at| wanted[at]);
+    (0..=last_start).step_by(BLOCK).any(|start| {
+        let count = BLOCK.min(last_start + 1 - start);
+        let [firsts, middles, lasts] = places.map(|at| &words[start + at..][..count]);
+        let may_match =
+            |at: usize| (firsts[at] == first) & (middles[at] == middle) & (lasts[at] == last);
+        kernel::vectorized!(|| (0..count).fold(false, |any, at| any | may_match(at)))
+            && (0..count).any(|at| may_match(at) && words[start + at..].starts_with(wanted))
+    })
 }
 
 /// The fewest first items that are unlikely to come back by chance. More might not fit in one row's list.

@@ -7,6 +7,7 @@ use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use super::vectorized;
+use super::vectors::{MAX_LANES, Vectors, with_vectors};
 
 /// The bytes that `count` values take, or more than any slice has if their bits can't be counted.
 #[inline]
@@ -133,16 +134,18 @@ pub fn unpack_zip<S: Copy, T>(
     let count = others.len();
     out.reserve(count);
     let slots = &mut out.spare_capacity_mut()[..count];
-    match () {
-        () if width == 0 => vectorized!(move || {
+    if width == 0 {
+        vectorized!(move || {
             slots.iter_mut().zip(others).for_each(|(slot, &other)| _ = slot.write(map(0, other)));
-        }),
-        #[cfg(target_arch = "x86_64")]
-        () if count >= 16 && avx2::fits_lanes(width) && super::has_avx2() => {
-            // SAFETY: the CPU has AVX2.
-            unsafe { avx2::unpack(packed, width, first, others, slots, map) }
-        }
-        () => unpack_portable(packed, width, first, others, slots, map),
+        });
+    } else {
+        let done = match count >= 8 && fits_lanes(width) {
+            true => with_vectors!(|vectors| unpack_in_vectors(
+                vectors, packed, width, first, others, slots, map
+            )),
+            false => None,
+        };
+        done.unwrap_or_else(|| unpack_portable(packed, width, first, others, slots, map));
     }
     // SAFETY: each path wrote all `count` slots after the old length.
     unsafe { out.set_len(out.len() + count) };
@@ -175,100 +178,53 @@ fn unpack_portable<S: Copy, T>(
     }
 }
 
-#[cfg(target_arch = "x86_64")]
-mod avx2 {
-    use std::arch::x86_64::*;
-    use std::mem::{MaybeUninit, transmute};
+/// Whether every value lies within four bytes. Those of an even width start at even bits only.
+#[inline]
+fn fits_lanes(width: u32) -> bool {
+    matches!(width, 1..=26 | 28 | 32)
+}
 
-    /// Whether every value lies within four bytes. Those of an even width start at even bits only.
-    #[inline]
-    pub fn fits_lanes(width: u32) -> bool {
-        matches!(width, 0..=26 | 28 | 32)
+#[inline(always)]
+fn unpack_in_vectors<const N: usize, S: Copy, T>(
+    vectors: impl Vectors<N>,
+    packed: &[u8],
+    width: u32,
+    first: usize,
+    others: &[S],
+    slots: &mut [MaybeUninit<T>],
+    map: impl Fn(u64, S) -> T + Copy,
+) {
+    let first_bit = first.saturating_mul(width as usize);
+    let mut packed = packed.get(first_bit / 8..).unwrap_or_default();
+    // A group takes whole bytes, so each starts at the same bit of one.
+    let group_bytes = N / 8 * width as usize;
+    let unpack = vectors.unpacker(first_bit as u32 % 8, width);
+    let in_reach = packed.len().checked_sub(4 * N).map_or(0, |last| last / group_bytes + 1);
+    let groups = in_reach.min(slots.len() / N);
+    let (whole, rest) = slots.split_at_mut(groups * N);
+    let mut group = packed.as_ptr();
+    for (slots, others) in whole.as_chunks_mut::<N>().0.iter_mut().zip(others.as_chunks::<N>().0) {
+        super::prefetch_after(slots);
+        // SAFETY: each group that is in reach has the bytes of a vector from its start on.
+        let lanes = unpack(unsafe { &*group.cast() });
+        for lane in 0..N {
+            slots[lane].write(map(lanes[lane].into(), others[lane]));
+        }
+        group = group.wrapping_add(group_bytes);
     }
-
-    #[inline(always)]
-    fn put<S: Copy, T>(
-        slots: &mut [MaybeUninit<T>],
-        lanes: [u32; 8],
-        others: &[S],
-        map: impl Fn(u64, S) -> T,
-    ) {
-        for at in 0..slots.len().min(others.len()).min(8) {
-            slots[at].write(map(lanes[at].into(), others[at]));
-        }
+    // What is left lies within the bytes of one vector, which a padded copy makes safe to load.
+    let mut padded = [0; 8 * MAX_LANES];
+    packed = packed.get(groups * group_bytes..).unwrap_or_default();
+    if packed.len() < 4 * N && !rest.is_empty() {
+        padded[..packed.len()].copy_from_slice(packed);
+        packed = &padded;
     }
-
-    /// Eight values take `width` bytes. Each half of a vector is loaded with the bytes of four of
-    /// them, then a shuffle gives each lane its four bytes and a shift drops the bits before it.
-    /// The width is at least 1.
-    #[target_feature(enable = "avx2,bmi1,bmi2")]
-    pub fn unpack<S: Copy, T>(
-        packed: &[u8],
-        width: u32,
-        first: usize,
-        others: &[S],
-        slots: &mut [MaybeUninit<T>],
-        map: impl Fn(u64, S) -> T + Copy,
-    ) {
-        // Every group of eight starts at the same bit of a byte.
-        let step = width as usize;
-        let first_bit = first.saturating_mul(step);
-        let packed = packed.get(first_bit / 8..).unwrap_or_default();
-        let low_bit = first_bit % 8;
-        let half = (low_bit + 4 * step) / 8;
-        let high_bit = (low_bit + 4 * step) % 8;
-        let bits = _mm256_add_epi32(
-            _mm256_mullo_epi16(
-                _mm256_setr_epi32(0, 1, 2, 3, 0, 1, 2, 3),
-                _mm256_set1_epi32(width as i32),
-            ),
-            _mm256_setr_m128i(_mm_set1_epi32(low_bit as i32), _mm_set1_epi32(high_bit as i32)),
-        );
-        let shuffle = _mm256_add_epi32(
-            _mm256_mullo_epi32(_mm256_srli_epi32::<3>(bits), _mm256_set1_epi32(0x0101_0101)),
-            _mm256_set1_epi32(0x0302_0100),
-        );
-        let shifts = _mm256_and_si256(bits, _mm256_set1_epi32(7));
-        let mask = _mm256_set1_epi32(super::low_bits(width) as i32);
-
-        let eight = |group: *const u8| {
-            // SAFETY: both calls below pass the start of at least `half + 16` bytes.
-            let bytes = unsafe { _mm256_loadu2_m128i(group.add(half).cast(), group.cast()) };
-            let lanes = _mm256_srlv_epi32(_mm256_shuffle_epi8(bytes, shuffle), shifts);
-            // SAFETY: both types are 32 bytes of plain integers.
-            unsafe { transmute::<__m256i, [u32; 8]>(_mm256_and_si256(lanes, mask)) }
-        };
-
-        let in_reach = packed.len().checked_sub(half + 16).map_or(0, |last| last / step + 1);
-        let groups = in_reach.min(slots.len() / 8);
-        let (whole, rest) = slots.split_at_mut(groups * 8);
-        let mut group = packed.as_ptr();
-        for (slots, others) in
-            whole.as_chunks_mut::<8>().0.iter_mut().zip(others.as_chunks::<8>().0)
-        {
-            crate::kernel::prefetch_after(slots);
-            put(slots, eight(group), others, map);
-            group = group.wrapping_add(step);
+    for (slots, others) in rest.chunks_mut(N).zip(others[groups * N..].chunks(N)) {
+        let bytes = packed.as_chunks().0.first_chunk().unwrap_or(&[[0; 4]; N]);
+        for ((slot, &other), value) in slots.iter_mut().zip(others).zip(unpack(bytes)) {
+            slot.write(map(value.into(), other));
         }
-        if rest.is_empty() {
-            return;
-        }
-        // What is left lies in the last 32 bytes at most, which a padded copy makes safe to load.
-        let tail = packed.get(groups * step..).unwrap_or_default();
-        let mut padded = [0; 64];
-        match tail.first_chunk::<32>() {
-            Some(enough) => padded[..32].copy_from_slice(enough),
-            None => padded[..tail.len()].copy_from_slice(tail),
-        }
-        for (group, (slots, others)) in
-            rest.chunks_mut(8).zip(others[groups * 8..].chunks(8)).enumerate()
-        {
-            let lanes = eight(padded[(group * step).min(32)..].as_ptr());
-            match (slots.first_chunk_mut::<8>(), others.first_chunk::<8>()) {
-                (Some(slots), Some(others)) => put(slots, lanes, others, map),
-                _ => put(slots, lanes, others, map),
-            }
-        }
+        packed = packed.get(group_bytes..).unwrap_or_default();
     }
 }
 

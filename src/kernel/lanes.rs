@@ -36,22 +36,16 @@ enum Instructions {
 
 pub fn run(kernel: impl LaneKernel) {
     #[cfg(target_arch = "x86_64")]
-    {
-        #[target_feature(enable = "avx512f")]
-        fn with_avx512(kernel: impl LaneKernel) {
-            kernel.run(Gather(Instructions::Avx512));
-        }
-        #[target_feature(enable = "avx2")]
-        fn with_avx2(kernel: impl LaneKernel) {
-            kernel.run(Gather(Instructions::Avx2));
-        }
-        if super::has_avx512() {
-            // SAFETY: the CPU has AVX-512.
-            return unsafe { with_avx512(kernel) };
-        } else if super::has_avx2() {
-            // SAFETY: the CPU has AVX2.
-            return unsafe { with_avx2(kernel) };
-        }
+    if let Some(vectors) = super::vectors::Avx512::detect() {
+        return vectors.run(
+            #[inline(always)]
+            || kernel.run(Gather(Instructions::Avx512)),
+        );
+    } else if let Some(vectors) = super::vectors::Avx2::detect() {
+        return vectors.run(
+            #[inline(always)]
+            || kernel.run(Gather(Instructions::Avx2)),
+        );
     }
     kernel.run(Gather(Instructions::Portable));
 }

@@ -63,16 +63,61 @@ pub fn for_each_where<T: Copy>(
 /// One bit for each of up to 64 values: whether it passes `test`.
 #[inline]
 pub fn test_bits<T: Copy>(values: &[T], test: impl Fn(T) -> bool) -> u64 {
+    vectorized!(|| test_pairs(values, values, |value, _| test(value)))
+}
+
+/// A bit for each pair, up to the end of the shorter slice: whether it passes `test`.
+#[inline]
+pub fn mask_where<T: Copy>(left: &[T], right: &[T], test: impl Fn(T, T) -> bool) -> Vec<u8> {
+    let count = left.len().min(right.len());
+    let mut mask = vec![0; count.div_ceil(64) * 8];
+    let words = mask.as_chunks_mut().0;
     vectorized!(|| {
-        let mut flags = [0u8; 64];
-        match values.first_chunk::<64>() {
-            Some(whole) => flags = whole.map(|value| u8::from(test(value))),
-            None => flags.iter_mut().zip(values).for_each(|(flag, &v)| *flag = test(v).into()),
+        for (word, (left, right)) in words.iter_mut().zip(left.chunks(64).zip(right.chunks(64))) {
+            *word = test_pairs(left, right, &test).to_le_bytes();
         }
-        // The product moves the low bit of each of eight bytes into the top byte.
-        let to_bits = |eight| u64::from_le_bytes(eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
-        flags.as_chunks().0.iter().rfold(0, |bits, &eight| bits << 8 | to_bits(eight))
-    })
+    });
+    mask.truncate(count.div_ceil(8));
+    mask
+}
+
+#[inline(always)]
+fn test_pairs<T: Copy>(left: &[T], right: &[T], test: impl Fn(T, T) -> bool) -> u64 {
+    let mut flags = [0; 64];
+    let flag = |a: T, b: T| u8::from(test(a, b)).wrapping_neg();
+    if let (Some(left), Some(right)) = (left.first_chunk::<64>(), right.first_chunk::<64>()) {
+        for at in 0..64 {
+            flags[at] = flag(left[at], right[at]);
+        }
+    } else {
+        for (slot, (&a, &b)) in flags.iter_mut().zip(left.iter().zip(right)) {
+            *slot = flag(a, b);
+        }
+    }
+    let mut bits = 0;
+    for (at, &sixteen) in flags.as_chunks().0.iter().enumerate() {
+        bits |= u64::from(high_bits(sixteen)) << (16 * at);
+    }
+    bits
+}
+
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+fn high_bits(bytes: [u8; 16]) -> u16 {
+    use std::arch::x86_64::{_mm_loadu_si128, _mm_movemask_epi8};
+    // SAFETY: every x86-64 CPU has these instructions, and there are 16 bytes.
+    unsafe { _mm_movemask_epi8(_mm_loadu_si128(bytes.as_ptr().cast())) as u16 }
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+#[inline(always)]
+fn high_bits(bytes: [u8; 16]) -> u16 {
+    // The product moves the high bit of each of eight bytes into the top byte.
+    let gather = |eight: u64| {
+        ((eight & 0x8080_8080_8080_8080).wrapping_mul(0x0002_0408_1020_4081) >> 56) as u8
+    };
+    let both = u128::from_le_bytes(bytes);
+    u16::from_le_bytes([gather(both as u64), gather((both >> 64) as u64)])
 }
 
 /// Appends `table[code]` for each code. Returns false and does nothing if one is out of range.

@@ -6,9 +6,7 @@ use std::hint::select_unpredictable;
 use std::mem::MaybeUninit;
 
 use super::vectorized;
-
-/// What a vector of values takes after the last one, for the loads of [`merge`] and [`repeat`].
-const PADDING: usize = 8;
+use super::vectors::{MAX_LANES, Vectors, with_vectors};
 
 /// The set bits among the first `len`.
 #[inline]
@@ -27,31 +25,64 @@ fn bit(mask: &[u8], index: usize) -> usize {
     usize::from(mask[index / 8] >> (index % 8) & 1)
 }
 
+/// The bits of one group of `N` values after another.
+#[inline(always)]
+fn group_masks<const N: usize>(mask: &[u8]) -> impl Iterator<Item = u32> {
+    let join = |bytes: &[u8]| bytes.iter().rfold(0, |bits, &byte| bits << 8 | u32::from(byte));
+    mask.chunks_exact(N / 8).map(join)
+}
+
 /// The values whose bit is unset, and those whose bit is set.
 pub fn partition(values: &[u32], mask: &[u8]) -> [Vec<u32>; 2] {
-    let mut parts = [(); 2].map(|()| Vec::with_capacity(values.len() + PADDING));
-    let mut done = 0;
-    #[cfg(target_arch = "x86_64")]
-    if super::has_avx2() {
-        // SAFETY: the CPU has AVX2.
-        done = unsafe { avx2::partition(values, mask, &mut parts) };
+    [false, true].map(|is_set| select(values, mask, is_set))
+}
+
+/// The values whose bit is as `is_set` says.
+pub fn select(values: &[u32], mask: &[u8], is_set: bool) -> Vec<u32> {
+    let set_count = count_ones(mask, values.len());
+    let count = if is_set { set_count } else { values.len() - set_count };
+    let mut selected = Vec::with_capacity(count + MAX_LANES);
+    let flip = if is_set { 0 } else { u32::MAX };
+    // SAFETY: there is capacity for each value that is selected, and a vector more.
+    let done = with_vectors!(|vectors| unsafe {
+        select_in_vectors(vectors, values, mask, flip, &mut selected)
+    });
+    let rest = (done.unwrap_or(0)..values.len()).filter(|&at| bit(mask, at) == usize::from(is_set));
+    selected.extend(rest.map(|at| values[at]));
+    selected
+}
+
+/// Returns how many of the values it has done.
+///
+/// # Safety
+///
+/// `out` is empty, and has capacity for each value whose bit differs from `flip`'s and for `N` more.
+#[inline(always)]
+unsafe fn select_in_vectors<const N: usize>(
+    vectors: impl Vectors<N>,
+    values: &[u32],
+    mask: &[u8],
+    flip: u32,
+    out: &mut Vec<u32>,
+) -> usize {
+    let groups = values.as_chunks::<N>().0;
+    let target = out.as_mut_ptr();
+    let mut len = 0;
+    for (&group, bits) in groups.iter().zip(group_masks::<N>(mask)) {
+        let bits = (bits ^ flip) & ((1 << N) - 1);
+        // SAFETY: the caller's promise.
+        unsafe { target.add(len).cast::<[u32; N]>().write(vectors.compress(group, bits)) };
+        len += bits.count_ones() as usize;
     }
-    partition_from(done, values, mask, parts)
+    // SAFETY: the stores wrote every value up to `len`.
+    unsafe { out.set_len(len) };
+    N * groups.len()
 }
 
 /// [`partition`] for words of 64 bits.
 pub fn partition_wide(values: &[u64], mask: &[u8]) -> [Vec<u64>; 2] {
-    partition_from(0, values, mask, [(); 2].map(|()| Vec::with_capacity(values.len())))
-}
-
-/// Adds the values from `start` on to `parts`, one at a time.
-fn partition_from<T: Copy>(
-    start: usize,
-    values: &[T],
-    mask: &[u8],
-    mut parts: [Vec<T>; 2],
-) -> [Vec<T>; 2] {
-    for (index, &value) in values.iter().enumerate().skip(start) {
+    let mut parts = [(); 2].map(|()| Vec::with_capacity(values.len()));
+    for (index, &value) in values.iter().enumerate() {
         parts[bit(mask, index)].push(value);
     }
     parts
@@ -85,16 +116,14 @@ pub fn merge<T>(
     if count_ones(mask, len) != set_count {
         return false;
     }
-    parts.extend([0; PADDING]);
+    parts.extend([0; MAX_LANES]);
     append(out, len, |slots| {
         let mut next = [0, len - set_count];
-        let mut done = 0;
-        #[cfg(target_arch = "x86_64")]
-        if super::has_avx2() {
-            // SAFETY: the CPU has AVX2. Each part has a value for each of its bits, then padding.
-            done = unsafe { avx2::merge(parts, &mut next, mask, slots, map) };
-        }
-        for (index, slot) in slots.iter_mut().enumerate().skip(done) {
+        // SAFETY: each part has a value for each of its bits, then padding.
+        let done = with_vectors!(|vectors| unsafe {
+            merge_in_vectors(vectors, parts, &mut next, mask, slots, map)
+        });
+        for (index, slot) in slots.iter_mut().enumerate().skip(done.unwrap_or(0)) {
             let next = &mut next[bit(mask, index)];
             slot.write(map(parts[*next]));
             *next += 1;
@@ -117,16 +146,14 @@ pub fn repeat<T>(
     if count_ones(mask, len.saturating_sub(1)) >= runs.len() {
         return false;
     }
-    runs.extend([0; PADDING]);
+    runs.extend([0; MAX_LANES]);
     append(out, len, |slots| {
         let mut run = 0;
-        let mut done = 0;
-        #[cfg(target_arch = "x86_64")]
-        if super::has_avx2() {
-            // SAFETY: the CPU has AVX2. There is a run for each value, then padding.
-            done = unsafe { avx2::repeat(runs, &mut run, mask, slots, map) };
-        }
-        for (index, slot) in slots.iter_mut().enumerate().skip(done) {
+        // SAFETY: there is a run for each value, then padding.
+        let done = with_vectors!(|vectors| unsafe {
+            repeat_in_vectors(vectors, runs, &mut run, mask, slots, map)
+        });
+        for (index, slot) in slots.iter_mut().enumerate().skip(done.unwrap_or(0)) {
             slot.write(map(runs[run]));
             run += bit(mask, index);
         }
@@ -143,128 +170,71 @@ fn append<T>(out: &mut Vec<T>, len: usize, fill: impl FnOnce(&mut [MaybeUninit<T
     unsafe { out.set_len(out.len() + len) };
 }
 
-/// Eight values at a time. Each function returns how many it has done.
-#[cfg(target_arch = "x86_64")]
-mod avx2 {
-    use std::arch::x86_64::*;
-    use std::mem::{MaybeUninit, transmute};
-
-    /// For each byte of a mask and each lane: the set bits before the lane's, and that bit as the sign.
-    static RANKS: [__m256i; 256] = {
-        let mut table = [[0u32; 8]; 256];
-        let mut at = 0;
-        while at < 256 * 8 {
-            let byte = at as u32 / 8;
-            let lane = at % 8;
-            table[at / 8][lane] = (byte & ((1 << lane) - 1)).count_ones() | byte >> lane << 31;
-            at += 1;
-        }
-        // SAFETY: a vector is eight plain integers.
-        unsafe { transmute(table) }
-    };
-
-    /// For each byte of a mask: the lanes of its set bits, in order.
-    static SET_LANES: [__m256i; 256] = {
-        let mut table = [[0u32; 8]; 256];
-        let mut at = 0;
-        while at < 256 * 8 {
-            let byte = at as u32 / 8;
-            let lane = at as u32 % 8;
-            // The lane of an unset bit is overwritten by the next set one, or is never used.
-            table[at / 8][(byte & ((1 << lane) - 1)).count_ones() as usize] = lane;
-            at += 1;
-        }
-        // SAFETY: a vector is eight plain integers.
-        unsafe { transmute(table) }
-    };
-
-    #[inline(always)]
-    fn put<T>(slots: &mut [MaybeUninit<T>; 8], lanes: __m256i, map: impl Fn(u32) -> T) {
-        crate::kernel::prefetch_after(slots);
-        // SAFETY: a vector is eight plain integers.
-        let lanes = unsafe { transmute::<__m256i, [u32; 8]>(lanes) };
-        for at in 0..8 {
-            slots[at].write(map(lanes[at]));
-        }
+#[inline(always)]
+fn put<const N: usize, T>(
+    slots: &mut [MaybeUninit<T>; N],
+    lanes: [u32; N],
+    map: impl Fn(u32) -> T,
+) {
+    super::prefetch_after(slots);
+    for lane in 0..N {
+        slots[lane].write(map(lanes[lane]));
     }
+}
 
-    #[target_feature(enable = "avx2,popcnt")]
-    pub fn partition(values: &[u32], mask: &[u8], parts: &mut [Vec<u32>; 2]) -> usize {
-        let groups = values.as_chunks::<8>().0;
-        let mask = &mask[..groups.len()];
-        for (part, flip) in parts.iter_mut().zip([u8::MAX, 0]) {
-            part.reserve(values.len());
-            let mut len = part.len();
-            for (group, byte) in groups.iter().zip(mask) {
-                let byte = byte ^ flip;
-                // SAFETY: the part has at most the values before this group, and capacity for it too.
-                unsafe {
-                    let lanes = _mm256_loadu_si256(group.as_ptr().cast());
-                    let kept = _mm256_permutevar8x32_epi32(lanes, SET_LANES[usize::from(byte)]);
-                    _mm256_storeu_si256(part.as_mut_ptr().add(len).cast(), kept);
-                }
-                len += byte.count_ones() as usize;
-            }
-            // SAFETY: the stores wrote every value up to `len`.
-            unsafe { part.set_len(len) };
-        }
-        8 * groups.len()
+/// Returns how many slots it has filled.
+///
+/// # Safety
+///
+/// From each of `next` on, `parts` has a value for each unset or set bit, and `N` more.
+#[inline(always)]
+unsafe fn merge_in_vectors<const N: usize, T>(
+    vectors: impl Vectors<N>,
+    parts: &[u32],
+    next: &mut [usize; 2],
+    mask: &[u8],
+    slots: &mut [MaybeUninit<T>],
+    map: impl Fn(u32) -> T + Copy,
+) -> usize {
+    let groups = slots.as_chunks_mut::<N>().0;
+    let mask = &mask[..N / 8 * groups.len()];
+    let [mut unset, mut set] = *next;
+    for (group, bits) in groups.iter_mut().zip(group_masks::<N>(mask)) {
+        // SAFETY: the caller's promise.
+        let load = |at: usize| unsafe { parts.as_ptr().add(at).cast::<[u32; N]>().read() };
+        put(group, vectors.merge(load(unset), load(set), bits), map);
+        set += bits.count_ones() as usize;
+        unset += N - bits.count_ones() as usize;
     }
+    *next = [unset, set];
+    8 * mask.len()
+}
 
-    /// # Safety
-    ///
-    /// From each of `next` on, `parts` has a value for each unset or set bit, and eight more.
-    #[target_feature(enable = "avx2,popcnt")]
-    pub unsafe fn merge<T>(
-        parts: &[u32],
-        next: &mut [usize; 2],
-        mask: &[u8],
-        slots: &mut [MaybeUninit<T>],
-        map: impl Fn(u32) -> T + Copy,
-    ) -> usize {
-        let groups = slots.as_chunks_mut::<8>().0;
-        let mask = &mask[..groups.len()];
-        let [mut unset, mut set] = *next;
-        let lanes = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
-        for (group, &byte) in groups.iter_mut().zip(mask) {
-            let ranks = RANKS[usize::from(byte)];
-            // SAFETY: the caller's promise.
-            let load = |at: usize| unsafe { _mm256_loadu_ps(parts.as_ptr().add(at).cast()) };
-            let if_unset = _mm256_permutevar8x32_ps(load(unset), _mm256_sub_epi32(lanes, ranks));
-            let if_set = _mm256_permutevar8x32_ps(load(set), ranks);
-            let merged = _mm256_blendv_ps(if_unset, if_set, _mm256_castsi256_ps(ranks));
-            put(group, _mm256_castps_si256(merged), map);
-            let ones = u32::from(byte).count_ones() as usize;
-            set += ones;
-            unset += 8 - ones;
-        }
-        *next = [unset, set];
-        8 * mask.len()
+/// Returns how many slots it has filled.
+///
+/// # Safety
+///
+/// From `run` on, `runs` has a value for each slot's run, and `N` more.
+#[inline(always)]
+unsafe fn repeat_in_vectors<const N: usize, T>(
+    vectors: impl Vectors<N>,
+    runs: &[u32],
+    run: &mut usize,
+    mask: &[u8],
+    slots: &mut [MaybeUninit<T>],
+    map: impl Fn(u32) -> T + Copy,
+) -> usize {
+    let groups = slots.as_chunks_mut::<N>().0;
+    let mask = &mask[..N / 8 * groups.len()];
+    let mut next = *run;
+    for (group, bits) in groups.iter_mut().zip(group_masks::<N>(mask)) {
+        // SAFETY: the caller's promise.
+        let values = unsafe { runs.as_ptr().add(next).cast::<[u32; N]>().read() };
+        put(group, vectors.repeat(values, bits), map);
+        next += bits.count_ones() as usize;
     }
-
-    /// # Safety
-    ///
-    /// From `run` on, `runs` has a value for each slot's run, and eight more.
-    #[target_feature(enable = "avx2,popcnt")]
-    pub unsafe fn repeat<T>(
-        runs: &[u32],
-        run: &mut usize,
-        mask: &[u8],
-        slots: &mut [MaybeUninit<T>],
-        map: impl Fn(u32) -> T + Copy,
-    ) -> usize {
-        let groups = slots.as_chunks_mut::<8>().0;
-        let mask = &mask[..groups.len()];
-        let mut next = *run;
-        for (group, &byte) in groups.iter_mut().zip(mask) {
-            // SAFETY: the caller's promise.
-            let values = unsafe { _mm256_loadu_si256(runs.as_ptr().add(next).cast()) };
-            put(group, _mm256_permutevar8x32_epi32(values, RANKS[usize::from(byte)]), map);
-            next += u32::from(byte).count_ones() as usize;
-        }
-        *run = next;
-        8 * mask.len()
-    }
+    *run = next;
+    8 * mask.len()
 }
 
 #[cfg(test)]
@@ -281,7 +251,7 @@ mod tests {
     fn partitions_and_merges_like_one_value_at_a_time() {
         let mask = mask();
         on_each_path(|| {
-            for len in [0, 1, 7, 8, 9, 64, 1001, 2048] {
+            for len in [0, 1, 7, 8, 9, 15, 16, 17, 64, 1001, 2048] {
                 let values = Vec::from_iter(0..len);
                 let with_bit = |wanted| {
                     Vec::from_iter((0..len).filter(|&at| bit(&mask, at as usize) == wanted))
@@ -300,7 +270,7 @@ mod tests {
     fn repeats_like_one_value_at_a_time() {
         let mask = mask();
         on_each_path(|| {
-            for len in [1, 7, 8, 9, 64, 1001, 2048] {
+            for len in [1, 7, 8, 9, 15, 16, 17, 64, 1001, 2048] {
                 let run_of = |at| (0..at).map(|before| bit(&mask, before) as u32).sum::<u32>();
                 let want = Vec::from_iter((0..len).map(run_of));
                 let last = want[len - 1];

@@ -1,5 +1,7 @@
 //! Prefix sums: lengths to offsets, and deltas to values.
 
+use super::vectors::{Vectors, with_vectors};
+
 /// The total, which can't overflow.
 pub fn sum(values: &[u32]) -> u64 {
     super::vectorized!(|| values.iter().map(|&value| u64::from(value)).sum())
@@ -7,41 +9,32 @@ pub fn sum(values: &[u32]) -> u64 {
 
 /// Replaces each value by `start` plus the values up to and including it, wrapping around.
 pub fn running_sum(values: &mut [u32], start: u32) {
-    #[cfg(target_arch = "x86_64")]
-    if super::has_avx2() {
-        // SAFETY: the CPU has AVX2.
-        return unsafe { running_sum_avx2(values, start) };
-    }
-    running_sum_portable(values, start);
-}
-
-#[inline]
-fn running_sum_portable(values: &mut [u32], mut sum: u32) {
-    for value in values {
+    let done = with_vectors!(|vectors| running_sum_in_vectors(vectors, values, start));
+    let (summed, rest) = values.split_at_mut(done.unwrap_or(0));
+    let mut sum = summed.last().copied().unwrap_or(start);
+    for value in rest {
         sum = sum.wrapping_add(*value);
         *value = sum;
     }
 }
 
-#[cfg(target_arch = "x86_64")]
-#[target_feature(enable = "avx2")]
-fn running_sum_avx2(values: &mut [u32], start: u32) {
-    use std::arch::x86_64::*;
-
-    let (groups, rest) = values.as_chunks_mut::<8>();
-    let mut carry = _mm256_set1_epi32(start as i32);
-    for group in groups {
-        // SAFETY: a group is 32 bytes.
-        let mut sums = unsafe { _mm256_loadu_si256(group.as_ptr().cast()) };
-        sums = _mm256_add_epi32(sums, _mm256_slli_si256::<4>(sums));
-        sums = _mm256_add_epi32(sums, _mm256_slli_si256::<8>(sums));
-        let halves = _mm256_shuffle_epi32::<0xFF>(sums);
-        sums = _mm256_add_epi32(sums, _mm256_permute2x128_si256::<0x08>(halves, halves));
-        // SAFETY: a group is 32 bytes.
-        unsafe { _mm256_storeu_si256(group.as_mut_ptr().cast(), _mm256_add_epi32(sums, carry)) };
-        carry = _mm256_add_epi32(carry, _mm256_permutevar8x32_epi32(sums, _mm256_set1_epi32(7)));
+/// Returns how many values it has done.
+#[inline(always)]
+fn running_sum_in_vectors<const N: usize>(
+    vectors: impl Vectors<N>,
+    values: &mut [u32],
+    start: u32,
+) -> usize {
+    let groups = values.as_chunks_mut::<N>().0;
+    let mut carry = [start; N];
+    for group in &mut *groups {
+        let sums = vectors.running_sum(*group);
+        for lane in 0..N {
+            group[lane] = sums[lane].wrapping_add(carry[lane]);
+            carry[lane] = carry[lane].wrapping_add(sums[N - 1]);
+        }
     }
-    running_sum_portable(rest, _mm256_cvtsi256_si32(carry) as u32);
+    N * groups.len()
 }
 
 #[cfg(test)]

@@ -5,6 +5,8 @@ use std::ptr::slice_from_raw_parts;
 use once_cell::race::OnceBox;
 
 use super::vectorized;
+#[cfg(target_arch = "x86_64")]
+use super::vectors::{Avx2, Avx512, Vectors};
 
 /// Every symbol is copied with one load and store of this many bytes, or of half as many.
 const WIDE: usize = 32;
@@ -20,6 +22,9 @@ pub struct SymbolTable {
     longest: usize,
     /// A scan is a quarter faster with these, and a lookup doesn't wait for them to be built.
     slots: OnceBox<Slots>,
+    /// The same for a CPU that can join four at once: each in one word, with its length in the last byte.
+    #[cfg(target_arch = "x86_64")]
+    sized_words: OnceBox<Vec<u128>>,
 }
 
 /// Each symbol in one aligned word, with zeros after it, or else in two words; and its length.
@@ -50,7 +55,14 @@ impl SymbolTable {
             longest = if count > 0 { longest.max(len) } else { longest };
         }
         let padded = (start == bytes.len()).then(|| [bytes, &[0; WIDE]].concat())?;
-        Some(Self { bytes: padded, spans, longest, slots: OnceBox::new() })
+        Some(Self {
+            bytes: padded,
+            spans,
+            longest,
+            slots: OnceBox::new(),
+            #[cfg(target_arch = "x86_64")]
+            sized_words: OnceBox::new(),
+        })
     }
 
     pub fn longest(&self) -> usize {
@@ -79,14 +91,18 @@ impl SymbolTable {
             return false;
         }
         if codes.len() < STRIDE / 2 {
-            out.reserve(codes.len() * self.longest + WIDE);
-            for code in codes {
-                let span = self.spans[*code as usize] as usize;
-                let len = out.len();
-                out.extend_from_slice(&self.bytes[span >> 8..][..WIDE]);
-                out.truncate(len + (span & 0xFF));
-                *code = out.len() as u32;
-            }
+            self.expand_few(codes, out);
+            return true;
+        }
+        #[cfg(target_arch = "x86_64")]
+        if let Some(vectors) = Avx512::detect().filter(|_| self.longest < 16) {
+            let words = self.sized_words.get_or_init(|| Box::new(self.make_sized_words()));
+            // SAFETY: every code was checked, and no symbol has over 15 bytes.
+            let done = vectors.run(
+                #[inline(always)]
+                || unsafe { join_symbols(vectors, words, codes, out) },
+            );
+            self.expand_few(&mut codes[done..], out);
             return true;
         }
         let slots = self.slots.get_or_init(|| Box::new(self.make_slots()));
@@ -94,12 +110,33 @@ impl SymbolTable {
         unsafe {
             match self.longest {
                 #[cfg(target_arch = "x86_64")]
-                ..=16 if super::has_avx2() => avx2::copy(slots, codes, out),
+                ..=16 if Avx2::detect().is_some() => avx2::copy(slots, codes, out),
                 ..=16 => slots.copy::<16>(codes, out),
                 _ => vectorized!(|| slots.copy::<WIDE>(codes, out)),
             }
         }
         true
+    }
+
+    fn expand_few(&self, codes: &mut [u32], out: &mut Vec<u8>) {
+        out.reserve(codes.len() * self.longest + WIDE);
+        for code in codes {
+            let span = self.spans[*code as usize] as usize;
+            let len = out.len();
+            out.extend_from_slice(&self.bytes[span >> 8..][..WIDE]);
+            out.truncate(len + (span & 0xFF));
+            *code = out.len() as u32;
+        }
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    fn make_sized_words(&self) -> Vec<u128> {
+        let word = |&span: &u32| {
+            let mut bytes = self.bytes[span as usize >> 8..][..16].as_chunks().0[0];
+            bytes[15] = span as u8;
+            u128::from_le_bytes(bytes)
+        };
+        self.spans.iter().map(word).collect()
     }
 
     fn make_slots(&self) -> Slots {
@@ -146,6 +183,53 @@ impl Slots {
             unsafe { out.set_len(len) };
         }
     }
+}
+
+/// Expands whole groups of 16 codes, and returns how many codes those are.
+///
+/// # Safety
+///
+/// There is a word for each code, with a length of at most 15.
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+unsafe fn join_symbols(
+    vectors: Avx512,
+    words: &[u128],
+    codes: &mut [u32],
+    out: &mut Vec<u8>,
+) -> usize {
+    let groups = codes.as_chunks_mut::<16>().0;
+    for groups in groups.chunks_mut(STRIDE / 16) {
+        out.reserve(groups.len() * 16 * 16);
+        let target = out.as_mut_ptr();
+        let mut len = out.len();
+        for group in groups {
+            super::prefetch_after(slice_from_raw_parts(target.wrapping_add(len), 128));
+            // Codes come quicker from memory than out of a vector.
+            let codes = std::hint::black_box(&*group);
+            // SAFETY: the caller's promise.
+            let word = |at: usize| unsafe { words.get_unchecked(codes[at] as usize) };
+            let four = |at: usize| [word(at), word(at + 1), word(at + 2), word(at + 3)];
+            let symbols = [four(0), four(4), four(8), four(12)];
+            let ends = vectors.running_sum(vectors.string_lengths(symbols));
+            let ends = ends.map(|end| end.wrapping_add(len as u32));
+            let joined = [
+                vectors.join_strings(symbols[0]),
+                vectors.join_strings(symbols[1]),
+                vectors.join_strings(symbols[2]),
+                vectors.join_strings(symbols[3]),
+            ];
+            for (bytes, count) in joined {
+                // SAFETY: 64 bytes are reserved for each four symbols, which use fewer.
+                unsafe { target.add(len).cast::<[u32; 16]>().write_unaligned(bytes) };
+                len += count;
+            }
+            *group = ends;
+        }
+        // SAFETY: the stores wrote every byte up to `len`.
+        unsafe { out.set_len(len) };
+    }
+    16 * groups.len()
 }
 
 #[cfg(target_arch = "x86_64")]
@@ -228,7 +312,9 @@ mod tests {
     #[test]
     fn expands_like_one_symbol_at_a_time() {
         on_each_path(|| {
-            for (longest, count) in [(16, 1003), (17, 1003), (32, 1003), (32, 20)] {
+            for (longest, count) in
+                [(3, 1003), (15, 1003), (16, 1003), (17, 1003), (32, 1003), (32, 20)]
+            {
                 let bytes: Vec<u8> = (0..(0..=longest).sum::<usize>()).map(|i| i as u8).collect();
                 let symbols = SymbolTable::new(&bytes, (0..=longest).map(|len| (len, 1))).unwrap();
                 let codes: Vec<u32> = (0..count).map(|i| i * 5 % (longest as u32 + 1)).collect();

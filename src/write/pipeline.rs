@@ -64,15 +64,22 @@ impl Pipeline {
             models: None,
             options,
         });
+        let jobs = Arc::new(JobQueue::new(options.threads, caller));
         let mut output = Output::default();
         output.push(Bytes::from_static(&MAGIC));
         Ok(Self {
-            queues: Queues::new(columns, leaf_options, options.task_bytes, options.budget),
+            queues: Queues::new(
+                columns,
+                leaf_options,
+                options.task_bytes,
+                options.budget,
+                jobs.clone(),
+            ),
             in_flight: VecDeque::new(),
             in_flight_memory: 0,
             open_pages: Ledger::new(leaves.len(), options.budget.open_pages()),
             leaves: leaves.collect(),
-            jobs: Arc::new(JobQueue::new(options.threads, caller)),
+            jobs,
             output,
             schema,
             options,

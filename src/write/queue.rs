@@ -5,6 +5,7 @@
 //! and not on where batches end.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 
@@ -15,6 +16,7 @@ use super::relations::{self, Candidate, RelationPlan};
 use crate::budget::WriteBudget;
 use crate::column::{self, Leaf, gallop};
 use crate::format::limits::MAX_ROWS;
+use crate::pool::JobQueue;
 use crate::{Error, Result};
 
 const MAX_STEP_ROWS: usize = 1 << 16;
@@ -58,6 +60,7 @@ pub struct Queues {
     task_bytes: usize,
     /// Whether each queue may take a whole task's memory in advance, and save growing into it.
     may_reserve: bool,
+    jobs: Arc<JobQueue>,
 }
 
 impl Queues {
@@ -66,6 +69,7 @@ impl Queues {
         leaves: Vec<LeafOptions>,
         task_bytes: usize,
         budget: WriteBudget,
+        jobs: Arc<JobQueue>,
     ) -> Self {
         Self {
             queues: leaves.iter().map(|leaf| Leaf::new(&leaf.shape)).collect(),
@@ -80,6 +84,7 @@ impl Queues {
             relations: None,
             leaves,
             task_bytes,
+            jobs,
         }
     }
 
@@ -212,7 +217,7 @@ impl Queues {
         }
         if self.relations.is_none() && self.may_be_related(leaf) {
             if self.queues[leaf].rows() >= relations::MIN_ROWS {
-                self.relations = Some(RelationPlan::find(&self.candidates()));
+                self.relations = Some(RelationPlan::find(&self.candidates(), &self.jobs));
             } else {
                 // A column of long values fills its task too soon, and leaves the others to go on.
                 self.leaves[leaf].relatable_column = None;

@@ -4,7 +4,6 @@ use std::cmp::Ordering;
 use std::hash::{BuildHasher, Hash};
 
 use foldhash::fast::RandomState;
-use hashbrown::HashTable;
 
 use crate::encoding::{ByteValues, Number, ValueType, Values, with_numbers};
 
@@ -141,45 +140,80 @@ fn number_strings(strings: &ByteValues, most: usize) -> Option<Distinct> {
     }
 }
 
-#[derive(Clone, Copy)]
-struct Entry<K> {
-    key: K,
-    code: u32,
-    first: u32,
+/// The codes of keys, by their hashes. It is kept so sparse that nearly each is in the first slot tried,
+/// since a second try is a branch that the CPU can't foresee.
+struct CodeTable<K> {
+    /// One more than a code, or zero.
+    slots: Vec<u32>,
+    /// By code.
+    keys: Vec<K>,
+    /// The order of the codes doesn't depend on the hashes, so the seed may be random.
+    hasher: RandomState,
+}
+
+impl<K: Copy + Eq + Hash> CodeTable<K> {
+    /// Gives the next code to a key that it doesn't have.
+    #[cold]
+    fn insert(&mut self, key: K) {
+        self.keys.push(key);
+        let slots_a_key = if self.slots.len() < 1 << 16 { 16 } else { 4 };
+        let mut first_unplaced = self.keys.len() - 1;
+        if slots_a_key * self.keys.len() > self.slots.len() {
+            self.slots = vec![0; 4 * self.slots.len()];
+            first_unplaced = 0;
+        }
+        for code in first_unplaced..self.keys.len() {
+            let mut slot = self.first_slot(self.keys[code]);
+            while self.slots[slot] != 0 {
+                slot = (slot + 1) & (self.slots.len() - 1);
+            }
+            self.slots[slot] = code as u32 + 1;
+        }
+    }
+
+    #[inline(always)]
+    fn first_slot(&self, key: K) -> usize {
+        (self.hasher.hash_one(key) >> 32) as usize & (self.slots.len() - 1)
+    }
+
+    /// The first code of this key that `is_it` accepts.
+    #[inline(always)]
+    fn find(&self, key: K, is_it: impl Fn(usize) -> bool) -> Option<usize> {
+        let mut slot = self.first_slot(key);
+        loop {
+            let code = (self.slots[slot] as usize).wrapping_sub(1);
+            if *self.keys.get(code)? == key && is_it(code) {
+                return Some(code);
+            }
+            slot = (slot + 1) & (self.slots.len() - 1);
+        }
+    }
 }
 
 /// Numbers keys by first occurrence. `same` settles whether two places with one key are equal.
 #[inline(never)]
 fn number_by<K: Copy + Eq + Hash>(
-    keys: impl ExactSizeIterator<Item = K> + Clone,
+    keys: impl ExactSizeIterator<Item = K>,
     most: usize,
     same: impl Fn(usize, usize) -> bool,
 ) -> Option<Distinct> {
-    // The order of the codes doesn't depend on the hashes, so the seed may be random.
-    let hasher = RandomState::default();
-    let rehash = |entry: &Entry<K>| hasher.hash_one(entry.key);
-    let first = Entry { key: keys.clone().next()?, code: 0, first: 0 };
-    let mut table = HashTable::with_capacity(keys.len().min(1024));
-    table.insert_unique(rehash(&first), first, rehash);
-    // One entry for each hash, in front of the table, answers most lookups with a single load.
-    let mut recent = vec![first; (keys.len() / 16).next_power_of_two().min(1 << 14)];
-    let slot_mask = recent.len() - 1;
-    let mut firsts = vec![0];
+    let slots = vec![0; (4 * keys.len()).next_power_of_two().min(1 << 12)];
+    let mut table = CodeTable { slots, keys: Vec::new(), hasher: RandomState::default() };
+    let mut firsts = Vec::new();
     let mut codes = vec![0; keys.len()];
     for ((at, key), code) in keys.enumerate().zip(&mut codes) {
-        let hash = hasher.hash_one(key);
-        let is_it = |entry: &Entry<K>| entry.key == key && same(entry.first as usize, at);
-        let slot = &mut recent[(hash >> 32) as usize & slot_mask];
-        if !is_it(slot) {
-            std::hint::cold_path();
-            let new = Entry { key, code: firsts.len() as u32, first: at as u32 };
-            *slot = *table.entry(hash, is_it, rehash).or_insert(new).get();
-            firsts.extend((slot.code == new.code).then_some(at));
-            if firsts.len() > most {
-                return None;
-            }
+        if let Some(known) =
+            table.find(key, |code| firsts.get(code).is_none_or(|&first| same(first, at)))
+        {
+            *code = known as u32;
+            continue;
         }
-        *code = slot.code;
+        *code = firsts.len() as u32;
+        firsts.push(at);
+        table.insert(key);
+        if firsts.len() > most {
+            return None;
+        }
     }
-    Some(Distinct { firsts, codes })
+    (!firsts.is_empty()).then_some(Distinct { firsts, codes })
 }

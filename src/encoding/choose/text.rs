@@ -166,8 +166,6 @@ impl<'a> Trials<'a> {
             let method = zstd::for_long_chunks(profile);
             self.consider(Choice { has_long_chunks: true, ..Choice::of(Encoding::Zstd, method) });
         }
-        let training =
-            Training { text: self.text, profile, is_forced, block_ratio, tasks: self.tasks() };
         // The most promising goes first, since its score may save training the others.
         let mut encodings = Vec::from_iter(self.settings.candidates());
         let hoped_for = |&encoding: &Encoding| self.hoped_for(encoding, block_ratio);
@@ -177,6 +175,11 @@ impl<'a> Trials<'a> {
             let to_beat = self.best.as_ref().map_or(to_beat, |best| best.score.min(to_beat));
             let is_outdone =
                 encoding == Encoding::Zstd && self.settings.allows(Encoding::ZstdDictionary);
+            let untrained = Choice { encoding, ..Choice::PLAIN };
+            let would_win = &|ratio| is_forced || self.score(&untrained, ratio, 0.0) < to_beat;
+            let tasks = self.tasks();
+            let training =
+                Training { text: self.text, profile, is_forced, block_ratio, tasks, would_win };
             if !is_outdone
                 && (is_forced || block_ratio < 0.85 && hoped_for < to_beat)
                 && let Some(Trained { method, model }) = (encoding.codec().train)(&training)

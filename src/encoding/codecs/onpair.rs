@@ -61,7 +61,7 @@ pub fn learn(training: &Training) -> Option<Vocabulary> {
         Profile::Balanced => (text.data.len() / 3).min(200 * capacity),
         Profile::Compact => text.data.len(),
     };
-    Some(tokenizer::train(text, capacity, sample_bytes))
+    tokenizer::train(text, capacity, sample_bytes, training.would_win)
 }
 
 pub struct OnPair {

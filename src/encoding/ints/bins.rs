@@ -4,6 +4,7 @@
 //! tree of bins, and its offset in its bin. Common values get short paths and narrow bins.
 
 use super::mask;
+use crate::kernel;
 use crate::wire::bit_width;
 
 /// The most bins in a tree. The design takes time by the cube of this.
@@ -78,28 +79,22 @@ struct Group {
     end: usize,
 }
 
-/// Finds the cheapest tree over each range of groups, from the shortest range to all of them.
+/// A number for each group that a range can start with, and zeros up to a whole number of vectors.
+type Row<T> = [T; 2 * LANES];
+const LANES: usize = MAX_BINS.next_multiple_of(8);
+
+/// Finds the cheapest tree over each range of groups, from the shortest ranges to all of them.
 struct Designer {
     groups: Vec<Group>,
-    /// The values of the sample before each group, and then all of them.
-    starts: [f32; MAX_BINS + 1],
-    /// By the first and the last group of a range: its bits, and the first group of its second part.
-    bits: [[f32; MAX_BINS]; MAX_BINS],
-    splits: [[u8; MAX_BINS]; MAX_BINS],
+    /// By the number of groups in a range and by the first of them: the bits of its tree. Their lowest
+    /// say how many groups its first part has, or are zero if it is one bin.
+    best: [Row<u32>; MAX_BINS + 1],
 }
 
 impl Designer {
     fn new(sorted: &[u32], step_bits: f32, split_bits: f32) -> Self {
-        let groups = groups(sorted);
-        let mut starts = [0.0; MAX_BINS + 1];
-        starts[1..].iter_mut().zip(&groups).for_each(|(start, group)| *start = group.end as f32);
-        let mut designer =
-            Self { groups, starts, bits: Default::default(), splits: Default::default() };
-        for last in 0..designer.groups.len() {
-            for first in (0..=last).rev() {
-                designer.solve(first, last, step_bits, split_bits);
-            }
-        }
+        let mut designer = Self { groups: groups(sorted), best: [[0; _]; _] };
+        kernel::vectorized!(|| designer.solve(step_bits, split_bits));
         designer
     }
 
@@ -107,49 +102,83 @@ impl Designer {
         bit_width((self.groups[last].max - self.groups[first].min).into())
     }
 
-    fn solve(&mut self, first: usize, last: usize, step_bits: f32, split_bits: f32) {
-        let start = self.starts[first];
-        let count = self.starts[last + 1] - start;
-        let fixed_bits = count * step_bits + split_bits;
-        // The bits of positive floats order them, so one minimum finds the best split too.
-        let rank = |bits: f32, split: usize| bits.to_bits() & !SPLIT_MASK | split as u32;
-        let mut best = rank(count * self.width(first, last) as f32, 0);
-        for split in first + 1..=last.min(MAX_BINS - 1) {
-            let below = self.starts[split] - start;
-            let mask_bits = mask::estimate_bits(below.min(count - below), count);
-            let parts = self.bits[first][split - 1] + self.bits[split][last];
-            best = best.min(rank(parts + mask_bits + fixed_bits, split));
+    /// Solves all the ranges of one length at once, each in a lane.
+    #[inline(always)]
+    fn solve(&mut self, step_bits: f32, split_bits: f32) {
+        let mut starts: Row<f32> = [0.0; _];
+        let mut mins: Row<u32> = [0; _];
+        let mut maxes: Row<u32> = [0; _];
+        for (at, group) in self.groups.iter().enumerate().take(MAX_BINS) {
+            starts[at + 1] = group.end as f32;
+            mins[at] = group.min;
+            maxes[at] = group.max;
         }
-        self.bits[first][last] = f32::from_bits(best & !SPLIT_MASK);
-        self.splits[first][last] = (best & SPLIT_MASK) as u8;
+        for len in 1..=self.groups.len().min(MAX_BINS) {
+            let mut counts = [0.0; LANES];
+            let mut best = [0; LANES];
+            for first in 0..LANES {
+                let span = maxes[first + len - 1].wrapping_sub(mins[first]);
+                counts[first] = starts[first + len] - starts[first];
+                best[first] = ranked(counts[first] * (u32::BITS - span.leading_zeros()) as f32, 0);
+            }
+            for split in 1..len {
+                let lower = &self.best[split];
+                let upper = &self.best[len - split];
+                for first in 0..LANES {
+                    let count = counts[first];
+                    let below = starts[first + split] - starts[first];
+                    let mask_bits = mask::estimate_bits(mask::lesser(below, count - below), count);
+                    let parts = bits_of(lower[first]) + bits_of(upper[first + split]);
+                    let bits = parts + mask_bits + (count * step_bits + split_bits);
+                    best[first] = best[first].min(ranked(bits, split));
+                }
+            }
+            self.best[len][..LANES].copy_from_slice(&best);
+        }
+    }
+
+    /// The first group of the second part of a range, unless that is one bin.
+    fn split(&self, first: usize, last: usize) -> Option<usize> {
+        let lower_len = self.best[last + 1 - first][first] & SPLIT_MASK;
+        (lower_len > 0).then_some(first + lower_len as usize)
     }
 
     fn design(&self) -> Design {
         let last = self.groups.len() - 1;
-        let bits = self.bits[0][last] / self.groups[last].end as f32;
+        let bits = bits_of(self.best[last + 1][0]) / self.groups[last].end as f32;
         Design { tree: self.tree(0, last, &mut self.groups[0].min.into()), bits }
     }
 
     /// `next` is where the first bin starts, and then where the bin after the last could.
     fn tree(&self, first: usize, last: usize, next: &mut u64) -> Tree {
-        let split = usize::from(self.splits[first][last]);
-        if split == 0 {
+        let Some(split) = self.split(first, last) else {
             let width = self.width(first, last);
             *next += 1 << width;
             return Tree::Bin { width, is_outer: first == 0 || last == self.groups.len() - 1 };
-        }
+        };
         let below = self.tree(first, split - 1, next);
         // Values that the sample missed go to the bin before as far as it has space, and else to the one
         // after, if that has.
         let mut bin_last = last;
-        while self.splits[split][bin_last] != 0 {
-            bin_last = usize::from(self.splits[split][bin_last]) - 1;
+        while let Some(inner) = self.split(split, bin_last) {
+            bin_last = inner - 1;
         }
         let end = u64::from(self.groups[bin_last].max) + 1;
         let earliest = end.saturating_sub(1 << self.width(split, bin_last));
         *next = earliest.max(*next).min(self.groups[split].min.into());
         Tree::Below(*next as u32, Box::new([below, self.tree(split, last, next)]))
     }
+}
+
+/// The bits of positive floats order them, so one minimum finds the best split too.
+#[inline(always)]
+fn ranked(bits: f32, split: usize) -> u32 {
+    bits.to_bits() & !SPLIT_MASK | split as u32
+}
+
+#[inline(always)]
+fn bits_of(ranked: u32) -> f32 {
+    f32::from_bits(ranked & !SPLIT_MASK)
 }
 
 /// Groups of about equal counts. A common value is one by itself.

@@ -18,12 +18,7 @@ const SPARSE_RATIO: f32 = 0.85;
 /// The bits of the values that pass `test`.
 #[inline]
 pub fn bits_where<T: Copy>(values: &[T], test: impl Fn(T) -> bool) -> Vec<u8> {
-    let mut bits = Vec::with_capacity(values.len() / 8 + 8);
-    for group in values.chunks(64) {
-        bits.extend(kernel::test_bits(group, &test).to_le_bytes());
-    }
-    bits.truncate(values.len().div_ceil(8));
-    bits
+    kernel::mask_where(values, values, |value, _| test(value))
 }
 
 /// Runs of equal values: a bit at the last value of each but the last, and the value of each.
@@ -35,21 +30,25 @@ pub struct RunEnds {
 impl RunEnds {
     /// There has to be a value.
     pub fn of(values: &[u32]) -> Self {
-        let mut changes = Vec::with_capacity(values.len());
-        kernel::append_zip(&mut changes, values, &values[1..], |value, next| value != next);
-        changes.push(false);
-        let bits = bits_where(&changes, |is_end| is_end);
-        let [_, mut runs] = kernel::partition(values, &bits);
+        let mut bits = kernel::mask_where(values, &values[1..], |value, next| value != next);
+        bits.resize(values.len().div_ceil(8), 0);
+        let mut runs = kernel::select(values, &bits, true);
         runs.push(values[values.len() - 1]);
         Self { bits, values: runs }
     }
 }
 
 /// About what `len` bits take as stored, if that many of them are `set` at random.
-#[inline]
+#[inline(always)]
 pub fn estimate_bits(set: f32, len: f32) -> f32 {
     // A set bit costs about a byte at each level of nesting, until it shares those with others.
-    (16.0 * set).min(5.5 * set + 0.15 * len).min(len)
+    lesser(lesser(16.0 * set, 5.5 * set + 0.15 * len), len)
+}
+
+/// Unlike [`f32::min`], which looks out for NaNs, this is one instruction.
+#[inline(always)]
+pub fn lesser(a: f32, b: f32) -> f32 {
+    if a < b { a } else { b }
 }
 
 pub fn write(bits: &[u8], out: &mut Vec<u8>) {

@@ -194,7 +194,7 @@ impl<'a> Ints<'a> {
                     return set.decode(set_range, out, map);
                 }
                 let mut parts = Vec::new();
-                memory::reserve_exact(&mut parts, range.len() + 8)?;
+                memory::reserve_exact(&mut parts, range.len() + kernel::MAX_LANES)?;
                 unset.append(unset_range, &mut parts)?;
                 set.append(set_range, &mut parts)?;
                 ensure!(
@@ -207,7 +207,7 @@ impl<'a> Ints<'a> {
                 let bits = mask.bits(range.clone());
                 let count = kernel::count_ones(&bits, range.len() - 1) + 1;
                 let mut runs = Vec::new();
-                memory::reserve_exact(&mut runs, count + 8)?;
+                memory::reserve_exact(&mut runs, count + kernel::MAX_LANES)?;
                 values.append(first..first + count, &mut runs)?;
                 ensure!(kernel::repeat(&mut runs, range.len(), &bits, out, map), "too few runs");
             }

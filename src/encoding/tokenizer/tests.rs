@@ -51,7 +51,7 @@ fn any_text_comes_back_from_its_symbols() {
             let len = rng.random_range(0..=longest);
             text.push(&Vec::from_iter((0..len).map(|_| rng.random_range(0..=letters))));
         }
-        let matcher = train(&text, 1024, text.data.len() / 4).matcher;
+        let matcher = train(&text, 1024, text.data.len() / 4, &|_| true).unwrap().matcher;
         assert!(matcher.symbols.len() <= 1024);
         let joined = Vec::from_iter(parsed(&matcher, &text).iter().map(|symbols| symbols.concat()));
         assert!(joined.iter().eq(text.iter()));
@@ -66,7 +66,7 @@ fn learns_whole_words() {
     for _ in 0..2000 {
         text.push(&[0; 4].map(|_| words[rng.random_range(0..words.len())]).concat());
     }
-    let matcher = train(&text, 512, text.data.len() / 2).matcher;
+    let matcher = train(&text, 512, text.data.len() / 2, &|_| true).unwrap().matcher;
     let symbols: usize = parsed(&matcher, &text).iter().map(Vec::len).sum();
     assert!(symbols <= 4 * 2000, "{symbols}");
 }

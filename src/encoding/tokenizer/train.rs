@@ -15,6 +15,8 @@ const STRETCH_BYTES: usize = 512;
 /// Batches start small, since a symbol can at most double in length with each.
 const MIN_BATCH_BYTES: usize = 2 << 10;
 const BATCHES: usize = 16;
+/// What the rest of the training and the entropy stage may still shrink the codes to, after a quarter.
+const MOST_GAIN: f64 = 0.5;
 
 pub struct Vocabulary {
     pub matcher: Matcher,
@@ -23,7 +25,13 @@ pub struct Vocabulary {
 }
 
 /// Finds up to `capacity` symbols, the 256 single bytes included, in about `sample_bytes` of the text.
-pub fn train(text: &ByteValues, capacity: usize, sample_bytes: usize) -> Vocabulary {
+/// It gives up once the ratio that their codes are heading for is none that `would_win`.
+pub fn train(
+    text: &ByteValues,
+    capacity: usize,
+    sample_bytes: usize,
+    would_win: &dyn Fn(f64) -> bool,
+) -> Option<Vocabulary> {
     let mut builder = MatcherBuilder::new(capacity);
     let mut parser = Parser::new(sample_bytes / BATCHES + MIN_BATCH_BYTES);
     let mut pairs = PairCounts::new(sample_bytes / 4);
@@ -37,7 +45,7 @@ pub fn train(text: &ByteValues, capacity: usize, sample_bytes: usize) -> Vocabul
             sample::append_stretch(text, start, STRETCH_BYTES, &mut batch);
         }
         if batch.data.is_empty() {
-            return Vocabulary { matcher: builder.finish(), counts };
+            return Some(Vocabulary { matcher: builder.finish(), counts });
         }
         let tokens = parser.parse(builder.matcher(), &batch.data, &batch.offsets);
         seen_bytes += batch.data.len();
@@ -45,6 +53,11 @@ pub fn train(text: &ByteValues, capacity: usize, sample_bytes: usize) -> Vocabul
             tokens.codes.iter().for_each(|&code| counts[usize::from(code)] += 1);
         }
         let progress = (seen_bytes as f64 / sample_bytes as f64).min(1.0);
+        let code_bytes = f64::from(builder.matcher().symbols.len().ilog2()) / 8.0;
+        let ratio = code_bytes * tokens.codes.len() as f64 / batch.data.len() as f64;
+        if progress > 0.25 && !would_win(MOST_GAIN * ratio) {
+            return None;
+        }
         let goal = 256 + ((capacity - 256) as f64 * progress) as usize;
         for Candidate { pair, count } in pairs.take_repeated(&tokens) {
             let symbols = &builder.matcher().symbols;

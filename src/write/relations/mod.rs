@@ -14,6 +14,7 @@ use foldhash::{HashMap, HashSet};
 pub use self::sample::Candidate;
 use self::sample::{Found, Sampled};
 use crate::format::proto::Relation;
+use crate::pool::JobQueue;
 
 /// Fewer rows than this show too little, and are too few to gain from.
 pub const MIN_ROWS: usize = 512;
@@ -44,21 +45,24 @@ pub struct RelationPlan {
 
 impl RelationPlan {
     /// The candidates all hold the same rows.
-    pub fn find(candidates: &[Candidate]) -> Self {
+    pub fn find(candidates: &[Candidate], jobs: &JobQueue) -> Self {
         let rows = candidates.first().map_or(0, |first| first.values.rows());
         if candidates.len() < 2 {
             return Self::default();
         }
-        let columns = Vec::from_iter(candidates.iter().filter_map(Sampled::new));
+        let columns = Vec::from_iter(jobs.map(candidates, Sampled::new).into_iter().flatten());
         let reach = (rows / MIN_ROWS).clamp(2, MAX_NEIGHBOURS);
-        let mut found = Vec::new();
-        for (at, column) in columns.iter().enumerate().filter(|(_, column)| !column.is_forced()) {
+        let unforced = Vec::from_iter((0..columns.len()).filter(|&at| !columns[at].is_forced()));
+        let found = jobs.map(&unforced, |&at| {
+            let column = &columns[at];
             let near = &columns[at.saturating_sub(reach)..columns.len().min(at + reach + 1)];
             let others = Vec::from_iter(near.iter().filter(|other| other.leaf != column.leaf));
+            let mut found = Vec::new();
             maps::find(column, &others, &mut found);
             sums::find(column, &others, &mut found);
-        }
-        Self::choose(found)
+            found
+        });
+        Self::choose(found.into_iter().flatten().collect())
     }
 
     fn choose(mut found: Vec<Found>) -> Self {

@@ -1,7 +1,7 @@
 //! The same few rows of each column, in the forms that relations are looked for in.
 
 use std::borrow::Cow;
-use std::cell::OnceCell;
+use std::sync::OnceLock;
 
 use crate::column::{Leaf, LevelData, spread_over_rows};
 use crate::encoding::{
@@ -46,7 +46,7 @@ pub struct Sampled {
     pub integers: Option<Vec<i64>>,
     exponent: u8,
     /// See [`Self::bits`]. Most columns are never a candidate for a relation, and don't need it.
-    bits: OnceCell<f64>,
+    bits: OnceLock<f64>,
 }
 
 impl Sampled {
@@ -75,7 +75,7 @@ impl Sampled {
             let integers = to_integers(Cow::Borrowed(&values), settings.value_type, exponent);
             spread_over_rows(integers, validity.as_ref())
         });
-        let bits = OnceCell::new();
+        let bits = OnceLock::new();
         let exponent = exponent.unwrap_or(0);
         Some(Self { leaf, column, settings, all_rows, keys, distinct, integers, exponent, bits })
     }
