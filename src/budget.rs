@@ -31,6 +31,26 @@ impl WriteBudget {
     }
 }
 
+/// The budget of a dataset's writer.
+#[derive(Clone, Copy, Debug)]
+pub struct DatasetBudget(pub usize);
+
+impl DatasetBudget {
+    pub fn open_shard(self) -> WriteBudget {
+        WriteBudget(self.0 / 2)
+    }
+
+    /// The rows of the partitions that have no open shard.
+    pub fn waiting_rows(self) -> u64 {
+        self.0 as u64 / 4
+    }
+
+    /// The rows that are split by partition at a time, or are on their way to or from the disk.
+    pub fn slice(self) -> u64 {
+        self.0 as u64 / 16
+    }
+}
+
 /// A scan's budget. No scan fills all of its parts: only a remote one reads ahead.
 #[derive(Clone, Copy, Debug)]
 pub struct ReadBudget(pub u64);
@@ -44,6 +64,16 @@ impl ReadBudget {
     /// The opaque chunks that lookups in an open file keep coming back to, decoded.
     pub fn chunk_cache(self) -> u64 {
         self.0 / 8
+    }
+
+    /// What is parsed of a dataset's files when they are opened.
+    pub fn open_files(self) -> u64 {
+        self.0 / 4
+    }
+
+    /// The rows of the small shards that a dataset's scan reads before it gets to them.
+    pub fn shards_ahead(self) -> u64 {
+        self.0 / 4
     }
 
     pub fn read_ahead(self) -> u64 {

@@ -37,6 +37,7 @@ struct Details {
     /// The length of the message's end that is left without the columns and rows before it.
     cause_len: usize,
     rows: Option<Range<u64>>,
+    shard: Option<u64>,
 }
 
 impl Error {
@@ -45,10 +46,20 @@ impl Error {
         self.0.kind
     }
 
+    /// The [id](crate::Shard::id) of the dataset's shard that it is about, if it is about one.
+    pub fn shard(&self) -> Option<u64> {
+        self.0.shard
+    }
+
+    pub(crate) fn in_shard(mut self, id: u64) -> Self {
+        Arc::make_mut(&mut self.0).shard = Some(id);
+        self
+    }
+
     #[cold]
     fn new(kind: ErrorKind, message: impl Display) -> Self {
         let message = message.to_string();
-        Self(Arc::new(Details { kind, cause_len: message.len(), message, rows: None }))
+        Self(Arc::new(Details { kind, cause_len: message.len(), message, rows: None, shard: None }))
     }
 
     pub(crate) fn invalid(message: impl Display) -> Self {

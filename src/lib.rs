@@ -39,6 +39,8 @@ mod column;
 #[forbid(unsafe_code)]
 mod concat;
 #[forbid(unsafe_code)]
+mod dataset;
+#[forbid(unsafe_code)]
 mod encoding;
 #[forbid(unsafe_code)]
 mod error;
@@ -46,6 +48,8 @@ mod error;
 mod filter;
 #[forbid(unsafe_code)]
 mod format;
+#[forbid(unsafe_code)]
+mod in_memory;
 #[forbid(unsafe_code)]
 mod interrupt;
 mod io;
@@ -66,20 +70,26 @@ mod wire;
 mod write;
 
 pub use budget::DEFAULT_MEMORY_BUDGET;
-pub use column::{ColumnPath, PathStep, StringLayout, expanded_size, logical_size};
+pub use column::{ColumnPath, PathStep, StringLayout, logical_size};
 pub use concat::concat_files;
+pub use dataset::{
+    Dataset, DatasetBatches, DatasetWriter, DatasetWriterOptions, EpochOrder, Shard, ShardSummary,
+    WriteMode, hive,
+};
 pub use encoding::{Compatibility, Encoding, Profile};
 pub use error::{Error, ErrorKind, Result};
 pub use filter::{Column, ColumnStatistics, FileStatistics, Filter, Literal, Pruner, column};
+pub use in_memory::query_batch;
 pub use interrupt::{check_interrupt, interruptible};
 #[cfg(feature = "object-store")]
 pub use io::RemoteOptions;
-pub use io::{AtomicWriter, Destination, IoStats, Location};
+pub use io::{AtomicWriter, Destination, IoStats, Location, ReadAt};
 #[cfg(feature = "object-store")]
 pub use object_store;
 pub use pool::block_on;
 pub use read::{
-    AsyncFileReader, BatchStream, Batches, Damage, FileReader, LeafLayout, Query, ReaderOptions,
+    AsyncFileReader, BatchStream, Batches, Damage, FileReader, LeafLayout, Query, ROW_NUMBER,
+    ReaderOptions,
 };
 pub use write::{AsyncFileWriter, AsyncSink, ColumnOptions, FileWriter, Sink, WriterOptions};
 pub use {arrow_array, arrow_schema};

@@ -135,6 +135,14 @@ impl JobQueue {
         results.into_iter().filter_map(OnceLock::into_inner).collect()
     }
 
+    fn cancel(&self) {
+        let mut state = lock(&self.state);
+        state.is_cancelled.store(true, Ordering::Relaxed);
+        let cancelled = std::mem::take(&mut state.jobs);
+        drop(state);
+        drop(cancelled);
+    }
+
     pub fn spawner(&self) -> Spawner {
         Spawner(Arc::downgrade(&self.state))
     }
@@ -196,11 +204,16 @@ impl Spawner {
 
 impl Drop for JobQueue {
     fn drop(&mut self) {
-        let mut state = lock(&self.state);
-        state.is_cancelled.store(true, Ordering::Relaxed);
-        let cancelled = std::mem::take(&mut state.jobs);
-        drop(state);
-        drop(cancelled);
+        self.cancel();
+    }
+}
+
+/// A queue whose jobs may hold it themselves, so that only its owner's end can cancel them.
+pub struct OwnedQueue(pub Arc<JobQueue>);
+
+impl Drop for OwnedQueue {
+    fn drop(&mut self) {
+        self.0.cancel();
     }
 }
 
@@ -211,6 +224,11 @@ pub fn block_on<T, E: From<Error>>(future: impl Future<Output = Result<T, E>>) -
 
 fn enqueue(shared: &Arc<Mutex<State>>, push: impl FnOnce(&mut VecDeque<Runnable>)) {
     let mut state = lock(shared);
+    if state.is_cancelled.load(Ordering::Relaxed) {
+        // Dropping a job may cancel others, which come here too.
+        drop(state);
+        return;
+    }
     push(&mut state.jobs);
     state.is_left_to_caller &= state.jobs.len() == 1;
     if let Some(caller) = state.idle_caller.take() {

@@ -7,6 +7,7 @@
 mod assemble;
 pub mod chunk;
 mod cut;
+mod interleave;
 mod leaf;
 mod measure;
 mod path;
@@ -20,6 +21,7 @@ mod spread;
 
 pub use assemble::{Dictionary, assemble};
 pub use cut::{Bounds, Cut, Position, gallop};
+pub use interleave::Interleaver;
 pub use leaf::{Leaf, LevelData};
 pub use measure::{decoded_size, expanded_array_size, expanded_size, logical_size};
 pub use path::{ColumnPath, PathStep, ResolvedPath};

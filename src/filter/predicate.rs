@@ -80,6 +80,26 @@ impl Filter {
         Self(self.0.map_columns(false, &mut map))
     }
 
+    /// The same filter for rows of which some predicates are known to be true, or known not to be.
+    ///
+    /// `verdict` is asked of each predicate in turn, and is given a way to make a filter of it alone.
+    pub(crate) fn decided(&self, verdict: &mut Verdict) -> Self {
+        self.0.decided(false, verdict)
+    }
+
+    /// Whether it is true of all rows, if it is so of all or of none.
+    pub(crate) fn as_constant(&self) -> Option<bool> {
+        match &self.0 {
+            Expression::All(terms) if terms.is_empty() => Some(true),
+            Expression::Any(terms) if terms.is_empty() => Some(false),
+            _ => None,
+        }
+    }
+
+    fn constant(is_true: bool) -> Self {
+        if is_true { Self::all([]) } else { Self::any([]) }
+    }
+
     /// A filter on a table of bounds, such as one with a row for each partition, that keeps every row
     /// whose range may hold a match. `None` if it would keep them all.
     ///
@@ -93,7 +113,27 @@ impl Filter {
     }
 }
 
+type Verdict<'a> = dyn FnMut(&ColumnPath, &dyn Fn() -> Filter) -> Option<bool> + 'a;
+
 impl Expression {
+    fn decided(&self, negated: bool, verdict: &mut Verdict) -> Filter {
+        let terms = match self {
+            Self::Leaf(path, _) => {
+                let alone = || if negated { !Filter(self.clone()) } else { Filter(self.clone()) };
+                return verdict(path, &alone).map_or_else(alone, Filter::constant);
+            }
+            Self::Not(inner) => return inner.decided(!negated, verdict),
+            Self::All(terms) | Self::Any(terms) => terms,
+        };
+        let needs_all = matches!(self, Self::All(_)) != negated;
+        let mut terms = Vec::from_iter(terms.iter().map(|term| term.decided(negated, verdict)));
+        terms.retain(|term| term.as_constant() != Some(needs_all));
+        if terms.iter().any(|term| term.as_constant().is_some()) {
+            return Filter::constant(!needs_all);
+        }
+        if needs_all { Filter::all(terms) } else { Filter::any(terms) }
+    }
+
     fn for_bounds(
         &self,
         negated: bool,

@@ -58,6 +58,7 @@ impl Destination {
             Place::Remote(object) => {
                 Ok(State::Remote(Box::new(Upload::new(object.clone(), caller))))
             }
+            Place::Given(..) => return Err(Error::invalid("it can only be read").within(&location)),
         };
         let state = Some(state.map_err(|error| Error::from(error).within(&location))?);
         Ok(Self {

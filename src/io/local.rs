@@ -23,3 +23,7 @@ pub fn map(file: &File) -> io::Result<Bytes> {
     // `ReaderOptions::mmap` makes the caller vouch for others.
     Ok(Bytes::from_owner(unsafe { memmap2::Mmap::map(file)? }))
 }
+
+pub fn replaced() -> io::Error {
+    io::Error::new(io::ErrorKind::StaleNetworkFileHandle, "the file was replaced while it was open")
+}

@@ -2,9 +2,12 @@
 
 mod atomic_file;
 mod atomic_writer;
+mod descriptors;
 mod destination;
+mod folder;
 mod local;
 mod location;
+mod read_at;
 #[cfg(feature = "object-store")]
 mod remote;
 mod requests;
@@ -12,8 +15,11 @@ mod source;
 
 pub use atomic_writer::AtomicWriter;
 pub use destination::Destination;
+pub use folder::{Entry, Kind};
+pub use local::replaced;
 pub use location::Location;
+pub use read_at::ReadAt;
 #[cfg(feature = "object-store")]
 pub use remote::RemoteOptions;
 pub use requests::Requests;
-pub use source::{IoStats, Source, Tuning};
+pub use source::{Counters, IoStats, Source, Tuning};

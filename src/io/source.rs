@@ -11,25 +11,51 @@ use bytes::Bytes;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 
-use super::location::Place;
+use super::descriptors::Rationed;
+use super::location::{Given, Place};
 #[cfg(feature = "object-store")]
 use super::remote::{Access, Download};
-use super::{Location, local};
+use super::{Location, ReadAt, local};
 use crate::error::ensure;
 use crate::pool::JobQueue;
-use crate::{Error, Result, check_interrupt, kernel};
+use crate::{Error, Result, check_interrupt, kernel, memory};
 
 /// Enough for the metadata of most files, and no slower to read than less.
 const LOCAL_TAIL: u64 = 16 << 10;
 
-/// What has been read from a file since it was opened.
+/// What has been read from a file or a dataset since it was opened.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct IoStats {
+    /// How often a file was opened.
+    pub files: u64,
     /// Reads of one range each. For a memory map or bytes in memory, ranges that were used.
     pub requests: u64,
     /// The bytes in those ranges.
     pub bytes: u64,
+}
+
+/// [`IoStats`] as they grow.
+#[derive(Default)]
+pub struct Counters {
+    files: AtomicU64,
+    requests: AtomicU64,
+    bytes: AtomicU64,
+}
+
+impl Counters {
+    pub fn stats(&self) -> IoStats {
+        IoStats {
+            files: self.files.load(Ordering::Relaxed),
+            requests: self.requests.load(Ordering::Relaxed),
+            bytes: self.bytes.load(Ordering::Relaxed),
+        }
+    }
+
+    fn add(&self, requests: u64, bytes: u64) {
+        self.requests.fetch_add(requests, Ordering::Relaxed);
+        self.bytes.fetch_add(bytes, Ordering::Relaxed);
+    }
 }
 
 /// How to turn wanted ranges into requests.
@@ -50,54 +76,67 @@ pub struct Source {
     /// The last bytes, which opening reads.
     pub tail: Bytes,
     medium: Medium,
-    requests: AtomicU64,
-    bytes: AtomicU64,
+    pub counters: Arc<Counters>,
 }
 
 enum Medium {
     File(File),
+    Rationed(Rationed),
+    Custom(Arc<dyn ReadAt>),
     Memory(Bytes),
     #[cfg(feature = "object-store")]
     Remote(Download),
 }
 
 impl Source {
-    pub async fn open(location: Location, mmap: bool) -> Result<Self> {
+    /// A file of a dataset has that one's `counters`, and may not get to keep a descriptor.
+    pub async fn open(
+        location: Location,
+        mmap: bool,
+        counters: Option<Arc<Counters>>,
+    ) -> Result<Self> {
         let name = location.to_string();
-        match location.0 {
+        let is_rationed = counters.is_some();
+        let counters = counters.filter(|_| !location.is_in_memory()).unwrap_or_default();
+        let (medium, len) = match location.0 {
             Place::Local(path) => {
                 let file = local::open(&path)?;
                 let metadata = file.metadata()?;
-                let medium =
-                    if mmap { Medium::Memory(local::map(&file)?) } else { Medium::File(file) };
-                Self::local(name, medium, metadata.len())
+                let len = metadata.len();
+                match (mmap, is_rationed) {
+                    (true, _) => (Medium::Memory(local::map(&file)?), len),
+                    (false, true) => (Medium::Rationed(Rationed::new(file, path, metadata)), len),
+                    (false, false) => (Medium::File(file), len),
+                }
+            }
+            Place::Given(_, Given::Bytes(bytes)) => {
+                (Medium::Memory(bytes.clone()), bytes.len() as u64)
+            }
+            Place::Given(_, Given::Source(source)) => {
+                (Medium::Custom(source.clone()), source.size()?)
             }
             #[cfg(feature = "object-store")]
             Place::Remote(object) => match Download::open(object).await? {
-                Access::Ranges { download, tail, requests } => Ok(Self {
-                    name,
-                    len: download.size(),
-                    medium: Medium::Remote(download),
-                    requests: requests.into(),
-                    bytes: (tail.len() as u64).into(),
-                    tail,
-                }),
+                Access::Ranges { download, tail, requests } => {
+                    counters.files.fetch_add(1, Ordering::Relaxed);
+                    counters.add(requests, tail.len() as u64);
+                    let len = download.size();
+                    return Ok(Self {
+                        name,
+                        len,
+                        tail,
+                        medium: Medium::Remote(download),
+                        counters,
+                    });
+                }
                 Access::Copy(file) => {
                     let len = file.metadata()?.len();
-                    Self::local(name, Medium::File(file), len)
+                    (Medium::File(file), len)
                 }
             },
-        }
-    }
-
-    pub fn from_bytes(bytes: Bytes) -> Result<Self> {
-        let len = bytes.len() as u64;
-        Self::local("bytes in memory".into(), Medium::Memory(bytes), len)
-    }
-
-    fn local(name: String, medium: Medium, len: u64) -> Result<Self> {
-        let mut source =
-            Self { name, len, tail: Bytes::new(), medium, requests: 0.into(), bytes: 0.into() };
+        };
+        counters.files.fetch_add(1, Ordering::Relaxed);
+        let mut source = Self { name, len, tail: Bytes::new(), medium, counters };
         source.tail = source.read_shared(len.saturating_sub(LOCAL_TAIL)..len)?;
         Ok(source)
     }
@@ -106,12 +145,12 @@ impl Source {
     pub async fn with_tail_from(mut self, offset: u64) -> Result<Self> {
         let missing = offset..self.len - self.tail.len() as u64;
         let more = match &self.medium {
-            Medium::File(_) | Medium::Memory(_) => self.read_shared(missing)?,
             #[cfg(feature = "object-store")]
             Medium::Remote(download) => {
                 self.admit(&missing)?;
                 download.start(missing).await?
             }
+            _ => self.read_shared(missing)?,
         };
         self.tail = [more, self.tail].concat().into();
         Ok(self)
@@ -120,24 +159,17 @@ impl Source {
     /// The settings for merging, if each request has a latency that makes it worth planning them.
     pub fn remote_tuning(&self) -> Option<Tuning> {
         match &self.medium {
-            Medium::File(_) | Medium::Memory(_) => None,
             #[cfg(feature = "object-store")]
             Medium::Remote(download) => {
                 let options = download.options();
                 Some(Tuning { merge_gap: options.merge_gap, request_bytes: options.request_bytes })
             }
+            _ => None,
         }
     }
 
     pub fn is_remote(&self) -> bool {
         self.remote_tuning().is_some()
-    }
-
-    pub fn stats(&self) -> IoStats {
-        IoStats {
-            requests: self.requests.load(Ordering::Relaxed),
-            bytes: self.bytes.load(Ordering::Relaxed),
-        }
     }
 
     /// Checks a range, and counts it as read. All long work on a file comes by here, so it can be interrupted.
@@ -147,8 +179,7 @@ impl Source {
             range.start <= range.end && range.end <= self.len,
             "bytes {range:?} lie outside the file"
         );
-        self.requests.fetch_add(1, Ordering::Relaxed);
-        self.bytes.fetch_add(range.end - range.start, Ordering::Relaxed);
+        self.counters.add(1, range.end - range.start);
         Ok(range.start as usize..range.end as usize)
     }
 
@@ -157,14 +188,24 @@ impl Source {
     pub fn read(&self, range: Range<u64>) -> Result<Cow<'_, [u8]>> {
         let span = self.admit(&range)?;
         let shrunk = || Error::corrupt("the file has shrunk since it was opened");
-        match &self.medium {
-            Medium::Memory(bytes) => bytes.get(span).map(Cow::Borrowed).ok_or_else(shrunk),
-            Medium::File(file) => match kernel::read_at(file, range.start, span.len()) {
-                Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Err(shrunk()),
-                result => Ok(Cow::Owned(result?)),
-            },
+        let read = match &self.medium {
+            Medium::Memory(bytes) => return bytes.get(span).map(Cow::Borrowed).ok_or_else(shrunk),
+            Medium::File(file) => kernel::read_at(file, range.start, span.len()),
+            Medium::Rationed(file) => file.read_at(range.start, span.len()),
+            Medium::Custom(source) => {
+                let mut bytes = Vec::new();
+                memory::reserve_exact(&mut bytes, span.len())?;
+                bytes.resize(span.len(), 0);
+                source.read_exact_at(&mut bytes, range.start).map(|()| bytes)
+            }
             #[cfg(feature = "object-store")]
-            Medium::Remote(_) => Err(Error::corrupt(format!("bytes {range:?} overlap others"))),
+            Medium::Remote(_) => {
+                return Err(Error::corrupt(format!("bytes {range:?} overlap others")));
+            }
+        };
+        match read {
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Err(shrunk()),
+            read => Ok(Cow::Owned(read?)),
         }
     }
 
@@ -181,7 +222,7 @@ impl Source {
         if let Medium::Remote(download) = &self.medium {
             // The client gathers the body, and the scheduler may join it with others.
             let admitted =
-                self.admit(&range).and_then(|span| crate::memory::ensure_available(span.len(), 2));
+                self.admit(&range).and_then(|span| memory::ensure_available(span.len(), 2));
             return match admitted {
                 Ok(()) => download.start(range),
                 Err(error) => std::future::ready(Err(error)).boxed(),

@@ -17,14 +17,15 @@ mod open;
 mod options;
 mod plan;
 mod query;
-mod range_index;
+
 mod reader;
 mod scan;
 mod search;
 mod verify;
 
 pub use describe::LeafLayout;
+pub use open::{Cache, Caches, Key, ROW_NUMBER};
 pub use options::ReaderOptions;
-pub use query::Query;
+pub use query::{Query, Rows};
 pub use reader::{AsyncFileReader, BatchStream, Batches, FileReader};
 pub use verify::Damage;

@@ -6,11 +6,11 @@ use crate::budget::{DEFAULT_MEMORY_BUDGET, ReadBudget};
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct ReaderOptions {
-    pub(super) mmap: bool,
-    pub(super) threads: Option<usize>,
-    pub(super) budget: ReadBudget,
-    pub(super) max_value_bytes: u64,
-    pub(super) name: Option<String>,
+    pub(crate) mmap: bool,
+    pub(crate) threads: Option<usize>,
+    pub(crate) budget: ReadBudget,
+    pub(crate) max_value_bytes: u64,
+    pub(crate) name: Option<String>,
 }
 
 impl Default for ReaderOptions {
@@ -63,7 +63,7 @@ impl ReaderOptions {
     }
 
     /// The most for the page headers or the models of rows that can't be read a few at a time.
-    pub(super) fn max_metadata_bytes(&self) -> u64 {
+    pub(crate) fn max_metadata_bytes(&self) -> u64 {
         self.max_value_bytes.max(self.budget.batch_metadata())
     }
 }

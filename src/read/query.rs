@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::{ColumnPath, Filter, StringLayout};
+use crate::{ColumnPath, Error, Filter, Result, StringLayout};
 
 /// Which columns and rows to read. A new one reads everything.
 ///
@@ -21,12 +21,13 @@ use crate::{ColumnPath, Filter, StringLayout};
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Query {
-    pub(super) columns: Option<Vec<ColumnPath>>,
-    pub(super) rows: Option<Rows>,
-    pub(super) filter: Option<Filter>,
-    pub(super) limit: Option<u64>,
-    pub(super) batch_size: Option<usize>,
-    pub(super) strings: StringLayout,
+    pub(crate) columns: Option<Vec<ColumnPath>>,
+    pub(crate) rows: Option<Rows>,
+    pub(crate) filter: Option<Filter>,
+    pub(crate) limit: Option<u64>,
+    pub(crate) batch_size: Option<usize>,
+    pub(crate) strings: StringLayout,
+    pub(crate) row_numbers: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -35,7 +36,34 @@ pub enum Rows {
     List(Vec<u64>),
 }
 
+impl Rows {
+    /// Fails unless they lie within the `count` rows of `whole`, such as "the file".
+    pub fn check(&self, count: u64, whole: &str) -> Result<()> {
+        let problem = match self {
+            Self::Range(range) if range.start > range.end => {
+                format!("rows {range:?} run backwards")
+            }
+            Self::Range(range) if range.end > count => format!("rows {range:?} are out of range"),
+            Self::List(rows) if let Some(row) = rows.iter().find(|&&row| row >= count) => {
+                format!("row {row} is out of range")
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::invalid(format!("{problem}: {whole} has {count} rows")))
+    }
+}
+
 impl Query {
+    /// The rows of the result among `count`, if they are consecutive.
+    pub(crate) fn consecutive_rows(&self, count: u64) -> Option<Range<u64>> {
+        let rows = match (&self.rows, &self.filter) {
+            (None, None) => 0..count,
+            (Some(Rows::Range(rows)), None) => rows.clone(),
+            _ => return None,
+        };
+        Some(rows.start..rows.end.min(rows.start.saturating_add(self.limit.unwrap_or(u64::MAX))))
+    }
+
     /// All columns and all rows.
     pub fn new() -> Self {
         Self::default()
@@ -71,6 +99,26 @@ impl Query {
     /// within them, or if their type can't hold so many.
     pub fn batch_size(self, rows: usize) -> Self {
         Self { batch_size: Some(rows), ..self }
+    }
+
+    /// Whether to add a last column of `Int64`, [`"_row"`](crate::ROW_NUMBER), with the number of each row.
+    pub fn row_numbers(self, row_numbers: bool) -> Self {
+        Self { row_numbers, ..self }
+    }
+
+    /// What [`filter`](Self::filter) is set to.
+    pub fn get_filter(&self) -> Option<&Filter> {
+        self.filter.as_ref()
+    }
+
+    /// What [`batch_size`](Self::batch_size) is set to.
+    pub fn get_batch_size(&self) -> Option<usize> {
+        self.batch_size
+    }
+
+    /// Whether it asks for rows by their numbers.
+    pub fn has_rows(&self) -> bool {
+        self.rows.is_some()
     }
 
     /// The layout to give strings and binary values in.

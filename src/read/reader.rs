@@ -11,24 +11,34 @@ use bytes::Bytes;
 use futures::{Stream, StreamExt, TryStreamExt};
 
 use super::fetch::Scheduler;
-use super::open::OpenFile;
+use super::open::{Caches, OpenFile};
 use super::scan::{self, Scan};
 use super::{Damage, LeafLayout, Query, ReaderOptions, batch, describe, verify};
-use crate::io::Source;
+use crate::io::{Counters, Source};
 use crate::pool::{Caller, JobQueue, block_on};
 use crate::{Error, FileStatistics, IoStats, Location, Result};
 
+const IN_MEMORY: &str = "bytes in memory";
+
 impl OpenFile {
     async fn at(location: Location, options: ReaderOptions) -> Result<Arc<Self>> {
-        let name = options.name.clone().unwrap_or_else(|| location.to_string());
-        let source = Source::open(location, options.mmap).await;
-        Self::of(source.map_err(|error| error.within(name))?, options).await
+        let caches = Caches::new(options.budget);
+        Self::sharing(location, options, caches, None).await
     }
 
-    async fn of(mut source: Source, mut options: ReaderOptions) -> Result<Arc<Self>> {
-        source.name = options.name.take().unwrap_or(source.name);
-        let name = source.name.clone();
-        Self::open(source, options).await.map(Arc::new).map_err(|error| error.within(name))
+    async fn sharing(
+        location: Location,
+        mut options: ReaderOptions,
+        caches: Caches,
+        counters: Option<Arc<Counters>>,
+    ) -> Result<Arc<Self>> {
+        let name = options.name.take().unwrap_or_else(|| location.to_string());
+        let opening = async {
+            let mut source = Source::open(location, options.mmap, counters).await?;
+            source.name.clone_from(&name);
+            Self::open(source, options, caches).await
+        };
+        opening.await.map(Arc::new).map_err(|error| error.within(&name))
     }
 
     fn scheduler(self: &Arc<Self>, caller: Caller) -> Scheduler {
@@ -75,7 +85,7 @@ impl FileReader {
 
     /// Opens a file that is in memory.
     pub fn from_bytes(bytes: impl Into<Bytes>, options: ReaderOptions) -> Result<Self> {
-        block_on(OpenFile::of(Source::from_bytes(bytes.into())?, options)).map(Self)
+        Self::open(Location::of_bytes(IN_MEMORY, bytes), options)
     }
 
     fn run<T>(&self, work: impl AsyncFnOnce(Scheduler) -> Result<T>) -> Result<T> {
@@ -134,7 +144,42 @@ impl FileReader {
 
     /// What this reader and its clones have read.
     pub fn io_stats(&self) -> IoStats {
-        self.0.source.stats()
+        self.0.source.counters.stats()
+    }
+}
+
+/// For a dataset, whose files share their caches and whose calls each have one queue for all of them.
+impl FileReader {
+    pub(crate) async fn open_shared(
+        location: Location,
+        options: ReaderOptions,
+        caches: Caches,
+        counters: Arc<Counters>,
+    ) -> Result<Self> {
+        OpenFile::sharing(location, options, caches, Some(counters)).await.map(Self)
+    }
+
+    pub(crate) fn memory_size(&self) -> usize {
+        self.0.memory_size()
+    }
+
+    pub(crate) async fn describe_on(
+        &self,
+        jobs: &Arc<JobQueue>,
+    ) -> Result<(SchemaRef, FileStatistics)> {
+        let scheduler = Scheduler::new(self.0.clone(), jobs.clone());
+        let both = async {
+            Ok((
+                describe::schema(scheduler.sibling()).await?,
+                describe::statistics(scheduler).await?,
+            ))
+        };
+        both.await.map_err(|error| self.0.locate(error))
+    }
+
+    pub(crate) async fn scan_on(&self, jobs: Arc<JobQueue>, query: Query) -> Result<BatchStream> {
+        let started = BatchStream::start(Scheduler::new(self.0.clone(), jobs), query).await;
+        started.map_err(|error| self.0.locate(error))
     }
 }
 
@@ -166,7 +211,7 @@ impl AsyncFileReader {
 
     /// Opens a file that is in memory.
     pub async fn from_bytes(bytes: impl Into<Bytes>, options: ReaderOptions) -> Result<Self> {
-        OpenFile::of(Source::from_bytes(bytes.into())?, options).await.map(Self)
+        Self::open(Location::of_bytes(IN_MEMORY, bytes), options).await
     }
 
     async fn run<T, F: Future<Output = Result<T>>>(
@@ -223,7 +268,7 @@ impl AsyncFileReader {
 
     /// What this reader and its clones have read.
     pub fn io_stats(&self) -> IoStats {
-        self.0.source.stats()
+        self.0.source.counters.stats()
     }
 }
 
@@ -231,14 +276,15 @@ impl AsyncFileReader {
 pub struct BatchStream {
     schema: SchemaRef,
     batches: Option<batch::Stream>,
+    pub(crate) mean_row_size: u64,
     file: Arc<OpenFile>,
 }
 
 impl BatchStream {
     async fn start(scheduler: Scheduler, query: Query) -> Result<Self> {
         let file = scheduler.file.clone();
-        let Scan { schema, batches } = scan::start(scheduler, query).await?;
-        Ok(Self { schema, batches: Some(batches), file })
+        let Scan { schema, batches, mean_row_size } = scan::start(scheduler, query).await?;
+        Ok(Self { schema, batches: Some(batches), mean_row_size, file })
     }
 
     /// The schema of the batches.

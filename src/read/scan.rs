@@ -1,5 +1,7 @@
 //! Runs a query: finds its rows, and streams their batches.
 
+use std::sync::Arc;
+
 use arrow_schema::SchemaRef;
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
@@ -8,28 +10,36 @@ use super::batch::{self, Stream};
 use super::fetch::Scheduler;
 use super::plan::BatchSize;
 use super::query::{Query, Rows};
-use super::range_index::schema_of_result;
+
 use super::search::Search;
 use crate::filter::Selection;
-use crate::schema::widen;
+use crate::schema::{RangeIndex, widen};
 use crate::{Error, Result, memory};
 
 pub struct Scan {
     pub schema: SchemaRef,
     pub batches: Stream,
+    /// About what a row decodes to.
+    pub mean_row_size: u64,
 }
 
 pub async fn start(mut scheduler: Scheduler, query: Query) -> Result<Scan> {
-    let Query { columns, rows, filter, limit, batch_size, strings } = query;
     let file = scheduler.file.clone();
+    let consecutive = query.consecutive_rows(file.rows());
+    let Query { columns, rows, filter, limit, batch_size, strings, row_numbers } = query;
     if batch_size == Some(0) {
         return Err(Error::invalid("the batch size must be at least 1"));
     }
     let rows = rows.unwrap_or(Rows::Range(0..file.rows()));
-    check_rows(&rows, file.rows())?;
+    rows.check(file.rows(), "the file")?;
     let mut tested = Vec::new();
     filter.iter().for_each(|filter| filter.paths(|path| file.candidates(path, &mut tested)));
-    let projection = file.project(columns.as_deref(), strings, tested, &scheduler.jobs).await?;
+    let mut projection = file.project(columns.as_deref(), strings, tested, &scheduler.jobs).await?;
+    if row_numbers {
+        projection = Arc::new(projection.with_row_numbers()?);
+    }
+    let row_sizes = projection.leaves.iter().map(|leaf| leaf.meta.mean_row_size);
+    let mean_row_size = row_sizes.fold(0, u64::saturating_add);
     let mut search = None;
     if let Some(filter) = &filter {
         // The search and the scan of its matches both read ahead.
@@ -39,13 +49,10 @@ pub async fn start(mut scheduler: Scheduler, query: Query) -> Result<Scan> {
 
     let schema = projection.schema.clone();
     let limit = limit.unwrap_or(u64::MAX);
-    let consecutive = match (&rows, &search) {
-        (Rows::Range(range), None) => {
-            Some(range.start..range.end.min(range.start.saturating_add(limit)))
-        }
-        _ => None,
-    };
-    let corrected = schema_of_result(&file, &schema, consecutive);
+    let find_index = || Box::new(RangeIndex::with_labels(schema.metadata()));
+    let is_whole = consecutive == Some(0..file.rows());
+    let index = if is_whole { None } else { file.range_index.get_or_init(find_index).as_ref() };
+    let corrected = index.map(|index| index.schema_of_result(&schema, file.rows(), consecutive));
     let read = move |rows| batch::batches(&scheduler, projection.clone(), rows, batch_size);
     let batches = match (rows, search) {
         (Rows::Range(range), None) => read(Selection::from(range).head(0..u64::MAX, limit).into()),
@@ -65,23 +72,12 @@ pub async fn start(mut scheduler: Scheduler, query: Query) -> Result<Scan> {
             read(rows.into())
         }
     };
-    let Some(schema) = corrected else { return Ok(Scan { schema, batches }) };
+    let Some(schema) = corrected else { return Ok(Scan { schema, batches, mean_row_size }) };
     Ok(Scan {
         schema: schema.clone(),
         batches: batches.map(move |batch| widen(&batch?, &schema)).boxed(),
+        mean_row_size,
     })
-}
-
-fn check_rows(rows: &Rows, count: u64) -> Result<()> {
-    let problem = match rows {
-        Rows::Range(range) if range.start > range.end => format!("rows {range:?} run backwards"),
-        Rows::Range(range) if range.end > count => format!("rows {range:?} are out of range"),
-        Rows::List(rows) if let Some(row) = rows.iter().find(|&&row| row >= count) => {
-            format!("row {row} is out of range")
-        }
-        _ => return Ok(()),
-    };
-    Err(Error::invalid(format!("{problem}: the file has {count} rows")))
 }
 
 /// The first `limit` matches, in groups of about `group_rows`.

@@ -50,7 +50,7 @@ pub fn unite(first: &Schema, second: &Schema, united: &mut Schema) {
     if frame.get("columns") != columns {
         frame.set("columns", &columns);
     }
-    unite_index(&mut frame, second);
+    unite_index(&mut frame, second, other.as_ref());
     unite_labels(&mut frame, &own, &others, united);
     if let Some(other) = other.filter(|_| frame.has("attributes")) {
         let attributes = uncontested(frame.object("attributes"), &other.object("attributes"));
@@ -70,23 +70,33 @@ fn uncontested(mut attrs: Object, other: &Object) -> Object {
 }
 
 /// An index that some rows lack becomes ordinary columns.
-fn unite_index(frame: &mut Object, second: &Schema) {
-    let Value::Array(levels) = frame.get(INDEX) else { return };
-    let names = Vec::from_iter(levels.iter().filter_map(Value::as_str));
-    if names.iter().all(|name| second.column_with_name(name).is_some()) {
-        return;
+fn unite_index(frame: &mut Object, second: &Schema, other: Option<&Object>) {
+    let own = index_columns(frame);
+    let mut demoted = other.map(index_columns).unwrap_or_default();
+    if own.iter().all(|name| second.column_with_name(name).is_some()) {
+        demoted.retain(|name| !own.contains(name));
+    } else {
+        frame.set(INDEX, &json!([]));
+        demoted.extend(own);
     }
-    frame.set(INDEX, &json!([]));
     let mut columns = frame.get("columns");
     // A level needn't have a name, but a column does.
     for entry in columns.as_array_mut().into_iter().flatten() {
-        if let Some(name) = name_of(entry).filter(|name| names.contains(name))
+        if let Some(name) = demoted.iter().find(|name| name_of(entry) == Some(name))
             && entry["name"].is_null()
         {
-            entry["name"] = name.into();
+            entry["name"] = name.as_str().into();
         }
     }
-    frame.set("columns", &columns);
+    if frame.get("columns") != columns {
+        frame.set("columns", &columns);
+    }
+}
+
+/// The levels of the index that are columns. A range is none.
+fn index_columns(frame: &Object) -> Vec<String> {
+    let Value::Array(levels) = frame.get(INDEX) else { return Vec::new() };
+    levels.iter().filter_map(Value::as_str).map(String::from).collect()
 }
 
 /// pyarrow casts every column's name to the type that it has recorded for all of them, such as `int64`.

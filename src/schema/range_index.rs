@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use arrow_schema::{Metadata, Schema};
+use arrow_schema::{Metadata, Schema, SchemaRef};
 use serde_json::{Value, json};
 
 use super::json::{Object, member};
@@ -14,7 +14,7 @@ use crate::{Error, Result};
 /// `RangeIndex` that would give them the labels of others.
 pub fn without_range_index(schema: &Schema) -> Schema {
     let mut schema = schema.clone();
-    if RangeIndex::of(schema.metadata()).is_some_and(|index| index.has_labels()) {
+    if RangeIndex::with_labels(schema.metadata()).is_some() {
         RangeIndex::store(None, &mut schema.metadata);
     }
     schema
@@ -38,6 +38,24 @@ impl RangeIndex {
         let step = number("step").filter(|&step| step != 0)?;
         let len = (number("stop")? - start + step - step.signum()) / step;
         Some(Self { name: level["name"].clone(), start, step, len: len.max(0) })
+    }
+
+    /// The one in this metadata, if it [has labels](Self::has_labels).
+    pub fn with_labels(metadata: &Metadata) -> Option<Self> {
+        Self::of(metadata).filter(Self::has_labels)
+    }
+
+    /// `schema` with the index of some `consecutive` rows among `count`, or with none for any others.
+    pub fn schema_of_result(
+        &self,
+        schema: &Schema,
+        count: u64,
+        consecutive: Option<Range<u64>>,
+    ) -> SchemaRef {
+        let part = consecutive.filter(|_| self.is_for(count)).map(|rows| self.slice(rows));
+        let mut schema = schema.clone();
+        Self::store(part.as_ref(), &mut schema.metadata);
+        schema.into()
     }
 
     /// Makes this the index in pandas' metadata, or leaves that without one.

@@ -32,7 +32,7 @@ pub fn leaf_options(
             value_type: shape.value_type,
             profile: options.profile,
             compatibility: options.compatibility,
-            forced: None,
+            forced: options.encoding,
             model_memory: options.budget.models() / count,
         };
         LeafOptions {

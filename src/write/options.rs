@@ -7,16 +7,18 @@ use crate::{ColumnPath, Compatibility, DEFAULT_MEMORY_BUDGET, Encoding, Profile}
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct WriterOptions {
-    pub(super) profile: Profile,
-    pub(super) compatibility: Compatibility,
-    pub(super) relations: bool,
-    pub(super) budget: WriteBudget,
-    pub(super) threads: Option<usize>,
-    pub(super) task_bytes: usize,
-    pub(super) page_bytes: usize,
-    pub(super) chunk_bytes: Option<usize>,
-    pub(super) columns: Vec<(ColumnPath, ColumnOptions)>,
-    pub(super) check_category_order: bool,
+    pub(crate) profile: Profile,
+    pub(crate) compatibility: Compatibility,
+    pub(crate) relations: bool,
+    pub(crate) budget: WriteBudget,
+    pub(crate) threads: Option<usize>,
+    pub(crate) task_bytes: usize,
+    pub(crate) page_bytes: usize,
+    pub(crate) chunk_bytes: Option<usize>,
+    pub(crate) columns: Vec<(ColumnPath, ColumnOptions)>,
+    pub(crate) check_category_order: bool,
+    /// For a file that is read back at once: the encoding of every leaf.
+    pub(crate) encoding: Option<Encoding>,
 }
 
 impl Default for WriterOptions {
@@ -32,6 +34,7 @@ impl Default for WriterOptions {
             chunk_bytes: None,
             columns: Vec::new(),
             check_category_order: false,
+            encoding: None,
         }
     }
 }
@@ -41,6 +44,11 @@ const MAX_PAGE_BYTES: usize = 1 << 30;
 const MAX_CHUNK_BYTES: usize = 1 << 20;
 
 impl WriterOptions {
+    /// For a file that is read back at once, and so is worth no time to make small.
+    pub(crate) fn transient(encoding: Encoding) -> Self {
+        Self { encoding: Some(encoding), ..Self::default() }.relations(false).chunk_bytes(64 << 10)
+    }
+
     /// How to trade size against speed.
     pub fn profile(self, profile: Profile) -> Self {
         Self { profile, ..self }
@@ -101,8 +109,8 @@ impl WriterOptions {
 #[derive(Clone, Copy, Debug, Default)]
 #[must_use]
 pub struct ColumnOptions {
-    pub(super) encoding: Option<Encoding>,
-    pub(super) chunk_bytes: Option<usize>,
+    pub(crate) encoding: Option<Encoding>,
+    pub(crate) chunk_bytes: Option<usize>,
 }
 
 impl ColumnOptions {

@@ -79,6 +79,14 @@ impl PageWriter {
         })
     }
 
+    /// What those will take in the file, without their header. It takes time to store the models.
+    pub fn stored_bytes(&self) -> usize {
+        self.open.as_ref().map_or(0, |page| {
+            let models = page.runs.iter().flat_map(|run| &run.model);
+            page.chunks_len + models.map(|model| model.bytes().len()).sum::<usize>()
+        })
+    }
+
     /// Adds a task's chunks, and writes each page that they fill.
     pub fn add(&mut self, mut task: Encoded, page_bytes: usize, out: &mut Output) {
         self.encodings |= task.encodings;

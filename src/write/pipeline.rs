@@ -100,12 +100,23 @@ impl Pipeline {
         self.send_output(sink).await
     }
 
+    /// Encodes what is queued, and waits for every task.
+    pub async fn drain<K>(&mut self, sink: &mut impl Put<K>) -> Result<()> {
+        let rest = self.queues.finish();
+        self.encode(rest, sink).await?;
+        self.wait_for_tasks(0, sink).await
+    }
+
+    /// About the bytes of the rows that have been through their tasks.
+    pub fn encoded_bytes(&self) -> u64 {
+        self.output.offset
+            + self.leaves.iter().map(|leaf| leaf.pages.stored_bytes() as u64).sum::<u64>()
+    }
+
     /// Encodes what is still queued, and writes the open pages and the metadata that `schema` has come to.
     pub async fn finish<K>(&mut self, schema: SchemaRef, sink: &mut impl Put<K>) -> Result<()> {
         self.schema = schema;
-        let rest = self.queues.finish();
-        self.encode(rest, sink).await?;
-        self.wait_for_tasks(0, sink).await?;
+        self.drain(sink).await?;
         for leaf in 0..self.leaves.len() {
             self.leaves[leaf].pages.flush(&mut self.output);
             self.send_output(sink).await?;

@@ -121,6 +121,13 @@ impl<W: Sink> FileWriter<W> {
         self.jobs.block_on(self.core.advance(Some(batch)))
     }
 
+    /// Encodes all the rows so far, and returns about the size that the file would have with those.
+    pub(crate) fn settled_size(&mut self) -> Result<u64> {
+        let Core { pipeline, sink, .. } = &mut self.core;
+        self.jobs.block_on(pipeline.drain(sink))?;
+        Ok(pipeline.encoded_bytes())
+    }
+
     /// Completes the file, and gives the sink back.
     pub fn finish(mut self) -> Result<W> {
         self.jobs.block_on(self.core.advance(None)).map(|()| self.core.sink)

@@ -3,6 +3,7 @@
 
 mod concat;
 mod damage;
+mod datasets;
 mod determinism;
 mod errors;
 #[cfg(feature = "sql")]

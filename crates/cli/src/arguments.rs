@@ -1,6 +1,6 @@
 //! The flags and the forms of argument that the commands have in common.
 
-use bifolio::{FileReader, Location, ReaderOptions};
+use bifolio::{FileReader, Filter, Location, Query, ReaderOptions};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Storage")]
@@ -34,4 +34,26 @@ impl Storage {
 
 pub fn is_url(file: &str) -> bool {
     file.contains("://")
+}
+
+#[derive(clap::Args)]
+pub struct Selection {
+    /// Only these columns or nested fields, such as id,user.city
+    #[arg(long, value_delimiter = ',')]
+    columns: Option<Vec<String>>,
+    /// Only the rows that meet a SQL condition, such as "price > 3 AND city IN ('Oslo', 'Lima')"
+    #[arg(long = "where", value_name = "SQL")]
+    filter: Option<String>,
+}
+
+impl Selection {
+    pub fn is_everything(&self) -> bool {
+        self.columns.is_none() && self.filter.is_none()
+    }
+
+    pub fn query(&self) -> bifolio::Result<Query> {
+        let query = self.columns.clone().into_iter().fold(Query::new(), Query::columns);
+        let filter = self.filter.as_deref().map(str::parse::<Filter>).transpose()?;
+        Ok(filter.into_iter().fold(query, Query::filter))
+    }
 }

@@ -15,6 +15,7 @@ mod parallel;
 mod remote;
 mod sql;
 mod store;
+mod stored;
 mod verify;
 
 use std::io::Write;
@@ -40,7 +41,8 @@ Examples:
   source <(bifolio completions bash)
   bifolio completions fish > ~/.config/fish/completions/bifolio.fish";
 
-/// Converts, shows, inspects and verifies Bifolio files. A file may be a local path or a URL.
+/// Converts, shows, inspects and verifies Bifolio files. A file may be a local path or a URL, and a folder
+/// or a quoted glob stands for many.
 #[derive(Parser)]
 #[command(name = "bifolio", version, after_help = format!("{EXAMPLES}\n\n{}", exit::HELP))]
 struct Cli {

@@ -12,8 +12,7 @@ use datafusion::common::plan_datafusion_err;
 use datafusion::error::Result;
 use datafusion::prelude::SessionContext;
 
-use crate::listing::EXTENSION;
-use crate::{BifolioTable, blocking, external};
+use crate::{BifolioTable, EXTENSION, blocking, external};
 
 /// Makes the tables of a store those of a schema of the default catalog, in place of any that it had.
 /// `"public"` is the one that needs no prefix. Each query reads a new snapshot.
@@ -29,7 +28,7 @@ pub fn register(context: &SessionContext, schema: &str, tables: Tables) -> Resul
     catalog.register_schema(schema, Arc::new(tables)).map(drop)
 }
 
-/// Lets queries read `FROM 'trips.bfo'`, or from a folder whose name ends with `/`, local or by URL.
+/// Lets queries read `FROM 'trips.bfo'`, from `'logs/*.bfo'`, or from a folder whose name ends with `/`, local or by URL.
 /// `storage` has the keys that [`Location::parse`] takes for URLs. Call it after [`register_store`].
 ///
 /// SQL can then read any such file that this process can.

@@ -16,8 +16,7 @@ use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType};
 use futures::TryStreamExt;
 
-use crate::listing::EXTENSION;
-use crate::{blocking, external};
+use crate::{EXTENSION, blocking, external};
 
 #[derive(Clone)]
 pub enum Target {

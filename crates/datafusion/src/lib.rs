@@ -22,9 +22,9 @@
 #![forbid(unsafe_code)]
 
 mod catalog;
-mod files;
+
 mod insert;
-mod listing;
+
 mod materialize;
 mod provider;
 mod scan;
@@ -36,6 +36,8 @@ use datafusion::common::runtime::SpawnedTask;
 use datafusion::error::{DataFusionError, Result};
 pub use materialize::{Materializer, Outcome, Refreshed};
 pub use provider::BifolioTable;
+
+const EXTENSION: &str = ".bfo";
 
 /// Keeps the error, for callers that look for its kind.
 fn external(error: impl std::error::Error + Send + Sync + 'static) -> DataFusionError {

@@ -1,11 +1,11 @@
 //! The table provider.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use async_trait::async_trait;
 use bifolio::schema::without_range_index;
-use bifolio::{Location, ReaderOptions};
+use bifolio::{Dataset, Location, ReaderOptions};
 use bifolio_store::{Store, Table};
 use datafusion::arrow::datatypes::{Schema, SchemaRef};
 use datafusion::catalog::{Session, TableProvider};
@@ -17,9 +17,9 @@ use datafusion::logical_expr::dml::InsertOp;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 
-use crate::files::Files;
 use crate::insert::{Sink, Target};
-use crate::scan::{self, Request, Source};
+use crate::scan::{self, Request, Source, Split};
+use crate::{EXTENSION, blocking, external};
 
 /// A `.bfo` file, a folder of them, or a table of a store, for DataFusion to read and insert into.
 pub struct BifolioTable {
@@ -32,16 +32,45 @@ enum Data {
     Table(Arc<Store>, Table),
 }
 
+struct Files {
+    location: Location,
+    /// As the last query found it, so that the next needn't open the same files to plan.
+    latest: Mutex<Dataset>,
+}
+
+impl Files {
+    async fn current(&self, schema: SchemaRef) -> Result<Dataset> {
+        let lock = || self.latest.lock().unwrap_or_else(PoisonError::into_inner);
+        let latest = lock().clone();
+        let current = blocking(move || latest.relisted(schema).map_err(external)).await?;
+        *lock() = current.clone();
+        Ok(current)
+    }
+
+    fn is_folder(&self) -> bool {
+        let name = self.location.to_string();
+        let is_prefix = || !name.ends_with(EXTENSION) && !name.contains('*');
+        self.location.as_path().map_or_else(is_prefix, |path| path.is_dir())
+    }
+}
+
 impl BifolioTable {
-    /// A file, or all the `.bfo` files under a folder or a prefix whose names don't start with `.` or `_`.
+    /// A file, a folder or a glob, as [`Dataset::open`] takes them.
     ///
     /// Each query sees the files that are there then. The columns are those that they have now, matched
     /// by name. `INSERT INTO` adds a file to a folder.
     pub async fn from_files(location: impl Into<Location>, options: ReaderOptions) -> Result<Self> {
-        let files = Files::new(location.into(), options);
-        // A query passes the metadata on, whatever it does to the rows.
-        let schema = Arc::new(without_range_index(&*files.schema().await?));
-        Ok(Self { schema, data: Data::Files(files.into()) })
+        let location = location.into();
+        blocking(move || {
+            let dataset = Dataset::open([location.clone()], options).map_err(external)?;
+            // A query passes the metadata on, whatever it does to the rows.
+            let schema = Arc::new(without_range_index(&*dataset.schema().map_err(external)?));
+            Ok(Self {
+                schema,
+                data: Data::Files(Box::new(Files { location, latest: dataset.into() })),
+            })
+        })
+        .await
     }
 
     /// A snapshot of a table of `store`. [`register_store`](crate::register_store) takes a new one for
@@ -113,12 +142,12 @@ impl TableProvider for BifolioTable {
             limit,
         };
         let threads = session.config().target_partitions();
-        let splits = match &self.data {
-            Data::Files(files) => {
-                scan::of_files(files.current().await?, &files.options, &request, threads)
-            }
-            Data::Table(_, snapshot) => scan::of_table(snapshot, &request, threads),
+        let whole = match &self.data {
+            Data::Files(files) => Split::Files(files.current(self.schema()).await?),
+            Data::Table(_, snapshot) => Split::Table(snapshot.clone()),
         };
+        let own_request = request.clone();
+        let splits = blocking(move || whole.divided(&own_request, threads)).await;
         let source = Source::new(self.name(), splits?, request, predicates, &self.schema, session)?;
         Ok(DataSourceExec::from_data_source(source))
     }

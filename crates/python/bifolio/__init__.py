@@ -1,14 +1,16 @@
 """A columnar file format for Apache Arrow data: small, fast to scan and fast to look up."""
 
 from bifolio import _native
-from bifolio._native import Damage, File, IoStats, Receipt, Table
+from bifolio._loader import Loader
+from bifolio._native import Damage, Dataset, File, IoStats, Readable, Receipt, Table
 from bifolio._partitions import Availability, Between, Partition
 from bifolio._reports import Commit, Compaction, Defaults, Held, Problem, Stats, Vacuum
 from bifolio._store import Store
-from bifolio._writer import FileWriter, write
+from bifolio._writer import FileWriter, write, write_dataset
 from bifolio.errors import (
     CorruptionError,
     Error,
+    ExistsError,
     FencedError,
     InvalidInputError,
     InvalidTypeError,
@@ -30,8 +32,10 @@ __all__ = [
     "Compaction",
     "CorruptionError",
     "Damage",
+    "Dataset",
     "Defaults",
     "Error",
+    "ExistsError",
     "FencedError",
     "File",
     "FileWriter",
@@ -40,11 +44,13 @@ __all__ = [
     "InvalidTypeError",
     "IoStats",
     "LimitError",
+    "Loader",
     "NotFoundError",
     "OutOfMemoryError",
     "OutOfRangeError",
     "Partition",
     "Problem",
+    "Readable",
     "Receipt",
     "Stats",
     "StorageError",
@@ -54,8 +60,11 @@ __all__ = [
     "UnsupportedError",
     "Vacuum",
     "VacuumedError",
+    "dataset",
     "open",
     "write",
+    "write_dataset",
 ]
 
+dataset = Dataset
 open = File

@@ -1,4 +1,4 @@
-"""A file or a table as a pyarrow dataset, the one thing that DuckDB pushes filters into."""
+"""Our data as a pyarrow dataset, which is the one thing that DuckDB pushes filters into."""
 
 import os
 import threading
@@ -14,7 +14,7 @@ from pyarrow.fs import LocalFileSystem
 
 from bifolio._expressions import analyze
 from bifolio._layouts import plain_schema, plain_tables
-from bifolio._native import File, Table
+from bifolio._native import Readable
 from bifolio._partitions import Chosen, Partitions, as_keywords, normalize
 from bifolio._sources import converting
 from bifolio.errors import InvalidInputError, InvalidTypeError
@@ -58,7 +58,7 @@ class Scanner:
 
     def __init__(
         self,
-        source: File | Table,
+        source: Readable,
         partitions: Chosen | None,
         columns: _Columns,
         filter: pc.Expression | None,
@@ -86,6 +86,9 @@ class Scanner:
                 # Acero's projection would drop the metadata of the schema and of its fields.
                 self._names = names
         paths = None if None in used else [(name,) for names in used for name in names or ()]
+        self._take = partial(source.take, columns=paths)
+        self._has_all_rows = filter is None and partitions is None
+        self._matches = partial(_matching_rows, source, partitions, filter)
         self._scan = partial(
             source.scan, paths, pushed, batch_size=batch_size, **as_keywords(partitions)
         )
@@ -122,7 +125,26 @@ class Scanner:
         return pa.Table.from_batches(head, self.projected_schema)
 
     def take(self, indices: Any) -> pa.Table:
-        return self.to_table().take(indices)
+        """Fetch only these rows. With a filter, its columns are read to find which they are."""
+        if not self._has_all_rows:
+            with converting("indices"):
+                indices = self._matches().take(indices)
+        rows = self._take(indices)
+        tables = map(self._finish, plain_tables(rows.to_reader()))
+        batches = [batch for table in tables for batch in table.to_batches()]
+        return pa.Table.from_batches(batches, self.projected_schema)
+
+
+def _matching_rows(
+    source: Readable, partitions: Chosen | None, filter: pc.Expression | None
+) -> pa.ChunkedArray:
+    exact = pc.scalar(True) if filter is None else filter
+    analysis = analyze(exact, source.schema)
+    paths = None if analysis.columns is None else [(name,) for name in analysis.columns]
+    pushed = analysis.outcome.filter()
+    reader = source.scan(paths, pushed, row_numbers=True, **as_keywords(partitions))
+    numbers = [table.filter(exact).column("_row") for table in plain_tables(reader)]
+    return pa.chunked_array([chunk for own in numbers for chunk in own.chunks], pa.int64())
 
 
 class Dataset(ds.FileSystemDataset):  # type: ignore[misc]
@@ -130,7 +152,7 @@ class Dataset(ds.FileSystemDataset):  # type: ignore[misc]
 
     def __init__(
         self,
-        source: File | Table,
+        source: Readable,
         partitions: Partitions | Chosen | None = None,
         filter: pc.Expression | None = None,
     ) -> None:

@@ -1,17 +1,21 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
-from typing import Any, Literal, Self, SupportsIndex, TypeAlias, final
+from typing import Any, BinaryIO, Literal, Self, SupportsIndex, TypeAlias, final
 
+import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pyarrow.dataset as ds
+from typing_extensions import disjoint_base
 
 from bifolio._filters import Condition
+from bifolio._loader import Loader
 from bifolio._partitions import Availability, Chosen, Partition, Partitions
 from bifolio._reports import Trigger
 from bifolio._sources import Stream
 
+_Path: TypeAlias = str | os.PathLike[str]
 _Column: TypeAlias = str | int | tuple[str | int, ...]
 _Term: TypeAlias = tuple[_Column, str, Any]
 _Filter: TypeAlias = Condition | Sequence[_Term] | Sequence[Sequence[_Term]]
@@ -21,14 +25,16 @@ _Strings: TypeAlias = Literal["view", "dictionary"]
 __all__ = [
     "VERSION",
     "Damage",
+    "Dataset",
+    "Epoch",
     "File",
     "IoStats",
+    "Readable",
     "Receipt",
     "Store",
     "Table",
     "Writer",
     "ipc_metadata",
-    "list_objects",
     "plain",
 ]
 
@@ -36,6 +42,8 @@ VERSION: str
 
 @final
 class IoStats:
+    @property
+    def files(self) -> int: ...
     @property
     def requests(self) -> int: ...
     @property
@@ -50,24 +58,12 @@ class Damage:
     @property
     def rows(self) -> range: ...
 
-@final
-class File:
-    def __new__(
-        cls,
-        path: str | os.PathLike[str],
-        mmap: bool = False,
-        threads: int | None = None,
-        storage_options: Mapping[str, object] | None = None,
-        *,
-        memory_budget: int | None = None,
-        max_value_bytes: int | None = None,
-    ) -> Self: ...
+@disjoint_base
+class Readable:
     @property
     def schema(self) -> pa.Schema: ...
     @property
     def num_rows(self) -> int: ...
-    @property
-    def size(self) -> int: ...
     def read(
         self,
         columns: Iterable[_Column] | None = None,
@@ -76,6 +72,7 @@ class File:
         *,
         limit: int | None = None,
         strings: _Strings | None = None,
+        row_numbers: bool = False,
     ) -> pa.Table: ...
     def scan(
         self,
@@ -86,6 +83,7 @@ class File:
         *,
         limit: int | None = None,
         strings: _Strings | None = None,
+        row_numbers: bool = False,
     ) -> pa.RecordBatchReader: ...
     def take(
         self,
@@ -94,17 +92,74 @@ class File:
         *,
         strings: _Strings | None = None,
     ) -> pa.Table: ...
-    def verify(self) -> list[Damage]: ...
+    def head(self, n: int = 5) -> pa.Table: ...
+    def to_pandas(self, *arguments: Any, **keywords: Any) -> pd.DataFrame: ...
     def to_dataset(self) -> ds.Dataset: ...
     def to_polars(self) -> pl.LazyFrame: ...
+    def loader(self, *arguments: Any, **keywords: Any) -> Loader: ...
     def io_stats(self) -> IoStats: ...
-    def close(self) -> None: ...
-    def __enter__(self) -> Self: ...
-    def __exit__(self, *_exception: object) -> None: ...
-    def __getnewargs_ex__(self) -> tuple[tuple[str], dict[str, Any]]: ...
+    def _is_remote(self) -> bool: ...
+    def _repr_html_(self) -> str: ...
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object: ...
     def __len__(self) -> int: ...
     def __getitem__(self, index: SupportsIndex, /) -> dict[str, Any]: ...
     def __getitems__(self, indices: Iterable[SupportsIndex]) -> list[dict[str, Any]]: ...
+
+@final
+class File(Readable):
+    def __new__(
+        cls,
+        path: _Path | BinaryIO,
+        mmap: bool = False,
+        threads: int | None = None,
+        storage_options: Mapping[str, object] | None = None,
+        *,
+        memory_budget: int | None = None,
+        max_value_bytes: int | None = None,
+    ) -> Self: ...
+    @property
+    def size(self) -> int: ...
+    def select(self, columns: Iterable[_Column]) -> Self: ...
+    def verify(self) -> list[Damage]: ...
+    def close(self) -> None: ...
+    def __enter__(self) -> Self: ...
+    def __exit__(self, *_exception: object) -> None: ...
+
+@final
+class Dataset(Readable):
+    def __new__(
+        cls,
+        source: _Path | Iterable[_Path],
+        *,
+        mmap: bool = False,
+        threads: int | None = None,
+        storage_options: Mapping[str, object] | None = None,
+        memory_budget: int | None = None,
+        max_value_bytes: int | None = None,
+        _state: bytes | None = None,
+    ) -> Self: ...
+    @property
+    def files(self) -> list[str]: ...
+    @property
+    def num_files(self) -> int: ...
+    @property
+    def size(self) -> int: ...
+    def select(self, columns: Iterable[_Column]) -> Self: ...
+    def _each_shard(self) -> list[Dataset]: ...
+    def _splits(self, condition: _Filter | None, count: int) -> list[Dataset]: ...
+
+@final
+class Epoch:
+    def __new__(
+        cls,
+        rows: int,
+        rank: int,
+        world_size: int,
+        shuffle: tuple[int, int] | None,
+        blocks: tuple[int, int] | None,
+    ) -> Self: ...
+    def rows(self, places: list[tuple[int, int]]) -> bytes: ...
+    def __len__(self) -> int: ...
 
 @final
 class Writer:
@@ -112,7 +167,7 @@ class Writer:
     def __new__(
         cls,
         schema: pa.Schema,
-        path: str | os.PathLike[str],
+        path: _Path | BinaryIO,
         profile: str,
         memory_budget: int,
         threads: int | None,
@@ -121,6 +176,7 @@ class Writer:
         chunk_bytes: Mapping[_Column, int] | None,
         compatibility: str | None,
         check_category_order: bool,
+        sharding: Mapping[str, object] | None,
     ) -> Self: ...
     def write(self, stream: Stream) -> None: ...
     def finish(self) -> None: ...
@@ -131,15 +187,11 @@ class Receipt:
     def wait(self, timeout: float | None = None) -> None: ...
 
 @final
-class Table:
+class Table(Readable):
     @property
     def name(self) -> str: ...
     @property
     def version(self) -> int: ...
-    @property
-    def schema(self) -> pa.Schema: ...
-    @property
-    def num_rows(self) -> int: ...
     @property
     def num_files(self) -> int: ...
     @property
@@ -154,25 +206,32 @@ class Table:
         self,
         columns: Iterable[_Column] | None = None,
         filter: _Filter | None = None,
+        rows: range | None = None,
         *,
-        partitions: _Partitions = None,
         limit: int | None = None,
+        strings: _Strings | None = None,
+        row_numbers: bool = False,
+        partitions: _Partitions = None,
     ) -> pa.Table: ...
     def scan(
         self,
         columns: Iterable[_Column] | None = None,
         filter: _Filter | None = None,
-        *,
-        partitions: _Partitions = None,
+        rows: range | None = None,
         batch_size: int | None = None,
+        *,
         limit: int | None = None,
+        strings: _Strings | None = None,
+        row_numbers: bool = False,
+        partitions: _Partitions = None,
     ) -> pa.RecordBatchReader: ...
+    def select(self, columns: Iterable[_Column]) -> Self: ...
     def to_dataset(self, *, partitions: _Partitions = None) -> ds.Dataset: ...
     def to_polars(self, *, partitions: _Partitions = None) -> pl.LazyFrame: ...
-    def io_stats(self) -> IoStats: ...
     def _splits(
-        self, filter: _Filter | None, partitions: _Partitions, count: int
+        self, condition: _Filter | None, chosen: _Partitions, count: int
     ) -> list[Table]: ...
+    def __bool__(self) -> bool: ...
 
 @final
 class Store:
@@ -225,4 +284,3 @@ class Store:
 
 def plain(reader: pa.RecordBatchReader) -> pa.Table: ...
 def ipc_metadata(file: bytes) -> list[tuple[str, str]] | None: ...
-def list_objects(url: str, storage_options: Mapping[str, object] | None) -> list[str]: ...

@@ -1,4 +1,4 @@
-"""A file or a table as a Polars `LazyFrame`."""
+"""A file, a dataset or a table as a Polars `LazyFrame`."""
 
 import io
 import json
@@ -13,7 +13,7 @@ from polars.exceptions import PanicException, PolarsError
 from polars.io.plugins import register_io_source
 
 from bifolio._layouts import plain_schema, plain_tables
-from bifolio._native import File, Table
+from bifolio._native import Readable
 from bifolio._partitions import Partitions, as_keywords
 from bifolio._pushdown import UNKNOWN, Column, Outcome, compare, outcome
 from bifolio.errors import InvalidInputError
@@ -42,7 +42,7 @@ def _type_of(field: pa.Field) -> pl.DataType | None:
         return None
 
 
-def lazy_frame(source: File | Table, partitions: Partitions | None = None) -> pl.LazyFrame:
+def lazy_frame(source: Readable, partitions: Partitions | None = None) -> pl.LazyFrame:
     chosen = as_keywords(partitions)
     schema, types, to_expand = source.schema, {}, set()
     for field in schema:

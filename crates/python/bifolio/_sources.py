@@ -1,18 +1,23 @@
 """Whatever holds rows, as a stream for the native code."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import chain, islice
 from typing import Any, NamedTuple, TypeAlias
 
 import pyarrow as pa
 
-from bifolio._native import File, Table
+from bifolio._native import Readable
 from bifolio._range_index import with_index_column
 from bifolio.errors import Error, InvalidInputError, InvalidTypeError
 
 # Naming the classes that `as_arrow` takes would take importing every library that has one.
 Rows: TypeAlias = Any
+
+# The first this many dicts of a generator give the columns their types.
+_DICTS_IN_BATCH = 10_000
+_HUGGING_FACE_ROWS = 1_000
 
 
 class Stream(NamedTuple):
@@ -48,7 +53,7 @@ def as_arrow(data: Rows) -> pa.Table | pa.RecordBatchReader:
         return data
     if isinstance(data, pa.RecordBatch):
         return pa.Table.from_batches([data])
-    if isinstance(data, File | Table):
+    if isinstance(data, Readable):
         return data.scan()
     if _is_a(data, "polars", "DataFrame") or _is_a(data, "polars", "LazyFrame"):
         _refuse_objects(data)
@@ -58,16 +63,73 @@ def as_arrow(data: Rows) -> pa.Table | pa.RecordBatchReader:
         return data.to_arrow_reader()
     if _is_a(data, "pyarrow.dataset", "Dataset"):
         return data.scanner().to_reader()
+    if _is_a(data, "datasets", "Dataset") or _is_a(data, "datasets", "IterableDataset"):
+        return _from_hugging_face(data)
+    if _is_a(data, "datasets", "DatasetDict") or _is_a(data, "datasets", "IterableDatasetDict"):
+        raise InvalidTypeError(f"write one of the splits at a time: {', '.join(map(str, data))}")
     with converting(f"can't write this {type(data).__name__}"):
         if hasattr(data, "__arrow_c_stream__"):
             reader = pa.RecordBatchReader.from_stream(data)
             return reader.read_all() if is_pandas_frame(data) else reader
         if hasattr(data, "__arrow_c_array__"):
             return as_arrow(pa.record_batch(data))
+    if isinstance(data, list | tuple | Iterator):
+        return _from_items(data)
     raise InvalidTypeError(
         f"can't write a {type(data).__name__}: it has no __arrow_c_stream__; "
         "pyarrow.table() or pyarrow.RecordBatchReader.from_batches() may take it"
     )
+
+
+def _from_hugging_face(dataset: Any) -> pa.Table | pa.RecordBatchReader:
+    """Its `data` would have the rows that a shuffle or a filter has left out."""
+    tables = dataset.with_format("arrow").iter(_HUGGING_FACE_ROWS)
+    if dataset.features is None:
+        return _from_items(tables)
+    schema = dataset.features.arrow_schema
+    batches = (batch for table in tables for batch in table.to_batches())
+    bare = (batch.replace_schema_metadata() for batch in batches)
+    return pa.RecordBatchReader.from_batches(schema, bare)
+
+
+def _from_items(items: Iterable[Any]) -> pa.Table | pa.RecordBatchReader:
+    """From a dict for each row, or from batches, tables or frames that are like the first."""
+    rest = iter(items)
+    if not (start := list(islice(rest, 1))):
+        raise InvalidInputError("there are no rows to take a schema from: write an empty table")
+    if not isinstance(start[0], Mapping):
+        first = _as_part(start[0])
+        parts = chain([first], map(_as_part, rest))
+        batches = (part.to_batches() if isinstance(part, pa.Table) else part for part in parts)
+        return pa.RecordBatchReader.from_batches(first.schema, chain.from_iterable(batches))
+    if not isinstance(items, Iterator):
+        return _from_dicts([*start, *rest])
+    head = _from_dicts([*start, *islice(rest, _DICTS_IN_BATCH - 1)])
+    groups = iter(lambda: list(islice(rest, _DICTS_IN_BATCH)), [])
+    tables = chain([head], (_from_dicts(group, head.column_names) for group in groups))
+    batches = (table.to_batches() for table in tables)
+    return pa.RecordBatchReader.from_batches(head.schema, chain.from_iterable(batches))
+
+
+def _as_part(item: Any) -> pa.Table | pa.RecordBatchReader:
+    if isinstance(item, list | tuple) and not (item and isinstance(item[0], Mapping)):
+        raise InvalidTypeError(f"a row has to be a dict, not a {type(item).__name__}")
+    rows = as_arrow(item)
+    return with_index_column(rows) if is_pandas_frame(item) else rows
+
+
+def _from_dicts(rows: list[Any], known: Iterable[str] = ()) -> pa.Table:
+    """A key that a row lacks is null there. `from_pylist` would have only the first row's keys."""
+    for row in rows:
+        if not isinstance(row, Mapping):
+            raise InvalidTypeError(f"a row has to be a dict, not a {type(row).__name__}")
+    columns = {}
+    for name in dict.fromkeys(chain(known, *rows)):
+        if not isinstance(name, str):
+            raise InvalidTypeError(f"the name of a column has to be a string, not {name!r}")
+        with converting(f"column {name!r}"):
+            columns[name] = pa.array([row.get(name) for row in rows])
+    return pa.table(columns)
 
 
 def _refuse_objects(frame: Any) -> None:
@@ -91,8 +153,8 @@ def as_stream(rows: pa.Table | pa.RecordBatchReader) -> Stream:
     return Stream(rows.schema, map(_validated, rows))
 
 
-def stream_for_store(data: Rows) -> Stream:
-    """A store changes the order of rows, so an index has to be a column there."""
+def stream_with_index(data: Rows) -> Stream:
+    """A store and a dataset change the order of rows, so an index has to be a column there."""
     rows = as_arrow(data)
     return as_stream(with_index_column(rows) if isinstance(rows, pa.Table) else rows)
 

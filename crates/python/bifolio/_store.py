@@ -12,7 +12,7 @@ from bifolio._native import Receipt, Table
 from bifolio._partitions import Availability, Partitions, check_time
 from bifolio._range_index import schema_with_index_column
 from bifolio._reports import Commit, Compaction, Defaults, Held, Problem, Stats, Trigger, Vacuum
-from bifolio._sources import Rows, as_schema, stream_for_store
+from bifolio._sources import Rows, as_schema, stream_with_index
 
 _PartitionBy = Iterable[str] | Mapping[str, str | None]
 
@@ -112,11 +112,11 @@ class Store:
 
     def submit(self, table: str, data: Rows) -> Receipt:
         """`append` without the wait for the log, so that many appends share one write."""
-        return self._store.submit(table, stream_for_store(data))
+        return self._store.submit(table, stream_with_index(data))
 
     def stage(self, table: str, data: Rows) -> bytes:
         """Write rows to files of their own, for `commit` to add in this process or another."""
-        return self._store.stage(table, stream_for_store(data))
+        return self._store.stage(table, stream_with_index(data))
 
     def commit(self, staged: Iterable[bytes], *, token: str | None = None) -> int:
         """Add what `stage` returned, all or none and only once, and return a version that has it.
@@ -164,7 +164,7 @@ class Store:
         """
         check_time("valid_through", valid_through)
         return self._store.replace(
-            table, partitions, valid_through, trigger, stream_for_store(data)
+            table, partitions, valid_through, trigger, stream_with_index(data)
         )
 
     def replace_staged(

@@ -1,14 +1,22 @@
 """Writing files."""
 
 import os
-from collections.abc import Mapping
-from typing import Self
+from collections.abc import Iterable, Mapping
+from typing import BinaryIO, Self
 
 import pyarrow as pa
 
 from bifolio._native import File, Writer
 from bifolio._range_index import with_index_column, would_lose_index
-from bifolio._sources import Rows, as_arrow, as_schema, as_stream, is_pandas_frame
+from bifolio._sources import (
+    Rows,
+    Stream,
+    as_arrow,
+    as_schema,
+    as_stream,
+    is_pandas_frame,
+    stream_with_index,
+)
 
 Column = str | int | tuple[str | int, ...]
 
@@ -30,7 +38,7 @@ class FileWriter:
 
     def __init__(
         self,
-        path: str | os.PathLike[str],
+        path: str | os.PathLike[str] | BinaryIO,
         schema: pa.Schema,
         *,
         profile: str = "balanced",
@@ -44,7 +52,7 @@ class FileWriter:
         settings = (profile, memory_budget, threads, storage_options, encodings, chunk_bytes)
         self._schema = as_schema(schema)
         self._writer = Writer(
-            self._schema, path, *settings, compatibility, check_category_order=True
+            self._schema, path, *settings, compatibility, check_category_order=True, sharding=None
         )
         self._is_open = True
 
@@ -81,7 +89,7 @@ class FileWriter:
 
 def write(
     data: Rows,
-    path: str | os.PathLike[str],
+    path: str | os.PathLike[str] | BinaryIO,
     profile: str = "balanced",
     memory_budget: int = _MEMORY_BUDGET,
     threads: int | None = None,
@@ -94,9 +102,11 @@ def write(
     """Write `data` to a file, which appears whole or not at all.
 
     Args:
-        data: A pyarrow table, batch or reader, a pandas or Polars frame, a DuckDB result, or
-            anything else with `__arrow_c_stream__`.
-        path: A local path, or an `s3://`, `gs://`, `az://` or `https://` URL.
+        data: A pyarrow table, batch or reader, a pandas or Polars frame, a DuckDB result, a Hugging
+            Face dataset, a list or a generator of batches or of dicts, or anything with
+            `__arrow_c_stream__`.
+        path: A local path, an `s3://`, `gs://`, `az://`, `https://` or `file://` URL, or a binary
+            file object, which is left open.
         profile: "balanced", or "compact" for smaller files that are slower to write and read.
         memory_budget: The bytes that the writer keeps to.
         threads: The most threads that work at once. The default is one a core.
@@ -115,11 +125,61 @@ def write(
     # What is one table already comes back as it is, with the dictionaries of all its chunks.
     is_one_table = isinstance(rows, pa.Table) or isinstance(data, File)
     settings = (profile, memory_budget, threads, storage_options, encodings, chunk_bytes)
-    writer = Writer(
-        rows.schema, path, *settings, compatibility, check_category_order=not is_one_table
+    _write_all(
+        Writer(rows.schema, path, *settings, compatibility, not is_one_table, None), as_stream(rows)
     )
+
+
+def write_dataset(
+    data: Rows,
+    folder: str | os.PathLike[str],
+    partition_by: Iterable[str] | None = None,
+    file_rows: int | None = None,
+    file_bytes: int = 512 << 20,
+    mode: str = "error",
+    *,
+    profile: str = "balanced",
+    memory_budget: int = _MEMORY_BUDGET,
+    threads: int | None = None,
+    storage_options: Mapping[str, object] | None = None,
+    encodings: Mapping[Column, str] | None = None,
+    chunk_bytes: Mapping[Column, int] | None = None,
+    compatibility: str | None = None,
+) -> None:
+    """Write `data` to a folder of files, each of which appears whole or not at all.
+
+    If it fails, the files that it has written are deleted. See `write` for the other arguments.
+
+    Args:
+        folder: A local path, or an `s3://`, `gs://` or `az://` URL.
+        partition_by: Columns for whose values to make folders such as `year=2024`.
+        file_rows: The most rows in a file.
+        file_bytes: The size of file to aim for.
+        mode: If the folder already has files: "error", "append", or "overwrite" to delete them all
+            once the new ones are complete.
+        memory_budget: The bytes that the writer keeps to, however many partitions there are.
+
+    >>> bifolio.write_dataset(pyarrow.table({"id": [1, 2, 3]}), "ids", file_rows=2)
+    >>> bifolio.dataset("ids").num_files
+    2
+    """
+    stream = stream_with_index(data)
+    is_one_table = isinstance(stream.batches, list) or isinstance(data, File)
+    settings = (profile, memory_budget, threads, storage_options, encodings, chunk_bytes)
+    sharding = {
+        "partition_by": partition_by,
+        "file_rows": file_rows,
+        "file_bytes": file_bytes,
+        "mode": mode,
+    }
+    _write_all(
+        Writer(stream.schema, folder, *settings, compatibility, not is_one_table, sharding), stream
+    )
+
+
+def _write_all(writer: Writer, stream: Stream) -> None:
     try:
-        writer.write(as_stream(rows))
+        writer.write(stream)
     except BaseException:
         writer.abort()
         raise

@@ -14,7 +14,7 @@ class InvalidTypeError(InvalidInputError, TypeError):
 
 
 class OutOfRangeError(InvalidInputError, IndexError):
-    """`file[row]` names a row that the file doesn't have."""
+    """`file[row]` names a row that the file, the dataset or the table doesn't have."""
 
 
 class CorruptionError(Error):
@@ -35,6 +35,10 @@ class StorageError(Error, OSError):
 
 class NotFoundError(StorageError, FileNotFoundError):
     """There is no such file or folder."""
+
+
+class ExistsError(StorageError, FileExistsError):
+    """A folder already has shards."""
 
 
 class TimedOutError(StorageError, TimeoutError):

@@ -155,14 +155,16 @@ pub fn each_row(
 }
 
 /// The row that an index means in a list of that many.
-pub fn row(index: &Bound<PyAny>, rows: u64) -> PyResult<u64> {
+pub fn row(index: &Bound<PyAny>, rows: u64, noun: &str) -> PyResult<u64> {
     let number = index.extract::<i128>().ok().filter(|_| !index.is_instance_of::<PyBool>());
     let number = number.ok_or_else(|| {
         wrong_type(format!("{index:?} is no row number; read() and take() give many rows"))
     })?;
     let row = u64::try_from(if number < 0 { number + i128::from(rows) } else { number });
     row.ok().filter(|&row| row < rows).ok_or_else(|| {
-        OutOfRangeError::new_err(format!("row {number} is out of range: the file has {rows} rows"))
+        OutOfRangeError::new_err(format!(
+            "row {number} is out of range: the {noun} has {rows} rows"
+        ))
     })
 }
 

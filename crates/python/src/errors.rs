@@ -16,7 +16,10 @@ macro_rules! exceptions {
     };
 }
 exceptions! {
-    CorruptionError, Error, FencedError, InvalidInputError, InvalidTypeError, LimitError,
+    CorruptionError,
+    Error,
+    ExistsError,
+    FencedError, InvalidInputError, InvalidTypeError, LimitError,
     NotFoundError, OutOfMemoryError, OutOfRangeError, StorageError, TimedOutError, UnsupportedError,
     VacuumedError
 }
@@ -47,6 +50,7 @@ impl<T, E: Into<bifolio_store::Error>> OrRaise<T> for Result<T, E> {
                 ErrorKind::Unsupported => UnsupportedError::new_err,
                 ErrorKind::LimitExceeded => LimitError::new_err,
                 ErrorKind::Io(io::ErrorKind::NotFound) => NotFoundError::new_err,
+                ErrorKind::Io(io::ErrorKind::AlreadyExists) => ExistsError::new_err,
                 ErrorKind::Io(io::ErrorKind::TimedOut) => TimedOutError::new_err,
                 ErrorKind::Io(io::ErrorKind::OutOfMemory) => OutOfMemoryError::new_err,
                 ErrorKind::Io(_) => StorageError::new_err,

@@ -1,27 +1,25 @@
 //! `bifolio.File`.
 
-use std::ffi::OsStr;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
-use arrow_schema::SchemaRef;
-use bifolio::Query;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyTuple};
+use pyo3::types::PyTuple;
 
-use crate::arguments::{self, Any, optional, required};
+use crate::arguments::{Any, required};
 use crate::errors::OrRaise;
-use crate::filter::filter;
-use crate::handle::{Handle, Settings};
-use crate::interrupt::{interruptible, yield_to_python};
+use crate::file_object;
+use crate::handle::{FileHandle, FileSource, Settings};
+use crate::interrupt::interruptible;
 use crate::place::Place;
-use crate::pyarrow::{self, Exported};
-use crate::reports::{Damage, IoStats};
-use crate::scan;
+use crate::readable::Readable;
+use crate::reader::Data;
+use crate::reports::Damage;
 
 /// An open file. Any number of threads may use it, it pickles, and it works after a fork.
 ///
 /// Args:
-///     path: A local path, or an `s3://`, `gs://`, `az://` or `https://` URL.
+///     path: A local path, an `s3://`, `gs://`, `az://`, `https://` or `file://` URL, or a binary file
+///         object that can seek.
 ///     mmap: Map a local file into memory. Nobody may then change it in place.
 ///     threads: The most threads that work for one call. The default is one a core.
 ///     storage_options: Settings for the object store, such as `aws_endpoint`.
@@ -44,69 +42,8 @@ use crate::scan;
 /// 2
 ///
 /// ```
-#[pyclass(frozen, module = "bifolio")]
-pub struct File {
-    handle: Handle,
-    /// The last result's schema in both forms. Converting it costs as much as a lookup.
-    last_schema: Mutex<Option<(SchemaRef, Py<PyAny>)>>,
-}
-
-fn query(columns: Any, condition: Any, rows: Any, limit: Any, strings: Any) -> PyResult<Query> {
-    let mut query = Query::new();
-    if let Some(columns) = columns {
-        query = query.columns(arguments::columns(columns)?);
-    }
-    if let Some(condition) = condition {
-        query = query.filter(filter(condition)?);
-    }
-    if let Some(rows) = rows {
-        query = query.rows(arguments::rows(rows)?);
-    }
-    if let Some(strings) = strings {
-        query = query.strings(arguments::strings(strings)?);
-    }
-    Ok(optional("limit", limit)?.into_iter().fold(query, Query::limit))
-}
-
-impl File {
-    fn export_schema<'py>(
-        &self,
-        py: Python<'py>,
-        schema: SchemaRef,
-    ) -> PyResult<Bound<'py, PyAny>> {
-        // Never held while Python runs, which could wait for a thread that waits for it.
-        let last = || self.last_schema.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, exported)) =
-            last().as_ref().filter(|(known, _)| Arc::ptr_eq(known, &schema))
-        {
-            return Ok(exported.bind(py).clone());
-        }
-        let exported = pyarrow::export_schema(py, &schema)?;
-        let replaced = last().replace((schema, exported.clone().unbind()));
-        drop(replaced);
-        Ok(exported)
-    }
-
-    fn table<'py>(&self, py: Python<'py>, query: Query) -> PyResult<Bound<'py, PyAny>> {
-        let reader = self.handle.reader(py)?;
-        let (schema, batches) = interruptible(py, || {
-            let batches = reader.scan(query).or_raise()?;
-            let schema = batches.schema();
-            let exported = batches.map(|batch| batch.map(Exported::from));
-            Ok((schema, exported.collect::<bifolio::Result<Vec<_>>>().or_raise()?))
-        })?;
-        let schema = self.export_schema(py, schema)?;
-        let imported = batches.into_iter().enumerate().map(|(at, batch)| {
-            yield_to_python(py, at)?;
-            batch.into_batch(&schema)
-        });
-        pyarrow::table(imported.collect::<PyResult<_>>()?, &schema)
-    }
-
-    fn dicts<'py>(&self, py: Python<'py>, rows: Vec<u64>) -> PyResult<Bound<'py, PyAny>> {
-        self.table(py, Query::new().take(rows))?.call_method0("to_pylist")
-    }
-}
+#[pyclass(frozen, extends = Readable, module = "bifolio")]
+pub struct File(Arc<FileHandle>);
 
 #[pymethods]
 impl File {
@@ -122,118 +59,39 @@ impl File {
         storage_options: Any,
         memory_budget: Any,
         max_value_bytes: Any,
-    ) -> PyResult<Self> {
-        let settings = Settings {
-            mmap: optional("mmap", mmap)?.unwrap_or(false),
-            threads: optional("threads", threads)?,
-            memory_budget: optional("memory_budget", memory_budget)?,
-            max_value_bytes: optional("max_value_bytes", max_value_bytes)?,
+    ) -> PyResult<PyClassInitializer<Self>> {
+        let settings = Settings::new(mmap, threads, memory_budget, max_value_bytes)?;
+        let source = match file_object::is_one(path, "read")? {
+            true => FileSource::Object(path.clone().unbind()),
+            false => FileSource::Path(Place::new(path, storage_options)?),
         };
-        let handle = Handle::open(path.py(), Place::new(path, storage_options)?, settings)?;
-        Ok(Self { handle, last_schema: Mutex::new(None) })
-    }
-
-    /// The schema that was written.
-    #[getter]
-    fn schema<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        let reader = self.handle.reader(py)?;
-        let schema = interruptible(py, || reader.schema().or_raise())?;
-        self.export_schema(py, schema)
-    }
-
-    /// The number of rows.
-    #[getter]
-    fn num_rows(&self) -> u64 {
-        self.handle.num_rows
+        let handle = Arc::new(FileHandle::open(path.py(), source, settings)?);
+        Ok(PyClassInitializer::from(Readable::new(Data::File(handle.clone()), None))
+            .add_subclass(Self(handle)))
     }
 
     /// The file's size in bytes.
     #[getter]
     fn size(&self) -> u64 {
-        self.handle.size
+        self.0.size
     }
 
-    /// Read some columns of the rows in a range that pass a filter, as a `pyarrow.Table`.
-    ///
-    /// Args:
-    ///     columns: Names, dotted paths, positions, or tuples of names and positions.
-    ///     filter: SQL such as "a > 3 AND b IN ('x', 'y')", or tuples such as [("a", ">", 3)].
-    ///     rows: A `range` of the file's rows.
-    ///     limit: The most rows in the result.
-    ///     strings: "view" or "dictionary", for strings and binary values in that layout.
-    #[pyo3(signature = (columns=None, filter=None, rows=None, *, limit=None, strings=None))]
-    fn read<'py>(
-        &self,
-        py: Python<'py>,
-        columns: Any,
-        filter: Any,
-        rows: Any,
-        limit: Any,
-        strings: Any,
-    ) -> PyResult<Bound<'py, PyAny>> {
-        self.table(py, query(columns, filter, rows, limit, strings)?)
-    }
-
-    /// Stream what `read` would return, as a `pyarrow.RecordBatchReader`, in bounded memory.
-    #[pyo3(signature = (columns=None, filter=None, rows=None, batch_size=None, *, limit=None, strings=None))]
-    #[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
-    fn scan<'py>(
-        &self,
-        py: Python<'py>,
-        columns: Any,
-        filter: Any,
-        rows: Any,
-        batch_size: Any,
-        limit: Any,
-        strings: Any,
-    ) -> PyResult<Bound<'py, PyAny>> {
-        let query = optional("batch_size", batch_size)?
-            .into_iter()
-            .fold(query(columns, filter, rows, limit, strings)?, Query::batch_size);
-        let reader = self.handle.reader(py)?;
-        let batches = interruptible(py, || reader.scan(query).or_raise())?;
-        let schema = self.export_schema(py, batches.schema())?;
-        scan::reader(batches.map(|batch| Ok(batch?)), &schema)
-    }
-
-    /// Fetch rows by number, in any order and with repeats, as a `pyarrow.Table`.
-    #[pyo3(signature = (indices, columns=None, *, strings=None))]
-    fn take<'py>(
-        &self,
-        indices: &Bound<'py, PyAny>,
-        columns: Any,
-        strings: Any,
-    ) -> PyResult<Bound<'py, PyAny>> {
-        let query = query(columns, None, None, None, strings)?.take(arguments::indices(indices)?);
-        self.table(indices.py(), query)
-    }
-
-    /// A `pyarrow.dataset.Dataset`, of which DuckDB and pyarrow read only what a query needs.
-    fn to_dataset<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
-        this.py().import("bifolio._dataset")?.call_method1("Dataset", (this,))
-    }
-
-    /// A `polars.LazyFrame` that reads only what a query needs.
-    fn to_polars<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
-        this.py().import("bifolio._polars")?.call_method1("lazy_frame", (this,))
+    /// The same file with only these columns.
+    fn select<'py>(this: &Bound<'py, Self>, columns: &Bound<PyAny>) -> PyResult<Bound<'py, Self>> {
+        let selected = PyClassInitializer::from(this.as_super().get().selected(columns)?);
+        Bound::new(this.py(), selected.add_subclass(Self(this.get().0.clone())))
     }
 
     /// Check every byte and value, and list the columns and rows that are damaged.
     fn verify(&self, py: Python) -> PyResult<Vec<Damage>> {
-        let reader = self.handle.reader(py)?;
+        let reader = self.0.reader(py)?;
         let damage = interruptible(py, || reader.verify().or_raise())?;
         Ok(damage.into_iter().map(Damage).collect())
     }
 
-    /// The requests and bytes that have been read since the file was opened.
-    fn io_stats(&self, py: Python) -> PyResult<IoStats> {
-        let stats = self.handle.reader(py)?.io_stats();
-        Ok(IoStats { requests: stats.requests, bytes: stats.bytes })
-    }
-
     /// Let go of the file now, or when the scans under way end. Dropping it does the same.
     fn close(&self, py: Python) {
-        self.handle.close(py);
+        self.0.close(py);
     }
 
     fn __enter__(this: Bound<Self>) -> Bound<Self> {
@@ -245,41 +103,28 @@ impl File {
         self.close(py);
     }
 
-    fn __len__(&self) -> usize {
-        usize::try_from(self.num_rows()).unwrap_or(usize::MAX)
-    }
-
-    fn __getitem__<'py>(&self, index: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
-        self.dicts(index.py(), vec![arguments::row(index, self.num_rows())?])?.get_item(0)
-    }
-
-    /// `[file[index] for index in indices]` in one lookup, as PyTorch's `DataLoader` asks for a batch.
-    fn __getitems__<'py>(&self, indices: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
-        let rows = arguments::each_row(indices, |index| arguments::row(index, self.num_rows()))?;
-        self.dicts(indices.py(), rows)
-    }
-
-    fn __getnewargs_ex__<'py>(&self, py: Python<'py>) -> PyResult<((&OsStr,), Bound<'py, PyDict>)> {
-        let Handle { place, settings, .. } = &self.handle;
-        let keywords = PyDict::new(py);
-        keywords.set_item("storage_options", place.options_dict(py)?)?;
-        keywords.set_item("mmap", settings.mmap)?;
-        keywords.set_item("threads", settings.threads)?;
-        keywords.set_item("memory_budget", settings.memory_budget)?;
-        keywords.set_item("max_value_bytes", settings.max_value_bytes)?;
-        Ok(((&place.path,), keywords))
-    }
-
-    fn __getstate__(&self) -> u64 {
-        self.handle.checksum
+    fn __reduce__<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyTuple>> {
+        let py = this.py();
+        let FileHandle { source, settings, checksum, .. } = &*this.get().0;
+        let keywords = settings.keywords(py)?;
+        let path = match source {
+            FileSource::Object(object) => object.bind(py).clone(),
+            FileSource::Path(place) => {
+                keywords.set_item("storage_options", place.options_dict(py)?)?;
+                (&place.path).into_pyobject(py)?.into_any()
+            }
+        };
+        let construct = py.import("copyreg")?.getattr("__newobj_ex__")?;
+        let reduced = (construct, (this.get_type(), (path,), keywords), checksum);
+        this.as_super().get().reduce(reduced.into_pyobject(py)?)
     }
 
     fn __setstate__(&self, state: &Bound<PyAny>) -> PyResult<()> {
-        self.handle.must_be(required("state", state)?)
+        self.0.must_be(required("state", state)?)
     }
 
     fn __repr__(&self) -> String {
-        let Handle { name, num_rows, size, .. } = &self.handle;
+        let FileHandle { name, num_rows, size, .. } = &*self.0;
         format!("<bifolio.File {name:?}: {num_rows} rows, {size} bytes>")
     }
 }

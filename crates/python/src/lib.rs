@@ -3,10 +3,13 @@
 mod allocator;
 mod arguments;
 mod c_schema;
+mod dataset;
 mod engines;
+mod epoch;
 mod errors;
 mod exclusive;
 mod file;
+mod file_object;
 mod filter;
 mod fork;
 mod handle;
@@ -15,9 +18,12 @@ mod partitions;
 mod place;
 mod preload;
 mod pyarrow;
+mod readable;
+mod reader;
 mod receipt;
 mod reports;
 mod scan;
+mod selection;
 mod source;
 mod store;
 mod table;
@@ -29,11 +35,15 @@ mod _native {
     use pyo3::prelude::*;
 
     #[pymodule_export]
+    use crate::dataset::Dataset;
+    #[pymodule_export]
     use crate::engines::{ipc_metadata, plain};
+    #[pymodule_export]
+    use crate::epoch::Epoch;
     #[pymodule_export]
     use crate::file::File;
     #[pymodule_export]
-    use crate::place::list_objects;
+    use crate::readable::Readable;
     #[pymodule_export]
     use crate::receipt::Receipt;
     #[pymodule_export]

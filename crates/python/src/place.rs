@@ -3,15 +3,12 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use bifolio::{Location, block_on};
-use futures::TryStreamExt;
-use object_store::ObjectMeta;
+use bifolio::Location;
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyDict};
 
-use crate::arguments::{Any, entries, required};
+use crate::arguments::{Any, entries, items, required};
 use crate::errors::OrRaise;
-use crate::interrupt::interruptible;
 
 pub struct Place {
     /// A URL or an absolute path, since the working folder can change.
@@ -21,23 +18,7 @@ pub struct Place {
 
 impl Place {
     pub fn new(path: &Bound<PyAny>, storage_options: Any) -> PyResult<Self> {
-        let as_text = |(key, value): (Bound<PyAny>, Bound<PyAny>)| {
-            let text = match value.extract::<bool>() {
-                Ok(flag) => flag.to_string(),
-                Err(_) => value.str()?.to_string(),
-            };
-            Ok((required("storage_options", &key)?, text))
-        };
-        let options = entries("storage_options", storage_options)?.into_iter().map(as_text);
-        let py = path.py();
-        let mut path = required::<PathBuf>("path", path)?;
-        if path.starts_with("~") {
-            path = py.import("os.path")?.call_method1("expanduser", (path,))?.extract()?;
-        }
-        if path.is_relative() && !path.to_str().is_some_and(|text| text.contains("://")) {
-            path = std::path::absolute(&path).unwrap_or(path);
-        }
-        Ok(Self { path: path.into(), storage_options: options.collect::<PyResult<_>>()? })
+        Ok(Self { path: absolute(path)?, storage_options: options(storage_options)? })
     }
 
     pub fn options_dict<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
@@ -53,18 +34,53 @@ impl Place {
     }
 }
 
-/// The keys of all objects under a bucket's prefix, without that.
-#[pyfunction]
-pub fn list_objects(url: &Bound<PyAny>, storage_options: Any) -> PyResult<Vec<String>> {
-    let location = Place::new(url, storage_options)?.location()?;
-    let list = move || {
-        block_on(location.request(|store, prefix| async move {
-            let name = |object: ObjectMeta| {
-                let parts = object.location.parts().skip(prefix.parts().count());
-                parts.map(|part| part.as_ref().to_owned()).collect::<Vec<_>>().join("/")
-            };
-            store.list(Some(&prefix)).map_ok(name).try_collect().await
-        }))
+/// The paths, folders and globs of a dataset.
+pub struct Places {
+    pub paths: Vec<OsString>,
+    pub storage_options: Vec<(String, String)>,
+}
+
+impl Places {
+    /// Of one path, or of a list of them.
+    pub fn new(source: &Bound<PyAny>, storage_options: Any) -> PyResult<Self> {
+        let paths = match source.extract::<PathBuf>() {
+            Ok(_) => vec![absolute(source)?],
+            Err(_) => {
+                items("source", source)?.map(|path| absolute(&path?)).collect::<PyResult<_>>()?
+            }
+        };
+        Ok(Self { paths, storage_options: options(storage_options)? })
+    }
+
+    pub fn locations(&self) -> PyResult<Vec<Location>> {
+        let texts = self.paths.iter().filter_map(|path| path.to_str());
+        let mut parsed = Location::parse_all(texts, &self.storage_options).or_raise()?.into_iter();
+        let location = |path: &OsString| {
+            path.to_str().and_then(|_| parsed.next()).unwrap_or_else(|| path.into())
+        };
+        Ok(self.paths.iter().map(location).collect())
+    }
+}
+
+fn absolute(path: &Bound<PyAny>) -> PyResult<OsString> {
+    let py = path.py();
+    let mut path = required::<PathBuf>("path", path)?;
+    if path.starts_with("~") {
+        path = py.import("os.path")?.call_method1("expanduser", (path,))?.extract()?;
+    }
+    if path.is_relative() && !path.to_str().is_some_and(|text| text.contains("://")) {
+        path = std::path::absolute(&path).unwrap_or(path);
+    }
+    Ok(path.into())
+}
+
+fn options(storage_options: Any) -> PyResult<Vec<(String, String)>> {
+    let as_text = |(key, value): (Bound<PyAny>, Bound<PyAny>)| {
+        let text = match value.extract::<bool>() {
+            Ok(flag) => flag.to_string(),
+            Err(_) => value.str()?.to_string(),
+        };
+        Ok((required("storage_options", &key)?, text))
     };
-    interruptible(url.py(), || list().or_raise())
+    entries("storage_options", storage_options)?.into_iter().map(as_text).collect()
 }

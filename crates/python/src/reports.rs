@@ -3,9 +3,11 @@
 use pyo3::prelude::*;
 use pyo3::types::PyRange;
 
-/// What has been read from a file since it was opened.
+/// What has been read from a file, a dataset or a table since it was opened.
 #[pyclass(frozen, get_all, module = "bifolio")]
 pub struct IoStats {
+    /// How often a file was opened.
+    pub files: u64,
     /// The number of reads.
     pub requests: u64,
     /// Their size in all.

@@ -11,10 +11,11 @@ use pyo3::types::{PyBytes, PyDict};
 use crate::arguments::{Any, duration, items, optional, required};
 use crate::errors::{OrRaise, invalid, wrong_type};
 use crate::fork::ProcessOwned;
+use crate::handle::Origin;
 use crate::interrupt::interruptible;
 use crate::place::Place;
 use crate::receipt::Receipt;
-use crate::table::{Origin, Table};
+use crate::table::Table;
 use crate::writer::compatibility;
 use crate::{partitions, pyarrow, source};
 
@@ -112,9 +113,10 @@ impl Store {
         let mmap = settings.get_item("mmap")?.extract()?;
         let max_value_bytes = settings.get_item("max_value_bytes")?.extract()?;
         let name = location.to_string();
+        let is_remote = location.is_remote();
         let open = || bifolio_store::Store::open(location, options).or_raise();
         let store = ProcessOwned::new(Arc::new(interruptible(path.py(), open)?));
-        let origin = Arc::new(Origin { place, mmap, max_value_bytes });
+        let origin = Arc::new(Origin { place, is_remote, mmap, max_value_bytes });
         Ok(Self { store, timeout, origin, name })
     }
 
@@ -226,19 +228,24 @@ impl Store {
         self.run(py, |store| store.tables())
     }
 
-    fn table(&self, py: Python, name: &Bound<PyAny>, version: Any) -> PyResult<Table> {
+    fn table<'py>(
+        &self,
+        py: Python<'py>,
+        name: &Bound<PyAny>,
+        version: Any,
+    ) -> PyResult<Bound<'py, Table>> {
         let name = required::<String>("table name", name)?;
         let version = optional("version", version)?;
         let table = self.run(py, |store| match version {
             Some(version) => store.table_at(&name, version),
             None => store.table(&name),
         })?;
-        Ok(Table::new(table, self.origin.clone()))
+        Table::of(py, table, self.origin.clone())
     }
 
-    fn table_from_bytes(&self, py: Python, bytes: &[u8]) -> PyResult<Table> {
+    fn table_from_bytes<'py>(&self, py: Python<'py>, bytes: &[u8]) -> PyResult<Bound<'py, Table>> {
         let table = self.run(py, |store| store.table_from_bytes(bytes))?;
-        Ok(Table::new(table, self.origin.clone()))
+        Table::of(py, table, self.origin.clone())
     }
 
     fn history(&self, py: Python) -> PyResult<Vec<Commit>> {

@@ -1,11 +1,18 @@
-//! What `bifolio.FileWriter` is built on.
+//! What `bifolio.FileWriter` and `write_dataset` are built on.
 
-use bifolio::{ColumnOptions, Compatibility, Encoding, FileWriter, Profile, WriterOptions};
+use std::io::BufWriter;
+
+use arrow_array::RecordBatch;
+use bifolio::{
+    ColumnOptions, Compatibility, DatasetWriter, DatasetWriterOptions, Encoding, FileWriter,
+    Profile, WriterOptions,
+};
 use pyo3::prelude::*;
 
-use crate::arguments::{self, Any, entries, optional, required};
+use crate::arguments::{self, Any, entries, items, optional, required};
 use crate::errors::{OrRaise, invalid};
 use crate::exclusive::Exclusive;
+use crate::file_object::{self, FileObject};
 use crate::interrupt::interruptible;
 use crate::place::Place;
 use crate::{pyarrow, source};
@@ -17,17 +24,59 @@ pub fn compatibility(release: Option<&str>) -> PyResult<Compatibility> {
     }
 }
 
+enum Output {
+    File(Box<FileWriter>),
+    Object(Box<FileWriter<BufWriter<FileObject>>>),
+    Folder(Box<DatasetWriter>),
+}
+
+impl Output {
+    fn write(&mut self, batch: &RecordBatch) -> bifolio::Result<()> {
+        match self {
+            Self::File(writer) => writer.write(batch),
+            Self::Object(writer) => writer.write(batch),
+            Self::Folder(writer) => writer.write(batch),
+        }
+    }
+
+    fn finish(self) -> bifolio::Result<()> {
+        match self {
+            Self::File(writer) => writer.finish().map(drop),
+            Self::Object(writer) => writer.finish().map(drop),
+            Self::Folder(writer) => writer.finish().map(drop),
+        }
+    }
+}
+
+/// From the arguments that only `write_dataset` has.
+fn dataset_options(sharding: &Bound<PyAny>) -> PyResult<DatasetWriterOptions> {
+    let given =
+        |name: &str| sharding.get_item(name).map(|value| (!value.is_none()).then_some(value));
+    let mut options = DatasetWriterOptions::default()
+        .file_bytes(required("file_bytes", &sharding.get_item("file_bytes")?)?)
+        .mode(required::<&str>("mode", &sharding.get_item("mode")?)?.parse().or_raise()?);
+    if let Some(rows) = given("file_rows")? {
+        options = options.file_rows(required("file_rows", &rows)?);
+    }
+    if let Some(columns) = given("partition_by")? {
+        let names =
+            items("partition_by", &columns)?.map(|name| required::<String>("partition_by", &name?));
+        options = options.partition_by(names.collect::<PyResult<Vec<_>>>()?);
+    }
+    Ok(options)
+}
+
 #[pyclass(frozen)]
 pub struct Writer {
     /// `None` once the file is complete.
-    writer: Exclusive<Option<FileWriter>>,
+    writer: Exclusive<Option<Output>>,
     /// The path or the URL, without secrets.
     #[pyo3(get)]
     name: String,
 }
 
 impl Writer {
-    fn in_turn(&self, work: impl FnOnce(&mut Option<FileWriter>) -> PyResult<()>) -> PyResult<()> {
+    fn in_turn(&self, work: impl FnOnce(&mut Option<Output>) -> PyResult<()>) -> PyResult<()> {
         self.writer.with(work)?.ok_or_else(closed)
     }
 }
@@ -51,6 +100,7 @@ impl Writer {
         chunk_bytes: Any,
         compatibility: Any,
         check_category_order: bool,
+        sharding: Any,
     ) -> PyResult<Self> {
         let options = WriterOptions::default()
             .compatibility(self::compatibility(optional("compatibility", compatibility)?)?)
@@ -69,11 +119,26 @@ impl Writer {
             options = options.column(arguments::path(&column)?, own);
         }
         let schema = pyarrow::import_schema(schema)?;
+        let new = |name, output| Self { writer: Exclusive::new("a writer", Some(output)), name };
+        if sharding.is_none() && file_object::is_one(path, "write")? {
+            let (name, sink) = FileObject::sink(path)?;
+            let writer =
+                FileWriter::try_new(BufWriter::with_capacity(1 << 20, sink), schema, options);
+            return Ok(new(name, Output::Object(writer.or_raise()?.into())));
+        }
         let location = Place::new(path, storage_options)?.location()?;
         let name = location.to_string();
-        let writer =
-            path.py().detach(|| FileWriter::create(location, schema, options)).or_raise()?;
-        Ok(Self { writer: Exclusive::new("a writer", Some(writer)), name })
+        let sharding = sharding.map(dataset_options).transpose()?;
+        let output = interruptible(path.py(), || match sharding {
+            Some(sharding) => {
+                let writer = DatasetWriter::create(location, schema, sharding.writing(options));
+                Ok(Output::Folder(writer.or_raise()?.into()))
+            }
+            None => {
+                Ok(Output::File(FileWriter::create(location, schema, options).or_raise()?.into()))
+            }
+        });
+        Ok(new(name, output?))
     }
 
     fn write(&self, stream: &Bound<PyAny>) -> PyResult<()> {
@@ -94,8 +159,8 @@ impl Writer {
 
     /// Does nothing if the file is complete.
     fn finish(&self, py: Python) -> PyResult<()> {
-        let finish = |writer: &mut Option<FileWriter>| {
-            let finished = writer.take().map(FileWriter::finish).transpose();
+        let finish = |writer: &mut Option<Output>| {
+            let finished = writer.take().map(Output::finish).transpose();
             finished.map(drop).or_raise().inspect_err(|_| self.writer.discard())
         };
         interruptible(py, || self.in_turn(finish))

@@ -24,7 +24,7 @@ DOCS = {name: item.__doc__ or "" for name, item in public_items()}
 
 
 def test_every_public_item_has_a_docstring():
-    assert "File.num_rows" in DOCS and "Store.append" in DOCS
+    assert "Readable.num_rows" in DOCS and "Store.append" in DOCS
     assert [name for name, text in DOCS.items() if not text] == []
 
 

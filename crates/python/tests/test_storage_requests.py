@@ -85,7 +85,8 @@ def test_a_listing_may_take_longer_than_the_timeout(bucket):
     bucket.page_size = 1
     bucket.intercept = lambda request: time.sleep(0.3)
     options = bucket.options | {"timeout_seconds": 2}
-    assert sorted(bifolio._native.list_objects("s3://bucket/many", options)) == names
+    files = bifolio.dataset("s3://bucket/many", storage_options=options).files
+    assert files == [f"s3://bucket/many/{name}" for name in names]
 
 
 def test_sending_much_may_take_longer_than_the_timeout(bucket):

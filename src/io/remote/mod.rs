@@ -71,6 +71,14 @@ impl Object {
         }
     }
 
+    /// The prefix that it lies under, and its name there. An object on a web server has none.
+    pub fn parent(&self) -> Option<(Self, String)> {
+        let last = self.path.filename()?.to_owned();
+        let name = self.name.trim_end_matches('/').strip_suffix(&last)?.trim_end_matches('/');
+        let path = self.path.parts().take(self.path.parts().count() - 1).collect();
+        Some((Self { path, name: name.to_owned(), ..self.clone() }, last))
+    }
+
     pub fn start<T, F>(
         &self,
         make: impl FnOnce(Arc<dyn ObjectStore>, Path) -> F,
@@ -122,8 +130,7 @@ impl Object {
 }
 
 fn replaced() -> Error {
-    io::Error::new(io::ErrorKind::StaleNetworkFileHandle, "the file was replaced while it was open")
-        .into()
+    super::local::replaced().into()
 }
 
 /// Starts `work` on the network's runtime, so that callers need none. Dropping the result cancels it.

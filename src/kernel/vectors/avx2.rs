@@ -7,7 +7,8 @@ use std::mem::transmute;
 
 use once_cell::race::OnceBool;
 
-use super::Vectors;
+use super::operations::{Vectors, four_bytes_at};
+use super::paths::is_allowed;
 use super::shuffles::{RANKS, SET_LANES};
 
 #[derive(Clone, Copy)]
@@ -19,7 +20,7 @@ impl Avx2 {
         static FOUND: OnceBool = OnceBool::new();
         let find =
             || has!("avx2") && has!("bmi1") && has!("bmi2") && has!("lzcnt") && has!("popcnt");
-        (super::is_allowed(256) && FOUND.get_or_init(find)).then_some(Self(()))
+        (is_allowed(256) && FOUND.get_or_init(find)).then_some(Self(()))
     }
 
     /// Runs a closure that is compiled for these instructions, if it is inlined.
@@ -91,7 +92,7 @@ impl Vectors<8> for Avx2 {
         let middle_byte = (middle_bit as usize / 8).min(16);
         let starts = [first_bit, middle_bit % 8];
         let bits: [u32; 8] = from_fn(|lane| starts[lane / 4] + lane as u32 % 4 * width);
-        let shuffle = vector(bits.map(super::four_bytes_at));
+        let shuffle = vector(bits.map(four_bytes_at));
         let shifts = vector(bits.map(|bit| bit % 8));
         let low_bits = vector([u32::MAX >> (32 - width); 8]);
         #[inline(always)]

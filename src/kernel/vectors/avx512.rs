@@ -7,7 +7,9 @@ use std::mem::transmute;
 
 use once_cell::race::OnceBool;
 
-use super::{Avx2, Vectors};
+use super::avx2::Avx2;
+use super::operations::{Vectors, four_bytes_at};
+use super::paths::is_allowed;
 
 /// With the instructions on bytes, which also rules out the first CPUs, whose clock dropped for AVX-512.
 #[derive(Clone, Copy)]
@@ -23,7 +25,7 @@ impl Avx512 {
             let has_bits = has!("avx512vbmi") && has!("avx512vbmi2") && has!("avx512vpopcntdq");
             Avx2::detect().is_some() && has_basics && has_bits && has!("avx512cd")
         };
-        (super::is_allowed(512) && FOUND.get_or_init(find)).then_some(Self(()))
+        (is_allowed(512) && FOUND.get_or_init(find)).then_some(Self(()))
     }
 
     /// Runs a closure that is compiled for these instructions, if it is inlined.
@@ -42,7 +44,7 @@ impl Avx512 {
     /// end, and how many those are.
     #[inline(always)]
     pub fn join_strings(self, strings: [&u128; 4]) -> ([u32; 16], usize) {
-        let places = vector(from_fn(|lane| super::four_bytes_at(32 * (lane as u32 % 4))));
+        let places = vector(from_fn(|lane| four_bytes_at(32 * (lane as u32 % 4))));
         // SAFETY: the CPU has AVX-512.
         unsafe {
             let all = joined(strings);
@@ -135,7 +137,7 @@ impl Vectors<16> for Avx512 {
     #[inline(always)]
     fn unpacker(self, first_bit: u32, width: u32) -> impl Fn(&[[u8; 4]; 16]) -> [u32; 16] + Copy {
         let bits: [u32; 16] = from_fn(|lane| first_bit + lane as u32 * width);
-        let shuffle = vector(bits.map(super::four_bytes_at));
+        let shuffle = vector(bits.map(four_bytes_at));
         let shifts = vector(bits.map(|bit| bit % 8));
         let low_bits = vector([u32::MAX >> (32 - width); 16]);
         #[inline(always)]

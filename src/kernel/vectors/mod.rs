@@ -9,41 +9,18 @@ mod avx2;
 mod avx512;
 #[cfg(target_arch = "aarch64")]
 mod neon;
+mod operations;
+mod paths;
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 mod shuffles;
 
 #[cfg(target_arch = "aarch64")]
 pub use neon::Neon;
+pub use operations::{MAX_LANES, Vectors};
+#[cfg(test)]
+pub use paths::on_each_path;
 #[cfg(target_arch = "x86_64")]
 pub use {avx2::Avx2, avx512::Avx512};
-
-/// The most lanes that any vector has.
-pub const MAX_LANES: usize = 16;
-
-/// Vectors of `N` integers. A value of the type is proof that the CPU has them.
-pub trait Vectors<const N: usize>: Copy {
-    /// The lanes whose bit is set, in order, and then anything.
-    fn compress(self, lanes: [u32; N], mask: u32) -> [u32; N];
-
-    /// In each lane, the next of `unset` or of `set`, as its bit says.
-    fn merge(self, unset: [u32; N], set: [u32; N], mask: u32) -> [u32; N];
-
-    /// In each lane, the one of `runs` whose number is that of the set bits before the lane's.
-    fn repeat(self, runs: [u32; N], mask: u32) -> [u32; N];
-
-    /// In each lane, the sum of the lanes up to and including it, wrapping around.
-    fn running_sum(self, lanes: [u32; N]) -> [u32; N];
-
-    /// A function from some bytes to the `N` values of `width` bits that they hold from `first_bit` on.
-    /// That is below 8, and each value has to lie within four bytes.
-    fn unpacker(self, first_bit: u32, width: u32) -> impl Fn(&[[u8; 4]; N]) -> [u32; N] + Copy;
-}
-
-/// The shuffle for one lane that gives it the byte with this bit, and the next three.
-#[inline(always)]
-fn four_bytes_at(bit: u32) -> u32 {
-    bit / 8 * 0x0101_0101 + 0x0302_0100
-}
 
 /// Evaluates `$work` with the widest vectors of this CPU, or gives `None` if it has none.
 ///
@@ -92,27 +69,4 @@ pub fn dispatch<R>(work: impl FnOnce() -> R) -> R {
         return vectors.run(work);
     }
     work()
-}
-
-#[cfg(not(test))]
-#[inline(always)]
-fn is_allowed(_bits: u32) -> bool {
-    true
-}
-
-#[cfg(test)]
-thread_local!(static WIDEST: std::cell::Cell<u32> = const { std::cell::Cell::new(512) });
-
-#[cfg(test)]
-fn is_allowed(bits: u32) -> bool {
-    bits <= WIDEST.get()
-}
-
-/// Runs a test as a CPU without vectors would, as one with 256 bits of them would, and as this one does.
-#[cfg(test)]
-pub fn on_each_path(mut test: impl FnMut()) {
-    for bits in [0, 256, 512] {
-        WIDEST.set(bits);
-        test();
-    }
 }

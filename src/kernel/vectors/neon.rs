@@ -4,7 +4,8 @@ use std::arch::aarch64::*;
 use std::array::from_fn;
 use std::mem::transmute;
 
-use super::Vectors;
+use super::operations::{Vectors, four_bytes_at};
+use super::paths::is_allowed;
 use super::shuffles::{RANKS, SET_LANES};
 
 #[derive(Clone, Copy)]
@@ -13,7 +14,7 @@ pub struct Neon(());
 impl Neon {
     #[inline(always)]
     pub fn detect() -> Option<Self> {
-        (cfg!(target_feature = "neon") && super::is_allowed(256)).then_some(Self(()))
+        (cfg!(target_feature = "neon") && is_allowed(256)).then_some(Self(()))
     }
 
     /// In each byte, the one of `bytes` that its byte of `shuffle` names.
@@ -30,7 +31,7 @@ impl Neon {
     /// In each lane, the one of `lanes` that the low bits of its number name.
     #[inline(always)]
     fn pick(self, lanes: [u32; 8], numbers: [u32; 8]) -> [u32; 8] {
-        self.shuffle(lanes, numbers.map(|number| super::four_bytes_at(number % 8 * 32)))
+        self.shuffle(lanes, numbers.map(|number| four_bytes_at(number % 8 * 32)))
     }
 }
 
@@ -69,7 +70,7 @@ impl Vectors<8> for Neon {
     #[inline(always)]
     fn unpacker(self, first_bit: u32, width: u32) -> impl Fn(&[[u8; 4]; 8]) -> [u32; 8] + Copy {
         let bits: [u32; 8] = from_fn(|lane| first_bit + lane as u32 * width);
-        let shuffle = bits.map(super::four_bytes_at);
+        let shuffle = bits.map(four_bytes_at);
         let low_bits = u32::MAX >> (32 - width);
         #[inline(always)]
         move |bytes| {

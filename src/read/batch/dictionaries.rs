@@ -184,7 +184,7 @@ impl Loader {
         tree: usize,
         rows: Range<u64>,
     ) -> Result<ArrayData> {
-        let cache = &self.scheduler.file.cache;
+        let cache = &self.scheduler.file.caches.metadata;
         let id = (column.position as u64) << 32 | tree as u64;
         let key = Key::Dictionary(id, [rows.start, rows.end]);
         if let [Some(cached)] = cache.get::<ArrayData>([key].into_iter()).as_slice() {

@@ -26,6 +26,7 @@ pub fn batches(
     rows: Remaining,
     asked_rows: Option<usize>,
 ) -> Stream {
+    let asked_rows = asked_rows.or(BatchSize::rows_without_leaves(&projection));
     let size = BatchSize::for_scan(&scheduler.workload(&projection.leaves, &rows), asked_rows);
     let fetcher = Fetcher::new(scheduler, projection.leaves.clone(), rows, size);
     let starter = Box::new(Starter { fetcher, projection, dictionaries: Dictionaries::default() });

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow_array::{RecordBatch, RecordBatchOptions, make_array};
+use arrow_array::{Int64Array, RecordBatch, RecordBatchOptions, make_array};
 use arrow_data::ArrayData;
 use futures::future::BoxFuture;
 use futures::stream::{self, BoxStream};
@@ -110,7 +110,14 @@ fn batch_of(decoder: &Decoder, arrays: Vec<ArrayData>, rows: &BatchRows) -> Resu
     let options = RecordBatchOptions::new()
         .with_row_count(Some(rows.count() as usize))
         .with_match_field_names(false);
-    let arrays = arrays.into_iter().map(make_array).collect();
+    let mut arrays = Vec::from_iter(arrays.into_iter().map(make_array));
+    if decoder.projection.has_row_numbers {
+        let selected = || rows.selection.ranges().iter().cloned().flatten().collect();
+        let numbers = rows.listed.clone().unwrap_or_else(selected);
+        arrays.push(Arc::new(Int64Array::from_iter_values(
+            numbers.into_iter().map(u64::cast_signed),
+        )));
+    }
     RecordBatch::try_new_with_options(decoder.projection.schema.clone(), arrays, &options)
         .map_err(|error| Error::corrupt(error).in_rows(rows.selection.span()))
 }

@@ -62,7 +62,7 @@ impl Scheduler {
     }
 
     pub fn is_cached<C: Cached>(&self, item: &C) -> bool {
-        self.file.cache.get::<C::Parsed>([item.key()].into_iter())[0].is_some()
+        self.file.caches.metadata.get::<C::Parsed>([item.key()].into_iter())[0].is_some()
     }
 
     /// [`Self::load_within`] the most that any rows may need.
@@ -76,7 +76,7 @@ impl Scheduler {
         items: &[C],
         limit: &MemoryLimit,
     ) -> Result<Vec<Arc<C::Parsed>>> {
-        let mut found = self.file.cache.get(items.iter().map(C::key));
+        let mut found = self.file.caches.metadata.get(items.iter().map(C::key));
         let missing: Vec<usize> = (0..items.len()).filter(|&at| found[at].is_none()).collect();
         let reserve = |bytes| {
             let mut limits = self.common_limit.as_deref().into_iter().chain([limit]);
@@ -89,7 +89,7 @@ impl Scheduler {
             let parsed = Arc::new(items[at].parse(bytes)?);
             let size = C::memory_size(&parsed);
             reserve(size as u64)?;
-            self.file.cache.insert(items[at].key(), parsed.clone(), size);
+            self.file.caches.metadata.insert(items[at].key(), parsed.clone(), size);
             found[at] = Some(parsed);
         }
         Ok(found.into_iter().flatten().collect())

@@ -32,10 +32,10 @@ impl SharedChunks {
             Self::Neighbours(chunks) => chunks.get(&key).cloned(),
             Self::Cache(_) if rows < MIN_CACHED_ROWS => None,
             Self::Cache(file) => {
-                let known = file.chunk_cache.get([key].into_iter()).pop().flatten();
+                let known = file.caches.chunks.get([key].into_iter()).pop().flatten();
                 // The first lookup only leaves a mark, since in a large file few chunks get a second.
                 if known.is_none() {
-                    file.chunk_cache.insert(key, SharedChunk::default(), size as usize);
+                    file.caches.chunks.insert(key, SharedChunk::default(), size as usize);
                 }
                 known
             }

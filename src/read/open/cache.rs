@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use foldhash::HashMap;
 
+use crate::budget::ReadBudget;
 use crate::format::Block;
 use crate::pool::lock;
 use crate::process::PerProcess;
@@ -18,6 +19,8 @@ pub enum Key {
     Dictionary(u64, [u64; 2]),
     /// With its first byte.
     Chunk(u64, u64),
+    /// An open file itself, in a dataset's cache of those.
+    File,
 }
 
 #[derive(Clone)]
@@ -27,22 +30,30 @@ struct Entry {
 }
 
 /// Keeps two generations of half the capacity each, so that what is in use outlives what isn't.
+///
+/// The files of a dataset share one, each under a number of its own.
 pub struct Cache {
     capacity: usize,
-    generations: PerProcess<Mutex<Generations>>,
+    file: u64,
+    generations: Arc<PerProcess<Mutex<Generations>>>,
 }
 
 #[derive(Default)]
 struct Generations {
-    young: HashMap<Key, Entry>,
-    old: HashMap<Key, Entry>,
+    young: HashMap<(u64, Key), Entry>,
+    old: HashMap<(u64, Key), Entry>,
     young_bytes: usize,
     half: usize,
 }
 
 impl Cache {
-    pub fn new(capacity: usize) -> Self {
-        Self { capacity, generations: PerProcess::new() }
+    pub fn new(capacity: u64) -> Self {
+        Self { capacity: capacity as usize, file: 0, generations: Arc::new(PerProcess::new()) }
+    }
+
+    /// The same cache, as another file sees it.
+    pub fn for_file(&self, file: u64) -> Self {
+        Self { file, generations: self.generations.clone(), ..*self }
     }
 
     fn lock(&self) -> MutexGuard<'_, Generations> {
@@ -57,16 +68,16 @@ impl Cache {
         keys: impl Iterator<Item = Key>,
     ) -> Vec<Option<Arc<T>>> {
         let mut generations = self.lock();
-        keys.map(|key| generations.get(key)?.downcast().ok()).collect()
+        keys.map(|key| generations.get((self.file, key))?.downcast().ok()).collect()
     }
 
     pub fn insert<T: Any + Send + Sync>(&self, key: Key, value: Arc<T>, bytes: usize) {
-        self.lock().insert(key, Entry { value, bytes: bytes + 128 });
+        self.lock().insert((self.file, key), Entry { value, bytes: bytes + 128 });
     }
 }
 
 impl Generations {
-    fn get(&mut self, key: Key) -> Option<Arc<dyn Any + Send + Sync>> {
+    fn get(&mut self, key: (u64, Key)) -> Option<Arc<dyn Any + Send + Sync>> {
         if let Some(entry) = self.young.get(&key) {
             return Some(entry.value.clone());
         }
@@ -75,7 +86,7 @@ impl Generations {
         Some(entry.value)
     }
 
-    fn insert(&mut self, key: Key, entry: Entry) {
+    fn insert(&mut self, key: (u64, Key), entry: Entry) {
         if entry.bytes > self.half {
             return;
         }
@@ -85,6 +96,23 @@ impl Generations {
         }
         self.young_bytes += entry.bytes;
         self.young.insert(key, entry);
+    }
+}
+
+pub struct Caches {
+    /// Page headers, models and dictionaries.
+    pub metadata: Cache,
+    /// Apart from those, so that chunks never push out a header that takes a request to get back.
+    pub chunks: Cache,
+}
+
+impl Caches {
+    pub fn new(budget: ReadBudget) -> Self {
+        Self { metadata: Cache::new(budget.cache()), chunks: Cache::new(budget.chunk_cache()) }
+    }
+
+    pub fn for_file(&self, file: u64) -> Self {
+        Self { metadata: self.metadata.for_file(file), chunks: self.chunks.for_file(file) }
     }
 }
 

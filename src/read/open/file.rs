@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use once_cell::race::OnceBox;
 
-use super::cache::Cache;
+use super::cache::Caches;
 use super::column::{OpenColumn, OpenLeaf};
 use super::projection::{Output, Projection};
 use crate::column::{ColumnPath, PathStep, ResolvedPath, StringLayout};
@@ -24,9 +24,7 @@ pub struct OpenFile {
     pub directory: Directory,
     /// That of the directory, which is the root of all others.
     pub checksum: u64,
-    pub cache: Cache,
-    /// Apart from the other, so that chunks never push out a header that takes a request to get back.
-    pub chunk_cache: Cache,
+    pub caches: Caches,
     /// All columns as they were written, which is what most queries want.
     whole: OnceBox<Arc<Projection>>,
     /// The pandas index that is only metadata, if it says more than the places of the rows.
@@ -35,7 +33,7 @@ pub struct OpenFile {
 }
 
 impl OpenFile {
-    pub async fn open(mut source: Source, options: ReaderOptions) -> Result<Self> {
+    pub async fn open(mut source: Source, options: ReaderOptions, caches: Caches) -> Result<Self> {
         let Footer { directory: block, columns } = decode_footer(&source.tail, source.len)?;
         if source.in_tail(&block.range()).is_none() {
             let eager = EAGER_METADATA_BYTES.min(256 * columns as u64);
@@ -49,13 +47,18 @@ impl OpenFile {
             directory: Directory::decode(bytes, columns, block.offset)?,
             checksum: block.checksum,
             columns: (0..columns).map(|_| OnceBox::new()).collect(),
-            cache: Cache::new(options.budget.cache() as usize),
-            chunk_cache: Cache::new(options.budget.chunk_cache() as usize),
+            caches,
             source: Arc::new(source),
             whole: OnceBox::new(),
             range_index: OnceBox::new(),
             options,
         })
+    }
+
+    /// About what it takes once all its columns are open, without its caches.
+    pub fn memory_size(&self) -> usize {
+        let column_size = |position| 2048 + 4 * self.directory.block(position).len as usize;
+        1024 + self.source.tail.len() + (0..self.columns.len()).map(column_size).sum::<usize>()
     }
 
     pub fn rows(&self) -> u64 {

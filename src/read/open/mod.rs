@@ -5,7 +5,7 @@ mod column;
 mod file;
 mod projection;
 
-pub use cache::Key;
+pub use cache::{Cache, Caches, Key};
 pub use column::{OpenColumn, OpenLeaf};
 pub use file::OpenFile;
-pub use projection::{Output, Projection};
+pub use projection::{Output, Projection, ROW_NUMBER};

@@ -3,13 +3,17 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use arrow_schema::{Schema, SchemaRef};
+use arrow_schema::{DataType, Field, Schema, SchemaBuilder, SchemaRef};
 
 use super::column::{OpenColumn, OpenLeaf};
-use crate::Result;
 use crate::column::{Node, PathStep, StringLayout};
+use crate::{Error, Result};
+
+/// The name of the column that [`Query::row_numbers`](crate::Query::row_numbers) adds.
+pub const ROW_NUMBER: &str = "_row";
 
 /// Trees that are read side by side.
+#[derive(Clone)]
 pub struct Projection {
     pub schema: SchemaRef,
     pub outputs: Vec<Output>,
@@ -19,8 +23,11 @@ pub struct Projection {
     pub shares_strings: Vec<bool>,
     /// Each dictionary directly in an output.
     pub dictionaries: Vec<DictionaryField>,
+    /// Whether the schema ends with a column for the number of each row.
+    pub has_row_numbers: bool,
 }
 
+#[derive(Clone)]
 pub struct Output {
     pub column: Arc<OpenColumn>,
     pub node: Node,
@@ -65,6 +72,24 @@ impl Projection {
         }
         let fields: Vec<_> = outputs.iter().map(|output| output.node.field.clone()).collect();
         let schema = Arc::new(Schema::new_with_metadata(fields, metadata));
-        Ok(Self { schema, outputs, leaves: leaves.into(), shares_strings, dictionaries })
+        Ok(Self {
+            schema,
+            outputs,
+            leaves: leaves.into(),
+            shares_strings,
+            dictionaries,
+            has_row_numbers: false,
+        })
+    }
+
+    pub fn with_row_numbers(&self) -> Result<Self> {
+        if self.schema.fields().find(ROW_NUMBER).is_some() {
+            return Err(Error::invalid(format!(
+                "row numbers can't be added beside a column named {ROW_NUMBER:?}"
+            )));
+        }
+        let mut schema = SchemaBuilder::from(&*self.schema);
+        schema.push(Field::new(ROW_NUMBER, DataType::Int64, false));
+        Ok(Self { schema: Arc::new(schema.finish()), has_row_numbers: true, ..self.clone() })
     }
 }

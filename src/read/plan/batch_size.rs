@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::chunks::prorated;
 use super::rows::Remaining;
 use crate::read::ReaderOptions;
-use crate::read::open::{OpenFile, OpenLeaf};
+use crate::read::open::{OpenFile, OpenLeaf, Projection};
 use crate::{Error, ErrorKind, Result};
 
 /// Enough rows that the cost of a batch is lost in them, in few enough bytes to stay in cache.
@@ -71,6 +71,11 @@ impl BatchSize {
         let rows = Self { rows: SCAN_ROWS, bytes: usual }.balanced_rows(work);
         // The rows that were reckoned to take that much may well take a little more.
         Self { rows, bytes: most.min(usual + usual / 4) }
+    }
+
+    /// Rows without any leaf take no memory, unless they are numbered.
+    pub fn rows_without_leaves(projection: &Projection) -> Option<usize> {
+        (projection.leaves.is_empty() && projection.has_row_numbers).then_some(SCAN_ROWS as usize)
     }
 
     /// With `may_stop`, a limit is likely to end the search early.

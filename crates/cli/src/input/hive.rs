@@ -4,19 +4,17 @@ use std::path::{Component, Path};
 use std::sync::Arc;
 
 use anyhow::Result;
-use arrow_array::{ArrayRef, RecordBatch, StringArray, UInt32Array};
-use arrow_cast::cast;
+use arrow_array::{ArrayRef, RecordBatch, UInt32Array};
+
 use arrow_schema::{DataType, Field, Fields, Schema};
 use arrow_select::take::take;
+use bifolio::hive::{NULL, inferred_type, key_and_value, unescaped};
 use indexmap::IndexMap;
-use percent_encoding::percent_decode_str;
 
 use super::typing::{Cell, Cells, Mark, Style, build};
 use super::{Part, TextOptions};
 use crate::display::Notes;
 use crate::exit::Status;
-
-const NULL: &str = "__HIVE_DEFAULT_PARTITION__";
 
 /// The keys of a file's folders, from the outermost, with their values.
 pub type Folders = IndexMap<String, Option<String>>;
@@ -33,16 +31,7 @@ pub fn folders(file: &str) -> Folders {
             _ => names.push(name.into_owned()),
         }
     }
-    let pairs = names.iter().filter_map(|name| name.split_once('='));
-    pairs
-        .filter(|(key, _)| !key.is_empty())
-        .map(|(key, value)| (unescaped(key), (value != NULL).then(|| unescaped(value))))
-        .collect()
-}
-
-/// A name whose escapes make no text had none.
-fn unescaped(name: &str) -> String {
-    percent_decode_str(name).decode_utf8().map_or_else(|_| name.into(), Into::into)
+    names.iter().filter_map(|name| key_and_value(name)).collect()
 }
 
 /// Gives each part the columns of its folders, after its own. They take the `known` types.
@@ -58,7 +47,7 @@ pub fn add_columns<'a>(
         types.entry(key).or_insert_with(|| {
             let values = folders.iter().filter_map(|folders| folders.get(key));
             given_type(key, &parts, known, options)
-                .unwrap_or_else(|| exact_type(values.map(Option::as_deref).collect()))
+                .unwrap_or_else(|| inferred_type(&values.map(Option::as_deref).collect()))
         });
     }
     let mut whole = Vec::new();
@@ -87,19 +76,6 @@ fn given_type(
     let mut types = schemas.filter_map(|fields| Some(fields.find(key)?.1.data_type().clone()));
     let named = options.named_type(key).or(options.all_text.then_some(DataType::Utf8));
     types.find(|data_type| !data_type.is_null()).or(named)
-}
-
-/// The first type that gives every value back as it is spelled, so that `007` stays text.
-fn exact_type(values: StringArray) -> DataType {
-    use DataType::*;
-    if values.iter().all(|value| value.is_none()) {
-        return Null;
-    }
-    let is_exact = |data_type: &DataType| {
-        let back = cast(&values, data_type).and_then(|typed| cast(&typed, &Utf8));
-        back.is_ok_and(|back| *back == values)
-    };
-    [Int64, Float64, Boolean, Date32].into_iter().find(is_exact).unwrap_or(Utf8)
 }
 
 /// A folder's value as a column of one row.

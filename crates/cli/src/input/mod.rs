@@ -17,6 +17,8 @@ use std::io::{BufReader, IsTerminal};
 
 use anyhow::Result;
 use arrow_schema::{Fields, SchemaRef};
+use bifolio::Query;
+use bifolio_store::Table;
 use indicatif::ProgressBar;
 pub use join::join;
 pub use live::live_batches;
@@ -30,11 +32,15 @@ pub use typing::Misfit;
 
 use crate::arguments::Storage;
 use crate::display;
-use crate::format::Format;
+use crate::exit::Status;
+use crate::format::{self, Format};
+use crate::stored::Stored;
 
 enum Input {
     Text(Source),
     Typed(Source, SchemaRef),
+    /// A folder or a glob of .bfo files, or a table of a store.
+    Many(String, Stored, SchemaRef),
     /// An Arrow stream that is the only input needs no copy.
     Flowing {
         name: String,
@@ -42,6 +48,32 @@ enum Input {
         batches: Cell<Option<Batches>>,
         received: ProgressBar,
     },
+}
+
+impl Input {
+    fn new(opened: Opened, is_alone: bool, storage: &Storage) -> Result<Self> {
+        let source = match opened {
+            Opened::Pipe(pipe) if is_alone && pipe.format == Some(Format::Arrows) => {
+                let Pipe { name, bytes, received, .. } = pipe;
+                let rows = typed::one_schema(BufReader::new(bytes));
+                let Rows { schema, batches } = rows.map_err(|error| in_input(&name, error))?;
+                return Ok(Self::Flowing { name, schema, batches: Some(batches).into(), received });
+            }
+            Opened::Pipe(pipe) => pipe.keep(storage)?,
+            Opened::Source(source) => source,
+        };
+        if source.format.is_none_or(Format::is_text) {
+            return Ok(Self::Text(source));
+        }
+        let rows = typed::read(&source, storage, &ProgressBar::hidden());
+        let schema = rows.map_err(|error| in_input(&source.name, error))?.schema;
+        Ok(Self::Typed(source, schema))
+    }
+
+    fn many(name: String, stored: Stored) -> Result<Self> {
+        let schema = stored.schema()?;
+        Ok(Self::Many(name, stored, schema))
+    }
 }
 
 pub struct Inputs<'a> {
@@ -56,8 +88,48 @@ impl<'a> Inputs<'a> {
         options: &'a TextOptions,
         storage: &'a Storage,
     ) -> Result<Self> {
-        let opened = arguments.iter().map(|argument| Opened::new(argument, options.from, storage));
-        Self::new(opened, options, storage)
+        let mut inputs = Vec::new();
+        for argument in arguments {
+            let files = if argument == "-" { None } else { storage.files_of(argument)? };
+            let Some(files) = files else {
+                let opened = Opened::new(argument, options.from, storage)?;
+                inputs.push(Input::new(opened, arguments.len() == 1, storage)?);
+                continue;
+            };
+            let name = storage.locate(argument)?.to_string();
+            let format_of = |file: &String| options.from.or(format::by_name(file).format);
+            let mut names = Vec::from_iter(files.iter().map(ToString::to_string));
+            names.retain(|file| format_of(file).is_some());
+            let format = names.first().and_then(format_of);
+            // The odd one may as well be a description of the others as more rows.
+            if let Some(odd) = names.iter().find(|file| format_of(file) != format) {
+                return Err(Status::BadInput.because(format!(
+                    "{} and {odd} are of different formats: choose the files of {name} with a glob",
+                    names[0]
+                )));
+            }
+            if format == Some(Format::Bfo) && !options.no_hive {
+                inputs.push(Input::many(name, storage.stored(argument)?)?);
+            } else if names.is_empty() {
+                return Err(
+                    Status::Storage.because(format!("{name} has no file of a known format"))
+                );
+            } else {
+                for file in names {
+                    inputs.push(Input::new(
+                        Opened::new(&file, options.from, storage)?,
+                        false,
+                        storage,
+                    )?);
+                }
+            }
+        }
+        Ok(Self { inputs, options, storage })
+    }
+
+    pub fn of_table(table: Table, options: &'a TextOptions, storage: &'a Storage) -> Result<Self> {
+        let input = Input::many(format!("table {:?}", table.name()), Stored::Table(table))?;
+        Ok(Self { inputs: vec![input], options, storage })
     }
 
     pub fn new(
@@ -66,37 +138,29 @@ impl<'a> Inputs<'a> {
         storage: &'a Storage,
     ) -> Result<Self> {
         let is_alone = opened.len() == 1;
-        let input = |opened: Result<Opened>| {
-            let source = match opened? {
-                Opened::Pipe(pipe) if is_alone && pipe.format == Some(Format::Arrows) => {
-                    let Pipe { name, bytes, received, .. } = pipe;
-                    let rows = typed::one_schema(BufReader::new(bytes));
-                    let Rows { schema, batches } = rows.map_err(|error| in_input(&name, error))?;
-                    return Ok(Input::Flowing {
-                        name,
-                        schema,
-                        batches: Some(batches).into(),
-                        received,
-                    });
-                }
-                Opened::Pipe(pipe) => pipe.keep(storage)?,
-                Opened::Source(source) => source,
-            };
-            if source.format.is_none_or(Format::is_text) {
-                return Ok(Input::Text(source));
+        let inputs = opened.map(|opened| Input::new(opened?, is_alone, storage));
+        Ok(Self { inputs: inputs.collect::<Result<_>>()?, options, storage })
+    }
+
+    /// The one input, if a query can run on it as it is stored.
+    pub fn as_stored(&self) -> Result<Option<Stored>> {
+        Ok(match self.inputs.as_slice() {
+            [Input::Many(_, stored, _)] => Some(stored.clone()),
+            [Input::Typed(source, _)] if source.format == Some(Format::Bfo) => {
+                let has_folders = !self.options.no_hive && !hive::folders(&source.name).is_empty();
+                (!has_folders)
+                    .then(|| source.bifolio(self.storage).map(Stored::File))
+                    .transpose()?
             }
-            let rows = typed::read(&source, storage, &ProgressBar::hidden());
-            let schema = rows.map_err(|error| in_input(&source.name, error))?.schema;
-            Ok(Input::Typed(source, schema))
-        };
-        Ok(Self { inputs: opened.map(input).collect::<Result<_>>()?, options, storage })
+            _ => None,
+        })
     }
 
     /// The one input's name, or how many there are.
     pub fn name(&self) -> String {
         match self.inputs.as_slice() {
             [Input::Text(one) | Input::Typed(one, _)] => one.name.clone(),
-            [Input::Flowing { name, .. }] => name.clone(),
+            [Input::Many(name, ..) | Input::Flowing { name, .. }] => name.clone(),
             many => format!("{} inputs", many.len()),
         }
     }
@@ -104,6 +168,7 @@ impl<'a> Inputs<'a> {
     pub fn size(&self) -> u64 {
         let size = |input: &Input| match input {
             Input::Text(source) | Input::Typed(source, _) => source.size,
+            Input::Many(_, stored, _) => stored.size(),
             Input::Flowing { received, .. } => received.position(),
         };
         self.inputs.iter().map(size).sum()
@@ -124,7 +189,9 @@ impl<'a> Inputs<'a> {
         for input in &self.inputs {
             match input {
                 Input::Text(source) => sources.push(source),
-                Input::Typed(_, schema) => known.extend(schema.fields().iter().cloned()),
+                Input::Typed(_, schema) | Input::Many(_, _, schema) => {
+                    known.extend(schema.fields().iter().cloned())
+                }
                 Input::Flowing { .. } => {}
             }
         }
@@ -165,6 +232,9 @@ impl<'a> Inputs<'a> {
             Input::Typed(source, schema) => Some(Part::new(&source.name, schema.clone(), || {
                 Ok(typed::read(source, self.storage, bar)?.batches)
             })),
+            Input::Many(name, stored, schema) => {
+                Some(Part::new(name, schema.clone(), || Ok(stored.scan(Query::new())?.batches)))
+            }
             Input::Flowing { name, schema, batches, received } => {
                 let batches = batches.take()?;
                 let bar = bar.clone();

@@ -4,6 +4,7 @@ mod csv;
 mod json;
 mod parquet;
 mod print;
+mod shards;
 mod table;
 mod target;
 mod times;
@@ -15,6 +16,7 @@ use arrow_array::{RecordBatch, RecordBatchWriter};
 use arrow_schema::SchemaRef;
 use bifolio::{FileWriter, Sink, WriterOptions};
 pub use print::{Printer, escaped_on_terminal};
+pub use shards::Sharding;
 pub use table::TABLE_ROWS;
 pub use target::Target;
 

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use arrow_schema::SchemaRef;
-use bifolio::{AtomicWriter, Location};
+use bifolio::{AtomicWriter, DatasetWriterOptions, Location};
 
 use super::print::escaped_on_terminal;
-use super::{Batches, Writing};
+use super::{Batches, Writing, shards};
 use crate::arguments::Storage;
 use crate::exit::Status;
 use crate::format::Compression;
@@ -27,6 +27,7 @@ enum Place {
     /// A named pipe or a device, which renaming would replace.
     Special(PathBuf),
     Stored(Location),
+    Folder(Location, Box<DatasetWriterOptions>),
 }
 
 impl Target {
@@ -48,7 +49,9 @@ impl Target {
         }
         let location = storage.locate(argument)?;
         if location.as_path().is_some_and(Path::is_dir) {
-            return Err(Status::Usage.because(format!("{location} is a folder; name a file in it")));
+            return Err(Status::Usage.because(format!(
+                "{location} is a folder; name a file in it, or pass --file-size or --partition-by"
+            )));
         }
         let is_special = |path: &&Path| fs::metadata(path).is_ok_and(|m| !m.is_file());
         let place = match location.as_path().filter(is_special) {
@@ -58,7 +61,27 @@ impl Target {
         Ok(Self { name: location.to_string(), place, writing, compression })
     }
 
+    pub fn folder(
+        argument: &str,
+        writing: Writing,
+        options: DatasetWriterOptions,
+        storage: &Storage,
+    ) -> Result<Self> {
+        let location = storage.locate(argument)?;
+        let options = Box::new(options.writing(writing.bifolio.clone()));
+        Ok(Self {
+            name: location.to_string(),
+            place: Place::Folder(location, options),
+            writing,
+            compression: None,
+        })
+    }
+
     pub fn exists(&self) -> Result<bool> {
+        if let Place::Folder(folder, _) = &self.place {
+            let is_shard = |file: &Location| file.to_string().ends_with(".bfo");
+            return Ok(folder.files()?.is_some_and(|files| files.iter().any(is_shard)));
+        }
         let Place::Stored(location) = &self.place else { return Ok(false) };
         match location.as_path() {
             Some(path) => path.try_exists().with_context(|| self.name.clone()),
@@ -70,7 +93,7 @@ impl Target {
 
     /// Whether a write that fails leaves nothing behind.
     pub fn is_atomic(&self) -> bool {
-        matches!(self.place, Place::Stored(_))
+        matches!(self.place, Place::Stored(_) | Place::Folder(..))
     }
 
     /// Returns the size.
@@ -83,6 +106,9 @@ impl Target {
             Place::Special(path) => {
                 let file = File::options().write(true).open(path).with_context(named)?;
                 return self.write_to(escaped_on_terminal(file), schema, batches);
+            }
+            Place::Folder(folder, options) => {
+                return shards::write(folder, *options.clone(), schema, batches);
             }
             Place::Stored(location) => location,
         };

@@ -11,7 +11,7 @@ use std::io::Write;
 use std::time::Duration;
 
 use anyhow::Result;
-use bifolio::Filter;
+
 use bifolio_store::{Store, StoreOptions, TableQuery, Vacuum};
 
 pub use self::partitions::Chosen;
@@ -19,7 +19,6 @@ use crate::arguments::Storage;
 use crate::cat::Printing;
 use crate::display::{Heading, say, size, table};
 use crate::exit::Status;
-use crate::output::TABLE_ROWS;
 
 /// Add to, read and look after the tables of a store, which is a folder or a URL
 #[derive(clap::Subcommand)]
@@ -104,13 +103,8 @@ impl StoreCommand {
                     Some(version) => store.table_at(&table, version)?,
                     None => store.table(&table)?,
                 };
-                let filter = printing.filter.as_deref().map(str::parse::<Filter>).transpose()?;
-                let query =
-                    TableQuery::new().partitions(chosen.partitions()?).batch_size(TABLE_ROWS);
-                let query = printing.columns.clone().into_iter().fold(query, TableQuery::columns);
-                let query = filter.into_iter().fold(query, TableQuery::filter);
-                let batches =
-                    table.scan(printing.limit.into_iter().fold(query, TableQuery::limit))?;
+                let batches = table
+                    .scan(TableQuery::from(printing.query()?).partitions(chosen.partitions()?))?;
                 printing.printer.print(batches.schema(), batches)
             }
             Self::Compact { store, tables } => {

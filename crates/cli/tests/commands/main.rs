@@ -4,6 +4,7 @@
 mod arrays;
 mod convert;
 mod csv_layout;
+mod datasets;
 mod encodings;
 mod every_type;
 mod given_types;

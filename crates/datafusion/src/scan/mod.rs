@@ -7,4 +7,4 @@ mod statistics;
 
 pub use filters::{conjunction, translate};
 pub use source::Source;
-pub use splits::{Request, of_files, of_table};
+pub use splits::{Request, Split};

@@ -29,6 +29,10 @@ pub fn of_splits(splits: &[Split], schema: &SchemaRef) -> Result<Statistics> {
     // Neighbouring splits can share a file.
     files.dedup();
     for (own, statistics) in files {
+        // A file without the column may have it from its folder, where no statistics count it.
+        for (is_bounded, field) in is_bounded.iter_mut().zip(schema.fields()) {
+            *is_bounded &= own.fields().find(field.name()).is_some();
+        }
         for (field, known) in own.fields().iter().zip(statistics.columns(&own).map_err(external)?) {
             let Some((at, wanted)) = schema.column_with_name(field.name()) else { continue };
             let is_alike = wanted.data_type() == field.data_type();

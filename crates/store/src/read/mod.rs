@@ -1,7 +1,7 @@
 //! Snapshots of tables: what they have, and scans over their files and their rows in the log.
 
 mod availability;
-mod plan;
+
 mod query;
 mod scan;
 mod snapshot;

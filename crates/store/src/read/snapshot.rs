@@ -1,20 +1,20 @@
 //! What a snapshot is made of, and which of its partitions a query chooses.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use arrow_schema::SchemaRef;
 use bifolio::schema::without_range_index;
-use bifolio::{FileReader, ReaderOptions};
+use bifolio::{Dataset, FileReader, FileStatistics, Location, ReaderOptions, Shard, ShardSummary};
 use bytes::Bytes;
 
 use super::TableQuery;
-use crate::Result;
 use crate::files::{Catalog, DataFile};
 use crate::partition::{Bounds, Key, Layout, Point};
 use crate::record::proto::{self, Overwrite};
 use crate::tail::Fragment;
+use crate::{Error, Result};
 
 #[derive(Clone)]
 pub enum Source {
@@ -87,7 +87,8 @@ pub struct Snapshot {
     pub layout: Layout,
     /// First the files, and then the fragments.
     pub parts: Vec<Part>,
-    pub io_stats: Arc<Mutex<TableIoStats>>,
+    /// With a shard for each part.
+    pub dataset: OnceLock<Dataset>,
     partitions: OnceLock<Vec<PartitionSize>>,
     bounds: OnceLock<Bounds>,
     overwrites: OnceLock<Vec<Overwrite>>,
@@ -131,7 +132,7 @@ impl Snapshot {
             name: name.into(),
             stored: proto::Table { lists: Vec::new(), recent: None, ..table.clone() },
             layout: Layout::new(&table.partition_by, &schema)?,
-            io_stats: Arc::default(),
+            dataset: OnceLock::new(),
             partitions: OnceLock::new(),
             bounds: OnceLock::new(),
             overwrites: OnceLock::new(),
@@ -141,6 +142,63 @@ impl Snapshot {
             schema,
             parts,
         })
+    }
+
+    pub fn dataset(&self) -> Result<&Dataset> {
+        cached(&self.dataset, || {
+            let shards =
+                self.parts.iter().map(|part| self.shard_of(part)).collect::<Result<_>>()?;
+            let mut options =
+                self.catalog.options.reading.clone().name(format!("table {:?}", self.name));
+            if self.catalog.storage.is_simulated() {
+                options = options.threads(1);
+            }
+            Ok(Dataset::from_shards(self.schema.clone(), shards, options))
+        })
+    }
+
+    fn shard_of(&self, part: &Part) -> Result<Shard> {
+        let shard = match &part.source {
+            Source::File(file) => {
+                let proto::File { rows, bytes, statistics, checksum, .. } = &file.entry;
+                let schema = self.catalog.schemas.decode(&file.schema)?;
+                let statistics = FileStatistics::from_bytes(statistics.clone())?;
+                let summary = ShardSummary::new(schema, *rows, *bytes, statistics, *checksum);
+                Shard::new(self.catalog.storage.locate(&file.key()), Some(summary))
+            }
+            Source::Logged(fragment) => {
+                let name = format!("the log of table {:?}", self.name);
+                Shard::new(Location::of_bytes(name, fragment.file.clone()), None)
+            }
+        };
+        Ok(shard.with_rows(part.rows.clone()))
+    }
+
+    /// The part whose shard has that id.
+    pub fn part_of(&self, shard: u64) -> Option<&Part> {
+        let place = self.dataset.get()?.shards().binary_search_by_key(&shard, Shard::id);
+        self.parts.get(place.ok()?)
+    }
+
+    /// Says why a file isn't there, if that is the error.
+    pub fn explain(&self, error: bifolio::Error) -> Error {
+        match error.shard().and_then(|shard| self.part_of(shard)?.file()) {
+            Some(file) => self.catalog.explain(error.into(), self.version, &file.key()),
+            None => error.into(),
+        }
+    }
+
+    /// Whether a shard is in a partition that may have rows for a query.
+    pub fn wanted_shards(&self, query: &TableQuery) -> Result<impl Fn(&Shard) -> bool + use<'_>> {
+        let chosen = self.chosen(query)?;
+        let partitions = self.partitions();
+        let keys = || {
+            HashSet::<&[Point]>::from_iter(chosen.iter().map(|&at| partitions[at].key.as_slice()))
+        };
+        let keys = (chosen.len() < partitions.len()).then(keys);
+        let is_chosen =
+            move |part: &Part| keys.as_ref().is_none_or(|keys| keys.contains(part.partition()));
+        Ok(move |shard: &Shard| self.part_of(shard.id()).is_some_and(&is_chosen))
     }
 
     /// Those that have rows, in order, each with its number of them.
@@ -174,9 +232,11 @@ impl Snapshot {
         let layout = &self.layout;
         let partitions = self.partitions();
         let condition = |wanted: &dyn Fn(&str) -> bool| {
-            Bounds::condition(layout, &self.schema, query.filter.as_ref()?, wanted)
+            Bounds::condition(layout, &self.schema, query.query.get_filter()?, wanted)
         };
-        let is_filtered = |column: &str| condition(&|name| name == column).is_some();
+        // Rows that are named by their numbers are no read of the whole table by mistake.
+        let is_filtered =
+            |column: &str| query.query.has_rows() || condition(&|name| name == column).is_some();
         let region = layout.check_required(&query.partitions, is_filtered);
         let region = region.and_then(|()| layout.region(&query.partitions));
         let region = region.map_err(|error| error.in_table(&self.name))?;

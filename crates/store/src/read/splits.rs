@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use bifolio::{Dataset, Shard};
 use bytes::Bytes;
 
-use super::plan::Plan;
 use super::snapshot::{Part, Snapshot, Source};
 use super::{Table, TableQuery};
 use crate::files::Catalog;
@@ -19,35 +19,18 @@ impl Table {
     /// At most `count` snapshots of about equal size, which between them have each row once that the query
     /// may return, in order. Run the query on each.
     pub fn splits(&self, query: &TableQuery, count: usize) -> Result<Vec<Self>> {
-        let mut plan = Plan::new(self.0.clone(), query.clone())?;
-        let parts =
-            std::iter::from_fn(|| plan.next_part().transpose()).collect::<Result<Vec<_>>>()?;
-        let all = parts.iter().map(Part::len).fold(0, u64::saturating_add);
-        let rows_per_split = all.div_ceil(count.max(1) as u64);
-        let mut splits = Vec::<Vec<Part>>::new();
-        let mut remaining = 0;
-        for mut part in parts {
-            while part.len() > 0 {
-                if remaining == 0 {
-                    splits.push(Vec::new());
-                    remaining = rows_per_split;
-                }
-                // A fragment is small, and would be sent whole to each split that has any of it.
-                let len = part.file().map_or(part.len(), |_| part.len().min(remaining));
-                let rows = part.rows.start..part.rows.start + len;
-                part.rows.start = rows.end;
-                remaining = remaining.saturating_sub(len);
-                let last = splits.len() - 1;
-                splits[last].push(Part { source: part.source.clone(), rows });
-            }
-        }
-        let Snapshot { catalog, name, version, stored, io_stats, .. } = &*self.0;
-        let split = |parts| {
+        let Snapshot { catalog, name, version, stored, .. } = &*self.0;
+        let datasets = self.0.dataset()?.splits(&query.query, count, &self.0.wanted_shards(query)?);
+        let part = |shard: &Shard| {
+            Some(Part { source: self.0.part_of(shard.id())?.source.clone(), rows: shard.rows()? })
+        };
+        let split = |dataset: Dataset| {
+            let parts = dataset.shards().iter().filter_map(part).collect();
             let mut split = Snapshot::new(catalog.clone(), name, *version, stored, parts)?;
-            split.io_stats = io_stats.clone();
+            split.dataset = dataset.into();
             Ok(Self(Arc::new(split)))
         };
-        splits.into_iter().map(split).collect()
+        datasets.map_err(|error| self.0.explain(error))?.into_iter().map(split).collect()
     }
 
     /// A form to send to another process, for [`Store::table_from_bytes`](crate::Store::table_from_bytes).

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
-use bifolio::FileStatistics;
+use bifolio::{Dataset, FileStatistics};
 use twox_hash::XxHash3_64;
 
 use super::snapshot::{Part, PartitionSize, Snapshot, TableIoStats};
 use super::{TableBatches, TableQuery};
 use crate::partition::encode_key;
-use crate::{PartitionColumn, PartitionValue, Result, lock};
+use crate::{PartitionColumn, PartitionValue, Result};
 
 /// A snapshot of a table: each row once, whether it is in a file or still in the log. Clones are cheap.
 ///
@@ -113,6 +113,7 @@ impl Table {
 
     /// What this snapshot, its clones and its splits have read.
     pub fn io_stats(&self) -> TableIoStats {
-        *lock(&self.0.io_stats)
+        let stats = self.0.dataset.get().map(Dataset::io_stats).unwrap_or_default();
+        TableIoStats { files: stats.files, requests: stats.requests, bytes: stats.bytes }
     }
 }

@@ -93,7 +93,7 @@ struct Simulation {
 }
 
 fn open(world: &Arc<Mutex<World>>, skew: Duration, read_only: bool) -> (Arc<Process>, Store) {
-    let process = Arc::new(Process { world: world.clone(), is_dead: false.into(), skew });
+    let process = Arc::new(Process { world: world.clone(), is_dead: Arc::default(), skew });
     let options = StoreOptions::default().read_only(read_only).flush_after(Duration::from_secs(20));
     (process.clone(), Store::open_in(process, options).unwrap())
 }

@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, SystemTime};
 
-use bifolio::{FileReader, FileWriter, ReaderOptions};
+use bifolio::{FileReader, FileWriter, Location, ReadAt, ReaderOptions};
 use bytes::Bytes;
 
 use crate::storage::{DATA, LISTS, NewFile, Object, PREFIX_LEN, Storage};
@@ -67,9 +67,10 @@ impl World {
 }
 
 /// The world as one process sees it.
+#[derive(Clone)]
 pub struct Process {
     pub world: Arc<Mutex<World>>,
-    pub is_dead: AtomicBool,
+    pub is_dead: Arc<AtomicBool>,
     /// How far its clock is ahead.
     pub skew: Duration,
 }
@@ -131,6 +132,33 @@ impl Process {
     }
 }
 
+/// A file that a scan opens. It keeps its bytes from then on, as a local one does.
+struct StoredFile {
+    process: Process,
+    key: String,
+    opened: Mutex<Bytes>,
+}
+
+impl ReadAt for StoredFile {
+    fn size(&self) -> io::Result<u64> {
+        let get = |world: &mut World, _| Some(world.objects.get(&self.key)?.0.clone());
+        let found = self.process.call(format!("open {}", self.key), get).map_err(|error| {
+            match error.kind() {
+                crate::ErrorKind::Io(kind) => io::Error::new(kind, error),
+                _ => io::Error::other(error),
+            }
+        })?;
+        let mut opened = lock(&self.opened);
+        *opened = found.ok_or(io::ErrorKind::NotFound)?;
+        Ok(opened.len() as u64)
+    }
+
+    fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+        buffer.copy_from_slice(&lock(&self.opened)[offset as usize..][..buffer.len()]);
+        Ok(())
+    }
+}
+
 impl Storage for Process {
     fn create(&self, key: &str, parts: &[Bytes]) -> Result<bool> {
         let bytes = Bytes::from(parts.concat());
@@ -187,6 +215,13 @@ impl Storage for Process {
         }
         let is_stored = self.create(key, &[writer.finish()?.into()])?;
         Ok(is_stored.then_some(()).ok_or(io::Error::other("an injected conflict"))?)
+    }
+
+    fn locate(&self, key: &str) -> Location {
+        Location::of_source(
+            key,
+            StoredFile { process: self.clone(), key: key.into(), opened: Mutex::default() },
+        )
     }
 
     fn open_file(&self, key: &str, options: ReaderOptions) -> Result<FileReader> {

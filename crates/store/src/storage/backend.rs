@@ -54,7 +54,12 @@ pub trait Storage: Send + Sync {
     fn delete(&self, keys: &[String]) -> Result<()>;
     /// Writes a .bfo file at a key that nobody else uses.
     fn write_file(&self, key: &str, file: NewFile) -> Result<()>;
-    fn open_file(&self, key: &str, options: ReaderOptions) -> Result<FileReader>;
+    /// Where a .bfo file is, for reading.
+    fn locate(&self, key: &str) -> Location;
+
+    fn open_file(&self, key: &str, options: ReaderOptions) -> Result<FileReader> {
+        Ok(FileReader::open(self.locate(key), options)?)
+    }
 
     /// Makes sure that the objects that can be seen in a folder last, where that isn't a given.
     fn sync(&self, _folder: &str) -> Result<()> {

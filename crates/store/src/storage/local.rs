@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use bifolio::{FileReader, ReaderOptions, check_interrupt};
+use bifolio::{Location, check_interrupt};
 use bytes::Bytes;
 
 use super::{DATA, FLOORS, LISTS, LOG, MANIFESTS, NewFile, Object, PREFIX_LEN, Storage};
@@ -125,7 +125,7 @@ impl Storage for Local {
         self.at(key, |path| sync_folder(path.parent().unwrap_or(path)))
     }
 
-    fn open_file(&self, key: &str, options: ReaderOptions) -> Result<FileReader> {
-        Ok(FileReader::open(self.0.join(key), options)?)
+    fn locate(&self, key: &str) -> Location {
+        self.0.join(key).into()
     }
 }

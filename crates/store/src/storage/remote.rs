@@ -5,7 +5,7 @@ use std::io::ErrorKind::AlreadyExists;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use bifolio::{ErrorKind, FileReader, Location, ReaderOptions, block_on};
+use bifolio::{ErrorKind, Location, block_on};
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 use object_store::Error::NotFound;
@@ -126,7 +126,7 @@ impl Storage for Remote {
         file.write_to(self.0.join(key))
     }
 
-    fn open_file(&self, key: &str, options: ReaderOptions) -> Result<FileReader> {
-        Ok(FileReader::open(self.0.join(key), options)?)
+    fn locate(&self, key: &str) -> Location {
+        self.0.join(key)
     }
 }

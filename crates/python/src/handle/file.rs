@@ -1,29 +1,29 @@
-//! An open file that follows its user into other processes.
+//! An open file.
 
 use std::io;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use bifolio::{FileReader, Location, ReaderOptions};
+use bifolio::{FileReader, Location};
 use pyo3::prelude::*;
 
-use crate::errors::{OrRaise, invalid};
+use super::Settings;
+use crate::errors::{OrRaise, StorageError, invalid};
+use crate::file_object;
 use crate::fork::ProcessOwned;
 use crate::interrupt::interruptible;
 use crate::place::Place;
 
-pub struct Settings {
-    pub mmap: bool,
-    pub threads: Option<usize>,
-    pub memory_budget: Option<usize>,
-    pub max_value_bytes: Option<usize>,
+pub enum FileSource {
+    Path(Place),
+    Object(Py<PyAny>),
 }
 
-impl Settings {
-    fn options(&self) -> ReaderOptions {
-        let options = ReaderOptions::default().mmap(self.mmap);
-        let options = self.threads.into_iter().fold(options, ReaderOptions::threads);
-        let options = self.memory_budget.into_iter().fold(options, ReaderOptions::memory_budget);
-        self.max_value_bytes.into_iter().fold(options, ReaderOptions::max_value_bytes)
+impl FileSource {
+    fn location(&self, py: Python) -> PyResult<Location> {
+        match self {
+            Self::Path(place) => place.location(),
+            Self::Object(object) => file_object::location(object.bind(py)),
+        }
     }
 }
 
@@ -35,8 +35,9 @@ enum Opened {
     Closed,
 }
 
-pub struct Handle {
-    pub place: Place,
+pub struct FileHandle {
+    pub source: FileSource,
+    pub is_remote: bool,
     pub settings: Settings,
     /// The path or the URL, without secrets.
     pub name: String,
@@ -49,25 +50,31 @@ pub struct Handle {
 }
 
 fn open(py: Python, location: Location, settings: &Settings) -> PyResult<FileReader> {
-    interruptible(py, || FileReader::open(location, settings.options()).or_raise())
+    interruptible(py, || match FileReader::open(location, settings.options()) {
+        Err(error) if error.kind() == bifolio::ErrorKind::Io(io::ErrorKind::IsADirectory) => {
+            Err(StorageError::new_err(format!("{error}: bifolio.dataset() opens a folder")))
+        }
+        opened => opened.or_raise(),
+    })
 }
 
-impl Handle {
-    pub fn open(py: Python, place: Place, settings: Settings) -> PyResult<Self> {
-        let location = place.location()?;
+impl FileHandle {
+    pub fn open(py: Python, source: FileSource, settings: Settings) -> PyResult<Self> {
+        let location = source.location(py)?;
         let name = location.to_string();
-        let is_local = location.as_path().is_some();
+        let is_remote = location.is_remote();
         let reader = open(py, location, &settings)?;
         Ok(Self {
-            place,
+            source,
+            is_remote,
             settings,
             name,
             size: reader.size(),
             num_rows: reader.num_rows(),
             checksum: reader.checksum(),
-            opened: Mutex::new(match is_local {
-                true => Opened::Local(reader),
-                false => Opened::Remote(ProcessOwned::new(reader)),
+            opened: Mutex::new(match is_remote {
+                true => Opened::Remote(ProcessOwned::new(reader)),
+                false => Opened::Local(reader),
             }),
         })
     }
@@ -91,7 +98,9 @@ impl Handle {
     }
 
     pub fn close(&self, py: Python) {
-        *self.opened(py) = Opened::Closed;
+        // Dropping a file object may run Python, so the lock is let go of first.
+        let opened = std::mem::replace(&mut *self.opened(py), Opened::Closed);
+        drop(opened);
     }
 
     fn opened(&self, _: Python) -> MutexGuard<'_, Opened> {
@@ -100,7 +109,7 @@ impl Handle {
 
     #[cold]
     fn reconnect(&self, py: Python) -> PyResult<FileReader> {
-        let reader = open(py, self.place.location()?, &self.settings)?;
+        let reader = open(py, self.source.location(py)?, &self.settings)?;
         self.must_be(reader.checksum())?;
         if let Opened::Remote(inherited) = &mut *self.opened(py) {
             *inherited = ProcessOwned::new(reader.clone());

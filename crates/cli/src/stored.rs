@@ -1,0 +1,79 @@
+//! A .bfo file, many of them, or a table of a store, which the commands read alike.
+
+use anyhow::Result;
+use arrow_schema::SchemaRef;
+use bifolio::{Dataset, FileReader, Location, Query};
+use bifolio_store::Table;
+
+use crate::arguments::Storage;
+use crate::format;
+use crate::input::Rows;
+
+#[derive(Clone)]
+pub enum Stored {
+    /// By itself, its sound columns can be read even if the metadata of another is damaged.
+    File(FileReader),
+    Dataset(Dataset),
+    Table(Table),
+}
+
+impl Storage {
+    /// The files under a folder or of a glob, or `None` if the argument names one.
+    pub fn files_of(&self, argument: &str) -> Result<Option<Vec<Location>>> {
+        let location = self.locate(argument)?;
+        // An object with a known ending is taken at its word, which saves a request.
+        let is_named =
+            format::by_name(argument).format.is_some() && !argument.contains(['*', '?', '[']);
+        Ok(if location.is_remote() && is_named { None } else { location.files()? })
+    }
+
+    /// The .bfo files among those.
+    pub fn dataset(&self, argument: &str) -> Result<Option<Dataset>> {
+        let open = |_| Dataset::open([self.locate(argument)?], self.reading());
+        Ok(self.files_of(argument)?.map(open).transpose()?)
+    }
+
+    pub fn stored(&self, argument: &str) -> Result<Stored> {
+        Ok(match self.dataset(argument)? {
+            Some(dataset) => Stored::Dataset(dataset),
+            None => Stored::File(self.open(argument)?),
+        })
+    }
+}
+
+impl Stored {
+    pub fn num_rows(&self) -> Result<u64> {
+        Ok(match self {
+            Self::File(file) => file.num_rows(),
+            Self::Dataset(dataset) => dataset.num_rows()?,
+            Self::Table(table) => table.num_rows(),
+        })
+    }
+
+    pub fn schema(&self) -> Result<SchemaRef> {
+        Ok(match self {
+            Self::File(file) => file.schema()?,
+            Self::Dataset(dataset) => dataset.schema()?,
+            Self::Table(table) => table.schema(),
+        })
+    }
+
+    /// Of a dataset, only the files that have been opened count.
+    pub fn size(&self) -> u64 {
+        match self {
+            Self::File(file) => file.size(),
+            Self::Dataset(dataset) => {
+                dataset.shards().iter().filter_map(|it| Some(it.summary()?.size)).sum()
+            }
+            Self::Table(table) => table.size(),
+        }
+    }
+
+    pub fn scan(&self, query: Query) -> Result<Rows<'static>> {
+        Ok(match self {
+            Self::File(file) => file.scan(query).map(|it| Rows::new(it.schema(), it))?,
+            Self::Dataset(dataset) => dataset.scan(query).map(|it| Rows::new(it.schema(), it))?,
+            Self::Table(table) => table.scan(query.into()).map(|it| Rows::new(it.schema(), it))?,
+        })
+    }
+}

@@ -1,0 +1,175 @@
+//! The shards that may have rows for a query, and what to ask of each.
+
+use std::collections::hash_map::Entry;
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_schema::SchemaRef;
+use foldhash::HashMap;
+
+use super::columns::Columns;
+use super::conform::Conforming;
+use super::partitions::Verdicts;
+use super::shard::Shard;
+use super::shards::Shards;
+use super::translate::Translation;
+use crate::read::Rows;
+use crate::{ColumnPath, Error, Filter, Query, Result, check_interrupt};
+
+/// It yields the steps in order. A list of rows has to ascend.
+pub struct Plan {
+    pub shards: Arc<Shards>,
+    pub columns: Arc<Columns>,
+    /// That of the result.
+    pub schema: SchemaRef,
+    query: Query,
+    verdicts: Verdicts,
+    /// The shards that are left, with the wanted rows of each file.
+    candidates: std::vec::IntoIter<(usize, Rows)>,
+    /// By the address of a file's schema, which its summary keeps alive. `None` if the folders rule it out.
+    translations: HashMap<(usize, Vec<Option<bool>>), Option<Translation>>,
+}
+
+/// The query for one shard.
+pub struct Step {
+    pub shard: Shard,
+    pub query: Query,
+    pub conforming: Conforming,
+}
+
+impl Plan {
+    /// `schema` is that of the result.
+    pub fn new(
+        shards: Arc<Shards>,
+        columns: Arc<Columns>,
+        schema: SchemaRef,
+        mut query: Query,
+        is_wanted: &dyn Fn(&Shard) -> bool,
+    ) -> Result<Self> {
+        if let Some(filter) = query.filter.as_mut().filter(|_| !shards.partitions.keys.is_empty()) {
+            // Folders know their columns only by name.
+            let named =
+                |path: &ColumnPath| path.names_in(&columns.schema).ok().map(ColumnPath::new);
+            *filter = filter.map_columns(|path| named(path).or_else(|| Some(path.clone())));
+        }
+        let values = &columns.partition_values;
+        let verdicts = query
+            .filter
+            .as_ref()
+            .map(|filter| values.verdicts(filter))
+            .transpose()?
+            .unwrap_or_default();
+        let mut candidates = match query.rows.take() {
+            Some(Rows::List(rows)) => by_shard(&shards, &rows)?,
+            Some(Rows::Range(rows)) => within(&shards, rows)?,
+            None => {
+                let possible = query
+                    .filter
+                    .as_ref()
+                    .map(|it| values.possible_shards(&shards.list, it, &verdicts));
+                let mut places = possible.unwrap_or_else(|| (0..shards.list.len()).collect());
+                places.retain(|&at| is_wanted(&shards.list[at]));
+                shards.summarize(places.iter().copied())?;
+                let whole = |at: usize| Some((at, Rows::Range(shards.list[at].rows()?)));
+                places.into_iter().filter_map(whole).collect()
+            }
+        };
+        candidates.retain(|(at, _)| is_wanted(&shards.list[*at]) && shards.list[*at].len() > 0);
+        let translations = HashMap::default();
+        Ok(Self {
+            shards,
+            columns,
+            schema,
+            query,
+            verdicts,
+            candidates: candidates.into_iter(),
+            translations,
+        })
+    }
+
+    fn step(&mut self, place: usize, rows: Rows) -> Result<Option<Step>> {
+        check_interrupt()?;
+        let shard = &self.shards.list[place];
+        let summary = shard.known_summary()?;
+        let in_shard = |error: Error| error.within(shard.location());
+        let values = &self.columns.partition_values;
+        let mut constants = values.constants(shard, &summary.schema)?;
+        constants.retain(|(name, _)| self.schema.fields().find(name).is_some());
+        let translation = match self.translations.entry((
+            Arc::as_ptr(&summary.schema).addr(),
+            self.verdicts.beyond_file(shard, &summary.schema),
+        )) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => {
+                let filter =
+                    self.query.filter.as_ref().map(|filter| values.remainder(filter, &new.key().1));
+                let constant = filter.as_ref().and_then(Filter::as_constant);
+                let filter = filter.filter(|_| constant.is_none());
+                let translate =
+                    || Translation::new(&self.query, filter, &self.columns, &summary.schema);
+                new.insert((constant != Some(false)).then(translate).transpose().map_err(in_shard)?)
+            }
+        };
+        let may_match = |it: &&mut Translation| {
+            it.pruner.as_ref().is_none_or(|it| it.may_match(&summary.statistics))
+        };
+        let Some(translation) = translation.as_mut().filter(may_match) else { return Ok(None) };
+        let first_row =
+            if self.query.row_numbers { Some(self.shards.starts()?[place]) } else { None };
+        let row_shift = first_row.map(|first| first as i64 - first_file_row(shard) as i64);
+        let by_way_of = translation.by_way_of.clone();
+        Ok(Some(Step {
+            shard: shard.clone(),
+            query: Query { rows: Some(rows), ..translation.query.clone() },
+            conforming: Conforming { schema: self.schema.clone(), by_way_of, constants, row_shift },
+        }))
+    }
+}
+
+impl Iterator for Plan {
+    type Item = Result<Step>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        loop {
+            let (place, rows) = self.candidates.next()?;
+            if let Some(step) = self.step(place, rows).transpose() {
+                return Some(step);
+            }
+        }
+    }
+}
+
+fn first_file_row(shard: &Shard) -> u64 {
+    shard.rows.as_ref().map_or(0, |rows| rows.start)
+}
+
+/// The shard that holds a row.
+fn place_of(starts: &[u64], row: u64) -> usize {
+    starts.partition_point(|&start| start <= row) - 1
+}
+
+fn by_shard(shards: &Shards, mut rows: &[u64]) -> Result<Vec<(usize, Rows)>> {
+    let starts = shards.starts()?;
+    let mut candidates = Vec::new();
+    while let Some(&first) = rows.first() {
+        let place = place_of(starts, first);
+        let own;
+        (own, rows) = rows.split_at(rows.partition_point(|&row| row < starts[place + 1]));
+        let in_file = |row: &u64| row - starts[place] + first_file_row(&shards.list[place]);
+        candidates.push((place, Rows::List(own.iter().map(in_file).collect())));
+    }
+    Ok(candidates)
+}
+
+fn within(shards: &Shards, rows: Range<u64>) -> Result<Vec<(usize, Rows)>> {
+    let starts = shards.starts()?;
+    let places = (place_of(starts, rows.start)..shards.list.len())
+        .take_while(|&at| starts[at].max(rows.start) < rows.end);
+    let part = |at: usize| {
+        let in_file = |row: u64| {
+            row.clamp(starts[at], starts[at + 1]) - starts[at] + first_file_row(&shards.list[at])
+        };
+        (at, Rows::Range(in_file(rows.start)..in_file(rows.end)))
+    };
+    Ok(places.map(part).collect())
+}

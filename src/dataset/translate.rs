@@ -1,0 +1,100 @@
+//! A query on a dataset in the terms of one shard, whose columns are others and elsewhere.
+
+use std::mem::discriminant;
+
+use arrow_schema::{DataType, Field, Schema, SchemaRef};
+
+use super::columns::Columns;
+use crate::{ColumnPath, Filter, Pruner, Query, Result};
+
+/// The query for the shards of one schema whose folders say the same of the filter.
+pub struct Translation {
+    /// Without its rows.
+    pub query: Query,
+    pub pruner: Option<Pruner>,
+    /// The dataset's schema for all that is read, if that may be a whole map in place of a part of it. Its
+    /// key and value can be selected by the dataset's names only once it has those.
+    pub by_way_of: Option<SchemaRef>,
+}
+
+impl Translation {
+    /// `filter` is what the folders leave of the query's own.
+    pub fn new(
+        query: &Query,
+        filter: Option<Filter>,
+        dataset: &Columns,
+        file: &Schema,
+    ) -> Result<Self> {
+        let table = &*dataset.schema;
+        let mut query =
+            Query { columns: query.columns.clone(), filter, rows: None, limit: None, ..*query };
+        let mut by_way_of = None;
+        if table.fields() != file.fields() {
+            query.columns =
+                query.columns.map(|paths| paths_in_file(&paths, table, file)).transpose()?;
+            query.filter = query
+                .filter
+                .map(|filter| filter.map_columns(|path| tested_path(path, table, file)));
+            let is_map = |field: &&Field| matches!(field.data_type(), DataType::Map(..));
+            if query.columns.is_some() && file.flattened_fields().iter().any(is_map) {
+                by_way_of = Some(dataset.project(&Query { filter: None, ..query.clone() })?);
+            }
+        }
+        let pruner = query.filter.as_ref().map(|filter| Pruner::new(filter, file)).transpose()?;
+        Ok(Self { query, pruner, by_way_of })
+    }
+}
+
+fn if_in_file(names: &[String], file: &Schema) -> Option<ColumnPath> {
+    Some(ColumnPath::new(names.iter().cloned())).filter(|path| path.names_in(file).is_ok())
+}
+
+fn paths_in_file(paths: &[ColumnPath], table: &Schema, file: &Schema) -> Result<Vec<ColumnPath>> {
+    let mut found = Vec::new();
+    for path in paths {
+        let names = path.names_in(table)?;
+        // Without the field, what is around it still has nulls and lengths to give.
+        found.extend((1..=names.len()).rev().find_map(|len| if_in_file(&names[..len], file)));
+    }
+    Ok(found)
+}
+
+fn tested_path(path: &ColumnPath, table: &Schema, file: &Schema) -> Option<ColumnPath> {
+    let names = path.names_in(table).ok()?;
+    // A column of a type that has nothing in common with the table's was let in for being all null.
+    let has_values = compare_alike(type_at(table, &names)?, type_at(file, &names)?);
+    if_in_file(&names, file).filter(|_| has_values)
+}
+
+/// The type of the values of a column or of a field in its structs.
+fn type_at<'a>(schema: &'a Schema, names: &[String]) -> Option<&'a DataType> {
+    fn decoded(data_type: &DataType) -> &DataType {
+        match data_type {
+            DataType::Dictionary(_, entries) => decoded(entries),
+            DataType::RunEndEncoded(_, values) => decoded(values.data_type()),
+            other => other,
+        }
+    }
+    let (column, fields) = names.split_first()?;
+    let mut data_type = decoded(schema.field_with_name(column).ok()?.data_type());
+    for name in fields {
+        let DataType::Struct(fields) = data_type else { return None };
+        data_type = decoded(fields.find(name)?.1.data_type());
+    }
+    Some(data_type)
+}
+
+/// Whether a filter that suits one type suits the other.
+fn compare_alike(a: &DataType, b: &DataType) -> bool {
+    let both = |is_of_kind: fn(&DataType) -> bool| is_of_kind(a) && is_of_kind(b);
+    match (a, b) {
+        (DataType::Timestamp(_, a), DataType::Timestamp(_, b)) => a.is_some() == b.is_some(),
+        _ => {
+            discriminant(a) == discriminant(b)
+                || both(DataType::is_numeric)
+                || both(DataType::is_string)
+                || both(DataType::is_binary)
+                || both(DataType::is_nested)
+        }
+    }
+}
