@@ -22,6 +22,8 @@ pub struct Plan {
     pub columns: Arc<Columns>,
     /// That of the result.
     pub schema: SchemaRef,
+    /// How many rows the query lists.
+    pub listed_rows: usize,
     query: Query,
     verdicts: Verdicts,
     /// The shards that are left, with the wanted rows of each file.
@@ -59,6 +61,7 @@ impl Plan {
             .map(|filter| values.verdicts(filter))
             .transpose()?
             .unwrap_or_default();
+        let listed_rows = query.rows.as_ref().and_then(Rows::listed).unwrap_or(0);
         let mut candidates = match query.rows.take() {
             Some(Rows::List(rows)) => by_shard(&shards, &rows)?,
             Some(Rows::Range(rows)) => within(&shards, rows)?,
@@ -80,6 +83,7 @@ impl Plan {
             shards,
             columns,
             schema,
+            listed_rows,
             query,
             verdicts,
             candidates: candidates.into_iter(),

@@ -94,15 +94,18 @@ impl Scan {
         let jobs = self.jobs.0.clone();
         let small_bytes = files.options.budget.shards_ahead() / SHARDS_AT_ONCE as u64;
         query.limit = self.wanted;
+        let listed = query.rows.as_ref().and_then(Rows::listed);
+        let is_list = listed.is_some();
+        // Where a shard has little of a thread's share, the shards alone keep the threads busy.
+        let in_place = listed.is_some_and(|rows| 4 * jobs.threads * rows <= self.plan.listed_rows);
         self.jobs.0.spawn(async move {
-            let is_list = matches!(query.rows, Some(Rows::List(_)));
             // Looking for the file would be a good part of a lookup's time.
             let reader = match is_list {
                 true => files.open(&shard, &jobs).await?,
                 false => files.open_if_there(&shard, &jobs).await?,
             };
             let in_shard = |error: crate::Error| error.in_shard(shard.id());
-            let stream = reader.scan_on(jobs, query).await.map_err(in_shard)?;
+            let stream = reader.scan_on(jobs, query, in_place).await.map_err(in_shard)?;
             // The stored size stands in for that of dictionaries, which no row's size includes.
             let size = stream.mean_row_size.saturating_mul(shard.len()).max(reader.size());
             let (ready, stream) = match is_list || size <= small_bytes {

@@ -37,6 +37,11 @@ pub enum Rows {
 }
 
 impl Rows {
+    /// How many they are, if they are a list.
+    pub fn listed(&self) -> Option<usize> {
+        if let Self::List(rows) = self { Some(rows.len()) } else { None }
+    }
+
     /// Fails unless they lie within the `count` rows of `whole`, such as "the file".
     pub fn check(&self, count: u64, whole: &str) -> Result<()> {
         let problem = match self {

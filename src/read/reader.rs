@@ -177,8 +177,14 @@ impl FileReader {
         both.await.map_err(|error| self.0.locate(error))
     }
 
-    pub(crate) async fn scan_on(&self, jobs: Arc<JobQueue>, query: Query) -> Result<BatchStream> {
-        let started = BatchStream::start(Scheduler::new(self.0.clone(), jobs), query).await;
+    pub(crate) async fn scan_on(
+        &self,
+        jobs: Arc<JobQueue>,
+        query: Query,
+        decodes_in_place: bool,
+    ) -> Result<BatchStream> {
+        let scheduler = Scheduler { decodes_in_place, ..Scheduler::new(self.0.clone(), jobs) };
+        let started = BatchStream::start(scheduler, query).await;
         started.map_err(|error| self.0.locate(error))
     }
 }

@@ -29,10 +29,17 @@ pub fn start(decoder: Decoder, scheduler: &Scheduler) -> BoxFuture<'static, Resu
     let limit =
         BatchSize::decode_limit(&scheduler.file.options, plan.rows.count(), plan.decoded_size);
     let limit = Arc::new(MemoryLimit::new(limit));
+    let columns = decoder.projection.outputs.len();
+    if scheduler.decodes_in_place {
+        let decoded = match decoder.arrays(0..columns, &plan.rows, &limit) {
+            Ok(arrays) => batch_of(&decoder, arrays, &plan.rows).map(Decoded::Batch),
+            Err(error) => Ok(Decoded::Failed(decoder, error)),
+        };
+        return std::future::ready(decoded).boxed();
+    }
     // Tasks that race may pass their limit a little, and the limit of a single row is exact.
     let task_count =
         if plan.rows.count() == 1 { 1 } else { (plan.decoded_size / TASK_BYTES).max(1) };
-    let columns = decoder.projection.outputs.len();
     let step = (columns as u64).div_ceil(task_count).max(1) as usize;
     let spawn = |first: usize| {
         let decoder = decoder.clone();

@@ -23,6 +23,8 @@ pub struct Scheduler {
     pub read_ahead_bytes: u64,
     /// For the headers and models of several plans that are held at once, beside the limit of each.
     pub common_limit: Option<Arc<MemoryLimit>>,
+    /// Whether the request is itself one of many jobs, and so gains nothing by starting others to decode.
+    pub decodes_in_place: bool,
 }
 
 /// A part of the file that is parsed once and then cached.
@@ -37,7 +39,14 @@ pub trait Cached {
 impl Scheduler {
     pub fn new(file: Arc<OpenFile>, jobs: Arc<JobQueue>) -> Self {
         let read_ahead_bytes = file.options.budget.read_ahead();
-        Self { file, jobs, ahead: Requests::default(), read_ahead_bytes, common_limit: None }
+        Self {
+            file,
+            jobs,
+            ahead: Requests::default(),
+            read_ahead_bytes,
+            common_limit: None,
+            decodes_in_place: false,
+        }
     }
 
     /// One with the same threads and limits, which has asked for nothing yet.
@@ -45,6 +54,7 @@ impl Scheduler {
         Self {
             read_ahead_bytes: self.read_ahead_bytes,
             common_limit: self.common_limit.clone(),
+            decodes_in_place: self.decodes_in_place,
             ..Self::new(self.file.clone(), self.jobs.clone())
         }
     }
@@ -54,7 +64,8 @@ impl Scheduler {
         leaves: &'a [Arc<OpenLeaf>],
         rows: &'a Remaining,
     ) -> Workload<'a> {
-        Workload { file: &self.file, leaves, rows, threads: self.jobs.threads }
+        let threads = if self.decodes_in_place { 1 } else { self.jobs.threads };
+        Workload { file: &self.file, leaves, rows, threads }
     }
 
     pub async fn fetch(&self, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
