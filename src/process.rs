@@ -7,6 +7,8 @@ use std::sync::OnceLock;
 
 use once_cell::race::OnceBox;
 
+use crate::kernel::process_id;
+
 /// A value with threads or locks, which each process makes for itself.
 pub struct PerProcess<T>(OnceBox<Owned<T>>);
 
@@ -22,7 +24,7 @@ impl<T> PerProcess<T> {
     }
 
     pub fn get(&self, make: impl FnOnce() -> T) -> &T {
-        let process = std::process::id();
+        let process = process_id();
         let claim = || Box::new(Owned { process, value: OnceLock::new(), child: Self::new() });
         let mut owned = self.0.get_or_init(claim);
         while owned.process != process {
@@ -35,7 +37,7 @@ impl<T> PerProcess<T> {
 impl<T> Drop for Owned<T> {
     fn drop(&mut self) {
         // A thread of the parent may have been halfway through changing it.
-        if self.process != std::process::id() {
+        if self.process != process_id() {
             std::mem::forget(self.value.take());
         }
     }

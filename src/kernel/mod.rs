@@ -6,6 +6,7 @@ mod bitpack;
 pub mod lanes;
 mod map;
 mod masked;
+mod process_id;
 mod read_at;
 mod strings;
 mod sums;
@@ -17,6 +18,7 @@ pub use map::{
     all_below, append_map, append_zip, for_each_where, look_up, mask_where, min_max, test_bits,
 };
 pub use masked::{count_ones, merge, merge_wide, partition, partition_wide, repeat, select};
+pub use process_id::process_id;
 pub use read_at::read_at;
 pub use strings::{append_strings, byte_array, is_utf8};
 pub use sums::{running_sum, sum};
