@@ -26,6 +26,12 @@ impl WriteBudget {
         self.0 / 8
     }
 
+    /// The rows in a segment of each of that many key indexes. An entry takes eight bytes, and one segment
+    /// is sorted while the next one fills. They share the tasks' own quarter.
+    pub fn index_segment_rows(self, indexes: usize) -> usize {
+        (self.0 / 8 / indexes / 24).clamp(1 << 10, 1 << 20)
+    }
+
     pub fn open_pages(self) -> usize {
         self.0 / 4
     }

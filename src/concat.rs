@@ -8,7 +8,7 @@ use crate::{FileReader, FileWriter, Query, ReaderOptions, Result, WriterOptions}
 /// The parts, end to end, of one file with the rows of each of `files`, which must have one schema. Their
 /// pages are kept as they are and not even copied, so it suits files that are large already. Only files
 /// whose columns [lean](crate::LeafLayout::leans_on) on each other in different ways are encoded again, with
-/// the default options.
+/// the default options and so without a key index.
 ///
 /// Returns `None` if a column has a dictionary type, since the keys would have to change. A file with
 /// a type, an encoding or a field of metadata from a later release is refused as

@@ -51,6 +51,8 @@ mod format;
 #[forbid(unsafe_code)]
 mod in_memory;
 #[forbid(unsafe_code)]
+mod index;
+#[forbid(unsafe_code)]
 mod interrupt;
 mod io;
 mod kernel;
@@ -78,7 +80,9 @@ pub use dataset::{
 };
 pub use encoding::{Compatibility, Encoding, Profile};
 pub use error::{Error, ErrorKind, Result};
-pub use filter::{Column, ColumnStatistics, FileStatistics, Filter, Literal, Pruner, column};
+pub use filter::{
+    Column, ColumnStatistics, Comparison, FileStatistics, Filter, Literal, Pruner, column,
+};
 pub use in_memory::query_batch;
 pub use interrupt::{check_interrupt, interruptible};
 #[cfg(feature = "object-store")]
@@ -88,8 +92,8 @@ pub use io::{AtomicWriter, Destination, IoStats, Location, ReadAt};
 pub use object_store;
 pub use pool::block_on;
 pub use read::{
-    AsyncFileReader, BatchStream, Batches, Damage, FileReader, LeafLayout, Query, ROW_NUMBER,
-    ReaderOptions,
+    Amount, AsyncFileReader, BatchStream, Batches, Damage, Explanation, FileReader, LeafLayout,
+    Query, ROW_NUMBER, ReaderOptions,
 };
 pub use write::{AsyncFileWriter, AsyncSink, ColumnOptions, FileWriter, Sink, WriterOptions};
 pub use {arrow_array, arrow_schema};

@@ -109,14 +109,17 @@ impl JobQueue {
     }
 
     /// Maps each item on this thread, with the help of those of this queue's threads that are idle.
+    /// Waking one is worth it for `items_a_thread`.
     pub fn map<T: Sync, R: Send + Sync>(
         &self,
         items: &[T],
+        items_a_thread: usize,
         map: impl Fn(&T) -> R + Sync,
     ) -> Vec<R> {
         let idle_threads =
             |pool: &Pool| cores().saturating_sub(pool.workers.load(Ordering::Relaxed));
-        let helpers = lock(&self.state).vacancies.min(items.len() / 4);
+        let helpers =
+            lock(&self.state).vacancies.min(items.len().saturating_sub(1) / items_a_thread);
         let Some(pool) = pool().filter(|pool| helpers.min(idle_threads(pool)) > 0) else {
             return items.iter().map(map).collect();
         };

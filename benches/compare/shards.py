@@ -53,7 +53,7 @@ def write_store_table(table: pa.Table, folder: Path) -> bifolio.Table:
 
 
 def median_takes(table: pa.Table, sources: dict[str, Any]) -> dict[str, float]:
-    """The sources take the same rows, in shuffled turns, since each leaves the caches to the next."""
+    """The sources take the same rows in shuffled turns, as each leaves the caches to the next."""
     rng = np.random.default_rng(0)
     times: dict[str, list[float]] = {name: [] for name in sources}
     for _ in range(DRAWS):

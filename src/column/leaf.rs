@@ -5,6 +5,7 @@ use std::ops::Range;
 use arrow_buffer::bit_chunk_iterator::UnalignedBitChunk;
 use arrow_buffer::{BooleanBuffer, NullBuffer, NullBufferBuilder};
 
+use super::spread::deposit;
 use super::{LeafShape, Level};
 use crate::encoding::Values;
 use crate::error::ensure;
@@ -142,7 +143,15 @@ impl Leaf {
         self.levels.first()?.bits(rows)
     }
 
-    /// For such a leaf, the values of these rows.
+    /// Which slots of the first of some nullable levels get through them all; `None` if all do.
+    pub fn presence(&self, levels: Range<usize>) -> Option<BooleanBuffer> {
+        let below = |above: Option<BooleanBuffer>, level: &LevelData| {
+            deposit(level.bits(0..level.len()), above.as_ref())
+        };
+        self.levels[levels].iter().fold(None, below)
+    }
+
+    /// For a leaf that can have a relation, the values of these rows.
     pub fn values_of_rows(&self, rows: Range<usize>) -> Range<usize> {
         let before = |row| {
             self.levels.first().map_or(row, |level| level.slots_below(Level::Nullable, 0..row))

@@ -91,6 +91,11 @@ impl Plan {
         })
     }
 
+    /// How many shards it has yet to look at the statistics of.
+    pub fn candidates(&self) -> usize {
+        self.candidates.len()
+    }
+
     fn step(&mut self, place: usize, rows: Rows) -> Result<Option<Step>> {
         check_interrupt()?;
         let shard = &self.shards.list[place];
@@ -98,6 +103,14 @@ impl Plan {
         let in_shard = |error: Error| error.within(shard.location());
         let values = &self.columns.partition_values;
         let mut constants = values.constants(shard, &summary.schema)?;
+        let compared = || self.query.filter.iter().flat_map(Filter::compared_paths);
+        let is_compared =
+            |name: &String| compared().any(|path| path.steps() == [name.as_str().into()]);
+        if let Some((name, _)) = constants.iter().find(|(name, _)| is_compared(name)) {
+            let message =
+                format!("only a folder has column {name:?}, so it can't be compared with another");
+            return Err(in_shard(Error::invalid(message)));
+        }
         constants.retain(|(name, _)| self.schema.fields().find(name).is_some());
         let translation = match self.translations.entry((
             Arc::as_ptr(&summary.schema).addr(),

@@ -10,7 +10,7 @@ use bytes::Bytes;
 
 use super::listing::{EXTENSION, list};
 use super::open_files::OpenFiles;
-use super::plan::Plan;
+use super::plan::{Plan, Step};
 use super::scan::{DatasetBatches, Scan};
 use super::shard::{Shard, cut_evenly};
 use super::shards::Shards;
@@ -18,7 +18,7 @@ use super::take::Take;
 use super::transfer;
 use crate::pool::{Caller, JobQueue};
 use crate::read::Rows;
-use crate::{FileReader, IoStats, Location, Query, ReaderOptions, Result};
+use crate::{Explanation, FileReader, Filter, IoStats, Location, Query, ReaderOptions, Result};
 
 /// Many files as one table. Any number of threads may use it, and clones are cheap.
 ///
@@ -59,7 +59,7 @@ impl Dataset {
         let roots = Arc::from_iter(locations.into_iter().map(Into::into));
         let dataset = Self::new(list(&roots, &[])?, roots, Arc::new(OpenFiles::new(options)), None);
         if dataset.shards().is_empty() {
-            let message = format!("there is no {EXTENSION} file in {}", dataset.shards.name);
+            let message = format!("there are no {EXTENSION} files in {}", dataset.shards.name);
             return Err(io::Error::new(io::ErrorKind::NotFound, message).into());
         }
         Ok(dataset)
@@ -179,6 +179,40 @@ impl Dataset {
         self.scan(query)?.collect()
     }
 
+    /// What a filter skips.
+    pub fn explain(&self, filter: &Filter) -> Result<Explanation> {
+        self.explain_shards(&Query::new().filter(filter.clone()), &|_| true)
+    }
+
+    /// The same of a query's filter, where unwanted shards count as skipped by their partitions.
+    pub fn explain_shards(
+        &self,
+        query: &Query,
+        is_wanted: &dyn Fn(&Shard) -> bool,
+    ) -> Result<Explanation> {
+        let plan = self.plan_of_all_rows(query, is_wanted)?;
+        let candidates = plan.candidates();
+        let mut explanation = Explanation::default();
+        for step in plan {
+            let Step { shard, query, .. } = step?;
+            let filter = query.filter.unwrap_or_else(|| Filter::all([]));
+            explanation.add(
+                self.open_shard(&shard)?.explain_rows(&filter, shard.rows().unwrap_or_default())?,
+            );
+        }
+        explanation.files_skipped_by_partition = (self.shards().len() - candidates) as u64;
+        explanation.files_skipped_by_statistics =
+            (candidates - explanation.files_searched.len()) as u64;
+        Ok(explanation)
+    }
+
+    fn plan_of_all_rows(&self, query: &Query, is_wanted: &dyn Fn(&Shard) -> bool) -> Result<Plan> {
+        let query = Query { rows: None, row_numbers: false, ..query.clone() };
+        let columns = self.shards.columns_for(&query)?;
+        let schema = columns.project(&query)?;
+        Plan::new(self.shards.clone(), columns, schema, query, is_wanted)
+    }
+
     /// At most `count` datasets of about equal rows, which between them have each row once that the query's
     /// filter may pass, in order, but for those of unwanted shards. Run the query on each.
     pub fn splits(
@@ -187,15 +221,8 @@ impl Dataset {
         count: usize,
         is_wanted: &dyn Fn(&Shard) -> bool,
     ) -> Result<Vec<Self>> {
-        let query = Query { rows: None, row_numbers: false, ..query.clone() };
-        let columns = self.shards.columns_for(&query)?;
-        let plan = Plan::new(
-            self.shards.clone(),
-            columns.clone(),
-            columns.project(&query)?,
-            query,
-            is_wanted,
-        )?;
+        let plan = self.plan_of_all_rows(query, is_wanted)?;
+        let columns = plan.columns.clone();
         let shards = plan.map(|step| step.map(|step| step.shard)).collect::<Result<Vec<_>>>()?;
         let split = |shards| self.with_shards(self.shards.subset(shards, Some(columns.clone())));
         Ok(cut_evenly(shards, count).into_iter().map(split).collect())

@@ -100,7 +100,7 @@ impl Scan {
         let in_place = listed.is_some_and(|rows| 4 * jobs.threads * rows <= self.plan.listed_rows);
         self.jobs.0.spawn(async move {
             // Looking for the file would be a good part of a lookup's time.
-            let reader = match is_list {
+            let reader = match is_list || query.filter.is_some() {
                 true => files.open(&shard, &jobs).await?,
                 false => files.open_if_there(&shard, &jobs).await?,
             };

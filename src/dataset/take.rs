@@ -13,11 +13,15 @@ use super::scan::Scan;
 use super::shard::Shard;
 use super::shards::Shards;
 use crate::column::Interleaver;
+use crate::pool::{Caller, JobQueue};
 use crate::read::Rows;
 use crate::{ErrorKind, Query, Result, check_interrupt, memory};
 
 /// Batches of so many rows are worth handing on as they are, if they are in order.
 const MIN_KEPT_ROWS: usize = 1024;
+
+/// Copying this much is worth waking a thread for.
+const MIN_SHARE_BYTES: usize = 512 << 10;
 
 pub struct Take<'a> {
     pub shards: &'a Arc<Shards>,
@@ -66,9 +70,20 @@ impl Take<'_> {
             rows.iter().map(|row| places[sorted.partition_point(|other| other < row)]),
         );
         let bytes: usize = batches.iter().map(RecordBatch::get_array_memory_size).sum();
+        let jobs = JobQueue::new(self.shards.threads, Caller::Blocking);
         let fitting =
             self.shards.files.options.budget.batch() as usize / (bytes / sorted.len()).max(1);
-        self.in_listed_order(&batches, &listed, fitting.clamp(1, most_rows))
+        let shares = if most_rows < usize::MAX {
+            1
+        } else {
+            (bytes / MIN_SHARE_BYTES).clamp(1, jobs.threads)
+        };
+        self.in_listed_order(
+            &batches,
+            &listed,
+            fitting.min(rows.len().div_ceil(shares)).clamp(1, most_rows),
+            &jobs,
+        )
     }
 
     fn read(&self, schema: SchemaRef, query: Query, rows: Vec<u64>) -> Result<Vec<RecordBatch>> {
@@ -84,7 +99,8 @@ impl Take<'_> {
         &self,
         batches: &[RecordBatch],
         mut places: &[(usize, usize)],
-        mut most_rows: usize,
+        most_rows: usize,
+        jobs: &JobQueue,
     ) -> Result<Vec<RecordBatch>> {
         let interleaver = Interleaver::new(&self.schema, batches)?;
         // As in a file, a batch ends where a dictionary changes.
@@ -92,25 +108,30 @@ impl Take<'_> {
         for at in 1..batches.len() {
             versions[at] = versions[at - 1] + usize::from(!interleaver.are_alike(at - 1, at));
         }
-        let mut ordered = Vec::new();
+        let mut parts = Vec::new();
         while let Some(first) = places.first() {
-            check_interrupt()?;
             let alike = places
                 .iter()
                 .take(most_rows)
                 .take_while(|place| versions[place.0] == versions[first.0]);
-            let (next, rest) = places.split_at(alike.count());
-            match interleaver.rows(next) {
-                Err(error) if error.kind() == ErrorKind::LimitExceeded && next.len() > 1 => {
-                    most_rows = next.len() / 2
-                }
-                batch => {
-                    ordered.push(batch?);
-                    places = rest;
-                }
-            }
+            let next;
+            (next, places) = places.split_at(alike.count());
+            parts.push(next);
         }
-        Ok(ordered)
+        let ordered = jobs.map(&parts, 1, |places| interleaved(&interleaver, places));
+        Ok(ordered.into_iter().collect::<Result<Vec<_>>>()?.concat())
+    }
+}
+
+/// One batch, unless the rows are too large for that.
+fn interleaved(interleaver: &Interleaver, places: &[(usize, usize)]) -> Result<Vec<RecordBatch>> {
+    check_interrupt()?;
+    match interleaver.rows(places) {
+        Err(error) if error.kind() == ErrorKind::LimitExceeded && places.len() > 1 => {
+            let (first, second) = places.split_at(places.len() / 2);
+            Ok([interleaved(interleaver, first)?, interleaved(interleaver, second)?].concat())
+        }
+        batch => Ok(vec![batch?]),
     }
 }
 

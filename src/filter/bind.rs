@@ -1,125 +1,26 @@
 //! Binds a filter to the leaves of a file.
 
 use std::borrow::Cow;
-use std::ops::Range;
 
-use arrow_buffer::{BooleanBuffer, i256};
 use arrow_schema::DataType;
 
-use super::literal::{Place, Value};
+use super::checks::{passing_lengths, unsuited, values_check};
+use super::comparison::{Comparer, Comparison};
+use super::condition::{BoundTest, Check, Condition, Derived, Test};
 use super::predicate::{Expression, Predicate};
-use super::temporal::Temporal;
 use super::uuids::for_uuids;
-use super::{Filter, Literal, Selection, Set, ValueSet};
-use crate::column::{ColumnPath, Kind, LeafShape, PathStep, Shape};
-use crate::encoding::ValueType;
+use super::{Filter, Literal};
+use crate::column::{ColumnPath, Kind, Node, PathStep, Shape};
 use crate::schema::is_uuid;
 use crate::{Error, Result, check_interrupt};
 
 const MAX_NESTING: usize = 256;
-
-/// A filter without negations, over numbered tests.
-#[derive(Debug)]
-pub enum Condition {
-    Test(usize),
-    All(Vec<Condition>),
-    Any(Vec<Condition>),
-}
-
-impl Condition {
-    /// Makes one test of those that stand side by side and test one leaf, as in `BETWEEN`, so that
-    /// it is read once.
-    pub fn join_tests(&mut self, tests: &mut [BoundTest<usize>]) -> Result<()> {
-        let needs_all = matches!(self, Self::All(_));
-        let (Self::All(terms) | Self::Any(terms)) = self else { return Ok(()) };
-        let mut first_of_leaf = foldhash::HashMap::default();
-        for mut term in std::mem::take(terms) {
-            check_interrupt()?;
-            term.join_tests(tests)?;
-            if let Self::Test(number) = term
-                && let BoundTest { target, test } = &tests[number]
-                && let Check::Values(_) = test.check
-                && let first = *first_of_leaf.entry((*target, test.leaf)).or_insert(number)
-                && let Ok([kept, other]) = tests.get_disjoint_mut([first, number])
-            {
-                kept.test.join(&other.test, needs_all);
-            } else {
-                terms.push(term);
-            }
-        }
-        Ok(())
-    }
-
-    /// Those of `rows` for which it may be true, given the same of each test.
-    pub fn possible_rows(&self, tests: &[Selection], rows: &Selection) -> Selection {
-        match self {
-            Self::Test(test) => rows.intersection(&tests[*test]),
-            Self::All(terms) => {
-                terms.iter().fold(rows.clone(), |rows, term| term.possible_rows(tests, &rows))
-            }
-            Self::Any(terms) => terms.iter().fold(Selection::default(), |any, term| {
-                any.union(&term.possible_rows(tests, rows))
-            }),
-        }
-    }
-
-    /// Whether it is true for each of `rows` rows. It runs no more tests once the answer is certain.
-    pub fn evaluate(
-        &self,
-        rows: usize,
-        test: &mut impl FnMut(usize) -> Result<BooleanBuffer>,
-    ) -> Result<BooleanBuffer> {
-        check_interrupt()?;
-        let terms = match self {
-            Self::Test(number) => return test(*number),
-            Self::All(terms) | Self::Any(terms) => terms,
-        };
-        let needs_all = matches!(self, Self::All(_));
-        let mut mask =
-            if needs_all { BooleanBuffer::new_set(rows) } else { BooleanBuffer::new_unset(rows) };
-        for term in terms {
-            mask = match needs_all {
-                true if mask.has_true() => &mask & &term.evaluate(rows, test)?,
-                false if mask.has_false() => &mask | &term.evaluate(rows, test)?,
-                _ => break,
-            };
-        }
-        Ok(mask)
-    }
-}
-
-/// A question about each row of one leaf.
-#[derive(Clone, Debug)]
-pub struct Test {
-    pub leaf: usize,
-    /// How many levels of the leaf, all nullable ones, lie above what is tested.
-    pub depth: usize,
-    /// The answer for a row that is null at any of those.
-    pub if_null: bool,
-    /// What gives the answer for any other row.
-    pub check: Check,
-}
-
-#[derive(Clone, Debug)]
-pub enum Check {
-    Always(bool),
-    Values(ValueSet),
-    /// The answer is that for the row of this dictionary tree that the key refers to.
-    Entries(usize, Box<Test>),
-}
 
 /// A filter whose paths have been resolved.
 #[derive(Debug)]
 pub struct Binding<C> {
     pub condition: Condition,
     pub tests: Vec<BoundTest<C>>,
-}
-
-/// A test, and the column or leaf that it applies to.
-#[derive(Debug)]
-pub struct BoundTest<T> {
-    pub target: T,
-    pub test: Test,
 }
 
 /// What a path leads to: a column, its shape, and the steps within it.
@@ -130,186 +31,220 @@ pub struct Target<'s, C> {
 }
 
 impl Filter {
-    /// Calls `visit` with each path that it tests.
-    pub(crate) fn paths<'a>(&'a self, mut visit: impl FnMut(&'a ColumnPath)) {
-        let mut pending = vec![&self.0];
-        while let Some(expression) = pending.pop() {
-            match expression {
-                Expression::Leaf(path, _) => visit(path),
-                Expression::Not(inner) => pending.push(inner),
-                Expression::All(terms) | Expression::Any(terms) => pending.extend(terms),
-            }
-        }
-    }
-
-    /// Turns each predicate into a test of the column that `find` gives for its path.
-    pub(crate) fn bind<'s, C>(
+    /// Turns each predicate into tests of the column that `find` gives for its path.
+    pub(crate) fn bind<'s, C: Clone>(
         &self,
         find: impl Fn(&ColumnPath) -> Result<Target<'s, C>>,
     ) -> Result<Binding<C>> {
-        let mut tests = Vec::new();
-        let condition = push_down(&self.0, false, 0, &mut |path, predicate, negated| {
-            let Target { column, shape, steps } = find(path)?;
-            let test = Test::new(shape, 0, &steps, predicate, negated);
-            let test = test.map_err(|error| error.within(format!("column {path}")))?;
-            tests.push(BoundTest { target: column, test });
-            Ok(tests.len() - 1)
-        })?;
-        Ok(Binding { condition, tests })
+        let mut binder = Binder { find: &find, tests: Vec::new() };
+        let condition = binder.push_down(&self.0, false, 0)?;
+        Ok(Binding { condition, tests: binder.tests })
     }
 }
 
-/// Moves negations down to the predicates, by De Morgan's laws, which hold with nulls too.
-fn push_down(
-    expression: &Expression,
-    negated: bool,
-    nesting: usize,
-    bind: &mut impl FnMut(&ColumnPath, &Predicate, bool) -> Result<usize>,
-) -> Result<Condition> {
-    check_interrupt()?;
-    if nesting > MAX_NESTING {
-        let message = format!("the filter nests deeper than the limit of {MAX_NESTING}");
-        return Err(Error::limit(message));
-    }
-    match expression {
-        Expression::Leaf(path, predicate) => bind(path, predicate, negated).map(Condition::Test),
-        Expression::Not(inner) => push_down(inner, !negated, nesting + 1, bind),
-        Expression::All(terms) | Expression::Any(terms) => {
-            let terms = terms.iter().map(|term| push_down(term, negated, nesting + 1, bind));
-            let needs_all = matches!(expression, Expression::All(_)) != negated;
-            let terms = terms.collect::<Result<_>>()?;
-            Ok(if needs_all { Condition::All(terms) } else { Condition::Any(terms) })
-        }
-    }
+struct Binder<'a, 's, C> {
+    find: &'a dyn Fn(&ColumnPath) -> Result<Target<'s, C>>,
+    tests: Vec<BoundTest<C>>,
 }
 
-impl Test {
-    /// Makes this test of values the intersection with another of the same leaf, or else the union.
-    fn join(&mut self, other: &Self, intersect: bool) {
-        if let (Check::Values(set), Check::Values(more)) = (&mut self.check, &other.check) {
-            set.join(more, intersect);
+impl<C: Clone> Binder<'_, '_, C> {
+    /// Moves negations down to the predicates, by De Morgan's laws, which hold with nulls too.
+    fn push_down(
+        &mut self,
+        expression: &Expression,
+        negated: bool,
+        nesting: usize,
+    ) -> Result<Condition> {
+        check_interrupt()?;
+        if nesting > MAX_NESTING {
+            let message = format!("the filter nests deeper than the limit of {MAX_NESTING}");
+            return Err(Error::limit(message));
         }
-        self.if_null =
-            if intersect { self.if_null & other.if_null } else { self.if_null | other.if_null };
+        match expression {
+            Expression::Leaf(path, predicate) => {
+                let target = (self.find)(path)?;
+                self.predicate(target, predicate, negated)
+                    .map_err(|error| error.within(format!("column {path}")))
+            }
+            Expression::Pair([left, right], comparison) => {
+                let targets = [(self.find)(left)?, (self.find)(right)?];
+                let pair = self.pair(targets, *comparison, negated);
+                pair.map_err(|error| error.within(format!("columns {left} and {right}")))
+            }
+            Expression::Not(inner) => self.push_down(inner, !negated, nesting + 1),
+            Expression::All(terms) | Expression::Any(terms) => {
+                let terms = terms.iter().map(|term| self.push_down(term, negated, nesting + 1));
+                let needs_all = matches!(expression, Expression::All(_)) != negated;
+                let terms = terms.collect::<Result<_>>()?;
+                Ok(if needs_all { Condition::All(terms) } else { Condition::Any(terms) })
+            }
+        }
     }
 
-    fn new(
-        shape: &Shape,
-        tree: usize,
-        mut steps: &[PathStep],
+    /// Returns the test's number.
+    fn add(&mut self, column: &C, test: Test) -> usize {
+        self.tests.push(BoundTest { target: column.clone(), test });
+        self.tests.len() - 1
+    }
+
+    fn predicate(
+        &mut self,
+        target: Target<C>,
         predicate: &Predicate,
         negated: bool,
-    ) -> Result<Self> {
-        let is_null_test = matches!(predicate, Predicate::IsNull);
-        let mut predicate = Cow::Borrowed(predicate);
-        let mut node = &shape.trees[tree];
-        let mut depth = 0;
-        let if_null = is_null_test && !negated;
-        loop {
-            depth += usize::from(node.nullable);
-            let data_type = node.field.data_type();
-            if steps.is_empty() && is_uuid(&node.field) {
-                predicate = Cow::Owned(for_uuids(&predicate)?);
+    ) -> Result<Condition> {
+        let Target { column, shape, steps } = target;
+        let mut steps = steps.as_slice();
+        let field = Place::root(shape, 0).follow(&mut steps)?;
+        let is_map = matches!(field.node.field.data_type(), DataType::Map(..));
+        let is_list = matches!(field.node.kind, Kind::List | Kind::FixedList(_));
+        let equals = |value: &Literal| Predicate::In(vec![value.clone()]);
+        let derived = match predicate {
+            Predicate::OfLength(inner) if is_list && !inner.is_null_test() => {
+                let list = self.add(&column, field.items().whole(Check::Always(true), false));
+                Derived::Length { list, lengths: passing_lengths(inner, negated)? }
             }
-            let check = match (node.kind, steps) {
-                (Kind::Runs, _) => {
-                    node = &node.children[0];
-                    continue;
-                }
-                (Kind::Dictionary { tree, .. }, _) => Check::Entries(
-                    tree,
-                    Box::new(Self::new(shape, tree, steps, &predicate, negated)?),
-                ),
+            // Whether a list has a NULL is null, unless it is empty.
+            Predicate::HasItem(value)
+                if is_list && !is_map && negated && *value == Literal::NULL =>
+            {
+                let list = self.add(&column, field.items().whole(Check::Always(true), false));
+                Derived::Length { list, lengths: passing_lengths(&equals(&0.into()), false)? }
+            }
+            Predicate::HasItem(value) if is_list && !is_map => {
+                let items = self.add(&column, field.items().test(&[], &equals(value), false)?);
+                Derived::AnyItem { items, negated }
+            }
+            Predicate::AtKey(key, inner) if is_map => {
+                let keys = self.add(&column, field.items().test(&[0.into()], &equals(key), false)?);
+                let values = self.add(&column, field.items().test(&[1.into()], inner, negated)?);
+                Derived::MapValue { keys, values }
+            }
+            _ => {
+                return Ok(Condition::Test(
+                    self.add(&column, field.check(steps, predicate, negated)?),
+                ));
+            }
+        };
+        Ok(Condition::Derived(derived))
+    }
+
+    fn pair(
+        &mut self,
+        targets: [Target<C>; 2],
+        comparison: Comparison,
+        negated: bool,
+    ) -> Result<Condition> {
+        let mut sides = Vec::new();
+        let mut leaves = Vec::new();
+        let mut has_uuids = false;
+        for Target { column, shape, steps } in targets {
+            let field = Place::root(shape, 0).follow(&mut steps.as_slice())?;
+            let Kind::Leaf(leaf) = field.node.kind else {
+                let data_type = field.node.field.data_type();
+                return Err(Error::invalid(format!(
+                    "a {data_type} can't be compared with another column"
+                )));
+            };
+            sides.push(self.add(&column, field.whole(Check::Always(true), false)));
+            leaves.push(&*shape.leaves[leaf]);
+            has_uuids |= is_uuid(&field.node.field);
+        }
+        if leaves.iter().any(|leaf| leaf.data_type.is_null()) {
+            return Ok(Condition::Any(Vec::new()));
+        }
+        if has_uuids && leaves.iter().any(|leaf| leaf.is_text()) {
+            return Err(Error::invalid(
+                "a UUID is no text, so it can't be compared with a column of text",
+            ));
+        }
+        let comparer = Comparer::new(comparison, [leaves[0], leaves[1]])?;
+        Ok(Condition::Derived(Derived::Pair { sides: [sides[0], sides[1]], comparer, negated }))
+    }
+}
+
+/// A field of a column.
+#[derive(Clone, Copy)]
+struct Place<'s> {
+    shape: &'s Shape,
+    node: &'s Node,
+    /// The levels down to it, with its own nullable one.
+    depth: usize,
+}
+
+impl<'s> Place<'s> {
+    fn root(shape: &'s Shape, tree: usize) -> Self {
+        let node = &shape.trees[tree];
+        Self { shape, node, depth: node.nullable.into() }
+    }
+
+    fn child(self, number: usize) -> Self {
+        let node = &self.node.children[number];
+        Self { node, depth: self.depth + usize::from(node.nullable), ..self }
+    }
+
+    /// Of a list or a map.
+    fn items(self) -> Self {
+        Self { depth: self.depth + 1, ..self }.child(0)
+    }
+
+    /// Takes the steps, or those up to a dictionary, and leaves the rest.
+    fn follow(mut self, steps: &mut &[PathStep]) -> Result<Self> {
+        loop {
+            self = match (self.node.kind, *steps) {
+                (Kind::Runs, _) => self.child(0),
                 (Kind::Union, _) | (Kind::List | Kind::FixedList(_), [_, ..]) => {
-                    let message = "a filter can't look into a list, a map or a union";
-                    return Err(Error::invalid(message));
+                    return Err(Error::invalid(
+                        "a filter can't look into a list, a map or a union by a path: use array_contains(list, value) or map[key]",
+                    ));
                 }
+                (Kind::Dictionary { .. }, _) | (_, []) => return Ok(self),
                 (_, [step, rest @ ..]) => {
-                    node = &node.children[node.field_at(step)?];
-                    steps = rest;
-                    continue;
-                }
-                _ if data_type.is_null() => Check::Always(if_null),
-                _ if is_null_test => Check::Always(negated),
-                (Kind::Leaf(leaf), _) => values_check(&shape.leaves[leaf], &predicate, negated)?,
-                _ => {
-                    let message = format!("a filter can only ask whether a {data_type} is null");
-                    return Err(Error::invalid(message));
+                    *steps = rest;
+                    self.child(self.node.field_at(step)?)
                 }
             };
-            let mut leaves = Vec::new();
-            node.leaves(&mut leaves);
-            return Ok(Self { leaf: leaves[0], depth, if_null, check });
         }
     }
-}
 
-fn values_check(leaf: &LeafShape, predicate: &Predicate, negated: bool) -> Result<Check> {
-    let data_type = &leaf.data_type;
-    let value_type = leaf.value_type;
-    let mismatch = |literal: &Literal| {
-        let hint = match (data_type, &literal.0) {
-            (
-                DataType::Timestamp(_, Some(_)),
-                Value::Temporal(Temporal::Local(_)) | Value::Text(_),
-            ) => ": it must be a time that occurs just once in a known zone, or have an offset",
-            _ => "",
+    fn test(self, mut steps: &[PathStep], predicate: &Predicate, negated: bool) -> Result<Test> {
+        let field = self.follow(&mut steps)?;
+        field.check(steps, predicate, negated)
+    }
+
+    /// The test of a field that has been followed to. Only a dictionary has steps left.
+    fn check(self, steps: &[PathStep], predicate: &Predicate, negated: bool) -> Result<Test> {
+        let is_null_test = predicate.is_null_test();
+        let if_null = is_null_test && !negated;
+        let data_type = self.node.field.data_type();
+        let predicate = match steps.is_empty() && is_uuid(&self.node.field) {
+            true => Cow::Owned(for_uuids(predicate)?),
+            false => Cow::Borrowed(predicate),
         };
-        Error::invalid(format!("{data_type} can't be compared with {literal}{hint}"))
-    };
-    let mut set = match (value_type, predicate) {
-        (ValueType::Bytes, Predicate::StartsWith(literal)) if literal.0 != Value::Null => {
-            let prefix = literal.among_strings().flatten().ok_or_else(|| mismatch(literal))?.start;
-            let last = prefix.iter().rposition(|&byte| byte < u8::MAX);
-            let end = last.map(|last| [&prefix[..last], &[prefix[last] + 1]].concat());
-            ValueSet::Strings(Set::union(vec![Some(prefix)..end]))
-        }
-        (ValueType::Bytes, _) => ValueSet::Strings(true_for(predicate, None..None, |literal| {
-            literal.among_strings().ok_or_else(|| mismatch(literal))
-        })?),
-        (_, Predicate::StartsWith(literal)) => {
-            return Err(Error::invalid(format!("{data_type} can't start with {literal}")));
-        }
-        _ => ValueSet::Keys(true_for(predicate, ordered_keys(data_type, value_type), |literal| {
-            literal.among_keys(data_type, value_type).ok_or_else(|| mismatch(literal))
-        })?),
-    };
-    if negated {
-        set.complement();
+        let check = match (self.node.kind, &*predicate) {
+            (Kind::Dictionary { tree, .. }, _) => Check::Entries(
+                tree,
+                Box::new(Self::root(self.shape, tree).test(steps, &predicate, negated)?),
+            ),
+            _ if data_type.is_null() => Check::Always(if_null),
+            (_, Predicate::AtKey(..)) => return Err(unsuited(data_type, &predicate)),
+            (kind, Predicate::OfLength(_))
+                if !matches!(kind, Kind::List | Kind::FixedList(_))
+                    && !data_type.is_string()
+                    && !data_type.is_binary() =>
+            {
+                return Err(unsuited(data_type, &predicate));
+            }
+            _ if is_null_test => Check::Always(negated),
+            (Kind::Leaf(leaf), _) => values_check(&self.shape.leaves[leaf], &predicate, negated)?,
+            _ => return Err(unsuited(data_type, &predicate)),
+        };
+        Ok(self.whole(check, if_null))
     }
-    // With a NULL in it, a predicate is null wherever it isn't true, so its negation is never true.
-    let has_null = predicate.literals().contains(&Literal::NULL);
-    Ok(if negated && has_null { Check::Always(false) } else { Check::Values(set) })
-}
 
-/// The bounds of the keys that are less or greater than others: all but the NaNs.
-fn ordered_keys(data_type: &DataType, value_type: ValueType) -> Range<Option<i256>> {
-    let place = |float: f64| Literal::from(float).among_keys(data_type, value_type).flatten();
-    match value_type {
-        ValueType::Float(_) => {
-            place(f64::NEG_INFINITY).map(|at| at.start)..place(f64::INFINITY).map(|at| at.end)
-        }
-        _ => None..None,
+    fn whole(self, check: Check, if_null: bool) -> Test {
+        let mut leaves = Vec::new();
+        self.node.leaves(&mut leaves);
+        Test { leaf: leaves[0], depth: self.depth, if_null, check }
     }
-}
-
-/// The values for which `predicate` is true. Only those in `ordered` are less or greater.
-fn true_for<K: Ord + Clone>(
-    predicate: &Predicate,
-    ordered: Range<Option<K>>,
-    place: impl Fn(&Literal) -> Result<Place<K>>,
-) -> Result<Set<K>> {
-    use Predicate::*;
-    let mut intervals = Vec::new();
-    for literal in predicate.literals().iter().filter(|literal| literal.0 != Value::Null) {
-        check_interrupt()?;
-        intervals.extend(place(literal)?.map(|equal| match predicate {
-            Less(_) => ordered.start.clone()..Some(equal.start),
-            LessOrEqual(_) => ordered.start.clone()..Some(equal.end),
-            Greater(_) => Some(equal.end)..ordered.end.clone(),
-            GreaterOrEqual(_) => Some(equal.start)..ordered.end.clone(),
-            _ => Some(equal.start)..Some(equal.end),
-        }));
-    }
-    Ok(Set::union(intervals))
 }

@@ -234,6 +234,6 @@ impl Literal {
     }
 }
 
-fn to_f64(digits: i256, exponent: i32) -> f64 {
+pub fn to_f64(digits: i256, exponent: i32) -> f64 {
     format!("{digits}e{exponent}").parse().unwrap_or(f64::NAN)
 }

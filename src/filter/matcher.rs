@@ -2,9 +2,11 @@
 
 use std::ops::Range;
 
-use arrow_buffer::BooleanBufferBuilder;
+use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
 
-use super::set::key;
+use super::condition::Check;
+use super::points::{HashedPoints, MAX_SEARCHED_EDGES};
+use super::set::{head, key};
 use super::{Set, ValueSet};
 use crate::column::push_range;
 use crate::encoding::{ByteValues, Number, Scratch, Stream, ValueType, Values, with_numbers};
@@ -12,19 +14,33 @@ use crate::{Result, kernel};
 
 /// Tests the chunks of one leaf.
 pub struct Matcher<'a> {
-    set: &'a ValueSet,
+    check: &'a Check,
+    hashed: Option<&'a HashedPoints>,
     value_type: ValueType,
     /// The values that were last decoded.
     decoded: Values,
     /// The address of the last dictionary, and the codes of its entries that match.
     dictionary_address: usize,
     matching_codes: Set<i32>,
+    matching_entries: BooleanBuffer,
 }
 
 impl<'a> Matcher<'a> {
-    pub fn new(set: &'a ValueSet, value_type: ValueType) -> Self {
-        let decoded = Values::new(value_type);
-        Self { set, value_type, decoded, dictionary_address: 0, matching_codes: Set::default() }
+    /// `None` if the check doesn't look at values.
+    pub fn new(
+        check: &'a Check,
+        hashed: Option<&'a HashedPoints>,
+        value_type: ValueType,
+    ) -> Option<Self> {
+        matches!(check, Check::Values(_) | Check::Pattern { .. }).then(|| Self {
+            check,
+            hashed,
+            value_type,
+            decoded: Values::new(value_type),
+            dictionary_address: 0,
+            matching_codes: Set::default(),
+            matching_entries: BooleanBuffer::new_unset(0),
+        })
     }
 
     /// Appends a bit for each value in `ranges`. The stream's model must outlive this matcher.
@@ -44,6 +60,7 @@ impl<'a> Matcher<'a> {
                 let edges =
                     matches.set_slices().flat_map(|(start, end)| [start as i32, end as i32]);
                 self.matching_codes = Set { starts_inside: false, edges: edges.collect() };
+                self.matching_entries = matches;
                 self.dictionary_address = address;
             }
             if self.matching_codes.edges.is_empty() {
@@ -51,11 +68,17 @@ impl<'a> Matcher<'a> {
                 return Ok(());
             }
             let codes = stream.codes(ranges, scratch)?;
-            test_keys(codes, |code| code as i32, &self.matching_codes, out);
+            if self.matching_codes.edges.len() <= MAX_SEARCHED_EDGES {
+                test_keys(codes, |code| code as i32, &self.matching_codes, out);
+            } else {
+                codes
+                    .iter()
+                    .for_each(|&code| out.append(self.matching_entries.value(code as usize)));
+            }
             return Ok(());
         }
         self.decoded.clear();
-        if let (ValueSet::Strings(set), [range]) = (self.set, ranges)
+        if let (Check::Values(ValueSet::Strings(set)), [range]) = (self.check, ranges)
             && let Some(candidates) = candidates(set, stream, range.clone(), scratch)?
         {
             let start = out.len();
@@ -73,13 +96,22 @@ impl<'a> Matcher<'a> {
         Ok(())
     }
 
-    fn test_values(&self, values: &Values, out: &mut BooleanBufferBuilder) {
-        match (self.set, values) {
-            (ValueSet::Strings(set), Values::Bytes(strings)) => test_strings(strings, set, out),
-            (ValueSet::Keys(set), _) => with_numbers!(values,
+    pub fn test_values(&self, values: &Values, out: &mut BooleanBufferBuilder) {
+        match (self.check, values) {
+            (Check::Values(set), _) if let Some(points) = self.hashed => {
+                let is_listed = points.find(values);
+                out.append_buffer(&if set.starts_inside() { !&is_listed } else { is_listed });
+            }
+            (Check::Values(ValueSet::Strings(set)), Values::Bytes(strings)) => {
+                test_strings(strings, set, out)
+            }
+            (Check::Values(ValueSet::Keys(set)), _) => with_numbers!(values,
                 numbers => test_keys(numbers, key(self.value_type), &set.narrowed(), out),
                 _ => out.append_n(values.len(), false),
             ),
+            (Check::Pattern { pattern, negated }, Values::Bytes(strings)) => {
+                strings.iter().for_each(|value| out.append(pattern.matches(value) != *negated));
+            }
             _ => out.append_n(values.len(), false),
         }
     }
@@ -105,12 +137,6 @@ fn test_keys<V: Copy, T: Number>(
         };
         out.append_word(bits, group.len());
     }
-}
-
-/// The first eight bytes of a string, as a number that orders as they do.
-fn head(bytes: &[u8]) -> u64 {
-    let places = bytes.iter().zip((0..8).rev());
-    places.fold(0, |head, (&byte, place)| head | u64::from(byte) << (8 * place))
 }
 
 /// Bounds on the [`head`] of every string in the set.

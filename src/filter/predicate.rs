@@ -1,6 +1,8 @@
 //! Filters as users write them.
 
 use super::Literal;
+use super::comparison::Comparison;
+use super::pattern::TextTest;
 use crate::ColumnPath;
 
 /// A condition on rows, with SQL's logic for nulls: a row is kept only if it is true.
@@ -17,6 +19,7 @@ pub struct Filter(pub(crate) Expression);
 #[derive(Clone, Debug)]
 pub enum Expression {
     Leaf(ColumnPath, Predicate),
+    Pair([ColumnPath; 2], Comparison),
     Not(Box<Expression>),
     All(Vec<Expression>),
     Any(Vec<Expression>),
@@ -30,7 +33,12 @@ pub enum Predicate {
     GreaterOrEqual(Literal),
     In(Vec<Literal>),
     StartsWith(Literal),
+    Text(TextTest, Literal),
+    HasItem(Literal),
     IsNull,
+    OfLength(Box<Predicate>),
+    /// Of a map's value under that key.
+    AtKey(Literal, Box<Predicate>),
 }
 
 impl Predicate {
@@ -40,8 +48,18 @@ impl Predicate {
             Less(one) | LessOrEqual(one) | Greater(one) | GreaterOrEqual(one) | StartsWith(one) => {
                 std::slice::from_ref(one)
             }
+            Text(_, one) | HasItem(one) => std::slice::from_ref(one),
             In(many) => many,
             IsNull => &[],
+            OfLength(inner) | AtKey(_, inner) => inner.literals(),
+        }
+    }
+
+    /// Whether it is true of a null.
+    pub fn is_null_test(&self) -> bool {
+        match self {
+            Self::OfLength(inner) | Self::AtKey(_, inner) => inner.is_null_test(),
+            other => matches!(other, Self::IsNull),
         }
     }
 }
@@ -55,6 +73,16 @@ impl Filter {
     /// True where any of `filters` is, so never if there are none.
     pub fn any(filters: impl IntoIterator<Item = Self>) -> Self {
         Self(Expression::Any(filters.into_iter().map(|filter| filter.0).collect()))
+    }
+
+    /// Compares two columns of the same row, by value: numbers with numbers, times with times of their kind, and
+    /// strings with strings.
+    pub fn compare(
+        left: impl Into<ColumnPath>,
+        comparison: Comparison,
+        right: impl Into<ColumnPath>,
+    ) -> Self {
+        Self(Expression::Pair([left.into(), right.into()], comparison))
     }
 
     /// True where both are.
@@ -87,6 +115,39 @@ impl Filter {
         self.0.decided(false, verdict)
     }
 
+    /// Calls `visit` with each path that it tests.
+    pub(crate) fn paths<'a>(&'a self, mut visit: impl FnMut(&'a ColumnPath)) {
+        for test in self.tests() {
+            match test {
+                Expression::Leaf(path, _) => visit(path),
+                Expression::Pair(paths, _) => paths.iter().for_each(&mut visit),
+                _ => {}
+            }
+        }
+    }
+
+    /// Its predicates and its comparisons of columns.
+    fn tests(&self) -> Vec<&Expression> {
+        let mut tests = Vec::new();
+        let mut pending = vec![&self.0];
+        while let Some(expression) = pending.pop() {
+            match expression {
+                Expression::Not(inner) => pending.push(inner),
+                Expression::All(terms) | Expression::Any(terms) => pending.extend(terms),
+                test => tests.push(test),
+            }
+        }
+        tests
+    }
+
+    /// The columns that it compares with other columns.
+    pub(crate) fn compared_paths(&self) -> impl Iterator<Item = &ColumnPath> {
+        self.tests().into_iter().flat_map(|test| match test {
+            Expression::Pair(paths, _) => paths.as_slice(),
+            _ => &[],
+        })
+    }
+
     /// Whether it is true of all rows, if it is so of all or of none.
     pub(crate) fn as_constant(&self) -> Option<bool> {
         match &self.0 {
@@ -117,11 +178,12 @@ type Verdict<'a> = dyn FnMut(&ColumnPath, &dyn Fn() -> Filter) -> Option<bool> +
 
 impl Expression {
     fn decided(&self, negated: bool, verdict: &mut Verdict) -> Filter {
+        let alone = || if negated { !Filter(self.clone()) } else { Filter(self.clone()) };
         let terms = match self {
             Self::Leaf(path, _) => {
-                let alone = || if negated { !Filter(self.clone()) } else { Filter(self.clone()) };
                 return verdict(path, &alone).map_or_else(alone, Filter::constant);
             }
+            Self::Pair(..) => return alone(),
             Self::Not(inner) => return inner.decided(!negated, verdict),
             Self::All(terms) | Self::Any(terms) => terms,
         };
@@ -142,6 +204,7 @@ impl Expression {
         use Predicate::*;
         let (path, predicate) = match self {
             Self::Leaf(path, predicate) => (path, predicate),
+            Self::Pair(..) => return None,
             Self::Not(inner) => return inner.for_bounds(!negated, bounds),
             Self::All(terms) | Self::Any(terms) => {
                 let terms = terms.iter().map(|term| term.for_bounds(negated, bounds));
@@ -152,21 +215,24 @@ impl Expression {
                 return (!known.is_empty()).then(|| Filter::all(known));
             }
         };
-        let [least, greatest] = bounds(path)?.map(Column);
+        let [least, greatest] = bounds(path)?;
+        let leaf = |path: &ColumnPath, predicate| Filter(Self::Leaf(path.clone(), predicate));
         let deciding = match (predicate, negated) {
-            _ if least.0 == greatest.0 => least,
+            _ if least == greatest => least,
             (IsNull, _) | (Less(_) | LessOrEqual(_), false) => least,
             (Greater(_) | GreaterOrEqual(_), true) => least,
             (Less(_) | LessOrEqual(_), true) | (Greater(_) | GreaterOrEqual(_), false) => greatest,
             (In(values), false) => {
                 let holds = |value: &Literal| {
-                    least.clone().le(value.clone()).and(greatest.clone().ge(value.clone()))
+                    leaf(&least, LessOrEqual(value.clone()))
+                        .and(leaf(&greatest, GreaterOrEqual(value.clone())))
                 };
                 return Some(Filter::any(values.iter().map(holds)));
             }
-            (In(_), true) | (StartsWith(_), _) => return None,
+            (In(_), true)
+            | (StartsWith(_) | Text(..) | HasItem(_) | OfLength(_) | AtKey(..), _) => return None,
         };
-        let test = deciding.test(predicate.clone());
+        let test = leaf(&deciding, predicate.clone());
         Some(if negated { !test } else { test })
     }
 
@@ -184,8 +250,11 @@ impl Expression {
             Self::Leaf(path, predicate) => match map(path) {
                 Some(path) => Self::Leaf(path, predicate.clone()),
                 // A null keeps no row, whether it is negated or not.
-                None if negated || matches!(predicate, Predicate::IsNull) => Self::All(Vec::new()),
-                None => Self::Any(Vec::new()),
+                None => Filter::constant(negated || predicate.is_null_test()).0,
+            },
+            Self::Pair(paths, comparison) => match paths.each_ref().map(map) {
+                [Some(left), Some(right)] => Self::Pair([left, right], *comparison),
+                _ => Filter::constant(negated).0,
             },
         }
     }
@@ -200,75 +269,5 @@ impl std::ops::Not for Filter {
             Expression::Not(inner) => *inner,
             other => Expression::Not(Box::new(other)),
         })
-    }
-}
-
-/// Starts a [`Filter`] on a column or on a field of a struct.
-pub fn column(path: impl Into<ColumnPath>) -> Column {
-    Column(path.into())
-}
-
-/// What a [`Filter`] tests. Floats compare as in IEEE 754: NaN equals nothing, and -0.0 equals 0.0.
-#[derive(Clone, Debug)]
-pub struct Column(ColumnPath);
-
-impl Column {
-    fn test(self, predicate: Predicate) -> Filter {
-        Filter(Expression::Leaf(self.0, predicate))
-    }
-
-    /// `column = value`
-    pub fn eq(self, value: impl Into<Literal>) -> Filter {
-        self.is_in([value])
-    }
-
-    /// `column <> value`
-    pub fn ne(self, value: impl Into<Literal>) -> Filter {
-        !self.eq(value)
-    }
-
-    /// `column < value`
-    pub fn lt(self, value: impl Into<Literal>) -> Filter {
-        self.test(Predicate::Less(value.into()))
-    }
-
-    /// `column <= value`
-    pub fn le(self, value: impl Into<Literal>) -> Filter {
-        self.test(Predicate::LessOrEqual(value.into()))
-    }
-
-    /// `column > value`
-    pub fn gt(self, value: impl Into<Literal>) -> Filter {
-        self.test(Predicate::Greater(value.into()))
-    }
-
-    /// `column >= value`
-    pub fn ge(self, value: impl Into<Literal>) -> Filter {
-        self.test(Predicate::GreaterOrEqual(value.into()))
-    }
-
-    /// `column BETWEEN low AND high`, both included.
-    pub fn between(self, low: impl Into<Literal>, high: impl Into<Literal>) -> Filter {
-        self.clone().ge(low).and(self.le(high))
-    }
-
-    /// `column IN (values)`
-    pub fn is_in(self, values: impl IntoIterator<Item = impl Into<Literal>>) -> Filter {
-        self.test(Predicate::In(values.into_iter().map(Into::into).collect()))
-    }
-
-    /// Whether a string or binary value starts with `prefix`.
-    pub fn starts_with(self, prefix: impl Into<Literal>) -> Filter {
-        self.test(Predicate::StartsWith(prefix.into()))
-    }
-
-    /// `column IS NULL`. A field of a null struct is null.
-    pub fn is_null(self) -> Filter {
-        self.test(Predicate::IsNull)
-    }
-
-    /// `column IS NOT NULL`
-    pub fn is_not_null(self) -> Filter {
-        !self.is_null()
     }
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use arrow_buffer::i256;
 
-use crate::encoding::{Number, ValueType};
+use crate::encoding::{Number, ValueType, Values, with_numbers};
 
 /// A set over an ordered domain.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -67,6 +67,31 @@ impl<K: Ord> Set<K> {
 }
 
 impl Set<i256> {
+    /// Whether it has this length.
+    pub fn has_count(&self, count: usize) -> bool {
+        let count = i256::from_i128(count as i128);
+        self.holds(|&edge| edge <= count)
+    }
+
+    /// The numbers between its edges that are of `value_type`, unless they are over `most`.
+    fn points<T: Number>(
+        &self,
+        value_type: ValueType,
+        most: usize,
+        out: &mut Vec<T>,
+    ) -> Option<()> {
+        let min = T::MIN_TOTAL_ORDER.to_i256();
+        let max = T::MAX_TOTAL_ORDER.to_i256();
+        for &[start, end] in self.edges.as_chunks().0 {
+            let mut next = start.max(min);
+            while next < end && next <= max {
+                (out.len() < most).then(|| out.push(key(value_type)(T::from_i256(next))))?;
+                next += i256::ONE;
+            }
+        }
+        Some(())
+    }
+
     /// The same set of keys, within the range of `T`.
     pub fn narrowed<T: Number>(&self) -> Set<T> {
         let min = T::MIN_TOTAL_ORDER.to_i256();
@@ -85,6 +110,12 @@ pub fn key<T: Number>(value_type: ValueType) -> impl Fn(T) -> T + Copy {
     let if_negative =
         if matches!(value_type, ValueType::Float(_)) { T::MAX_TOTAL_ORDER } else { flip };
     move |value| value ^ if value < T::ZERO { if_negative } else { flip }
+}
+
+/// The first eight bytes of a string, as a number that orders as they do.
+pub fn head(bytes: &[u8]) -> u64 {
+    let places = bytes.iter().zip((0..8).rev());
+    places.fold(0, |head, (&byte, place)| head | u64::from(byte) << (8 * place))
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -109,6 +140,41 @@ impl ValueSet {
             (Self::Strings(set), Self::Strings(other)) => set.join(other, intersect),
             _ => {}
         }
+    }
+
+    pub fn edge_count(&self) -> usize {
+        match self {
+            Self::Keys(set) => set.edges.len(),
+            Self::Strings(set) => set.edges.len(),
+        }
+    }
+
+    /// Whether it has all but its [`points`](Self::points).
+    pub fn starts_inside(&self) -> bool {
+        match self {
+            Self::Keys(set) => set.starts_inside,
+            Self::Strings(set) => set.starts_inside,
+        }
+    }
+
+    /// The values between its edges, if they can be listed as those of `IN` can.
+    pub fn points(&self, value_type: ValueType) -> Option<Values> {
+        // Neighbouring integers have become ranges.
+        let most = 2 * self.edge_count() + 256;
+        let mut points = Values::new(value_type);
+        match self {
+            _ if self.edge_count() % 2 == 1 => return None,
+            Self::Keys(set) => {
+                with_numbers!(&mut points, numbers => set.points(value_type, most, numbers)?, _ => return None)
+            }
+            Self::Strings(set) => {
+                for [start, end] in set.edges.as_chunks().0 {
+                    let is_next = end.strip_suffix(&[0]) == Some(start);
+                    is_next.then(|| points.push_raw(start))?;
+                }
+            }
+        }
+        Some(points)
     }
 
     pub fn complement(&mut self) {

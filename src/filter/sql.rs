@@ -3,7 +3,8 @@
 use std::str::FromStr;
 
 use sqlparser::ast::{
-    self, BinaryOperator, Expr, FunctionArg, FunctionArgExpr, InTarget, UnaryOperator,
+    self, AccessExpr, BinaryOperator, Expr, FunctionArg, FunctionArgExpr, InTarget, Subscript,
+    UnaryOperator,
 };
 use sqlparser::dialect::GenericDialect;
 use sqlparser::keywords::Keyword;
@@ -11,7 +12,7 @@ use sqlparser::parser::Parser;
 use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 
 use super::literal::Value;
-use super::{Column, Filter, Literal, column, temporal};
+use super::{Column, Comparison, Filter, Literal, column, temporal};
 use crate::{ColumnPath, Error, PathStep, Result};
 
 /// The parser makes a chain of operators a tree as deep as the chain is long, and drops it by recursion.
@@ -19,8 +20,8 @@ const MAX_OPERATORS: usize = 2000;
 
 /// Parses SQL such as `a > 3 AND b IN ('x', 'y')`.
 ///
-/// It takes comparisons of a column with a constant, `BETWEEN`, `IN`, `IS NULL`, `LIKE 'prefix%'`,
-/// `starts_with`, `AND`, `OR` and `NOT`. Names are case-sensitive, and take double quotes where needed.
+/// It takes comparisons, `BETWEEN`, `IN`, `IS NULL`, `LIKE`, `ILIKE`, `map[key]`, the functions that [`Column`]
+/// has methods for, `AND`, `OR` and `NOT`. Names are case-sensitive, and take double quotes where needed.
 impl FromStr for Filter {
     type Err = Error;
 
@@ -62,10 +63,13 @@ fn free_keywords(tokens: &mut [TokenWithSpan]) {
         let follows_constant = is_constant(before);
         let precedes_constant = is_constant(neighbour(at + 1));
         let is_field = *before == Token::Period;
+        let follows_operand = matches!(before, Token::RParen | Token::RBracket)
+            || matches!(before, Token::Word(word) if word.keyword == NoKeyword);
         if let Token::Word(word) = &mut tokens[at].token {
             let is_syntax = match word.keyword {
                 AND | OR | NOT | IN | IS | NULL | BETWEEN | LIKE | TRUE | FALSE => !is_field,
                 DATE | DATETIME | TIME | TIMESTAMP | INTERVAL => precedes_constant,
+                ILIKE => precedes_constant || follows_operand,
                 _ => follows_constant,
             };
             word.keyword = if is_syntax { word.keyword } else { NoKeyword };
@@ -96,19 +100,9 @@ fn filter(expression: &Expr) -> Result<Filter> {
             if *chained == BinaryOperator::And { Filter::all(terms) } else { Filter::any(terms) }
         }
         Expr::BinaryOp { left, op, right } => {
-            let is_mirrored = subject(left).is_err();
-            let (tested, value) = if is_mirrored { (right, left) } else { (left, right) };
-            let compare = match (op, is_mirrored) {
-                (BinaryOperator::Eq, _) => Column::eq,
-                (BinaryOperator::NotEq, _) => Column::ne,
-                (BinaryOperator::Lt, false) | (BinaryOperator::Gt, true) => Column::lt,
-                (BinaryOperator::LtEq, false) | (BinaryOperator::GtEq, true) => Column::le,
-                (BinaryOperator::Gt, false) | (BinaryOperator::Lt, true) => Column::gt,
-                (BinaryOperator::GtEq, false) | (BinaryOperator::LtEq, true) => Column::ge,
-                _ => return Err(unsupported(expression, "a condition")),
-            };
-            let value = literal(value)?;
-            compare(subject(tested)?, value)
+            let comparison =
+                comparison(op).ok_or_else(|| unsupported(expression, "a condition"))?;
+            compare(left, comparison, right)?
         }
         Expr::IsNull(tested) => subject(tested)?.is_null(),
         Expr::IsNotNull(tested) => subject(tested)?.is_not_null(),
@@ -119,20 +113,24 @@ fn filter(expression: &Expr) -> Result<Filter> {
             negated,
             subject(expr)?.is_in(list.iter().map(literal).collect::<Result<Vec<_>>>()?),
         ),
-        Expr::Like { negated, any: false, expr, pattern, escape_char: None } => {
-            negate(negated, like(subject(expr)?, pattern)?)
+        Expr::Like { negated, any: false, expr, pattern, escape_char } => {
+            negate(negated, like(subject(expr)?, Column::like, pattern, escape_char.as_deref())?)
         }
-        Expr::Function(call) if call.name.to_string().eq_ignore_ascii_case("starts_with") => {
-            use {FunctionArg::Unnamed, FunctionArgExpr::Expr as Argument};
-            match &call.args {
-                ast::FunctionArguments::List(list)
-                    if let [Unnamed(Argument(tested)), Unnamed(Argument(prefix))] =
-                        list.args.as_slice() =>
-                {
-                    subject(tested)?.starts_with(literal(prefix)?)
-                }
-                _ => return Err(unsupported(expression, "starts_with(column, prefix)")),
-            }
+        Expr::ILike { negated, any: false, expr, pattern, escape_char } => {
+            negate(negated, like(subject(expr)?, Column::ilike, pattern, escape_char.as_deref())?)
+        }
+        Expr::Function(call) => {
+            let test = match call.name.to_string().to_lowercase().as_str() {
+                "starts_with" => Column::starts_with,
+                "ends_with" => Column::ends_with,
+                "contains" => Column::contains,
+                "regexp_matches" => Column::regexp_matches,
+                "array_contains" | "list_contains" => Column::array_contains,
+                _ => return Err(unsupported(expression, "a condition")),
+            };
+            let expected = || unsupported(expression, &format!("{}(column, constant)", call.name));
+            let [tested, operand] = arguments(call).ok_or_else(expected)?;
+            test(subject(tested)?, literal(operand)?)
         }
         Expr::Value(value) if let ast::Value::Boolean(always) = value.value => {
             negate(&always, Filter::any([]))
@@ -141,24 +139,104 @@ fn filter(expression: &Expr) -> Result<Filter> {
     })
 }
 
-fn like(tested: Column, pattern: &Expr) -> Result<Filter> {
+fn comparison(operator: &BinaryOperator) -> Option<Comparison> {
+    Some(match operator {
+        BinaryOperator::Eq => Comparison::Eq,
+        BinaryOperator::NotEq => Comparison::Ne,
+        BinaryOperator::Lt => Comparison::Lt,
+        BinaryOperator::LtEq => Comparison::Le,
+        BinaryOperator::Gt => Comparison::Gt,
+        BinaryOperator::GtEq => Comparison::Ge,
+        _ => return None,
+    })
+}
+
+fn compare(left: &Expr, comparison: Comparison, right: &Expr) -> Result<Filter> {
+    use Comparison::*;
+    if let (Some(left), Some(right)) = (path(left), path(right)) {
+        return Ok(Filter::compare(left, comparison, right));
+    }
+    let is_mirrored = literal(left).is_ok();
+    let (tested, value) = if is_mirrored { (right, left) } else { (left, right) };
+    let compare = match (comparison, is_mirrored) {
+        (Eq, _) => Column::eq,
+        (Ne, _) => Column::ne,
+        (Lt, false) | (Gt, true) => Column::lt,
+        (Le, false) | (Ge, true) => Column::le,
+        (Gt, false) | (Lt, true) => Column::gt,
+        (Ge, false) | (Le, true) => Column::ge,
+    };
+    let value = literal(value)?;
+    Ok(compare(subject(tested)?, value))
+}
+
+fn like(
+    tested: Column,
+    test: fn(Column, &str, Option<char>) -> Filter,
+    pattern: &Expr,
+    escape: Option<&Expr>,
+) -> Result<Filter> {
+    let character = |escape: &Expr| match literal(escape)?.0 {
+        Value::Text(text) if let Ok(character) = text.parse() => Ok(character),
+        _ => Err(unsupported(escape, "one character")),
+    };
     match literal(pattern)?.0 {
-        Value::Text(text) if !text.trim_end_matches('%').contains(['%', '_']) => {
-            let prefix = text.trim_end_matches('%');
-            Ok(if text.ends_with('%') { tested.starts_with(prefix) } else { tested.eq(text) })
-        }
-        _ => Err(unsupported(pattern, "a prefix and a final % (starts_with takes any prefix)")),
+        Value::Text(text) => Ok(test(tested, &text, escape.map(character).transpose()?)),
+        Value::Null => Ok(tested.contains(Literal::NULL)),
+        _ => Err(unsupported(pattern, "a pattern in quotes")),
     }
 }
 
+/// `None` unless it has that many, and nothing else.
+fn arguments<const N: usize>(call: &ast::Function) -> Option<[&Expr; N]> {
+    let ast::FunctionArguments::List(list) = &call.args else { return None };
+    let plain = list.args.iter().map(|argument| match argument {
+        FunctionArg::Unnamed(FunctionArgExpr::Expr(expression)) => Some(expression),
+        _ => None,
+    });
+    plain.collect::<Option<Vec<_>>>()?.try_into().ok()
+}
+
+fn names(expression: &Expr) -> Option<&[ast::Ident]> {
+    match expression {
+        Expr::Nested(inner) => names(inner),
+        Expr::Identifier(name) => Some(std::slice::from_ref(name)),
+        Expr::CompoundIdentifier(names) => Some(names),
+        _ => None,
+    }
+}
+
+fn path_of<'a>(names: impl IntoIterator<Item = &'a ast::Ident>) -> ColumnPath {
+    ColumnPath::new(names.into_iter().map(|name| PathStep::from(name.value.as_str())))
+}
+
+fn path(expression: &Expr) -> Option<ColumnPath> {
+    names(expression).map(path_of)
+}
+
 fn subject(expression: &Expr) -> Result<Column> {
-    let names = match expression {
-        Expr::Nested(inner) => return subject(inner),
-        Expr::Identifier(name) => std::slice::from_ref(name),
-        Expr::CompoundIdentifier(names) => names,
-        _ => return Err(unsupported(expression, "a column")),
-    };
-    Ok(column(ColumnPath::new(names.iter().map(|name| PathStep::from(name.value.as_str())))))
+    let wrong = || unsupported(expression, "a column");
+    match expression {
+        Expr::Nested(inner) => subject(inner),
+        Expr::Function(call)
+            if matches!(call.name.to_string().to_lowercase().as_str(), "length" | "len") =>
+        {
+            let [measured] = arguments(call).ok_or_else(wrong)?;
+            Ok(subject(measured)?.length())
+        }
+        Expr::CompoundFieldAccess { root, access_chain }
+            if let [fields @ .., AccessExpr::Subscript(Subscript::Index { index })] =
+                access_chain.as_slice() =>
+        {
+            let mut all = Vec::from_iter(names(root).ok_or_else(wrong)?);
+            for field in fields {
+                let AccessExpr::Dot(field) = field else { return Err(wrong()) };
+                all.extend(names(field).ok_or_else(wrong)?);
+            }
+            Ok(column(path_of(all)).get(literal(index)?))
+        }
+        _ => path(expression).map(column).ok_or_else(wrong),
+    }
 }
 
 fn duration(interval: &ast::Interval) -> Option<Literal> {

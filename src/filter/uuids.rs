@@ -16,12 +16,17 @@ pub fn for_uuids(predicate: &Predicate) -> Result<Predicate> {
         Greater(literal) => Greater(as_bytes(literal)?),
         GreaterOrEqual(literal) => GreaterOrEqual(as_bytes(literal)?),
         In(literals) => In(literals.iter().map(as_bytes).collect::<Result<_>>()?),
+        Text(_, literal @ Literal(Value::Text(_))) => {
+            return Err(Error::invalid(format!("a UUID is no text, so it can't match {literal}")));
+        }
         StartsWith(literal @ Literal(Value::Text(_))) => {
             return Err(Error::invalid(format!(
                 "a UUID is no text, so it can't start with {literal}"
             )));
         }
-        StartsWith(_) | IsNull => predicate.clone(),
+        StartsWith(_) | Text(..) | HasItem(_) | IsNull | OfLength(_) | AtKey(..) => {
+            predicate.clone()
+        }
     })
 }
 

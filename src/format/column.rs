@@ -76,6 +76,7 @@ pub struct LeafMeta {
     pub pages: Vec<PageMeta>,
     pub mean_row_size: u64,
     pub relation: Option<Box<proto::Relation>>,
+    pub index: Vec<proto::IndexSegment>,
 }
 
 pub struct PageMeta {
@@ -123,7 +124,9 @@ impl LeafMeta {
         }
         ensure!(row == rows, "its pages hold {row} rows of {rows}");
         let decoded_size = pages.iter().map(|page| page.decoded_size).fold(0, u64::saturating_add);
+        proto::IndexSegment::check_all(&leaf.index, rows)?;
         Ok(Self {
+            index: leaf.index,
             relation: leaf.relation.map(Box::new),
             encodings: leaf.encodings,
             pages,

@@ -23,8 +23,12 @@ pub const COLUMN: KnownFields = KnownFields {
 };
 const FIELD: KnownFields = KnownFields { message: "Field", count: 7, nested: &[] };
 const DICTIONARY: KnownFields = KnownFields { message: "Dictionary", count: 3, nested: &[] };
-const LEAF: KnownFields =
-    KnownFields { message: "Leaf", count: 3, nested: &[(2, &PAGE), (3, &RELATION)] };
+const LEAF: KnownFields = KnownFields {
+    message: "Leaf",
+    count: 4,
+    nested: &[(2, &PAGE), (3, &RELATION), (4, &INDEX_SEGMENT)],
+};
+const INDEX_SEGMENT: KnownFields = KnownFields { message: "IndexSegment", count: 5, nested: &[] };
 const RELATION: KnownFields = KnownFields { message: "Relation", count: 3, nested: &[(2, &TERM)] };
 const TERM: KnownFields = KnownFields { message: "Term", count: 3, nested: &[] };
 const PAGE: KnownFields = KnownFields { message: "Page", count: 9, nested: &[(9, &STATISTICS)] };

@@ -4,6 +4,7 @@ mod column;
 mod directory;
 mod field;
 mod footer;
+mod index;
 pub mod known_fields;
 pub mod limits;
 mod page;

@@ -31,6 +31,8 @@ pub struct LeafLayout {
     pub bytes: u64,
     /// The size of its chunks alone.
     pub chunk_bytes: u64,
+    /// The size of its key index, if it has one. That is no part of `bytes`.
+    pub index_bytes: Option<u64>,
     /// About what it takes in memory, as Arrow arrays.
     pub decoded_bytes: u64,
 }
@@ -71,6 +73,12 @@ pub async fn layout(scheduler: Scheduler) -> Result<Vec<LeafLayout>> {
                     .iter()
                     .map(|page| page.extent.end - page.header.range().end)
                     .sum(),
+                index_bytes: leaf
+                    .meta
+                    .index
+                    .iter()
+                    .map(|segment| segment.size() + segment.buckets.len() as u64)
+                    .reduce(u64::saturating_add),
                 decoded_bytes: pages.iter().map(|page| page.decoded_size).sum(),
             });
         }

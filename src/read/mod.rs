@@ -11,19 +11,19 @@
 mod batch;
 mod decode;
 mod describe;
+mod explanation;
 mod fetch;
-
 mod open;
 mod options;
 mod plan;
 mod query;
-
 mod reader;
 mod scan;
 mod search;
 mod verify;
 
 pub use describe::LeafLayout;
+pub use explanation::{Amount, Explanation};
 pub use open::{Cache, Caches, Key, ROW_NUMBER};
 pub use options::ReaderOptions;
 pub use query::{Query, Rows};

@@ -1,6 +1,7 @@
 //! The public readers, blocking and async, over one open file.
 
 use std::fmt;
+use std::ops::Range;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
@@ -16,7 +17,7 @@ use super::scan::{self, Scan};
 use super::{Damage, LeafLayout, Query, ReaderOptions, batch, describe, verify};
 use crate::io::{Counters, Source};
 use crate::pool::{Caller, JobQueue, block_on};
-use crate::{Error, FileStatistics, IoStats, Location, Result};
+use crate::{Error, Explanation, FileStatistics, Filter, IoStats, Location, Result};
 
 const IN_MEMORY: &str = "bytes in memory";
 
@@ -124,6 +125,15 @@ impl FileReader {
     /// Runs a query to its end.
     pub fn read(&self, query: Query) -> Result<Vec<RecordBatch>> {
         self.scan(query)?.collect()
+    }
+
+    /// What a filter skips, which takes reading the page headers of its columns.
+    pub fn explain(&self, filter: &Filter) -> Result<Explanation> {
+        self.explain_rows(filter, 0..self.num_rows())
+    }
+
+    pub(crate) fn explain_rows(&self, filter: &Filter, rows: Range<u64>) -> Result<Explanation> {
+        self.run(async |scheduler| scan::explain(scheduler, filter, rows).await)
     }
 
     /// How each leaf is stored, which takes reading every page's header.

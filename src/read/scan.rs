@@ -1,5 +1,6 @@
 //! Runs a query: finds its rows, and streams their batches.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_schema::SchemaRef;
@@ -7,14 +8,14 @@ use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 
 use super::batch::{self, Stream};
+use super::explanation::Explanation;
 use super::fetch::Scheduler;
 use super::plan::BatchSize;
 use super::query::{Query, Rows};
-
 use super::search::Search;
 use crate::filter::Selection;
 use crate::schema::{RangeIndex, widen};
-use crate::{Error, Result, memory};
+use crate::{Error, Filter, Result, memory};
 
 pub struct Scan {
     pub schema: SchemaRef,
@@ -44,7 +45,10 @@ pub async fn start(mut scheduler: Scheduler, query: Query) -> Result<Scan> {
     if let Some(filter) = &filter {
         // The search and the scan of its matches both read ahead.
         scheduler.read_ahead_bytes /= 2;
-        search = Some(Search::bind(&scheduler, filter, limit.is_some()).await?);
+        let bound = search.insert(Search::bind(&scheduler, filter, limit.is_some()).await?);
+        if let Rows::Range(range) = &rows {
+            bound.use_indexes(range.clone(), &projection.leaves).await?;
+        }
     }
 
     let schema = projection.schema.clone();
@@ -77,6 +81,26 @@ pub async fn start(mut scheduler: Scheduler, query: Query) -> Result<Scan> {
         schema: schema.clone(),
         batches: batches.map(move |batch| widen(&batch?, &schema)).boxed(),
         mean_row_size,
+    })
+}
+
+pub async fn explain(
+    scheduler: Scheduler,
+    filter: &Filter,
+    rows: Range<u64>,
+) -> Result<Explanation> {
+    let mut tested = Vec::new();
+    filter.paths(|path| scheduler.file.candidates(path, &mut tested));
+    scheduler.file.open_columns(tested, &scheduler.jobs).await?;
+    let [all, indexed, paged, tested] =
+        Search::bind(&scheduler, filter, false).await?.stages(rows).await?;
+    Ok(Explanation {
+        files_searched: vec![scheduler.file.source.name.clone()],
+        skipped_by_index: all - indexed,
+        skipped_by_page_statistics: indexed - paged,
+        skipped_by_chunk_statistics: paged - tested,
+        tested,
+        ..Explanation::default()
     })
 }
 

@@ -86,6 +86,9 @@ impl Metadata {
         for page in self.leaves_mut().flat_map(|leaf| &mut leaf.pages) {
             page.offset += distance;
         }
+        for segment in self.leaves_mut().flat_map(|leaf| &mut leaf.index) {
+            segment.offset = segment.offset.saturating_add(distance);
+        }
     }
 
     fn has_chain_of_relations(&self) -> bool {
@@ -107,6 +110,7 @@ impl Metadata {
         }
         let fields = self.columns.iter().map(|column| column.field.clone()).collect();
         unite_metadata(&mut self.table, &other.table, fields)?;
+        let first_row = self.table.rows;
         self.table.rows += other.table.rows;
         if self.table.rows > limits::MAX_ROWS {
             return Err(Error::limit("the files have more rows than one can"));
@@ -115,6 +119,8 @@ impl Metadata {
         for (leaf, more) in self.leaves_mut().zip(other.leaves_mut()) {
             leaf.encodings |= more.encodings;
             leaf.pages.append(&mut more.pages);
+            more.index.iter_mut().for_each(|segment| segment.first_row += first_row);
+            leaf.index.append(&mut more.index);
             if let Some(relation) = &more.relation {
                 relations_agree &=
                     leaf.relation.get_or_insert_with(|| relation.clone()) == relation;

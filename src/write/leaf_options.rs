@@ -6,8 +6,8 @@ use arrow_schema::Schema;
 
 use super::WriterOptions;
 use super::column::ColumnState;
-use crate::column::{LeafShape, ResolvedPath, StringLayout};
-use crate::encoding::{Encoding, Settings};
+use crate::column::{Kind, LeafShape, PathStep, ResolvedPath, Shape, StringLayout};
+use crate::encoding::{Encoding, Settings, ValueType};
 use crate::{Error, Result};
 
 /// All that is fixed about how one leaf is encoded.
@@ -19,6 +19,7 @@ pub struct LeafOptions {
     pub chunk_bytes: Option<usize>,
     /// The position of its column, if it can have a relation with others.
     pub relatable_column: Option<usize>,
+    pub is_indexed: bool,
 }
 
 pub fn leaf_options(
@@ -40,6 +41,7 @@ pub fn leaf_options(
             settings,
             chunk_bytes: options.chunk_bytes,
             relatable_column: None,
+            is_indexed: false,
         }
     };
     let mut all: Vec<_> =
@@ -48,6 +50,15 @@ pub fn leaf_options(
     for (position, column) in columns.iter().enumerate().filter(|_| may_relate) {
         let first = &mut all[column.leaves().start];
         first.relatable_column = first.shape.can_relate().then_some(position);
+    }
+
+    for path in &options.index {
+        let ResolvedPath { position, steps } = path.resolve_in(schema)?;
+        let column = &columns[position];
+        let leaf = key_leaf(&column.shape, &steps)
+            .map_err(|error| error.within(format!("an index of column {path}")))?;
+        let leaf = &mut all[column.leaves().start + leaf];
+        leaf.is_indexed = leaf.shape.value_type != ValueType::Absent;
     }
 
     for (path, overrides) in &options.columns {
@@ -84,4 +95,21 @@ pub fn leaf_options(
         }
     }
     Ok(all)
+}
+
+/// The leaf with the values of a field, or with its keys if it is a dictionary.
+fn key_leaf(shape: &Shape, mut steps: &[PathStep]) -> Result<usize> {
+    let mut node = &shape.trees[0];
+    loop {
+        node = match (node.kind, steps) {
+            (Kind::Runs, _) => &node.children[0],
+            (Kind::Struct | Kind::Leaf(_), [step, rest @ ..]) => {
+                steps = rest;
+                &node.children[node.field_at(step)?]
+            }
+            (Kind::Leaf(leaf) | Kind::Dictionary { leaf, .. }, []) => return Ok(leaf),
+
+            _ => return Err(Error::invalid(format!("a {} is no key", node.field.data_type()))),
+        };
+    }
 }

@@ -9,6 +9,7 @@ mod chunks;
 mod column;
 mod concat;
 mod concat_metadata;
+mod index;
 mod leaf_options;
 mod ledger;
 mod options;

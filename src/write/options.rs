@@ -16,6 +16,7 @@ pub struct WriterOptions {
     pub(crate) page_bytes: usize,
     pub(crate) chunk_bytes: Option<usize>,
     pub(crate) columns: Vec<(ColumnPath, ColumnOptions)>,
+    pub(crate) index: Vec<ColumnPath>,
     pub(crate) check_category_order: bool,
     /// For a file that is read back at once: the encoding of every leaf.
     pub(crate) encoding: Option<Encoding>,
@@ -33,6 +34,7 @@ impl Default for WriterOptions {
             page_bytes: 8 << 20,
             chunk_bytes: None,
             columns: Vec::new(),
+            index: Vec::new(),
             check_category_order: false,
             encoding: None,
         }
@@ -96,6 +98,12 @@ impl WriterOptions {
     /// dictionary has another order than those before it. By default each batch keeps its own.
     pub fn check_category_order(self, check: bool) -> Self {
         Self { check_category_order: check, ..self }
+    }
+
+    /// Gives each of these columns or fields of structs a key index, by which a filter finds the rows that equal
+    /// some values. It takes about four bytes a row.
+    pub fn index(self, columns: impl IntoIterator<Item = impl Into<ColumnPath>>) -> Self {
+        Self { index: columns.into_iter().map(Into::into).collect(), ..self }
     }
 
     /// Overrides settings for the leaves at and under `path`.

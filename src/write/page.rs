@@ -148,10 +148,14 @@ impl PageWriter {
     }
 
     /// The leaf's metadata, once its last page is written.
-    pub fn take_metadata(&mut self, relation: Option<&proto::Relation>) -> Bytes {
+    pub fn take_metadata(
+        &mut self,
+        relation: Option<&proto::Relation>,
+        index: Vec<proto::IndexSegment>,
+    ) -> Bytes {
         let is_used = Encoding::all_in(self.encodings).any(Encoding::needs_predictions);
         let relation = relation.filter(|_| is_used).cloned();
-        let rest = proto::Leaf { encodings: self.encodings, pages: Vec::new(), relation };
+        let rest = proto::Leaf { encodings: self.encodings, pages: Vec::new(), relation, index };
         self.metadata.extend(rest.encode_to_vec());
         std::mem::take(&mut self.metadata).into()
     }

@@ -17,6 +17,7 @@ use futures::channel::oneshot;
 use super::WriterOptions;
 use super::chunks::Encoded;
 use super::column::ColumnState;
+use super::index::IndexWriter;
 use super::leaf_options::{LeafOptions, leaf_options};
 use super::ledger::Ledger;
 use super::page::{Output, PageWriter};
@@ -34,6 +35,7 @@ struct LeafState {
     /// What its latest task will hand on.
     models: Option<oneshot::Receiver<ReusableModels>>,
     pages: PageWriter,
+    index: Option<Box<IndexWriter>>,
 }
 
 struct InFlight {
@@ -59,7 +61,9 @@ impl Pipeline {
     pub fn new(schema: SchemaRef, options: WriterOptions, caller: Caller) -> Result<Self> {
         let columns = ColumnState::all_of(&schema, &options)?;
         let leaf_options = leaf_options(&schema, &columns, &options)?;
+        let segment_rows = options.budget.index_segment_rows(options.index.len().max(1));
         let leaves = leaf_options.clone().into_iter().map(|options| LeafState {
+            index: options.is_indexed.then(|| Box::new(IndexWriter::new(segment_rows))),
             pages: PageWriter::new(options.shape.clone()),
             models: None,
             options,
@@ -116,8 +120,17 @@ impl Pipeline {
     /// Encodes what is still queued, and writes the open pages and the metadata that `schema` has come to.
     pub async fn finish<K>(&mut self, schema: SchemaRef, sink: &mut impl Put<K>) -> Result<()> {
         self.schema = schema;
-        self.drain(sink).await?;
+        let rest = self.queues.finish();
+        self.encode(rest, sink).await?;
+        self.leaves
+            .iter_mut()
+            .flat_map(|leaf| &mut leaf.index)
+            .for_each(|index| index.end_last_segment(&self.jobs));
+        self.wait_for_tasks(0, sink).await?;
         for leaf in 0..self.leaves.len() {
+            if let Some(index) = &mut self.leaves[leaf].index {
+                index.write_all_but(0, &mut self.output).await?;
+            }
             self.leaves[leaf].pages.flush(&mut self.output);
             self.send_output(sink).await?;
         }
@@ -137,6 +150,10 @@ impl Pipeline {
                 }
                 self.start(leaf, task);
                 self.wait_for_tasks(self.options.budget.tasks_in_flight(), sink).await?;
+            }
+            if let Some(index) = &mut self.leaves[leaf].index {
+                index.add(&values, &self.jobs);
+                index.write_all_but(1, &mut self.output).await?;
             }
         }
         Ok(())
@@ -246,9 +263,11 @@ impl Pipeline {
                 self.leaves[leaf].pages.encodings |= shared;
                 let dependent =
                     self.queues.relations.as_ref().and_then(|plan| plan.dependents.get(&leaf));
+                let index =
+                    self.leaves[leaf].index.take().map(|index| index.segments).unwrap_or_default();
                 self.leaves[leaf]
                     .pages
-                    .take_metadata(dependent.map(|dependent| &dependent.relation))
+                    .take_metadata(dependent.map(|dependent| &dependent.relation), index)
             });
             let leaves = leaves.collect();
             let bytes = format::encode_column(field, leaves, column.take_versions());

@@ -55,7 +55,7 @@ fn a_field_that_readers_skip_is_not_dropped() {
     let messages = [
         ("Column", COLUMN, 4),
         ("Field", FIELD, 8),
-        ("Leaf", LEAF, 4),
+        ("Leaf", LEAF, 5),
         ("Page", PAGE, 10),
         ("Statistics", STATISTICS, 5),
     ];

@@ -327,8 +327,8 @@ fn sql_text_and_literals_mean_their_values() {
     refused(&text, "x > 5", &["\"x\"", "Utf8", "5"]);
     refused(&days, "x = '2024-13-01'", &["Date32", "2024-13-01"]);
     refused(&bytes, "x LIKE '1%'", &["UInt8", "start with"]);
-    refused(&text, "x LIKE '%s'", &["prefix"]);
-    refused(&bytes, "x + 1 = 2", &["a constant"]);
+    refused(&text, "x LIKE 5", &["a pattern"]);
+    refused(&bytes, "x + 1 = 2", &["a column"]);
     refused(&bytes, "x = 1; DROP TABLE t", &["not valid SQL"]);
     assert_fails(passing(&bytes, &"x = 1 OR ".repeat(100_000)), ErrorKind::LimitExceeded, &["IN"]);
     assert_eq!(passing(&bytes, &("x = 1 OR ".repeat(1900) + "x = 3")).unwrap(), [1]);

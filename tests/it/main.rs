@@ -16,6 +16,7 @@ mod hostile;
 mod hostile_encodings;
 mod identity;
 mod interrupts;
+mod key_index;
 mod layout;
 mod logical;
 mod lookups;

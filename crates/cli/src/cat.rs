@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use anyhow::{Context, Result};
-
 use bifolio::Query;
 
 use crate::arguments::{Selection, Storage};
+use crate::display::say;
 use crate::output::{Printer, TABLE_ROWS};
 
 const EXAMPLES: &str = "\
@@ -26,6 +26,9 @@ pub struct Cat {
     /// A range of rows, from 0 and without its end: 10..20, ..20, 10.., or -10.. for the last ten
     #[arg(long, value_name = "RANGE", value_parser = parse_range, allow_hyphen_values = true)]
     rows: Option<Range<i64>>,
+    /// Print what --where skips, and by what, in place of the rows
+    #[arg(long, requires = "filter", conflicts_with = "rows")]
+    explain: bool,
     #[command(flatten)]
     printing: Printing,
 }
@@ -60,6 +63,9 @@ impl Cat {
     pub fn run(self, storage: &Storage) -> Result<()> {
         let stored = storage.stored(&self.file)?;
         let mut query = self.printing.query()?;
+        if let Some(filter) = query.get_filter().filter(|_| self.explain) {
+            return stored.explain(filter)?.to_string().lines().try_for_each(say);
+        }
         if let Some(rows) = self.rows {
             let count = stored.num_rows()?;
             // As with head, asking for more rows than there are is no mistake.

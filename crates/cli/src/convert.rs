@@ -46,6 +46,9 @@ pub struct Convert {
     /// For .bfo: 1 to write only what the first release reads, which takes more space
     #[arg(long, default_value = "latest", value_name = "RELEASE")]
     compatibility: Compatibility,
+    /// For .bfo: give these columns a key index, which finds the rows with a value at once
+    #[arg(long, value_name = "COLUMNS", value_delimiter = ',')]
+    index: Vec<String>,
     /// For CSV and TSV: put an apostrophe before text that a spreadsheet would run as a formula
     #[arg(long)]
     spreadsheet: bool,
@@ -123,8 +126,13 @@ impl Convert {
         if self.spreadsheet && !matches!(format, Format::Csv | Format::Tsv) {
             return Err(Status::Usage.because("--spreadsheet is for a CSV or TSV output"));
         }
-        let bifolio =
-            WriterOptions::default().profile(self.profile).compatibility(self.compatibility);
+        if !self.index.is_empty() && format != Format::Bfo {
+            return Err(Status::Usage.because("--index is for a .bfo output"));
+        }
+        let bifolio = WriterOptions::default()
+            .profile(self.profile)
+            .compatibility(self.compatibility)
+            .index(self.index.clone());
         let writing = Writing { format, bifolio, for_spreadsheet: self.spreadsheet };
         let compression = self.compress.or(endings.compression);
         let Some(sharding) = sharding else {

@@ -117,6 +117,7 @@ impl Report {
                 "leans_on": self.leans_on(leaf),
                 "pages": leaf.pages,
                 "chunks": leaf.chunks,
+            "index_bytes": leaf.index_bytes,
                 "bytes": leaf.bytes,
                 "decoded_bytes": leaf.decoded_bytes,
                 "lookup_bytes": self.lookup_bytes(leaf),
@@ -154,10 +155,14 @@ impl Report {
         let numbers = ["pages", "chunks", "lookup", "in memory", "stored"]
             .map(|name| Heading { name, is_numeric: true });
         let files = self.files.map_or(String::new(), |files| count(files, "file") + ", ");
+        let index = |leaf: &LeafLayout| {
+            Some(format!("\n{:?} has a key index of {}", leaf.path, size(leaf.index_bytes?)))
+        };
+        let indexes = String::from_iter(self.leaves.iter().filter_map(index));
         let headings =
             [&texts[..], &numbers, &[Heading { name: "share", is_numeric: false }]].concat();
         format!(
-            "{files}{}, {}, {} stored, {} in memory; a lookup of a whole row reads about {}\n\n{}",
+            "{files}{}, {}, {} stored, {} in memory; a lookup of a whole row reads about {}\n\n{}{indexes}",
             count(self.rows, "row"),
             count(self.schema.fields().len() as u64, "column"),
             size(self.bytes),
@@ -175,6 +180,8 @@ fn add(total: &mut LeafLayout, leaf: &LeafLayout) {
     total.pages += leaf.pages;
     total.chunks += leaf.chunks;
     total.bytes += leaf.bytes;
+    total.index_bytes =
+        total.index_bytes.into_iter().chain(leaf.index_bytes).reduce(u64::saturating_add);
     total.chunk_bytes += leaf.chunk_bytes;
     total.decoded_bytes = total.decoded_bytes.saturating_add(leaf.decoded_bytes);
 }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use arrow_schema::SchemaRef;
-use bifolio::{Dataset, FileReader, Location, Query};
+use bifolio::{Dataset, Explanation, FileReader, Filter, Location, Query};
 use bifolio_store::Table;
 
 use crate::arguments::Storage;
@@ -67,6 +67,14 @@ impl Stored {
             }
             Self::Table(table) => table.size(),
         }
+    }
+
+    pub fn explain(&self, filter: &Filter) -> Result<Explanation> {
+        Ok(match self {
+            Self::File(file) => file.explain(filter)?,
+            Self::Dataset(dataset) => dataset.explain(filter)?,
+            Self::Table(table) => table.explain(filter)?,
+        })
     }
 
     pub fn scan(&self, query: Query) -> Result<Rows<'static>> {

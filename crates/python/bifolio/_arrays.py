@@ -11,7 +11,12 @@ from bifolio.errors import InvalidInputError
 def as_numpy(rows: pa.Table) -> dict[str, Any]:
     """The rows have no views and no runs."""
     columns = zip(rows.column_names, rows.columns, strict=True)
-    return {name: _column(_joined(column)) for name, column in columns}
+    return {name: _chunked(column) for name, column in columns}
+
+
+def _chunked(column: pa.ChunkedArray) -> Any:
+    # Each string is copied to an object, so joining the chunks would copy it twice.
+    return column.to_numpy() if column.type in _STRINGS else _column(_joined(column))
 
 
 def _joined(column: pa.ChunkedArray) -> pa.Array:

@@ -20,6 +20,11 @@ _COMPARISONS = {
     "greater": ">",
     "greater_equal": ">=",
 }
+_TEXT_TESTS = {
+    "starts_with": "starts with",
+    "ends_with": "ends with",
+    "match_substring": "contains",
+}
 
 
 class Analysis(NamedTuple):
@@ -85,7 +90,8 @@ def _call(function: str, operands: list[Any]) -> Outcome:
             return UNKNOWN if options["nan_is_null"].as_py() else column.is_null()
         case "is_in", [Column() as column, _Options(options)]:
             return column.is_in(list(options["value_set"].values))
-        case "starts_with", [Column() as column, _Options(options)]:
-            prefix = options["pattern"].cast(pa.string())
-            return UNKNOWN if options["ignore_case"].as_py() else column.starts_with(prefix)
+        case _, [Column() as column, _Options(options)] if function in _TEXT_TESTS:
+            part = options["pattern"].cast(pa.string())
+            if not options["ignore_case"].as_py():
+                return column.has_text(_TEXT_TESTS[function], part)
     return UNKNOWN

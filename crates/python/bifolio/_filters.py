@@ -17,11 +17,12 @@ _NANOS_IN = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 
 
 class Test(NamedTuple):
-    """The operator is `in`, `<`, `<=`, `>`, `>=`, `is null` or `starts with`."""
+    """The operator is `in`, `<`, `<=`, `>`, `>=`, `is null`, `starts with`, `ends with` or
+    `contains`. A string or an integer may stand for itself among the values."""
 
     column: object
     operator: str
-    values: tuple[Constant, ...] = ()
+    values: tuple[Constant | str | int, ...] = ()
     is_negated: bool = False
 
 
@@ -67,7 +68,11 @@ def _test(column: object, operator: str, value: Any) -> Test:
         case "in" | "not in":
             if isinstance(value, str | bytes) or not isinstance(value, Iterable):
                 raise InvalidTypeError(f"{operator!r} takes a collection of values, not {value!r}")
-            return Test(column, "in", tuple(map(constant, value)), operator == "not in")
+            values = tuple(value)
+            # A call for each of many keys would take longer than the search.
+            if not set(map(type, values)) <= {str, int}:
+                values = tuple(map(constant, values))
+            return Test(column, "in", values, operator == "not in")
     raise InvalidInputError(f"no operator {operator!r}: use ==, !=, <, <=, >, >=, in or not in")
 
 

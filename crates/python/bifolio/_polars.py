@@ -142,6 +142,13 @@ class _Translator:
                 return self._compare(above, tested, low) & self._compare(below, tested, high)
             case {"StringExpr": "StartsWith"}, [Column() as column, pa.Scalar() as prefix]:
                 return column.starts_with(prefix)
+            case {"StringExpr": "EndsWith"}, [Column() as column, pa.Scalar() as suffix]:
+                return column.has_text("ends with", suffix)
+            case {"StringExpr": {"Contains": {"literal": True}}}, [
+                Column() as column,
+                pa.Scalar() as part,
+            ]:
+                return column.has_text("contains", part)
         return None
 
 

@@ -170,9 +170,13 @@ class Column:
     def is_null(self) -> Outcome:
         return self._test("is null")
 
+    def has_text(self, operator: str, part: pa.Scalar) -> Outcome:
+        """The operator is `starts with`, `ends with` or `contains`."""
+        value = self._constant(part)
+        return UNKNOWN if value is None else self._test(operator, value)
+
     def starts_with(self, prefix: pa.Scalar) -> Outcome:
-        value = self._constant(prefix)
-        return UNKNOWN if value is None else self._test("starts with", value)
+        return self.has_text("starts with", prefix)
 
 
 def compare(operator: str, left: Any, right: Any, *, nan_is_greatest: bool) -> Outcome:

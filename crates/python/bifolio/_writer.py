@@ -48,11 +48,18 @@ class FileWriter:
         encodings: Mapping[Column, str] | None = None,
         chunk_bytes: Mapping[Column, int] | None = None,
         compatibility: str | None = None,
+        index: Iterable[Column] | None = None,
     ) -> None:
         settings = (profile, memory_budget, threads, storage_options, encodings, chunk_bytes)
         self._schema = as_schema(schema)
         self._writer = Writer(
-            self._schema, path, *settings, compatibility, check_category_order=True, sharding=None
+            self._schema,
+            path,
+            *settings,
+            compatibility,
+            index,
+            check_category_order=True,
+            sharding=None,
         )
         self._is_open = True
 
@@ -98,6 +105,7 @@ def write(
     encodings: Mapping[Column, str] | None = None,
     chunk_bytes: Mapping[Column, int] | None = None,
     compatibility: str | None = None,
+    index: Iterable[Column] | None = None,
 ) -> None:
     """Write `data` to a file, which appears whole or not at all.
 
@@ -114,6 +122,7 @@ def write(
         encodings: An encoding for some columns, in place of the one chosen from the data.
         chunk_bytes: A chunk size for some columns. A lookup reads one chunk of each.
         compatibility: "1" to write only what the first release reads, which takes more space.
+        index: Columns to give a key index, by which `=` and `IN` find their rows at once.
 
     >>> bifolio.write(pyarrow.table({"id": [1, 2]}), "ids.bfo", profile="compact")
     >>> bifolio.open("ids.bfo").read().to_pydict()
@@ -126,7 +135,8 @@ def write(
     is_one_table = isinstance(rows, pa.Table) or isinstance(data, File)
     settings = (profile, memory_budget, threads, storage_options, encodings, chunk_bytes)
     _write_all(
-        Writer(rows.schema, path, *settings, compatibility, not is_one_table, None), as_stream(rows)
+        Writer(rows.schema, path, *settings, compatibility, index, not is_one_table, None),
+        as_stream(rows),
     )
 
 
@@ -145,6 +155,7 @@ def write_dataset(
     encodings: Mapping[Column, str] | None = None,
     chunk_bytes: Mapping[Column, int] | None = None,
     compatibility: str | None = None,
+    index: Iterable[Column] | None = None,
 ) -> None:
     """Write `data` to a folder of files, each of which appears whole or not at all.
 
@@ -173,7 +184,8 @@ def write_dataset(
         "mode": mode,
     }
     _write_all(
-        Writer(stream.schema, folder, *settings, compatibility, not is_one_table, sharding), stream
+        Writer(stream.schema, folder, *settings, compatibility, index, not is_one_table, sharding),
+        stream,
     )
 
 

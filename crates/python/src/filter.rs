@@ -2,7 +2,7 @@
 
 use bifolio::{ColumnPath, Filter, Literal, PathStep, column};
 use pyo3::prelude::*;
-use pyo3::types::PyString;
+use pyo3::types::{PyInt, PyString};
 
 use crate::arguments::{self, required};
 use crate::errors::{OrRaise, invalid};
@@ -66,7 +66,7 @@ fn test(node: &Bound<PyAny>) -> PyResult<Filter> {
     let tested = column(arguments::path(&path)?);
     let values = values.try_iter()?.enumerate().map(|(at, constant)| {
         yield_to_python(node.py(), at)?;
-        literal(&constant?.extract()?)
+        literal(&constant?)
     });
     let values = values.collect::<PyResult<Vec<_>>>()?;
     let value = values.first().cloned().unwrap_or(Literal::NULL);
@@ -78,12 +78,20 @@ fn test(node: &Bound<PyAny>) -> PyResult<Filter> {
         ">=" => tested.ge(value),
         "is null" => tested.is_null(),
         "starts with" => tested.starts_with(value),
+        "ends with" => tested.ends_with(value),
+        "contains" => tested.contains(value),
         _ => return Err(invalid(format!("no operator {operator:?}"))),
     };
     Ok(if is_negated { !test } else { test })
 }
 
-fn literal((kind, value): &Constant) -> PyResult<Literal> {
+fn literal(constant: &Bound<PyAny>) -> PyResult<Literal> {
+    if constant.is_exact_instance_of::<PyString>() {
+        return Ok(required::<&str>("filter", constant)?.into());
+    } else if constant.is_exact_instance_of::<PyInt>() {
+        return Literal::decimal(constant.str()?.to_str()?).or_raise();
+    }
+    let (kind, value): &Constant = &constant.extract()?;
     Ok(match kind.as_str() {
         "bool" => value.extract::<bool>()?.into(),
         "float" => value.extract::<f64>()?.into(),

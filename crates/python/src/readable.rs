@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow_schema::SchemaRef;
-use bifolio::Query;
+use bifolio::{Filter, Query};
 use bifolio_store::Partitions;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
@@ -47,12 +47,20 @@ impl Readable {
         Self { data, selection, last_schema: Mutex::new(None) }
     }
 
+    fn condition(&self, given: &Bound<PyAny>) -> PyResult<Filter> {
+        let condition = filter(given)?;
+        Ok(self
+            .selection
+            .as_ref()
+            .map(|selection| selection.filter(&condition))
+            .unwrap_or(condition))
+    }
+
     fn query(&self, request: &Request) -> PyResult<Query> {
         let mut columns = request.columns.map(arguments::columns).transpose()?;
-        let mut condition = request.filter.map(filter).transpose()?;
+        let condition = request.filter.map(|given| self.condition(given)).transpose()?;
         if let Some(selection) = &self.selection {
             columns = Some(selection.paths(columns.as_deref()).or_raise()?);
-            condition = condition.map(|condition| selection.filter(&condition));
         }
         let mut query = columns.into_iter().fold(Query::new(), Query::columns);
         query = condition.into_iter().fold(query, Query::filter);
@@ -242,6 +250,13 @@ impl Readable {
     ) -> PyResult<Bound<'py, PyAny>> {
         let query = self.query(&Request { columns, strings, ..Request::default() })?;
         self.table(indices.py(), query.take(arguments::indices(indices)?), None)
+    }
+
+    /// A table, as text, of the files, pages and chunks that a filter skips, and by what.
+    fn explain(&self, filter: &Bound<PyAny>) -> PyResult<String> {
+        let condition = self.condition(filter)?;
+        let reader = self.data.reader(filter.py())?;
+        interruptible(filter.py(), || Ok(reader.explain(&condition).or_raise()?.to_string()))
     }
 
     /// The first rows, as a `pyarrow.Table`.

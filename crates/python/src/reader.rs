@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
-use bifolio::{Dataset, FileReader, Query};
+use bifolio::{Dataset, Explanation, FileReader, Filter, Query};
 use bifolio_store::{Partitions, Result, Table, TableQuery};
 use pyo3::prelude::*;
 
@@ -104,6 +104,14 @@ impl Reader {
                     .scan(partitions.into_iter().fold(query.into(), TableQuery::partitions))?;
                 Scanned { schema: batches.schema(), batches: Box::new(batches) }
             }
+        })
+    }
+
+    pub fn explain(&self, filter: &Filter) -> Result<Explanation> {
+        Ok(match self {
+            Self::File(file) => file.explain(filter)?,
+            Self::Dataset(dataset) => dataset.explain(filter)?,
+            Self::Table(table) => table.explain(filter)?,
         })
     }
 

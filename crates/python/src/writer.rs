@@ -99,6 +99,7 @@ impl Writer {
         encodings: Any,
         chunk_bytes: Any,
         compatibility: Any,
+        index: Any,
         check_category_order: bool,
         sharding: Any,
     ) -> PyResult<Self> {
@@ -109,6 +110,7 @@ impl Writer {
             .memory_budget(required("memory_budget", memory_budget)?);
         let mut options =
             optional("threads", threads)?.into_iter().fold(options, WriterOptions::threads);
+        options = options.index(index.map(arguments::columns).transpose()?.unwrap_or_default());
         for (column, name) in entries("encodings", encodings)? {
             let encoding = required::<&str>("encodings", &name)?.parse::<Encoding>().or_raise()?;
             let own = ColumnOptions::default().encoding(encoding);

@@ -539,11 +539,27 @@ class File:
             values += self.page(field, levels, page, used)
         assert all(message.one(1) >> ENCODINGS.index(name) & 1 for name in used & set(ENCODINGS))
         met.update(used, ["pages"] * (len(pages) > 1))
+        for segment in message[4]:
+            self.check_segment(Message(segment), field.for_rows(values, None))
+            met.add("index")
         if field.width == 0:
             field.values = [{} if field.type == STRUCT else None for _ in values]
         else:
             field.values = [v.decode() if field.type in TEXT else field.value(v) for v in values]
         field.stored = field.values
+
+    def check_segment(self, segment, values):
+        entries, start = [], 0
+        for first_hash, end, expected in struct.iter_unpack("<IIQ", segment.one(5, b"")):
+            bucket = Stream(self.checked(segment.one(4) + start, end - start, expected))
+            count = bucket.varint()
+            hashes = accumulate(bucket.flat(count - 1), initial=first_hash)
+            entries += zip(hashes, bucket.flat(count), strict=True)
+            start = end
+        covered = enumerate(values[segment.one(1) :][: segment.one(2)])
+        shift = 64 - segment.one(3)
+        hashed = [(checksum(value) >> shift, row) for row, value in covered if value is not None]
+        assert entries == sorted(hashed)
 
     def page(self, field, levels, page, met):
         start = page.one(1) + page.one(2)

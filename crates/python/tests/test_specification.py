@@ -223,3 +223,8 @@ def test_the_decoder_notices_a_change_to_any_byte(decode):
     for at, byte in enumerate(file.data):
         with pytest.raises(AssertionError):
             independent_decoder.File(file.data[:at] + bytes([byte ^ 1]) + file.data[at + 1 :])
+
+
+def test_a_key_index(check):
+    for column in (SENTENCES, [number if number % 4 else None for number in NUMBERS * 4]):
+        assert "index" in check(column, index=["x"])

@@ -9,6 +9,7 @@ use super::leaf::{Chunk, read_leaf};
 use crate::column::chunk::Wanted;
 use crate::column::{self, Dictionary, Leaf, Position};
 use crate::encoding::{Scratch, ValueType};
+use crate::error::ensure;
 use crate::filter::Selection;
 use crate::kernel::{self, SymbolTable};
 use crate::read::fetch::{Fetched, MemoryLimit};
@@ -69,6 +70,26 @@ impl Decoder {
         }
         Ok(arrays)
     }
+}
+
+/// All the fetched rows of one of the plan's leaves.
+pub fn decode_leaf(fetched: &Fetched, index: usize, limit: &MemoryLimit) -> Result<Leaf> {
+    let rows = &fetched.plan.rows.selection;
+    let open = &fetched.plan.leaves[index];
+    let mut leaf = Leaf::new(&open.shape);
+    let mut decoder = LeafDecoder::new(fetched, rows, limit);
+    let mut reservation = limit.reservation();
+    decoder.fill(index, &mut leaf, |leaf| reservation.grow_to(leaf.footprint(&open.shape)?))?;
+    let checked = leaf.check_levels(&open.shape, &mut decoder.checked).and_then(|()| {
+        ensure!(
+            leaf.rows() as u64 == rows.count(),
+            "{} rows where {} belong",
+            leaf.rows(),
+            rows.count()
+        );
+        Ok(())
+    });
+    checked.map(|()| leaf).map_err(|error| open.locate(error, rows.span()))
 }
 
 /// Decodes the same rows of one leaf after another.

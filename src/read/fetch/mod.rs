@@ -4,12 +4,14 @@
 //! microsecond and leaves them in that core's cache. From an object store, nearby ranges are merged
 //! across columns, and `prefetch.rs` starts them long before they are needed.
 
+mod buckets;
 mod fetcher;
 mod memory_limit;
 mod prefetch;
 mod scheduler;
 mod shared_chunks;
 
+pub use buckets::BucketRef;
 pub use fetcher::{Fetched, Fetcher};
 pub use memory_limit::MemoryLimit;
 pub use scheduler::Scheduler;

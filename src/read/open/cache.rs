@@ -17,6 +17,8 @@ pub enum Key {
     Model(u64, Block),
     /// With the start and the end of its entries.
     Dictionary(u64, [u64; 2]),
+    /// Of its key index, by the numbers of the segment and of the bucket in it.
+    Bucket(u64, [usize; 2]),
     /// With its first byte.
     Chunk(u64, u64),
     /// An open file itself, in a dataset's cache of those.

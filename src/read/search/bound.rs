@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
+use once_cell::race::OnceBox;
+
 use crate::Result;
-use crate::filter::{BoundTest, Condition};
+use crate::filter::{BoundTest, Condition, HashedPoints, Matcher, Question};
 use crate::read::open::OpenLeaf;
 
 pub struct BoundFilter {
@@ -11,6 +13,11 @@ pub struct BoundFilter {
     /// Each with its leaf's place in `leaves`, which has each leaf once.
     pub tests: Vec<BoundTest<usize>>,
     pub leaves: Arc<[Arc<OpenLeaf>]>,
+    /// The numbers of the tests that the condition asks of whole rows.
+    pub row_tests: Vec<usize>,
+    /// For each leaf, whether one of those is all that reads it.
+    pub has_lone_test: Vec<bool>,
+    hashed: Vec<OnceBox<Option<HashedPoints>>>,
 }
 
 impl BoundFilter {
@@ -26,6 +33,30 @@ impl BoundFilter {
             tests.push(BoundTest { target: place, test });
         }
         condition.join_tests(&mut tests)?;
-        Ok(Self { condition, tests, leaves: leaves.into() })
+        let mut row_tests = Vec::new();
+        let mut readers = vec![0; leaves.len()];
+        condition.questions(&mut |question| {
+            question.tests().into_iter().for_each(|number| readers[tests[number].target] += 1);
+            if let Question::Test(number) = question {
+                row_tests.push(number);
+            }
+        });
+        Ok(Self {
+            has_lone_test: readers.into_iter().map(|count: usize| count == 1).collect(),
+            hashed: tests.iter().map(|_| OnceBox::new()).collect(),
+            leaves: leaves.into(),
+            condition,
+            tests,
+            row_tests,
+        })
+    }
+
+    /// `None` for a test that doesn't look at values.
+    pub fn matcher(&self, number: usize) -> Option<Matcher<'_>> {
+        let BoundTest { target, test } = &self.tests[number];
+        let value_type = self.leaves[*target].shape.value_type;
+        let hashed =
+            self.hashed[number].get_or_init(|| Box::new(HashedPoints::of(&test.check, value_type)));
+        Matcher::new(&test.check, hashed.as_ref(), value_type)
     }
 }

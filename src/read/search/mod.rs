@@ -1,7 +1,9 @@
-//! Finds the rows that pass a filter: by the statistics of pages, then of chunks, then by their values.
+//! Finds the rows that pass a filter: by a key index, by the statistics of pages, then of chunks, then by their values.
 
 mod bound;
+mod decoded;
 mod evaluate;
+mod probe;
 mod prune;
 
 use std::ops::Range;
@@ -13,14 +15,17 @@ use futures::{FutureExt, StreamExt, TryStreamExt};
 
 use self::bound::BoundFilter;
 use super::decode::{Ordered, Started};
+use super::explanation::Amount;
 use super::fetch::{Fetcher, MemoryLimit, Scheduler};
-use super::open::OpenColumn;
-use super::plan::BatchSize;
+use super::open::{OpenColumn, OpenLeaf};
+use super::plan::{BatchSize, PageRef, touched_pages};
 use crate::filter::{Binding, BoundTest, Check, Condition, Selection, Target, ValueSet};
 use crate::{Error, Filter, Result};
 
 /// The pages of a leaf whose statistics are read at a time.
 const SECTION_PAGES: usize = 128;
+
+const MAX_EARLY_HEADERS: usize = 256;
 
 pub struct Search {
     scheduler: Scheduler,
@@ -29,6 +34,8 @@ pub struct Search {
     filter: Arc<BoundFilter>,
     /// The pages of the next section.
     section_pages: usize,
+    /// The rows that the key indexes leave, if they have been asked and were of use.
+    candidates: Option<Selection>,
 }
 
 impl Search {
@@ -64,9 +71,24 @@ impl Search {
             }
             let filter = Arc::new(BoundFilter::new(condition, leaf_tests)?);
             let section_pages = if may_stop { 1 } else { SECTION_PAGES };
-            Ok(Self { scheduler, may_stop, filter, section_pages })
+            Ok(Self { scheduler, may_stop, filter, section_pages, candidates: None })
         }
         .boxed()
+    }
+
+    /// Asks the key indexes about `rows`. The matches are then to be read from `wanted`.
+    pub async fn use_indexes(&mut self, rows: Range<u64>, wanted: &[Arc<OpenLeaf>]) -> Result<()> {
+        self.candidates = probe::candidates(&self.filter, rows, &self.scheduler).await?;
+        // Nearly all candidates match, so their headers can share one round trip.
+        if let Some(rows) =
+            self.candidates.as_ref().filter(|_| self.scheduler.file.source.is_remote())
+        {
+            let leaves = self.filter.leaves.iter().chain(wanted);
+            let pages = leaves
+                .flat_map(|leaf| touched_pages(leaf, rows).map(|page| PageRef { leaf, page }));
+            self.scheduler.load(&Vec::from_iter(pages.take(MAX_EARLY_HEADERS))).await?;
+        }
+        Ok(())
     }
 
     pub async fn all_matches(self, rows: Selection) -> Result<Selection> {
@@ -82,7 +104,17 @@ impl Search {
     }
 
     /// Those of `rows` that pass, a part at a time and in order.
-    pub fn matches(self, rows: Selection) -> BoxStream<'static, Result<Selection>> {
+    pub fn matches(mut self, mut rows: Selection) -> BoxStream<'static, Result<Selection>> {
+        if let Some(candidates) = self.candidates.take() {
+            rows = candidates.intersection(&rows);
+            if are_few(&rows) {
+                return if rows.is_empty() {
+                    stream::empty().boxed()
+                } else {
+                    self.test(rows).boxed()
+                };
+            }
+        }
         let sections = stream::try_unfold((self, rows), |(mut search, rows)| async move {
             if rows.is_empty() {
                 return Ok::<_, Error>(None);
@@ -94,6 +126,39 @@ impl Search {
             Ok(Some((search.test(possible), (search, rest))))
         });
         sections.try_flatten().boxed()
+    }
+
+    /// What is left of `rows` before each way of skipping, and after the last.
+    pub async fn stages(mut self, rows: Range<u64>) -> Result<[Amount; 4]> {
+        self.use_indexes(rows.clone(), &[]).await?;
+        let Self { filter, scheduler, candidates, .. } = &self;
+        let all = Selection::from(rows);
+        let indexed = candidates.clone().unwrap_or_else(|| all.clone());
+        let mut left = [all, indexed.clone(), indexed.clone(), indexed.clone()];
+        if !candidates.as_ref().is_some_and(are_few) {
+            left[2] = filter
+                .condition
+                .possible_rows(&prune::by_page_statistics(filter, &indexed)?, &indexed);
+            left[3] = prune::possible_rows(filter, indexed, scheduler).await?;
+        }
+        let mut amounts =
+            left.each_ref().map(|rows| Amount { rows: rows.count(), pages: 0, chunks: 0 });
+        for leaf in &*filter.leaves {
+            let pages =
+                Vec::from_iter(touched_pages(leaf, &left[0]).map(|page| PageRef { leaf, page }));
+            for some in pages.chunks(SECTION_PAGES) {
+                for header in scheduler.load(some).await? {
+                    for (amount, rows) in amounts.iter_mut().zip(&left) {
+                        let chunks = (0..header.len())
+                            .filter(|&at| rows.meets(header.touched_rows(at..at + 1)))
+                            .count();
+                        amount.pages += u64::from(chunks > 0);
+                        amount.chunks += chunks as u64;
+                    }
+                }
+            }
+        }
+        Ok(amounts)
     }
 
     /// The start of `rows`, up to where some leaf has had a section's pages.
@@ -131,4 +196,9 @@ impl Search {
         );
         Ordered::new(jobs.boxed(), &self.scheduler, self.may_stop)
     }
+}
+
+/// Whether statistics would rule out too few of an index's candidates to be worth a round trip.
+fn are_few(candidates: &Selection) -> bool {
+    candidates.count() <= 1 << 12
 }

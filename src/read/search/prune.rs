@@ -13,9 +13,8 @@ pub async fn possible_rows(
     rows: Selection,
     scheduler: &Scheduler,
 ) -> Result<Selection> {
-    let BoundFilter { condition, tests, leaves } = filter;
-    let by_pages = tests.iter().map(|bound| by_pages(&leaves[bound.target], &bound.test, &rows));
-    let mut possible = by_pages.collect::<Result<Vec<_>>>()?;
+    let BoundFilter { condition, tests, leaves, .. } = filter;
+    let mut possible = by_page_statistics(filter, &rows)?;
     let rows = condition.possible_rows(&possible, &rows);
 
     let mut pages = Vec::new();
@@ -44,6 +43,15 @@ pub async fn possible_rows(
         *rows = rows.without(&ruled_out);
     }
     Ok(condition.possible_rows(&possible, &rows))
+}
+
+/// For each test, the rows of the pages that it may be true in.
+pub fn by_page_statistics(filter: &BoundFilter, rows: &Selection) -> Result<Vec<Selection>> {
+    filter
+        .tests
+        .iter()
+        .map(|bound| by_pages(&filter.leaves[bound.target], &bound.test, rows))
+        .collect()
 }
 
 fn by_pages(leaf: &OpenLeaf, test: &Test, rows: &Selection) -> Result<Selection> {

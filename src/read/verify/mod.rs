@@ -4,6 +4,7 @@
 //! that are left, which finds parts that are sound alone but don't make valid arrays together.
 
 mod faults;
+mod index;
 mod page;
 
 use std::fmt;
@@ -63,6 +64,7 @@ pub async fn verify(scheduler: Scheduler) -> Result<Vec<Damage>> {
         if let Some(column) = file.column(position) {
             check_pages(&scheduler, column, &mut faults).await?;
             check_arrays(&scheduler, position, &mut faults).await?;
+            check_indexes(&scheduler, column, &mut faults).await?;
             if file.directory.candidates(column.name()).all(|at| at != position) {
                 let error = Error::corrupt("the index of names doesn't have it");
                 faults.0.push(Fault { rows: 0..0, error });
@@ -103,6 +105,23 @@ async fn check_pages(
         faults.0.extend(more.0);
     }
     faults.merge();
+    Ok(())
+}
+
+/// Only filters read an index, so its damage costs no rows. One of damaged rows can't be checked.
+async fn check_indexes(
+    scheduler: &Scheduler,
+    column: &OpenColumn,
+    faults: &mut Faults,
+) -> Result<()> {
+    let damaged: Selection = faults.0.iter().map(|fault| fault.rows.clone()).collect();
+    for leaf in column.leaves().flatten() {
+        for (number, segment) in leaf.meta.index.iter().enumerate() {
+            if !damaged.meets(segment.covered()) {
+                faults.note(index::check_segment(scheduler, &leaf, number).await, 0..0)?;
+            }
+        }
+    }
     Ok(())
 }
 

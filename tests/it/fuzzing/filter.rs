@@ -12,7 +12,7 @@ use crate::support::{counting, rng, write};
 
 const ROWS: usize = 40;
 
-/// The same rows in one chunk a column, and in many. Column `a` numbers them.
+/// The same rows in one chunk a column, and in many with key indexes. Column `a` numbers them.
 static FILES: LazyLock<[FileReader; 2]> = LazyLock::new(|| {
     use DataType::*;
     let zoned = Timestamp(TimeUnit::Millisecond, Some("Europe/Oslo".into()));
@@ -21,6 +21,16 @@ static FILES: LazyLock<[FileReader; 2]> = LazyLock::new(|| {
         Dictionary(Int8.into(), Utf8.into()),
         Struct(vec![Field::new("f", Int32, true)].into()),
         DataType::new_list(Int8, true),
+        Field::new_map(
+            "",
+            "entries",
+            Field::new("key", Int8, false),
+            Field::new("value", Utf8, true),
+            false,
+            true,
+        )
+        .data_type()
+        .clone(),
     ];
     let types = generate::flat_types().into_iter().chain(others).enumerate();
     let fields = types.map(|(at, data_type)| Field::new(format!("c{at}"), data_type, true));
@@ -30,8 +40,12 @@ static FILES: LazyLock<[FileReader; 2]> = LazyLock::new(|| {
     let mut columns = generate::batch(&mut rng(3), &schema, ROWS).columns().to_vec();
     columns[0] = counting(ROWS);
     let source = [arrow_array::RecordBatch::try_new(schema, columns).unwrap()];
-    [1 << 20, 8].map(|chunk_bytes| {
-        let options = WriterOptions::default().chunk_bytes(chunk_bytes).page_bytes(4 * chunk_bytes);
+    let keys = Vec::from_iter(0..generate::flat_types().len() + 3);
+    [(1 << 20, Vec::new()), (8, keys)].map(|(chunk_bytes, keys)| {
+        let options = WriterOptions::default()
+            .chunk_bytes(chunk_bytes)
+            .page_bytes(4 * chunk_bytes)
+            .index(keys);
         FileReader::from_bytes(write(&source, options), ReaderOptions::default().threads(1))
             .unwrap()
     })
@@ -67,6 +81,13 @@ pub fn seeds() -> Vec<Vec<u8>> {
         "C <= TIME '12:00:01' OR C = DATE '2024-02-29'",
         "C > INTERVAL '1.5' HOUR",
         "C AND TRUE",
+        "C IN (0, 1, -1, 127) OR a = 3",
+        "C LIKE '_a%!%' ESCAPE '!' OR C ILIKE '%K_' OR regexp_matches(C, '^[a-k]+.$')",
+        "contains(C, 'a') AND NOT ends_with(C, X'61')",
+        "length(C) > 2 OR len(C) IS NULL",
+        "array_contains(C, 0) OR NOT list_contains(C, 1)",
+        "C[0] IS NULL OR length(C[1]) < 3",
+        "C < a OR C = C",
     ];
     let names =
         FILES[0].schema().unwrap().fields().iter().map(|f| f.name().clone()).collect::<Vec<_>>();

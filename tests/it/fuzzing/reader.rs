@@ -157,6 +157,16 @@ pub fn seeds() -> Vec<Vec<u8>> {
         include_bytes!("../../golden/long-chunks.bfo"),
         include_bytes!("../../golden/shared-entries.bfo"),
     ];
-    let files = (0..400).map(file).chain((0..60).map(related)).chain(longer);
+    let indexed = |seed: u64| {
+        let source = batch([(
+            "key",
+            array(arrow_array::Int8Array::from_iter(
+                rng(seed).random_iter().take(60).map(|any: i8| (any > -99).then_some(any)),
+            )),
+        )]);
+        write(&[source], WriterOptions::default().index(["key"]).chunk_bytes(20))
+    };
+    let files =
+        (0..400).map(file).chain((0..20).map(indexed)).chain((0..60).map(related)).chain(longer);
     files.chain(frozen.map(Vec::from)).filter(|file| file.len() <= 4096).collect()
 }

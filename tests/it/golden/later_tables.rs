@@ -1,4 +1,4 @@
-//! The tables for encodings 10 to 16. Like the others, they are frozen.
+//! The tables for encodings 10 to 16 and for the key index. Like the others, they are frozen.
 
 use std::ops::Range;
 
@@ -10,7 +10,15 @@ use super::tables::{Table, forced, integers, mix, numbered, words};
 use crate::support::array;
 
 pub fn all() -> Vec<Table> {
-    vec![entropy(), long_chunks(), large_dictionary(), shared_entries(), relations(), sentinels()]
+    vec![
+        entropy(),
+        long_chunks(),
+        large_dictionary(),
+        shared_entries(),
+        relations(),
+        sentinels(),
+        key_index(),
+    ]
 }
 
 fn text(rows: Range<u64>, value: impl Fn(u64) -> String) -> ArrayRef {
@@ -42,6 +50,21 @@ fn entropy() -> Table {
     });
     let batch = numbered(ROWS, columns.map(|(name, _, values)| (name, values)));
     Table { name: "entropy", batches: vec![batch], options }
+}
+
+/// Two segments, the first with several buckets, of keys that are distinct, repeated and null.
+fn key_index() -> Table {
+    const ROWS: Range<u64> = 0..5000;
+    let sparse = ROWS.map(|at| (!at.is_multiple_of(3)).then(|| (mix(at) % 4) as u16));
+    let columns = [
+        ("distinct", integers(ROWS, |_, any| any >> 44)),
+        ("sparse", array(UInt16Array::from_iter(sparse))),
+        ("name", text(ROWS, |at| words(at % 700, 2))),
+    ];
+    let options = WriterOptions::default()
+        .index(columns.iter().map(|(name, _)| *name))
+        .memory_budget(5 << 19);
+    Table { name: "key-index", batches: vec![numbered(ROWS, columns)], options }
 }
 
 /// Wide values among which one is common.

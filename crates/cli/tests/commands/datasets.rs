@@ -57,7 +57,7 @@ fn convert_selects_rows_and_columns_of_any_input() {
         folder
             .table(&[input, "--where", "city = 'Oslo' AND id > 1", "--columns", "zip,id"])
             .is("Utf8 Int64", "zip,id\n0151,3\n");
-        folder.fails(&["convert", input, "b.bfo", "--columns", "absent"], BAD_INPUT, "absent");
+        folder.fails(&["convert", input, "b.bfo", "--columns", "absent"], USAGE, "absent");
     }
 }
 
@@ -78,7 +78,7 @@ fn a_folder_is_written_in_files_of_a_size_and_replaced_only_by_force() {
 #[test]
 fn a_table_of_a_store_is_exported_with_its_types() {
     let folder = Folder::with("a.csv", "day,zip\n2024-05-01,0150\n2024-05-02,7\n");
-    folder.prints(&["store", "append", "events", "t", "a.csv"]);
+    folder.prints(&["store", "ingest", "events", "t", "a.csv"]);
     folder.prints(&["convert", "events", "t.parquet", "--table", "t", "--where", "zip = '7'"]);
     folder.table(&["t.parquet"]).is("Date32 Utf8", "day,zip\n2024-05-02,7\n");
     folder.fails(&["cat", "events"], BAD_INPUT, "holds a store");
@@ -88,4 +88,20 @@ fn a_table_of_a_store_is_exported_with_its_types() {
 fn a_folder_of_several_formats_is_refused() {
     let folder = Folder::new(SALES);
     folder.fails(&["convert", ".", "out.parquet"], BAD_INPUT, "a.csv are of different formats");
+}
+
+#[test]
+fn a_key_index_is_written_shown_and_explained() {
+    let folder = Folder::new(SALES);
+    folder.prints(&["convert", "a.csv", "sales", "--partition-by", "city", "--index", "zip"]);
+    assert!(folder.prints(&["inspect", "sales"]).contains("\"zip\" has a key index of"));
+    let told =
+        folder.prints(&["cat", "sales", "--where", "city = 'Oslo' AND zip = '0151'", "--explain"]);
+    let words = Vec::from_iter(told.split_whitespace()).join(" ");
+    assert!(
+        words.contains("by partition 1 skipped by file statistics 0 skipped by key index 0 0 1"),
+        "{told}"
+    );
+    folder.fails(&["convert", "a.csv", "b.csv", "--index", "zip"], USAGE, "--index");
+    folder.fails(&["convert", "a.csv", "b.bfo", "--index", "absent"], USAGE, "absent");
 }

@@ -52,7 +52,12 @@ pub fn translate(predicate: &Expr, schema: &Schema) -> Option<Translated> {
         Expr::IsNull(inner) => is_null(inner, schema),
         Expr::IsNotNull(inner) => exact(!is_null(inner, schema)?.filter),
         Expr::InList(list) => in_list(list, schema),
-        Expr::Like(like) => prefix(like, schema),
+        Expr::Like(pattern) => like(pattern, schema),
+        Expr::ScalarFunction(call) if let Some(test) = text_test(call.name()) => {
+            let [tested, operand] = call.args.as_slice() else { return None };
+            let column = target(tested, schema).filter(|it| it.data_type.is_string())?.column;
+            exact(test(column, operand.as_literal()?.try_as_str()??.into()))
+        }
         _ => compare(predicate, Operator::Eq, &true.into(), schema),
     }
 }
@@ -163,14 +168,26 @@ fn in_list(InList { expr, list, negated }: &InList, schema: &Schema) -> Option<T
     exact(if *negated { !filter } else { filter })
 }
 
-fn prefix(like: &Like, schema: &Schema) -> Option<Translated> {
+fn text_test(function: &str) -> Option<fn(Column, Literal) -> Filter> {
+    Some(match function {
+        "contains" => Column::contains,
+        "ends_with" => Column::ends_with,
+        _ => return None,
+    })
+}
+
+fn like(like: &Like, schema: &Schema) -> Option<Translated> {
     let column = target(&like.expr, schema).filter(|it| it.data_type.is_string())?.column;
     let pattern = like.pattern.as_literal()?.try_as_str()??;
-    let (start, rest) = pattern.split_at(pattern.find(['%', '_', '\\'])?);
-    match (column.starts_with(start), like.negated) {
-        _ if start.is_empty() || like.case_insensitive || like.escape_char.is_some() => None,
-        (filter, negated) if rest == "%" => exact(if negated { !filter } else { filter }),
-        (filter, negated) => wider(filter).filter(|_| !negated),
+    let start = &pattern[..pattern.find(['%', '_', '\\']).unwrap_or(pattern.len())];
+    match () {
+        () if like.case_insensitive || like.escape_char.is_some() => None,
+        // DataFusion has rules of its own for a backslash.
+        () if pattern.contains('\\') => {
+            wider(column.starts_with(start)).filter(|_| !like.negated && !start.is_empty())
+        }
+        () if like.negated => exact(!column.like(pattern, None)),
+        () => exact(column.like(pattern, None)),
     }
 }
 

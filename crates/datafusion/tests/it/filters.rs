@@ -52,16 +52,17 @@ async fn pushed_predicates_keep_the_same_rows() {
         (Wholly, "i > 1 OR s IS NULL|NOT (i > 1 AND s = 'é')|date_trunc('day', at) = '1970-01-01'"),
         (Wholly, "date_trunc('month', d) IS NULL|date_trunc('hour', utc) IS NOT NULL"),
         (Partly, "f < 0.0|f <= 0.0|f > 0.0|f >= 0.1|f = 0.0|f = -0.0|g > CAST(0.1 AS FLOAT)"),
-        (Partly, "s LIKE 'a_c'|s LIKE 'ab%c'|(i = 1 AND id % 2 = 1) OR i = 2"),
+        (
+            Wholly,
+            "s LIKE 'a_c'|s LIKE 'ab%c'|s LIKE '%c'|s NOT LIKE 'a_c'|s LIKE '%b%'|NOT ends_with(s, 'c')",
+        ),
+        (Partly, "(i = 1 AND id % 2 = 1) OR i = 2"),
         (
             Wholly,
             "CAST(at AS DATE) IS NULL|CAST(at AS DATE) = '1969-12-31'|CAST(at AS DATE) <= '1970-01-01'|CAST(utc AS DATE) > '1970-01-01'",
         ),
-        (
-            Not,
-            "f <> 0.0|f = CAST('NaN' AS DOUBLE)|f < CAST('NaN' AS DOUBLE)|s ILIKE 'ab%'|s LIKE '%c'|i = id",
-        ),
-        (Not, "CAST(tokyo AS DATE) = '1970-01-02'|i + 1 = 2 OR i = 0|s NOT LIKE 'a_c'"),
+        (Not, "f <> 0.0|f = CAST('NaN' AS DOUBLE)|f < CAST('NaN' AS DOUBLE)|s ILIKE 'ab%'|i = id"),
+        (Not, "CAST(tokyo AS DATE) = '1970-01-02'|i + 1 = 2 OR i = 0"),
     ];
     let unchecked = "r['x'] = 1|r IS NULL|i NOT IN (1, 2, 7, NULL)|NOT (f > 0.0 OR i = 0)|f IN (0.0, 0.1, 5.0, 6.0)|\
         f NOT IN (0.0, 0.1, 5.0, 6.0)|s LIKE 'ab\\%'|i < 1.5|u > -1|b IS NOT TRUE|coded LIKE 'a%'|money > 1.2";

@@ -22,7 +22,9 @@ pub struct TableBatches {
 impl TableBatches {
     pub(super) fn new(snapshot: Arc<Snapshot>, query: TableQuery) -> Result<Self> {
         let sized = |rows| CoalesceOptions::default().batch_size(rows);
-        let options = query.query.get_batch_size().map_or_else(CoalesceOptions::only_tiny, sized);
+        let by_default =
+            if query.query.has_rows() { CoalesceOptions::none } else { CoalesceOptions::only_tiny };
+        let options = query.query.get_batch_size().map_or_else(by_default, sized);
         let is_wanted = snapshot.wanted_shards(&query)?;
         let batches = snapshot.dataset()?.scan_shards(query.query, &is_wanted);
         let batches = batches.map_err(|error| snapshot.explain(error))?;

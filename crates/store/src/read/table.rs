@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
-use bifolio::{Dataset, FileStatistics};
+use bifolio::{Dataset, Explanation, FileStatistics, Filter};
 use twox_hash::XxHash3_64;
 
 use super::snapshot::{Part, PartitionSize, Snapshot, TableIoStats};
@@ -109,6 +109,14 @@ impl Table {
     /// Runs a query to its end.
     pub fn read(&self, query: TableQuery) -> Result<Vec<RecordBatch>> {
         self.scan(query)?.collect()
+    }
+
+    /// What a filter skips. The rows in the log count as files too.
+    pub fn explain(&self, filter: &Filter) -> Result<Explanation> {
+        let query = TableQuery::new().filter(filter.clone());
+        let explanation =
+            self.0.dataset()?.explain_shards(&query.query, &self.0.wanted_shards(&query)?);
+        explanation.map_err(|error| self.0.explain(error))
     }
 
     /// What this snapshot, its clones and its splits have read.

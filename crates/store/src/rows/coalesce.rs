@@ -37,6 +37,11 @@ impl CoalesceOptions {
         Self { large: 256, ..Self::default() }
     }
 
+    /// For rows that are asked for by number, which may be few and large.
+    pub(crate) fn none() -> Self {
+        Self { large: 1, ..Self::default() }
+    }
+
     /// The rows of a batch: 8,192. It has fewer if the bytes, the schema, a dictionary or the stream end it.
     pub fn batch_size(self, rows: usize) -> Self {
         Self { batch_size: rows.max(1), ..self }
