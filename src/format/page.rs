@@ -39,6 +39,8 @@ pub struct PageHeader {
     /// Ascending, from the first chunk.
     models: Vec<proto::ModelRun>,
     pub statistics: Option<Block>,
+    /// The bytes of all its chunks, if they were read with it. They are yet to be checked.
+    held_chunks: Bytes,
 }
 
 impl PageHeader {
@@ -64,7 +66,10 @@ impl PageHeader {
             .encode_to_vec()
     }
 
-    pub fn decode(bytes: Bytes, page: &PageMeta) -> Result<Self> {
+    /// The bytes may go on to the end of the page, whose chunks it then holds.
+    pub fn decode(mut bytes: Bytes, page: &PageMeta) -> Result<Self> {
+        let held_chunks =
+            Bytes::copy_from_slice(&bytes.split_off(bytes.len().min(page.header.len as usize)));
         page.header.verify(&bytes, "page header")?;
         let proto::PageHeader { chunks, table, mut models, mut statistics } = parse(bytes)?;
         ensure!((1..=MAX_PAGE_CHUNKS).contains(&(chunks as usize)), "a page of {chunks} chunks");
@@ -106,7 +111,14 @@ impl PageHeader {
             decoded_sizes,
             models,
             statistics,
+            held_chunks,
         })
+    }
+
+    /// The bytes of some chunks, if it holds them.
+    #[inline]
+    pub fn held(&self, chunks: Range<usize>) -> Option<&[u8]> {
+        self.held_chunks.get(self.bytes[chunks.start] as usize..self.bytes[chunks.end] as usize)
     }
 
     pub fn len(&self) -> usize {
@@ -114,7 +126,10 @@ impl PageHeader {
     }
 
     pub fn memory_size(&self) -> usize {
-        size_of::<Self>() + 16 * self.rows.len() + size_of_val(self.models.as_slice())
+        self.held_chunks.len()
+            + size_of::<Self>()
+            + 16 * self.rows.len()
+            + size_of_val(self.models.as_slice())
     }
 
     /// Where these chunks are in the file.

@@ -151,7 +151,10 @@ pub fn read_leaf(
     for header in fetched.plan.pages_of(index) {
         for run in chunk_runs(header, rows, READ_BYTES) {
             let in_run = |error| leaf.locate(error, header.touched_rows(run.clone()));
-            let run_bytes = fetched.bytes(header.extent(run.clone())).map_err(in_run)?;
+            let run_bytes = match header.held(run.clone()) {
+                Some(held) => Cow::Borrowed(held),
+                None => fetched.bytes(header.extent(run.clone())).map_err(in_run)?,
+            };
             let mut rest = Input(&run_bytes);
             for number in run {
                 let chunk = number..number + 1;

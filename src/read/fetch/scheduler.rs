@@ -115,7 +115,15 @@ impl Cached for PageRef<'_> {
     }
 
     fn extent(&self) -> Range<u64> {
-        self.meta().header.range()
+        // Reading so few bytes by themselves would cost more than decoding them, and a dataset has many such pages.
+        const MAX_HELD_BYTES: u64 = 1 << 10;
+        let page = self.meta();
+        let header = page.header.range();
+        if page.extent.end - header.end <= MAX_HELD_BYTES {
+            header.start..page.extent.end
+        } else {
+            header
+        }
     }
 
     fn parse(&self, bytes: Bytes) -> Result<PageHeader> {

@@ -205,7 +205,8 @@ impl Plan {
         let mut extents = Vec::new();
         for PagePlan { header, .. } in &self.pages {
             let runs = chunk_runs(header, &self.rows.selection, u64::MAX);
-            extents.extend(runs.into_iter().map(|chunks| header.extent(chunks)));
+            let missing = runs.into_iter().filter(|chunks| header.held(chunks.clone()).is_none());
+            extents.extend(missing.map(|chunks| header.extent(chunks)));
         }
         extents.sort_unstable_by_key(|extent| extent.start);
         extents
