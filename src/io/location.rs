@@ -1,13 +1,14 @@
 //! Where a file is.
 
 use std::fmt;
+use std::panic::AssertUnwindSafe;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bytes::Bytes;
 use percent_encoding::percent_decode_str;
 
-use super::ReadAt;
+use super::read_at::{ReadAt, SharedReadAt};
 
 #[cfg(feature = "object-store")]
 use super::remote::{Object, RemoteOptions};
@@ -29,7 +30,7 @@ pub enum Place {
 #[derive(Clone)]
 pub enum Given {
     Bytes(Bytes),
-    Source(Arc<dyn ReadAt>),
+    Source(SharedReadAt),
 }
 
 impl Location {
@@ -94,7 +95,8 @@ impl Location {
 
     /// A file that `source` reads. Errors call it `name`.
     pub fn of_source(name: impl Into<String>, source: impl ReadAt + 'static) -> Self {
-        Self(Place::Given(name.into(), Given::Source(Arc::new(source))))
+        let source: Box<dyn ReadAt> = Box::new(source);
+        Self(Place::Given(name.into(), Given::Source(Arc::new(AssertUnwindSafe(source)))))
     }
 
     /// Whether it is in an object store.

@@ -1,6 +1,11 @@
 //! A caller's own source of a file's bytes.
 
 use std::io;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+
+/// Readers can be used across `catch_unwind`, and nothing of their own depends on a source's state.
+pub type SharedReadAt = Arc<AssertUnwindSafe<Box<dyn ReadAt>>>;
 
 /// A file that can be read at any place, by any number of threads at once.
 ///

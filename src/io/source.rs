@@ -13,9 +13,10 @@ use futures::future::BoxFuture;
 
 use super::descriptors::Rationed;
 use super::location::{Given, Place};
+use super::read_at::SharedReadAt;
 #[cfg(feature = "object-store")]
 use super::remote::{Access, Download};
-use super::{Location, ReadAt, local};
+use super::{Location, local};
 use crate::error::ensure;
 use crate::pool::JobQueue;
 use crate::{Error, Result, check_interrupt, kernel, memory};
@@ -82,7 +83,7 @@ pub struct Source {
 enum Medium {
     File(File),
     Rationed(Rationed),
-    Custom(Arc<dyn ReadAt>),
+    Custom(SharedReadAt),
     Memory(Bytes),
     #[cfg(feature = "object-store")]
     Remote(Download),
