@@ -71,7 +71,8 @@ fn one_column_of_many_opens_without_the_metadata_of_the_others() {
     let (requests, bytes) = cost(&file, || {
         assert_eq!(read(&file, Query::new().columns(["feature 77"])).column(0), source.column(77))
     });
-    assert!(requests == 3 && bytes < 300, "{requests} reads of {bytes} bytes");
+    // Its metadata, and its tiny page with the header.
+    assert!(requests == 2 && bytes < 300, "{requests} reads of {bytes} bytes");
 }
 
 #[test]

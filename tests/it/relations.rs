@@ -113,7 +113,10 @@ fn reading_one_column_reads_at_most_two_more() {
         let (_, bytes) = cost(&file, || drop(read(&file, query.clone())));
         assert!(bytes <= leaf.bytes + needed, "{bytes} bytes for {leaf:?}");
         let (requests, _) = cost(&file, || drop(read(&file, query.take([7777]))));
-        assert_eq!(requests, 1 + leaf.leans_on.len() as u64, "{leaf:?}");
+        // A tiny page is kept with its header.
+        let involved = leaf.leans_on.iter().chain([&leaf.column]);
+        let unheld = involved.filter(|&&column| layout[column].chunk_bytes > 1 << 10);
+        assert_eq!(requests, unheld.count() as u64, "{leaf:?}");
     }
 }
 
