@@ -81,7 +81,7 @@ fn a_table_of_a_store_is_exported_with_its_types() {
     folder.prints(&["store", "ingest", "events", "t", "a.csv"]);
     folder.prints(&["convert", "events", "t.parquet", "--table", "t", "--where", "zip = '7'"]);
     folder.table(&["t.parquet"]).is("Date32 Utf8", "day,zip\n2024-05-02,7\n");
-    folder.fails(&["cat", "events"], BAD_INPUT, "holds a store");
+    folder.fails(&["cat", "events"], USAGE, "holds a store");
 }
 
 #[test]
