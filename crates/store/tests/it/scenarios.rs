@@ -175,6 +175,8 @@ fn upkeep_keeps_what_is_retained_and_no_more(open: Open) {
         store.append("t", [ids(10 * start..10 * start + 10)]).and_then(|()| store.flush()).unwrap();
     }
     let before = store.table("t").unwrap();
+    // One that has been read may still have all of its small files in memory.
+    let unread = open(usual().read_only(true)).table("t").unwrap();
     let one_row = TableQuery::new().filter(column("id").eq(77));
     assert_eq!((ids_in(&before, one_row), before.io_stats().files), (vec![77], 1));
 
@@ -189,7 +191,7 @@ fn upkeep_keeps_what_is_retained_and_no_more(open: Open) {
     assert_eq!(ids_in(&before, TableQuery::new()).len(), 200);
 
     assert!(store.vacuum(Duration::ZERO).unwrap().objects > 40);
-    assert_fails(before.read(TableQuery::new()), ErrorKind::Vacuumed, &["version 22"]);
+    assert_fails(unread.read(TableQuery::new()), ErrorKind::Vacuumed, &["version 22"]);
     assert_fails(store.table_at("t", 4), ErrorKind::Vacuumed, &["version 4"]);
     assert_fails(store.table_at("t", 99), ErrorKind::InvalidInput, &["no version 99"]);
     assert_has(&open(usual().read_only(true)), "t", 0..200);
