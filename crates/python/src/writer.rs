@@ -110,7 +110,10 @@ impl Writer {
             .memory_budget(required("memory_budget", memory_budget)?);
         let mut options =
             optional("threads", threads)?.into_iter().fold(options, WriterOptions::threads);
-        options = options.index(index.map(arguments::columns).transpose()?.unwrap_or_default());
+        if let Some(index) = index {
+            let paths = items("index", index)?.map(|column| arguments::path(&column?));
+            options = options.index(paths.collect::<PyResult<Vec<_>>>()?);
+        }
         for (column, name) in entries("encodings", encodings)? {
             let encoding = required::<&str>("encodings", &name)?.parse::<Encoding>().or_raise()?;
             let own = ColumnOptions::default().encoding(encoding);

@@ -36,7 +36,8 @@ def test_a_cold_lookup_on_the_s3_server(s3):
     bifolio.write(table, "s3://bifolio/keys.bfo", index=["id"], storage_options=s3)
     file = bifolio.open("s3://bifolio/keys.bfo", storage_options=s3)
     assert file.read(filter=[("id", "==", table["id"][777])]) == table.slice(777, 1)
-    assert file.io_stats().requests <= 5
+    # The tail, a bucket, a header, the model together with the key's chunk, and the row's chunk.
+    assert file.io_stats().requests <= 6
 
 
 @pytest.mark.parametrize("keys", [[b"", b"\0", b"a"], [-(2**63), 2**63 - 1, 0], [0.0, -1.5, 2.0]])
