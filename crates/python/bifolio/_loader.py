@@ -120,7 +120,7 @@ class Loader:
         _converter(format)
         self._rows = len(data)
         sample = data.head(min(self._batch_size, _SAMPLE_ROWS))
-        row_bytes = max(1, sample.nbytes // max(1, len(sample)))
+        row_bytes = max(1, sample.get_total_buffer_size() // max(1, len(sample)))
         if block_rows is None:
             block_rows = max(1, _BLOCK_BYTES // row_bytes) if data._is_remote() else 1
         self._block_rows = _integer("block_rows", block_rows, 1) if shuffle else 1

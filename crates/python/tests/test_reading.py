@@ -57,7 +57,11 @@ def test_strings_come_in_the_layout_asked_for(file, table):
         assert (names.type, names.to_pylist()) == (kind, table["name"].to_pylist())
 
 
-def test_io_stats_count_a_lookup(file):
+def test_io_stats_count_a_lookup(path):
+    # A tiny page would be kept with its header, and need no read.
+    noise = np.random.default_rng(0).integers(1 << 62, size=(4, 5000))
+    bifolio.write(pa.table(list(noise), list("abcd")), path)
+    file = bifolio.open(path)
     file.read()
     before = file.io_stats()
     file.take([17])
