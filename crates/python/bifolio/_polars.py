@@ -141,7 +141,7 @@ class _Translator:
                 above, below = _BOUNDS[closed]
                 return self._compare(above, tested, low) & self._compare(below, tested, high)
             case {"StringExpr": "StartsWith"}, [Column() as column, pa.Scalar() as prefix]:
-                return column.starts_with(prefix)
+                return column.has_text("starts with", prefix)
             case {"StringExpr": "EndsWith"}, [Column() as column, pa.Scalar() as suffix]:
                 return column.has_text("ends with", suffix)
             case {"StringExpr": {"Contains": {"literal": True}}}, [

@@ -175,9 +175,6 @@ class Column:
         value = self._constant(part)
         return UNKNOWN if value is None else self._test(operator, value)
 
-    def starts_with(self, prefix: pa.Scalar) -> Outcome:
-        return self.has_text("starts with", prefix)
-
 
 def compare(operator: str, left: Any, right: Any, *, nan_is_greatest: bool) -> Outcome:
     """The comparison of two operands, which is known if they are a column and a scalar."""

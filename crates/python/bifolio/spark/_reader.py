@@ -100,7 +100,7 @@ class Reader(spark.DataSourceReader):
             case spark.In(value=values):
                 return column.is_in(list(map(pa.scalar, values)))
             case spark.StringStartsWith(value=prefix):
-                return column.starts_with(pa.scalar(prefix))
+                return column.has_text("starts with", pa.scalar(prefix))
             case object(value=value) if type(filter) in _COMPARISONS:
                 operator = _COMPARISONS[type(filter)]
                 return column.compare(operator, pa.scalar(value), nan_is_greatest=True)
