@@ -7,6 +7,7 @@ use arrow_array::types::Int64Type;
 use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions, UInt32Array};
 use arrow_schema::{Field, Fields, Schema, SchemaBuilder, SchemaRef};
 
+use super::deleted::DeletedRows;
 use crate::column::{expanded_size, logical_size};
 use crate::schema::widen;
 use crate::{Error, Result};
@@ -20,8 +21,22 @@ pub struct Conforming {
     pub by_way_of: Option<SchemaRef>,
     /// The columns that only the shard's folders have, each with its one value.
     pub constants: Vec<(String, ArrayRef)>,
-    /// What turns the file's row numbers into the dataset's, if it has a column of those.
-    pub row_shift: Option<i64>,
+    /// If it has a column of row numbers.
+    pub numbering: Option<Numbering>,
+}
+
+/// Turns a file's row numbers into the dataset's.
+pub struct Numbering {
+    pub deleted: Option<Arc<DeletedRows>>,
+    pub shift: i64,
+}
+
+impl Numbering {
+    fn apply(&self, numbers: &ArrayRef) -> ArrayRef {
+        let rank = |row| self.deleted.as_ref().map_or(row, |it| it.rank(row as u64) as i64);
+        let numbers = numbers.as_primitive::<Int64Type>();
+        Arc::new(numbers.unary::<_, Int64Type>(|row| rank(row) + self.shift))
+    }
 }
 
 impl Conforming {
@@ -36,7 +51,7 @@ impl Conforming {
         if let Some(schema) = &self.by_way_of {
             batch = widen(&batch, schema)?;
         }
-        if !self.constants.is_empty() || self.row_shift.is_some() {
+        if !self.constants.is_empty() || self.numbering.is_some() {
             batch = self.completed(batch).map_err(Error::limit)?;
         }
         widen(&batch, &self.schema).map(Some)
@@ -45,10 +60,8 @@ impl Conforming {
     fn completed(&self, batch: RecordBatch) -> Result<RecordBatch, arrow_schema::ArrowError> {
         let (schema, mut columns, rows) = batch.into_parts();
         let mut schema = SchemaBuilder::from(&*schema);
-        if let Some((shift, numbers)) = self.row_shift.zip(columns.last_mut()) {
-            *numbers = Arc::new(
-                numbers.as_primitive::<Int64Type>().unary::<_, Int64Type>(|row| row + shift),
-            );
+        if let Some((numbering, numbers)) = self.numbering.as_ref().zip(columns.last_mut()) {
+            *numbers = numbering.apply(numbers);
         }
         for (name, value) in &self.constants {
             schema.push(Field::new(name, value.data_type().clone(), true));

@@ -9,7 +9,9 @@
 
 mod columns;
 mod conform;
+mod deleted;
 pub mod hive;
+mod layers;
 mod listing;
 mod open_files;
 mod order;

@@ -8,7 +8,8 @@ use arrow_schema::SchemaRef;
 use foldhash::HashMap;
 
 use super::columns::Columns;
-use super::conform::Conforming;
+use super::conform::{Conforming, Numbering};
+use super::layers::Layers;
 use super::partitions::Verdicts;
 use super::shard::Shard;
 use super::shards::Shards;
@@ -26,16 +27,38 @@ pub struct Plan {
     pub listed_rows: usize,
     query: Query,
     verdicts: Verdicts,
-    /// The shards that are left, with the wanted rows of each file.
-    candidates: std::vec::IntoIter<(usize, Rows)>,
-    /// By the address of a file's schema, which its summary keeps alive. `None` if the folders rule it out.
-    translations: HashMap<(usize, Vec<Option<bool>>), Option<Translation>>,
+    /// The shards that are left, with the wanted rows of each.
+    candidates: std::vec::IntoIter<(usize, Wanted)>,
+    /// `None` if the folders rule such shards out.
+    translations: HashMap<ShardKind, Option<Translation>>,
+}
+
+/// What shards have in common that take the same query. Things go by their addresses, which the shards keep alive.
+#[derive(PartialEq, Eq, Hash)]
+struct ShardKind {
+    schema: usize,
+    /// The schema and the new names of each.
+    layers: Vec<[usize; 2]>,
+    verdicts: Vec<Option<bool>>,
+}
+
+fn addresses(layer: &Shard) -> [usize; 2] {
+    let schema = layer.summary().map_or(0, |summary| Arc::as_ptr(&summary.schema).addr());
+    [schema, layer.new_names.as_ref().map_or(0, |names| Arc::as_ptr(names).addr())]
+}
+
+/// Rows of one shard, counted from its first.
+enum Wanted {
+    Range(Range<u64>),
+    List(Vec<u64>),
 }
 
 /// The query for one shard.
 pub struct Step {
     pub shard: Shard,
     pub query: Query,
+    /// If the shard has any, the query is in their terms.
+    pub layers: Option<Arc<Layers>>,
     pub conforming: Conforming,
 }
 
@@ -65,7 +88,8 @@ impl Plan {
         let mut candidates = match query.rows.take() {
             Some(Rows::List(rows)) => by_shard(&shards, &rows)?,
             Some(Rows::Range(rows)) => within(&shards, rows)?,
-            None => {
+            // Only a plan makes runs, and those are for a file.
+            Some(Rows::Runs(_)) | None => {
                 let possible = query
                     .filter
                     .as_ref()
@@ -73,11 +97,12 @@ impl Plan {
                 let mut places = possible.unwrap_or_else(|| (0..shards.list.len()).collect());
                 places.retain(|&at| is_wanted(&shards.list[at]));
                 shards.summarize(places.iter().copied())?;
-                let whole = |at: usize| Some((at, Rows::Range(shards.list[at].rows()?)));
-                places.into_iter().filter_map(whole).collect()
+                let whole = |at: usize| (at, Wanted::Range(0..shards.list[at].num_rows()));
+                places.into_iter().map(whole).collect()
             }
         };
-        candidates.retain(|(at, _)| is_wanted(&shards.list[*at]) && shards.list[*at].len() > 0);
+        candidates
+            .retain(|(at, _)| is_wanted(&shards.list[*at]) && shards.list[*at].num_rows() > 0);
         let translations = HashMap::default();
         Ok(Self {
             shards,
@@ -96,7 +121,7 @@ impl Plan {
         self.candidates.len()
     }
 
-    fn step(&mut self, place: usize, rows: Rows) -> Result<Option<Step>> {
+    fn step(&mut self, place: usize, rows: Wanted) -> Result<Option<Step>> {
         check_interrupt()?;
         let shard = &self.shards.list[place];
         let summary = shard.known_summary()?;
@@ -112,33 +137,46 @@ impl Plan {
             return Err(in_shard(Error::invalid(message)));
         }
         constants.retain(|(name, _)| self.schema.fields().find(name).is_some());
-        let translation = match self.translations.entry((
-            Arc::as_ptr(&summary.schema).addr(),
-            self.verdicts.beyond_file(shard, &summary.schema),
-        )) {
+        let kind = ShardKind {
+            schema: Arc::as_ptr(&summary.schema).addr(),
+            layers: shard.layers().filter(|_| shard.is_layered()).map(addresses).collect(),
+            verdicts: self.verdicts.beyond_file(shard, &summary.schema),
+        };
+        let translation = match self.translations.entry(kind) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => {
-                let filter =
-                    self.query.filter.as_ref().map(|filter| values.remainder(filter, &new.key().1));
+                let filter = self
+                    .query
+                    .filter
+                    .as_ref()
+                    .map(|filter| values.remainder(filter, &new.key().verdicts));
                 let constant = filter.as_ref().and_then(Filter::as_constant);
                 let filter = filter.filter(|_| constant.is_none());
-                let translate =
-                    || Translation::new(&self.query, filter, &self.columns, &summary.schema);
+                let translate = || Translation::new(&self.query, filter, &self.columns, shard);
                 new.insert((constant != Some(false)).then(translate).transpose().map_err(in_shard)?)
             }
         };
-        let may_match = |it: &&mut Translation| {
-            it.pruner.as_ref().is_none_or(|it| it.may_match(&summary.statistics))
+        let Some(translation) = translation.as_ref().filter(|it| it.may_match(shard)) else {
+            return Ok(None);
         };
-        let Some(translation) = translation.as_mut().filter(may_match) else { return Ok(None) };
         let first_row =
             if self.query.row_numbers { Some(self.shards.starts()?[place]) } else { None };
-        let row_shift = first_row.map(|first| first as i64 - first_file_row(shard) as i64);
+        let numbering = first_row.map(|first| Numbering {
+            deleted: shard.deleted.clone(),
+            shift: first as i64 - shard.first_rank() as i64,
+        });
+        let rows = match rows {
+            Wanted::Range(rows) => shard.file_rows(rows),
+            Wanted::List(rows) => {
+                Rows::List(rows.into_iter().map(|row| shard.file_row(row)).collect())
+            }
+        };
         let by_way_of = translation.by_way_of.clone();
         Ok(Some(Step {
             shard: shard.clone(),
             query: Query { rows: Some(rows), ..translation.query.clone() },
-            conforming: Conforming { schema: self.schema.clone(), by_way_of, constants, row_shift },
+            layers: translation.layers.clone(),
+            conforming: Conforming { schema: self.schema.clone(), by_way_of, constants, numbering },
         }))
     }
 }
@@ -156,37 +194,30 @@ impl Iterator for Plan {
     }
 }
 
-fn first_file_row(shard: &Shard) -> u64 {
-    shard.rows.as_ref().map_or(0, |rows| rows.start)
-}
-
 /// The shard that holds a row.
 fn place_of(starts: &[u64], row: u64) -> usize {
     starts.partition_point(|&start| start <= row) - 1
 }
 
-fn by_shard(shards: &Shards, mut rows: &[u64]) -> Result<Vec<(usize, Rows)>> {
+fn by_shard(shards: &Shards, mut rows: &[u64]) -> Result<Vec<(usize, Wanted)>> {
     let starts = shards.starts()?;
     let mut candidates = Vec::new();
     while let Some(&first) = rows.first() {
         let place = place_of(starts, first);
         let own;
         (own, rows) = rows.split_at(rows.partition_point(|&row| row < starts[place + 1]));
-        let in_file = |row: &u64| row - starts[place] + first_file_row(&shards.list[place]);
-        candidates.push((place, Rows::List(own.iter().map(in_file).collect())));
+        candidates.push((place, Wanted::List(own.iter().map(|row| row - starts[place]).collect())));
     }
     Ok(candidates)
 }
 
-fn within(shards: &Shards, rows: Range<u64>) -> Result<Vec<(usize, Rows)>> {
+fn within(shards: &Shards, rows: Range<u64>) -> Result<Vec<(usize, Wanted)>> {
     let starts = shards.starts()?;
     let places = (place_of(starts, rows.start)..shards.list.len())
         .take_while(|&at| starts[at].max(rows.start) < rows.end);
     let part = |at: usize| {
-        let in_file = |row: u64| {
-            row.clamp(starts[at], starts[at + 1]) - starts[at] + first_file_row(&shards.list[at])
-        };
-        (at, Rows::Range(in_file(rows.start)..in_file(rows.end)))
+        let own = |row: u64| row.clamp(starts[at], starts[at + 1]) - starts[at];
+        (at, Wanted::Range(own(rows.start)..own(rows.end)))
     };
     Ok(places.map(part).collect())
 }

@@ -194,11 +194,16 @@ impl Dataset {
         let candidates = plan.candidates();
         let mut explanation = Explanation::default();
         for step in plan {
-            let Step { shard, query, .. } = step?;
-            let filter = query.filter.unwrap_or_else(|| Filter::all([]));
-            explanation.add(
-                self.open_shard(&shard)?.explain_rows(&filter, shard.rows().unwrap_or_default())?,
-            );
+            let Step { shard, query, layers, .. } = step?;
+            let mut filter = query.filter.unwrap_or_else(|| Filter::all([]));
+            let mut file = &shard;
+            if let Some(layers) = layers {
+                let tested = layers.first_tested(&filter);
+                filter = layers.filter_in(tested, &filter);
+                file = shard.layers().nth(tested).unwrap_or(file);
+            }
+            let rows = shard.rows().unwrap_or_default();
+            explanation.add(self.open_shard(file)?.explain_rows(&filter, rows)?);
         }
         explanation.files_skipped_by_partition = (self.shards().len() - candidates) as u64;
         explanation.files_skipped_by_statistics =

@@ -8,15 +8,16 @@ use std::sync::Arc;
 
 use arrow_array::{RecordBatch, RecordBatchIterator, RecordBatchReader};
 use arrow_schema::SchemaRef;
-use futures::TryStreamExt;
+use futures::{StreamExt, TryStreamExt};
 
 use super::conform::Conforming;
+use super::layers::Stream;
 use super::open_files::SHARDS_AT_ONCE;
 use super::plan::{Plan, Step};
 use super::shard::Shard;
+use crate::Result;
 use crate::pool::{Caller, JobQueue, OwnedQueue, Task};
 use crate::read::Rows;
-use crate::{BatchStream, Result};
 
 /// The result of a query on a [`Dataset`](crate::Dataset), in order. It ends after an error, and dropping it
 /// cancels its work.
@@ -80,7 +81,7 @@ struct Reading {
     /// Rows that are yet to be conformed: the rest of a batch, those that were read ahead, and the others.
     rest: Option<RecordBatch>,
     ready: VecDeque<RecordBatch>,
-    stream: Option<BatchStream>,
+    stream: Option<Stream>,
 }
 
 impl Scan {
@@ -89,7 +90,7 @@ impl Scan {
         Self { plan, wanted: limit, started: VecDeque::new(), current: None, jobs }
     }
 
-    fn start(&self, Step { shard, mut query, conforming }: Step) -> Task<Reading> {
+    fn start(&self, Step { shard, mut query, layers, conforming }: Step) -> Task<Reading> {
         let files = self.plan.shards.files.clone();
         let jobs = self.jobs.0.clone();
         let small_bytes = files.options.budget.shards_ahead() / SHARDS_AT_ONCE as u64;
@@ -99,15 +100,32 @@ impl Scan {
         // Where a shard has little of a thread's share, the shards alone keep the threads busy.
         let in_place = listed.is_some_and(|rows| 4 * jobs.threads * rows <= self.plan.listed_rows);
         self.jobs.0.spawn(async move {
-            // Looking for the file would be a good part of a lookup's time.
-            let reader = match is_list || query.filter.is_some() {
-                true => files.open(&shard, &jobs).await?,
-                false => files.open_if_there(&shard, &jobs).await?,
-            };
             let in_shard = |error: crate::Error| error.in_shard(shard.id());
-            let stream = reader.scan_on(jobs, query, in_place).await.map_err(in_shard)?;
+            // Looking for the file would be a good part of a lookup's time.
+            let is_lookup = is_list || query.filter.is_some();
+            let mut readers = Vec::new();
+            for layer in shard.layers() {
+                let reader = match is_lookup {
+                    true => files.open(layer, &jobs).await,
+                    false => files.open_if_there(layer, &jobs).await,
+                };
+                readers.push(reader.map_err(in_shard)?);
+            }
+            let (stream, mean_row_size) = match layers {
+                // Boxed, so that a plain lookup doesn't move all that this needs.
+                Some(layers) => {
+                    let stream = Box::pin(layers.scan(&readers, &jobs, query)).await;
+                    (stream.map_err(in_shard)?, u64::MAX)
+                }
+                None => {
+                    let stream =
+                        readers[0].scan_on(jobs, query, in_place).await.map_err(in_shard)?;
+                    let mean_row_size = stream.mean_row_size;
+                    (stream.boxed(), mean_row_size)
+                }
+            };
             // The stored size stands in for that of dictionaries, which no row's size includes.
-            let size = stream.mean_row_size.saturating_mul(shard.len()).max(reader.size());
+            let size = mean_row_size.saturating_mul(shard.num_rows()).max(readers[0].size());
             let (ready, stream) = match is_list || size <= small_bytes {
                 true => (stream.try_collect().await.map_err(in_shard)?, None),
                 false => (VecDeque::new(), Some(stream)),

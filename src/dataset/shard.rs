@@ -7,7 +7,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use arrow_schema::SchemaRef;
 use once_cell::race::OnceBox;
 
+use super::deleted::DeletedRows;
 use crate::io::Entry;
+use crate::read::Rows;
+use crate::schema::NewNames;
 use crate::{Error, FileStatistics, Location, Result};
 
 /// A file of a [`Dataset`](crate::Dataset), or some of its rows. Clones are cheap.
@@ -18,6 +21,9 @@ pub struct Shard {
     pub(super) rows: Option<Range<u64>>,
     /// Its number among the dataset's partitions.
     pub(super) partition: usize,
+    pub(super) deleted: Option<Arc<DeletedRows>>,
+    pub(super) new_names: Option<Arc<NewNames>>,
+    pub(super) siblings: Vec<Shard>,
 }
 
 #[derive(Debug)]
@@ -88,6 +94,9 @@ impl Shard {
             file: Arc::new(ShardFile { id, location, origin, summary }),
             rows: None,
             partition: 0,
+            deleted: None,
+            new_names: None,
+            siblings: Vec::new(),
         }
     }
 
@@ -95,6 +104,26 @@ impl Shard {
     #[must_use]
     pub fn with_rows(self, rows: Range<u64>) -> Self {
         Self { rows: Some(rows), ..self }
+    }
+
+    /// Without these rows of the file. The dataset numbers the others with no gaps.
+    #[must_use]
+    pub fn without_rows(self, rows: impl IntoIterator<Item = Range<u64>>) -> Self {
+        let deleted = DeletedRows::new(rows.into_iter().collect());
+        Self { deleted: Some(Arc::new(deleted)), ..self }
+    }
+
+    /// With other names for some of the file's columns, or without them.
+    #[must_use]
+    pub fn with_new_names(self, names: Arc<NewNames>) -> Self {
+        Self { new_names: Some(names), ..self }
+    }
+
+    /// With more columns, from a file that has the same rows in the same order. That needs its summary.
+    #[must_use]
+    pub fn with_sibling(mut self, sibling: Shard) -> Self {
+        self.siblings.push(sibling);
+        self
     }
 
     /// A number that tells its file from the others of this process, and that ascends as shards are made.
@@ -122,9 +151,44 @@ impl Shard {
             .ok_or_else(|| Error::invalid(format!("{} hasn't been opened", self.location())))
     }
 
-    /// Zero until its rows are known.
-    pub(super) fn len(&self) -> u64 {
-        self.rows().map_or(0, |rows| rows.end.saturating_sub(rows.start))
+    /// How many rows it has, which is zero until they are known.
+    pub fn num_rows(&self) -> u64 {
+        self.rows().map_or(0, |rows| self.rank(rows.end).saturating_sub(self.rank(rows.start)))
+    }
+
+    /// How many rows of the file before this one aren't deleted.
+    fn rank(&self, file_row: u64) -> u64 {
+        self.deleted.as_ref().map_or(file_row, |deleted| deleted.rank(file_row))
+    }
+
+    /// The same for its own first row.
+    pub(super) fn first_rank(&self) -> u64 {
+        self.rank(self.rows.as_ref().map_or(0, |rows| rows.start))
+    }
+
+    /// The row of the file that is this one of its own.
+    pub fn file_row(&self, row: u64) -> u64 {
+        let rank = self.first_rank().saturating_add(row);
+        self.deleted.as_ref().map_or(rank, |deleted| deleted.select(rank))
+    }
+
+    /// The rows of the file that are these of its own.
+    pub(super) fn file_rows(&self, rows: Range<u64>) -> Rows {
+        let range = self.file_row(rows.start)..self.file_row(rows.end);
+        match &self.deleted {
+            Some(deleted) => Rows::Runs(deleted.kept(range)),
+            None => Rows::Range(range),
+        }
+    }
+
+    /// Whether its columns are other than those of its file.
+    pub(super) fn is_layered(&self) -> bool {
+        self.new_names.is_some() || !self.siblings.is_empty()
+    }
+
+    /// Itself, and then its siblings.
+    pub(super) fn layers(&self) -> impl Iterator<Item = &Shard> {
+        [self].into_iter().chain(&self.siblings)
     }
 
     pub(super) fn folders(&self) -> &[String] {
@@ -134,27 +198,25 @@ impl Shard {
 
 /// At most `count` runs of about equal rows. The shards have to have their summaries.
 pub fn cut_evenly(shards: Vec<Shard>, count: usize) -> Vec<Vec<Shard>> {
-    let all = shards.iter().map(Shard::len).fold(0, u64::saturating_add);
+    let all = shards.iter().map(Shard::num_rows).fold(0, u64::saturating_add);
     let rows_per_split = all.div_ceil(count.max(1) as u64);
     let mut splits = Vec::<Vec<Shard>>::new();
     let mut wanted = 0;
-    for shard in shards {
-        let mut rows = shard.rows().unwrap_or_default();
-        while !rows.is_empty() {
+    for mut shard in shards {
+        while shard.num_rows() > 0 {
             if wanted == 0 {
                 splits.push(Vec::new());
                 wanted = rows_per_split;
             }
+            let rows = shard.rows().unwrap_or_default();
             // A file in memory would be sent whole to each split that has any of it.
-            let end = if shard.location().is_in_memory() {
-                rows.end
-            } else {
-                rows.end.min(rows.start.saturating_add(wanted))
-            };
+            let is_whole = shard.location().is_in_memory();
+            let end = if is_whole { rows.end } else { rows.end.min(shard.file_row(wanted)) };
+            let front = shard.clone().with_rows(rows.start..end);
+            wanted = wanted.saturating_sub(front.num_rows());
             let last = splits.len() - 1;
-            splits[last].push(shard.clone().with_rows(rows.start..end));
-            wanted = wanted.saturating_sub(end - rows.start);
-            rows.start = end;
+            splits[last].push(front);
+            shard = shard.with_rows(end..rows.end);
         }
     }
     splits

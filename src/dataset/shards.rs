@@ -67,8 +67,9 @@ impl Shards {
             self.summarize(0..self.list.len())?;
             let mut starts = vec![0u64];
             for (at, shard) in self.list.iter().enumerate() {
-                let end =
-                    starts[at].checked_add(shard.len()).filter(|&end| i64::try_from(end).is_ok());
+                let end = starts[at]
+                    .checked_add(shard.num_rows())
+                    .filter(|&end| i64::try_from(end).is_ok());
                 starts.push(end.ok_or_else(|| {
                     Error::limit("it has more rows than can be numbered").within(&self.name)
                 })?);

@@ -1,17 +1,22 @@
 //! A query on a dataset in the terms of one shard, whose columns are others and elsewhere.
 
 use std::mem::discriminant;
+use std::sync::Arc;
 
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
 
 use super::columns::Columns;
+use super::layers::Layers;
+use super::shard::Shard;
 use crate::{ColumnPath, Filter, Pruner, Query, Result};
 
 /// The query for the shards of one schema whose folders say the same of the filter.
 pub struct Translation {
     /// Without its rows.
     pub query: Query,
-    pub pruner: Option<Pruner>,
+    pub layers: Option<Arc<Layers>>,
+    /// One for each file of a shard, if there is a filter.
+    pruners: Vec<Pruner>,
     /// The dataset's schema for all that is read, if that may be a whole map in place of a part of it. Its
     /// key and value can be selected by the dataset's names only once it has those.
     pub by_way_of: Option<SchemaRef>,
@@ -23,8 +28,10 @@ impl Translation {
         query: &Query,
         filter: Option<Filter>,
         dataset: &Columns,
-        file: &Schema,
+        shard: &Shard,
     ) -> Result<Self> {
+        let layers = shard.is_layered().then(|| Layers::of(shard).map(Arc::new)).transpose()?;
+        let file: &Schema = layers.as_ref().map_or(&shard.known_summary()?.schema, |it| &it.schema);
         let table = &*dataset.schema;
         let mut query =
             Query { columns: query.columns.clone(), filter, rows: None, limit: None, ..*query };
@@ -40,8 +47,21 @@ impl Translation {
                 by_way_of = Some(dataset.project(&Query { filter: None, ..query.clone() })?);
             }
         }
-        let pruner = query.filter.as_ref().map(|filter| Pruner::new(filter, file)).transpose()?;
-        Ok(Self { query, pruner, by_way_of })
+        let mut pruners = Vec::new();
+        if let Some(filter) = &query.filter {
+            for (at, layer) in shard.layers().enumerate() {
+                let own = layers.as_ref().map(|layers| layers.filter_in(at, filter));
+                let schema = &layer.known_summary()?.schema;
+                pruners.push(Pruner::new(own.as_ref().unwrap_or(filter), schema)?);
+            }
+        }
+        Ok(Self { query, layers, pruners, by_way_of })
+    }
+
+    /// False only if the statistics of a shard rule out all of its rows.
+    pub fn may_match(&self, shard: &Shard) -> bool {
+        let summaries = shard.layers().filter_map(Shard::summary);
+        self.pruners.iter().zip(summaries).all(|(pruner, it)| pruner.may_match(&it.statistics))
     }
 }
 

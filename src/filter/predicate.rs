@@ -105,7 +105,12 @@ impl Filter {
     /// The same filter for a file with other columns. `map` gives each path's counterpart there, or
     /// `None` for one that the file lacks, which then counts as null. Negate it before this, not after.
     pub fn map_columns(&self, mut map: impl FnMut(&ColumnPath) -> Option<ColumnPath>) -> Self {
-        Self(self.0.map_columns(false, &mut map))
+        Self(self.0.map_columns(false, Missing::Null, &mut map))
+    }
+
+    /// The same where nothing is known of the columns that the file lacks, so it passes all that this does.
+    pub(crate) fn relaxed(&self, mut map: impl FnMut(&ColumnPath) -> Option<ColumnPath>) -> Self {
+        Self(self.0.map_columns(false, Missing::Unknown, &mut map))
     }
 
     /// The same filter for rows of which some predicates are known to be true, or known not to be.
@@ -174,6 +179,13 @@ impl Filter {
     }
 }
 
+/// What a column counts as that has no counterpart.
+#[derive(Clone, Copy)]
+enum Missing {
+    Null,
+    Unknown,
+}
+
 type Verdict<'a> = dyn FnMut(&ColumnPath, &dyn Fn() -> Filter) -> Option<bool> + 'a;
 
 impl Expression {
@@ -239,22 +251,28 @@ impl Expression {
     fn map_columns(
         &self,
         negated: bool,
+        missing: Missing,
         map: &mut impl FnMut(&ColumnPath) -> Option<ColumnPath>,
     ) -> Self {
-        let mut each =
-            |terms: &[Self]| terms.iter().map(|term| term.map_columns(negated, map)).collect();
+        let without_column = |is_null_test: bool| match missing {
+            // A null keeps no row, whether it is negated or not.
+            Missing::Null => Filter::constant(negated || is_null_test).0,
+            Missing::Unknown => Filter::constant(!negated).0,
+        };
+        let mut each = |terms: &[Self]| {
+            terms.iter().map(|term| term.map_columns(negated, missing, map)).collect()
+        };
         match self {
             Self::All(terms) => Self::All(each(terms)),
             Self::Any(terms) => Self::Any(each(terms)),
-            Self::Not(inner) => Self::Not(Box::new(inner.map_columns(!negated, map))),
+            Self::Not(inner) => Self::Not(Box::new(inner.map_columns(!negated, missing, map))),
             Self::Leaf(path, predicate) => match map(path) {
                 Some(path) => Self::Leaf(path, predicate.clone()),
-                // A null keeps no row, whether it is negated or not.
-                None => Filter::constant(negated || predicate.is_null_test()).0,
+                None => without_column(predicate.is_null_test()),
             },
             Self::Pair(paths, comparison) => match paths.each_ref().map(map) {
                 [Some(left), Some(right)] => Self::Pair([left, right], *comparison),
-                _ => Filter::constant(negated).0,
+                _ => without_column(false),
             },
         }
     }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use crate::filter::Selection;
 use crate::{ColumnPath, Error, Filter, Result, StringLayout};
 
 /// Which columns and rows to read. A new one reads everything.
@@ -34,12 +35,22 @@ pub struct Query {
 pub enum Rows {
     Range(Range<u64>),
     List(Vec<u64>),
+    Runs(Selection),
 }
 
 impl Rows {
     /// How many they are, if they are a list.
     pub fn listed(&self) -> Option<usize> {
         if let Self::List(rows) = self { Some(rows.len()) } else { None }
+    }
+
+    /// From the first to the last, unless they are a list.
+    pub fn span(&self) -> Option<Range<u64>> {
+        match self {
+            Self::Range(range) => Some(range.clone()),
+            Self::Runs(runs) => Some(runs.span()),
+            Self::List(_) => None,
+        }
     }
 
     /// Fails unless they lie within the `count` rows of `whole`, such as "the file".
@@ -52,6 +63,7 @@ impl Rows {
             Self::List(rows) if let Some(row) = rows.iter().find(|&&row| row >= count) => {
                 format!("row {row} is out of range")
             }
+            Self::Runs(runs) => return Self::Range(runs.span()).check(count, whole),
             _ => return Ok(()),
         };
         Err(Error::invalid(format!("{problem}: {whole} has {count} rows")))

@@ -46,8 +46,8 @@ pub async fn start(mut scheduler: Scheduler, query: Query) -> Result<Scan> {
         // The search and the scan of its matches both read ahead.
         scheduler.read_ahead_bytes /= 2;
         let bound = search.insert(Search::bind(&scheduler, filter, limit.is_some()).await?);
-        if let Rows::Range(range) = &rows {
-            bound.use_indexes(range.clone(), &projection.leaves).await?;
+        if let Some(span) = rows.span() {
+            bound.use_indexes(span, &projection.leaves).await?;
         }
     }
 
@@ -57,15 +57,18 @@ pub async fn start(mut scheduler: Scheduler, query: Query) -> Result<Scan> {
     let is_whole = consecutive == Some(0..file.rows());
     let index = if is_whole { None } else { file.range_index.get_or_init(find_index).as_ref() };
     let corrected = index.map(|index| index.schema_of_result(&schema, file.rows(), consecutive));
-    let read = move |rows| batch::batches(&scheduler, projection.clone(), rows, batch_size);
-    let batches = match (rows, search) {
-        (Rows::Range(range), None) => read(Selection::from(range).head(0..u64::MAX, limit).into()),
-        (Rows::Range(range), Some(search)) => {
-            let groups =
-                gather(search.matches(range.into()), BatchSize::matches_to_gather(&file), limit);
-            groups.map_ok(move |rows| read(rows.into())).try_flatten().boxed()
-        }
-        (Rows::List(mut rows), search) => {
+    let read =
+        Arc::new(move |rows| batch::batches(&scheduler, projection.clone(), rows, batch_size));
+    let read_ascending = |rows: Selection, search: Option<Search>| {
+        let Some(search) = search else { return read(rows.head(0..u64::MAX, limit).into()) };
+        let groups = gather(search.matches(rows), BatchSize::matches_to_gather(&file), limit);
+        let read = read.clone();
+        groups.map_ok(move |rows| read(rows.into())).try_flatten().boxed()
+    };
+    let batches = match rows {
+        Rows::Range(range) => read_ascending(range.into(), search),
+        Rows::Runs(runs) => read_ascending(runs, search),
+        Rows::List(mut rows) => {
             // Each row may become a range, in a list that grows by doubling.
             memory::ensure_available(2 * size_of_val(rows.as_slice()), 3)?;
             if let Some(search) = search {

@@ -54,6 +54,15 @@ pub fn unite(first: &Schema, second: &Schema, united: &mut Schema) -> Result<()>
     Ok(())
 }
 
+/// Gives each column's feature its new name, and removes those that have none.
+pub fn rename(schema: &mut Schema, new_name: &dyn Fn(&str) -> Option<String>) {
+    let Some(mut dataset) = parse(schema) else { return };
+    let mut info = dataset.object("info");
+    info.set("features", &features_in(Some(&dataset)).with_keys(new_name));
+    dataset.set("info", &info);
+    schema.metadata.insert(KEY, dataset.to_string());
+}
+
 fn is_like(a: &Field, b: &Field) -> bool {
     a.data_type().equals_datatype(b.data_type())
 }

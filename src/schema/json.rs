@@ -87,6 +87,12 @@ impl Object {
         self.0.retain(|member| member.key != key);
     }
 
+    /// The same members under other keys, less those that get none.
+    pub fn with_keys(self, new_key: &dyn Fn(&str) -> Option<String>) -> Self {
+        let renamed = |member: Member| Some(Member { key: new_key(&member.key)?, ..member });
+        Self(self.0.into_iter().filter_map(renamed).collect())
+    }
+
     /// Its text, which is `original` if that says the same.
     pub fn respell(&self, original: &str) -> String {
         let text = self.to_string();

@@ -93,6 +93,37 @@ fn unite_index(frame: &mut Object, second: &Schema, other: Option<&Object>) {
     }
 }
 
+/// Gives each column's entry and level of the index its new name, and removes those that have none.
+pub fn rename(schema: &mut Schema, new_name: &dyn Fn(&str) -> Option<String>) {
+    let Some(original) = schema.metadata().get(KEY).cloned() else { return };
+    let Some(mut frame) = Object::parse(&original) else { return };
+    let list = |key| frame.get(key).as_array().cloned().unwrap_or_default();
+    let mut is_renamed = false;
+    let renamed_entry = |mut entry: Value| {
+        let Some(old) = name_of(&entry) else { return Some(entry) };
+        let new = new_name(old)?;
+        if new != old {
+            entry["name"] = new.as_str().into();
+            entry["field_name"] = new.into();
+            is_renamed = true;
+        }
+        Some(entry)
+    };
+    let renamed_level = |level: Value| match level.as_str() {
+        Some(old) => new_name(old).map(Value::from),
+        None => Some(level),
+    };
+    let columns = Value::from_iter(list("columns").into_iter().filter_map(renamed_entry));
+    let levels = Value::from_iter(list(INDEX).into_iter().filter_map(renamed_level));
+    frame.set("columns", &columns);
+    frame.set(INDEX, &levels);
+    if is_renamed {
+        // The new name needn't be of the type that the others have.
+        frame.set("column_indexes", &json!([]));
+    }
+    schema.metadata.insert(KEY, frame.respell(&original));
+}
+
 /// The levels of the index that are columns. A range is none.
 fn index_columns(frame: &Object) -> Vec<String> {
     let Value::Array(levels) = frame.get(INDEX) else { return Vec::new() };

@@ -56,7 +56,7 @@ impl Status {
                 Corrupt => Self::Damaged,
                 Unsupported | LimitExceeded => Self::Unsupported,
                 Io(_) => Self::Storage,
-                Fenced | Vacuumed | Superseded => Self::Conflict,
+                Fenced | Vacuumed | Superseded | Conflict => Self::Conflict,
                 _ => Self::Failed,
             });
         }

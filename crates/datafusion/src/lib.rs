@@ -22,9 +22,8 @@
 #![forbid(unsafe_code)]
 
 mod catalog;
-
+mod edit;
 mod insert;
-
 mod materialize;
 mod provider;
 mod scan;

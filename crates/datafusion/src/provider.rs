@@ -17,6 +17,7 @@ use datafusion::logical_expr::dml::InsertOp;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 
+use crate::edit::Edit;
 use crate::insert::{Sink, Target};
 use crate::scan::{self, Request, Source, Split};
 use crate::{EXTENSION, blocking, external};
@@ -74,7 +75,7 @@ impl BifolioTable {
     }
 
     /// A snapshot of a table of `store`. [`register_store`](crate::register_store) takes a new one for
-    /// each query. `INSERT INTO` and `INSERT OVERWRITE` are one commit each.
+    /// each query. `INSERT INTO`, `INSERT OVERWRITE`, `DELETE` and `UPDATE` are one commit each.
     pub fn from_table(store: Arc<Store>, snapshot: Table) -> Self {
         // Or DataFusion would drop `IS NOT NULL`, which is how a query asks for all of a required column.
         let own = snapshot.schema();
@@ -89,6 +90,13 @@ impl BifolioTable {
 
     pub(crate) fn snapshot(&self) -> Option<&Table> {
         if let Data::Table(_, snapshot) = &self.data { Some(snapshot) } else { None }
+    }
+
+    fn deletion(&self, session: &dyn Session, predicates: Vec<Expr>) -> Result<Edit> {
+        let Data::Table(store, _) = &self.data else {
+            return plan_err!("{} can't be edited: only a table of a store can", self.name());
+        };
+        Edit::delete(session, store.clone(), self.name(), &self.schema, predicates)
     }
 
     fn name(&self) -> String {
@@ -150,6 +158,25 @@ impl TableProvider for BifolioTable {
         let splits = blocking(move || whole.divided(&own_request, threads)).await;
         let source = Source::new(self.name(), splits?, request, predicates, &self.schema, session)?;
         Ok(DataSourceExec::from_data_source(source))
+    }
+
+    async fn delete_from(
+        &self,
+        session: &dyn Session,
+        predicates: Vec<Expr>,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        Ok(self.deletion(session, predicates)?.into_plan())
+    }
+
+    async fn update(
+        &self,
+        session: &dyn Session,
+        assignments: Vec<(String, Expr)>,
+        predicates: Vec<Expr>,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        let edit =
+            self.deletion(session, predicates)?.setting(session, &self.schema, assignments)?;
+        Ok(edit.into_plan())
     }
 
     async fn insert_into(

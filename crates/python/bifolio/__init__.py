@@ -4,10 +4,21 @@ from bifolio import _native
 from bifolio._loader import Loader
 from bifolio._native import Damage, Dataset, File, IoStats, Readable, Receipt, Table
 from bifolio._partitions import Availability, Between, Partition
-from bifolio._reports import Commit, Compaction, Defaults, Held, Problem, Stats, Vacuum
-from bifolio._store import Store
+from bifolio._reports import (
+    Commit,
+    Compaction,
+    Defaults,
+    Held,
+    Problem,
+    Repair,
+    Stats,
+    Vacuum,
+    Version,
+)
+from bifolio._store import Store, repair
 from bifolio._writer import FileWriter, write, write_dataset
 from bifolio.errors import (
+    ConflictError,
     CorruptionError,
     Error,
     ExistsError,
@@ -30,6 +41,7 @@ __all__ = [
     "Between",
     "Commit",
     "Compaction",
+    "ConflictError",
     "CorruptionError",
     "Damage",
     "Dataset",
@@ -52,6 +64,7 @@ __all__ = [
     "Problem",
     "Readable",
     "Receipt",
+    "Repair",
     "Stats",
     "StorageError",
     "Store",
@@ -60,8 +73,10 @@ __all__ = [
     "UnsupportedError",
     "Vacuum",
     "VacuumedError",
+    "Version",
     "dataset",
     "open",
+    "repair",
     "write",
     "write_dataset",
 ]

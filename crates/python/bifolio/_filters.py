@@ -3,7 +3,7 @@
 import datetime
 import decimal
 import uuid
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import pyarrow as pa
@@ -41,6 +41,8 @@ class Renamed(NamedTuple):
 
 
 Condition: TypeAlias = Test | Join | Renamed | str
+_Term: TypeAlias = tuple[str | int | tuple[str | int, ...], str, Any]
+Filter: TypeAlias = Condition | Sequence[_Term] | Sequence[Sequence[_Term]]
 
 
 def normalize(filter: Any) -> Test | Join | Renamed:

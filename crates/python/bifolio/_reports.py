@@ -2,9 +2,24 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal, TypeAlias
+from typing import Literal, Self, TypeAlias
 
 Trigger: TypeAlias = Literal["person", "schedule"]
+
+
+class Version(int):
+    """The version of a snapshot: a number, which also knows the rows that were only in the log.
+
+    Attributes:
+        exact: Text that stands for the same rows, for where a pickle won't do.
+    """
+
+    exact: str
+
+    def __new__(cls, number: int, exact: str | None = None) -> Self:
+        version = super().__new__(cls, number)
+        version.exact = exact or str(number)
+        return version
 
 
 @dataclass(frozen=True)
@@ -65,4 +80,14 @@ class Problem:
     """Something in a store that is damaged or missing, and the table it harms if that is known."""
 
     table: str | None
+    message: str
+
+
+@dataclass(frozen=True)
+class Repair:
+    """What a repair did about one object, or would do. `lost_rows` is None where unknown."""
+
+    object: str
+    table: str | None
+    lost_rows: int | None
     message: str

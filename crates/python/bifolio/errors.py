@@ -55,3 +55,7 @@ class FencedError(Error):
 
 class VacuumedError(Error):
     """A vacuum has removed the version or the staged files that were needed."""
+
+
+class ConflictError(Error):
+    """Another process changed the table in a way that this change can't follow. Nothing changed."""

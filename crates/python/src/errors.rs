@@ -16,6 +16,7 @@ macro_rules! exceptions {
     };
 }
 exceptions! {
+    ConflictError,
     CorruptionError,
     Error,
     ExistsError,
@@ -54,6 +55,7 @@ impl<T, E: Into<bifolio_store::Error>> OrRaise<T> for Result<T, E> {
                 ErrorKind::Io(io::ErrorKind::TimedOut) => TimedOutError::new_err,
                 ErrorKind::Io(io::ErrorKind::OutOfMemory) => OutOfMemoryError::new_err,
                 ErrorKind::Io(_) => StorageError::new_err,
+                ErrorKind::Conflict => ConflictError::new_err,
                 ErrorKind::Fenced => FencedError::new_err,
                 ErrorKind::Vacuumed => VacuumedError::new_err,
                 _ => Error::new_err::<String>,

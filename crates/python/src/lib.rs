@@ -2,6 +2,7 @@
 
 mod allocator;
 mod arguments;
+mod batch_function;
 mod c_schema;
 mod dataset;
 mod engines;
@@ -49,7 +50,7 @@ mod _native {
     #[pymodule_export]
     use crate::reports::{Damage, IoStats};
     #[pymodule_export]
-    use crate::store::Store;
+    use crate::store::{Store, repair};
     #[pymodule_export]
     use crate::table::Table;
     #[pymodule_export]

@@ -1,15 +1,20 @@
 //! What `bifolio.Store` is built on.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use bifolio::{Profile, ReaderOptions};
-use bifolio_store::{Held, ReplaceOptions, StagedFiles, StoreOptions, TableOptions, Trigger};
+use bifolio_store::{
+    Held, ReplaceOptions, StagedFiles, StoreOptions, TableOptions, Trigger, Version,
+};
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyDict};
+use pyo3::types::{PyBytes, PyDict, PyString};
 
-use crate::arguments::{Any, duration, items, optional, required};
+use crate::arguments::{Any, duration, entries, items, optional, required};
+use crate::batch_function::{BatchFunction, import_batch};
 use crate::errors::{OrRaise, invalid, wrong_type};
+use crate::filter::filter;
 use crate::fork::ProcessOwned;
 use crate::handle::Origin;
 use crate::interrupt::interruptible;
@@ -50,6 +55,8 @@ fn options(settings: &Bound<PyAny>) -> PyResult<StoreOptions> {
         .max_value_bytes(get(settings, "max_value_bytes")?);
     Ok(StoreOptions::default()
         .read_only(get(settings, "read_only")?)
+        .shared(get(settings, "shared")?)
+        .auto_compact(get(settings, "auto_compact")?)
         .memory_budget(get(settings, "memory_budget")?)
         .flush_after(duration("flush_after", &settings.get_item("flush_after")?)?)
         .file_bytes(get(settings, "file_bytes")?)
@@ -67,14 +74,52 @@ fn staged_files(staged: &Bound<PyAny>) -> PyResult<Vec<StagedFiles>> {
     items("staged", staged)?.map(|bytes| decode(bytes?)).collect()
 }
 
-fn replace_options(valid_through: Any, trigger: &Bound<PyAny>) -> PyResult<ReplaceOptions> {
-    let trigger: &str = required("trigger", trigger)?;
+/// From a `Replacing` of `bifolio/_edits.py`.
+fn replace_options(settings: &Bound<PyAny>) -> PyResult<ReplaceOptions> {
+    let trigger: String = required("trigger", &settings.getattr("trigger")?)?;
     let unknown = || invalid(format!("trigger is \"person\" or \"schedule\", not {trigger:?}"));
     let (_, trigger) = TRIGGERS.iter().find(|named| named.0 == trigger).ok_or_else(unknown)?;
-    let options = ReplaceOptions::default().trigger(*trigger);
-    Ok(optional("valid_through", valid_through)?
-        .into_iter()
-        .fold(options, ReplaceOptions::valid_through))
+    let mut options = ReplaceOptions::default()
+        .trigger(*trigger)
+        .new_schema(settings.getattr("has_new_schema")?.extract()?);
+    if let Some(time) = required("valid_through", &settings.getattr("valid_through")?)? {
+        options = options.valid_through(time);
+    }
+    let unchanged = settings.getattr("if_unchanged")?;
+    if let Some(table) = required::<Option<Bound<Table>>>("if_unchanged", &unchanged)? {
+        let snapshot = table.get().snapshot(settings.py())?;
+        options = interruptible(settings.py(), || Ok(options.if_unchanged(&snapshot)))?;
+    }
+    Ok(options)
+}
+
+/// A number, or the text of an exact version or of a tag.
+fn version(version: &Bound<PyAny>) -> PyResult<Version> {
+    if let Some(exact) = version.getattr_opt("exact")? {
+        return Ok(exact.extract::<&str>()?.into());
+    } else if version.is_instance_of::<PyString>() {
+        return Ok(required::<&str>("version", version)?.into());
+    }
+    Ok(required::<u64>("version", version)?.into())
+}
+
+fn names(name: &str, list: &Bound<PyAny>) -> PyResult<Vec<String>> {
+    items(name, list)?.map(|item| required(name, &item?)).collect()
+}
+
+/// An object, its table, the rows that are lost, and a message.
+type Repair = (String, Option<String>, Option<u64>, String);
+
+#[pyfunction]
+pub fn repair(
+    path: &Bound<PyAny>,
+    storage_options: Any,
+    dry_run: &Bound<PyAny>,
+) -> PyResult<Vec<Repair>> {
+    let location = Place::new(path, storage_options)?.location()?;
+    let options = StoreOptions::default().read_only(required("dry_run", dry_run)?);
+    let repairs = interruptible(path.py(), || bifolio_store::repair(location, options).or_raise())?;
+    Ok(repairs.into_iter().map(|it| (it.object, it.table, it.lost_rows, it.message)).collect())
 }
 
 #[pyclass(frozen)]
@@ -144,13 +189,12 @@ impl Store {
         &self,
         table: &Bound<PyAny>,
         chosen: &Bound<PyAny>,
-        valid_through: Any,
-        trigger: &Bound<PyAny>,
+        settings: &Bound<PyAny>,
         stream: &Bound<PyAny>,
     ) -> PyResult<u64> {
         let table = required("table", table)?;
         let chosen = partitions::chosen(chosen)?;
-        let options = replace_options(valid_through, trigger)?;
+        let options = replace_options(settings)?;
         source::consume(stream, |rows| {
             self.store()?.replace(table, &chosen, rows, options).or_raise()
         })
@@ -160,14 +204,13 @@ impl Store {
         &self,
         table: &Bound<PyAny>,
         chosen: &Bound<PyAny>,
-        valid_through: Any,
-        trigger: &Bound<PyAny>,
+        settings: &Bound<PyAny>,
         staged: &Bound<PyAny>,
     ) -> PyResult<u64> {
         let name = required("table", table)?;
         let chosen = partitions::chosen(chosen)?;
         let staged = staged_files(staged)?;
-        let options = replace_options(valid_through, trigger)?;
+        let options = replace_options(settings)?;
         self.run(table.py(), |store| store.replace_staged(name, &chosen, &staged, options))
     }
 
@@ -189,10 +232,11 @@ impl Store {
         partition_by: Any,
         needed: &Bound<PyAny>,
         schema: Any,
+        index: &Bound<PyAny>,
     ) -> PyResult<()> {
         let table = required("name", name)?;
         let columns = partitions::columns(partition_by, needed)?;
-        let mut options = TableOptions::default();
+        let mut options = TableOptions::default().index(names("index", index)?);
         if partition_by.is_some() {
             options = options.partition_by(columns);
         }
@@ -200,6 +244,107 @@ impl Store {
             options = options.schema(pyarrow::import_schema(schema)?);
         }
         self.run(name.py(), |store| store.create_table(table, options))
+    }
+
+    fn create_index(&self, table: &Bound<PyAny>, column: &Bound<PyAny>) -> PyResult<()> {
+        let name = required("table", table)?;
+        let column = required("column", column)?;
+        self.run(table.py(), |store| store.create_index(name, column))
+    }
+
+    fn drop_table(&self, table: &Bound<PyAny>) -> PyResult<()> {
+        let name = required("table", table)?;
+        self.run(table.py(), |store| store.drop_table(name))
+    }
+
+    fn delete(&self, table: &Bound<PyAny>, condition: &Bound<PyAny>) -> PyResult<u64> {
+        let name = required("table", table)?;
+        let rows = filter(condition)?;
+        self.run(table.py(), |store| store.delete(name, rows))
+    }
+
+    fn update(
+        &self,
+        table: &Bound<PyAny>,
+        values: &Bound<PyAny>,
+        condition: &Bound<PyAny>,
+    ) -> PyResult<u64> {
+        let name = required("table", table)?;
+        let values = import_batch(values)?;
+        let rows = filter(condition)?;
+        self.run(table.py(), |store| store.update(name, rows, |_| Ok(values.clone())))
+    }
+
+    fn upsert(
+        &self,
+        table: &Bound<PyAny>,
+        on: &Bound<PyAny>,
+        stream: &Bound<PyAny>,
+    ) -> PyResult<u64> {
+        let table = required("table", table)?;
+        let on = names("on", on)?;
+        source::consume(stream, |rows| self.store()?.upsert(table, rows, on).or_raise())
+    }
+
+    fn add_columns(
+        &self,
+        table: &Bound<PyAny>,
+        reads: &Bound<PyAny>,
+        function: Py<PyAny>,
+    ) -> PyResult<()> {
+        let name = required("table", table)?;
+        let reads = names("reads", reads)?;
+        let mut function = BatchFunction::new(function);
+        let added = self
+            .run(table.py(), |store| store.add_columns(name, reads, |rows| function.call(rows)));
+        function.exception.map_or(added, Err)
+    }
+
+    fn rename_columns(&self, table: &Bound<PyAny>, names: &Bound<PyAny>) -> PyResult<()> {
+        let name = required("table", table)?;
+        let mut pairs = Vec::<(String, String)>::new();
+        for (old, new) in entries("names", Some(names))? {
+            pairs.push((required("names", &old)?, required("names", &new)?));
+        }
+        self.run(table.py(), |store| store.rename_columns(name, pairs))
+    }
+
+    fn drop_columns(&self, table: &Bound<PyAny>, columns: &Bound<PyAny>) -> PyResult<()> {
+        let name = required("table", table)?;
+        let columns = names("columns", columns)?;
+        self.run(table.py(), |store| store.drop_columns(name, columns))
+    }
+
+    fn tag(&self, table: &Bound<PyAny>, tag: &Bound<PyAny>, at: Any) -> PyResult<()> {
+        let name = required("table", table)?;
+        let tag = required("tag", tag)?;
+        let at = at.map(version).transpose()?;
+        self.run(table.py(), |store| store.tag(name, tag, at))
+    }
+
+    fn tags(&self, table: &Bound<PyAny>) -> PyResult<BTreeMap<String, u64>> {
+        let name = required("table", table)?;
+        self.run(table.py(), |store| store.tags(name))
+    }
+
+    fn drop_tag(&self, table: &Bound<PyAny>, tag: &Bound<PyAny>) -> PyResult<()> {
+        let name = required("table", table)?;
+        let tag = required("tag", tag)?;
+        self.run(table.py(), |store| store.drop_tag(name, tag))
+    }
+
+    fn restore(&self, table: &Bound<PyAny>, at: &Bound<PyAny>) -> PyResult<u64> {
+        let name = required("table", table)?;
+        let at = version(at)?;
+        self.run(table.py(), |store| store.restore(name, at))
+    }
+
+    fn format(&self, py: Python) -> PyResult<u32> {
+        self.run(py, |store| store.format())
+    }
+
+    fn upgrade(&self, py: Python) -> PyResult<bool> {
+        self.run(py, |store| store.upgrade())
     }
 
     fn defaults<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyDict>, Vec<String>)> {
@@ -232,12 +377,12 @@ impl Store {
         &self,
         py: Python<'py>,
         name: &Bound<PyAny>,
-        version: Any,
+        at: Any,
     ) -> PyResult<Bound<'py, Table>> {
         let name = required::<String>("table name", name)?;
-        let version = optional("version", version)?;
+        let version = at.map(version).transpose()?;
         let table = self.run(py, |store| match version {
-            Some(version) => store.table_at(&name, version),
+            Some(version) => store.table_as_of(&name, version),
             None => store.table(&name),
         })?;
         Table::of(py, table, self.origin.clone())

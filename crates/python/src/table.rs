@@ -29,6 +29,10 @@ impl Table {
         let readable = PyClassInitializer::from(Readable::new(Data::Table(handle.clone()), None));
         Bound::new(py, readable.add_subclass(Self(handle)))
     }
+
+    pub fn snapshot(&self, py: Python) -> PyResult<bifolio_store::Table> {
+        self.0.snapshot(py)
+    }
 }
 
 #[pymethods]
@@ -39,10 +43,18 @@ impl Table {
         self.0.facts(py).name().into()
     }
 
-    /// The version of the store that its files are of.
+    /// The version of the store that its files are of, as a `bifolio.Version`, which gives these very rows again.
     #[getter]
-    fn version(&self, py: Python) -> u64 {
-        self.0.facts(py).version()
+    fn version<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        let table = self.0.facts(py);
+        let arguments = (table.version(), table.exact_version().to_string());
+        py.import("bifolio._reports")?.call_method1("Version", arguments)
+    }
+
+    /// The columns that its files get a key index for.
+    #[getter]
+    fn index(&self, py: Python) -> Vec<String> {
+        self.0.facts(py).index().to_vec()
     }
 
     /// The number of files.

@@ -28,6 +28,8 @@ pub enum ErrorKind {
     Vacuumed,
     /// A run lost to another, or its query is no longer its table's.
     Superseded,
+    /// Another process changed the table in a way that this change can't follow. Nothing was changed.
+    Conflict,
 }
 
 /// A failure, with a message that names the cause.
@@ -64,6 +66,22 @@ impl Error {
         Self::new(ErrorKind::Unsupported, message)
     }
 
+    pub(crate) fn no_column(name: &str) -> Self {
+        Self::invalid(format!("there is no column {name:?}"))
+    }
+
+    pub(crate) fn conflict(message: impl Display) -> Self {
+        Self::new(ErrorKind::Conflict, message)
+    }
+
+    pub(crate) fn vacuumed(version: u64) -> Self {
+        Self::new(ErrorKind::Vacuumed, format!("version {version} has been removed by a vacuum"))
+    }
+
+    pub(crate) fn is_corrupt(&self) -> bool {
+        self.kind == ErrorKind::Corrupt
+    }
+
     pub(crate) fn is_not_found(&self) -> bool {
         self.kind == ErrorKind::Io(io::ErrorKind::NotFound)
     }
@@ -87,6 +105,15 @@ impl Error {
         match self.kind {
             ErrorKind::Io(_) => self.within("the rows may or may not be stored"),
             _ => self,
+        }
+    }
+
+    /// The same, unless it names the table already.
+    pub(crate) fn in_table_once(self, table: &str) -> Self {
+        if self.message.starts_with(&format!("table {table:?}")) {
+            self
+        } else {
+            self.in_table(table)
         }
     }
 

@@ -1,97 +1,54 @@
-//! The files of tables. Most are in immutable lists that versions share, so a commit rewrites few.
+//! The files of tables: staging and opening them, and the sets of them that tables have.
 
-use std::collections::HashMap;
 use std::panic::resume_unwind;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::thread;
 
 use arrow_schema::SchemaRef;
-use bifolio::{FileReader, FileStatistics, ReaderOptions};
-use bytes::Bytes;
+use bifolio::schema::without_range_index;
+use bifolio::{FileReader, ReaderOptions};
 
-use crate::partition::{Key, Layout};
-use crate::record;
-use crate::record::proto::{self, List, ListReference, Overwrite, Table};
+use crate::data_file::DataFile;
+use crate::index::{indexable, paths_of};
+use crate::lists::Lists;
+use crate::manifest::Base;
+use crate::partition::Layout;
+use crate::record::FORMAT_2;
+use crate::record::proto::{self, List, Overwrite, Table, Tiers};
 use crate::rows::{Contents, Schemas};
-use crate::storage::{DATA, LISTS, NewFile, Storage, number_of};
+use crate::storage::{DATA, NewFile, Storage};
+use crate::tiers::merge;
 use crate::versions::Versions;
-use crate::{Error, ErrorKind, Result, StoreOptions, lock};
+use crate::{Error, ErrorKind, Result, StoreOptions};
 
-/// The most files of a table that are in the manifest itself, and that merging puts in one list.
-const MOST_RECENT: usize = if cfg!(test) { 2 } else { 16 };
-const MOST_LISTED: u64 = 1024;
-/// The most entries in the lists that are cached.
-const MOST_CACHED: usize = 1 << 17;
+/// The most bytes of a table's files and of its overwrites that aren't in lists.
+const INLINE_FILES: usize = 6 << 10;
+const INLINE_OVERWRITES: usize = 1 << 10;
 /// The most staged files that are opened at once, to see that they are there.
 const MOST_CHECKS_AT_ONCE: usize = 16;
 
-#[derive(Clone, Debug)]
-pub struct DataFile {
-    /// In its stored form.
-    pub schema: Bytes,
-    pub entry: proto::File,
-}
-
-impl DataFile {
-    pub fn key(&self) -> String {
-        format!("{DATA}/{}", self.entry.name)
+impl Table {
+    pub fn file_tiers(&self) -> Tiers {
+        Tiers { lists: self.lists.clone(), recent: self.recent.clone() }
     }
 
-    pub fn in_partition(mut self, partition: Key) -> Self {
-        self.entry.partition = partition;
-        self
+    pub fn all_overwrite_tiers(&self) -> Tiers {
+        let mut tiers = self.overwrite_tiers.clone().unwrap_or_default();
+        tiers.lists.splice(..0, self.overwrites.clone());
+        tiers
     }
 
-    /// A version from before it was written.
-    fn staged_after(&self) -> u64 {
-        number_of(DATA, &self.entry.name).unwrap_or(0)
-    }
-
-    /// Whether a vacuum with that floor may delete it before it is committed.
-    pub fn is_staged_before(&self, floor: u64) -> bool {
-        self.staged_after() < floor
-    }
-
-    fn is_read_by(&self, reader: &FileReader) -> Result<bool> {
-        let entry = &self.entry;
-        if reader.num_rows() != entry.rows || reader.size() != entry.bytes {
-            return Ok(false);
+    /// Gives files the places after those that it has.
+    pub fn in_next_order(&mut self, mut files: Vec<DataFile>) -> Vec<DataFile> {
+        for file in &mut files {
+            file.entry.order = self.next_order;
+            self.next_order += 1;
         }
-        Ok(match entry.checksum {
-            Some(checksum) => reader.checksum() == checksum,
-            None => reader.statistics()? == FileStatistics::from_bytes(entry.statistics.clone())?,
-        })
-    }
-}
-
-impl List {
-    pub fn of(files: Vec<DataFile>) -> Self {
-        let mut list = Self::default();
-        let mut numbers = HashMap::new();
-        for DataFile { schema, entry } in files {
-            let number = *numbers.entry(schema).or_insert_with_key(|schema| {
-                list.schemas.push(schema.clone());
-                list.schemas.len() as u32 - 1
-            });
-            list.files.push(proto::File { schema: number, ..entry });
-        }
-        list
+        files
     }
 
-    fn len(&self) -> usize {
-        self.files.len() + self.tokens.len() + self.overwrites.len()
-    }
-
-    pub fn data_files(&self) -> Result<Vec<DataFile>> {
-        let is_plain =
-            |name: &str| name.bytes().all(|b| b.is_ascii_alphanumeric() || b"-.".contains(&b));
-        let file = |entry: &proto::File| match self.schemas.get(entry.schema as usize) {
-            Some(schema) if is_plain(&entry.name) => {
-                Ok(DataFile { schema: schema.clone(), entry: entry.clone() })
-            }
-            _ => Err(Error::corrupt(format!("a list has an impossible file {:?}", entry.name))),
-        };
-        self.files.iter().map(file).collect()
+    pub fn without_files(&self) -> Self {
+        Self { lists: Vec::new(), recent: None, ..self.clone() }
     }
 }
 
@@ -101,13 +58,16 @@ pub struct Catalog {
     pub options: StoreOptions,
     pub versions: Versions,
     pub schemas: Schemas,
-    lists: Mutex<HashMap<String, Arc<List>>>,
 }
 
 impl Catalog {
     pub fn new(storage: Arc<dyn Storage>, options: StoreOptions) -> Self {
         let versions = Versions::new(storage.clone());
-        Self { storage, options, versions, schemas: Schemas::default(), lists: Mutex::default() }
+        Self { storage, options, versions, schemas: Schemas::default() }
+    }
+
+    pub fn lists(&self) -> &Lists {
+        &self.versions.lists
     }
 
     pub fn layout(&self, table: &Table) -> Result<Layout> {
@@ -118,9 +78,14 @@ impl Catalog {
         Ok(Contents::new(self.schemas.decode(&table.schema)?, table.observed.as_ref()))
     }
 
-    /// Writes a file that no table has yet.
-    pub fn stage(&self, file: NewFile) -> Result<DataFile> {
-        self.stage_with(&file.schema.clone(), |key| self.storage.write_file(key, file))
+    /// Writes a file that no table has yet, with a key index for those of `index` that it can have one for.
+    pub fn stage(&self, mut file: NewFile, index: &[String]) -> Result<DataFile> {
+        let schema = file.schema.clone();
+        let indexed = indexable(&schema, index);
+        file.options = file.options.index(paths_of(&indexed));
+        let mut staged = self.stage_with(&schema, |key| self.storage.write_file(key, file))?;
+        staged.entry.indexed = indexed;
+        Ok(staged)
     }
 
     /// The same for one that `write` puts at a key.
@@ -150,7 +115,7 @@ impl Catalog {
             checksum: Some(file.checksum()),
             ..Default::default()
         };
-        Ok(DataFile { schema: stored_schema, entry })
+        Ok(DataFile { schema: stored_schema, entry, siblings: Vec::new() })
     }
 
     /// Opens a file of that version, and checks that it is the one that was committed.
@@ -193,99 +158,72 @@ impl Catalog {
         if error.is_not_found() { self.versions.explain_missing(version, key) } else { error }
     }
 
-    /// Some lists of that version.
-    pub fn lists(&self, version: u64, wanted: &[ListReference]) -> Result<Vec<Arc<List>>> {
-        let cached = |list: &ListReference| lock(&self.lists).get(&list.name).cloned();
-        let mut found: Vec<_> = wanted.iter().map(cached).collect();
-        let missing = Vec::from_iter((0..found.len()).filter(|&at| found[at].is_none()));
-        let keys = Vec::from_iter(missing.iter().map(|&at| format!("{LISTS}/{}", wanted[at].name)));
-        for ((at, key), bytes) in missing.into_iter().zip(&keys).zip(self.storage.get_all(&keys)?) {
-            let bytes = bytes.ok_or_else(|| self.versions.explain_missing(version, key))?;
-            found[at] = Some(self.keep(&wanted[at].name, record::decode(key, &bytes)?));
-        }
-        Ok(found.into_iter().flatten().collect())
-    }
-
-    fn keep(&self, name: &str, list: List) -> Arc<List> {
-        let mut lists = lock(&self.lists);
-        let list = Arc::new(list);
-        if lists.values().map(|list| list.len()).sum::<usize>() > MOST_CACHED {
-            lists.clear();
-        }
-        lists.insert(name.to_owned(), list.clone());
-        list
-    }
-
-    /// Stores a list for the version after `base`. It isn't cached, so a writer's memory doesn't grow.
-    pub fn write_list(&self, base: u64, list: List) -> Result<ListReference> {
-        let name = self.storage.fresh_name(base)?;
-        let key = format!("{LISTS}/{name}");
-        self.storage.ensure(&key, &[record::encode(&key, &list)])?;
-        Ok(ListReference { name, len: list.len() as u64 })
+    /// What some tiers of that version hold.
+    pub fn merged(&self, version: u64, tiers: &Tiers) -> Result<List> {
+        // A store that has been made again has none of the lists.
+        self.lists().merged(version, tiers).or_else(|error| match error.kind() {
+            ErrorKind::Corrupt => self.versions.check_identity().and(Err(error)),
+            _ => Err(error),
+        })
     }
 
     /// The files of a table of that version, in order.
     pub fn files(&self, version: u64, table: &Table) -> Result<Vec<DataFile>> {
-        let lists = self.lists(version, &table.lists)?;
-        let mut files = Vec::new();
-        for list in lists.iter().map(Arc::as_ref).chain(&table.recent) {
-            files.extend(list.data_files()?);
-        }
-        files.sort_by_key(|file| file.entry.order);
-        Ok(files)
+        self.merged(version, &table.file_tiers())?.data_files()
     }
 
-    /// What replaces and runs have covered of a table of that version, oldest first.
+    /// What replaces, runs and edits have covered of a table of that version, oldest first.
     pub fn overwrites(&self, version: u64, table: &Table) -> Result<Vec<Overwrite>> {
-        let lists = self.lists(version, table.overwrites.as_slice())?;
-        Ok(lists.iter().flat_map(|list| &list.overwrites).cloned().collect())
+        Ok(self.merged(version, &table.all_overwrite_tiers())?.overwrites)
     }
 
-    /// Puts files at the end of a table of version `base`.
-    pub fn append(&self, base: u64, table: &mut Table, mut files: Vec<DataFile>) -> Result<()> {
-        for file in &mut files {
-            file.entry.order = table.next_order;
-            table.next_order += 1;
+    /// For a change to the order of a table's rows, which would give them each other's pandas labels.
+    pub fn drop_range_index(&self, table: &mut Table) -> Result<()> {
+        let schema = self.schemas.decode(&table.schema)?;
+        let unlabelled = without_range_index(&schema);
+        if unlabelled.metadata() != schema.metadata() {
+            table.schema = Schemas::encode(&unlabelled.into())?;
         }
-        self.insert(base, table, files)
-    }
-
-    /// Adds files that have their order.
-    pub fn insert(&self, base: u64, table: &mut Table, new: Vec<DataFile>) -> Result<()> {
-        let mut files = table.recent.take().unwrap_or_default().data_files()?;
-        files.extend(new);
-        if files.len() <= MOST_RECENT {
-            table.recent = Some(List::of(files));
-            return Ok(());
-        }
-        // Lists merge like the digits of a binary counter, so each file is rewritten a few times at most.
-        let merges =
-            |list: &ListReference, len: u64| list.len <= len && list.len + len <= MOST_LISTED;
-        while let Some(last) = table.lists.pop_if(|last| merges(last, files.len() as u64)) {
-            files.extend(self.lists(base, std::slice::from_ref(&last))?[0].data_files()?);
-            lock(&self.lists).remove(&last.name);
-        }
-        table.lists.push(self.write_list(base, List::of(files))?);
         Ok(())
     }
 
-    /// Takes files out of a table of version `base`, and returns them.
-    pub fn remove(
+    /// Puts files at the end of a table.
+    pub fn append(&self, base: Base, table: &mut Table, files: Vec<DataFile>) -> Result<()> {
+        let files = table.in_next_order(files);
+        self.change_files(base, table, files, Vec::new())
+    }
+
+    /// Takes the files with some names out of a table. It also adds files that have their order, each in place
+    /// of any with its name.
+    pub fn change_files(
         &self,
-        base: u64,
+        base: Base,
         table: &mut Table,
-        goes: impl Fn(&proto::File) -> bool,
-    ) -> Result<Vec<DataFile>> {
-        let mut loose = table.recent.take().unwrap_or_default().data_files()?;
-        let lists = self.lists(base, &table.lists)?;
-        for (reference, list) in std::mem::take(&mut table.lists).into_iter().zip(lists) {
-            if list.files.iter().any(&goes) {
-                loose.extend(list.data_files()?);
-            } else {
-                table.lists.push(reference);
-            }
+        files: Vec<DataFile>,
+        removed: Vec<String>,
+    ) -> Result<()> {
+        let mut tiers = table.file_tiers();
+        self.lists().change(
+            base,
+            &mut tiers,
+            &List { removed, ..List::of(files) },
+            INLINE_FILES,
+        )?;
+        table.lists = tiers.lists;
+        table.recent = tiers.recent;
+        Ok(())
+    }
+
+    pub fn change_overwrites(&self, base: Base, table: &mut Table, change: &List) -> Result<()> {
+        let mut tiers = table.all_overwrite_tiers();
+        if base.format < FORMAT_2 {
+            let all = merge(&[&self.merged(base.version, &tiers)?, change], true)?;
+            table.overwrites = Some(self.lists().write(base, &all)?);
+            return Ok(());
         }
-        let (gone, kept) = loose.into_iter().partition(|file| goes(&file.entry));
-        self.insert(base, table, kept).map(|()| gone)
+        self.lists().change(base, &mut tiers, change, INLINE_OVERWRITES)?;
+        table.overwrites = None;
+        table.overwrite_tiers = Some(tiers);
+        Ok(())
     }
 }

@@ -22,18 +22,26 @@
 //! ```
 #![forbid(unsafe_code)]
 
+mod barrier;
 mod commit;
+mod data_file;
+mod deletions;
+mod edit;
 mod error;
 mod files;
+mod index;
 mod ingest;
 mod large_rows;
+mod lists;
 mod log;
 mod manifest;
 mod materialize;
+mod naming;
 mod options;
 mod partition;
 mod read;
 mod record;
+mod repair;
 mod replace;
 mod rows;
 #[cfg(test)]
@@ -42,11 +50,15 @@ mod storage;
 mod store;
 mod sync;
 mod tables;
+mod tags;
 mod tail;
+mod tiers;
 mod upkeep;
+mod version;
 mod versions;
 
 pub use commit::StagedFiles;
+pub use edit::RowChoice;
 pub use error::{Error, ErrorKind, Result};
 pub use ingest::{Held, Receipt, Stats};
 pub use manifest::{Commit, Trigger};
@@ -56,9 +68,11 @@ pub use materialize::{
 pub use options::StoreOptions;
 pub use partition::{Choice, PartitionColumn, PartitionKind, PartitionValue, Partitions};
 pub use read::{Availability, Hole, Partition, Table, TableBatches, TableIoStats, TableQuery};
+pub use repair::{Repair, repair};
 pub use replace::ReplaceOptions;
 pub use rows::{CoalesceOptions, Coalescer, coalesce};
 pub use store::Store;
 use sync::lock;
 pub use tables::{Defaults, TableOptions};
 pub use upkeep::{Compaction, Problem, Vacuum};
+pub use version::Version;

@@ -9,9 +9,9 @@ use crate::files::Catalog;
 use crate::record::proto::{Entry, Manifest};
 use crate::record::{self, FRAME_LEN};
 use crate::storage::{LOG, numbered};
-use crate::{Error, Result};
+use crate::{Error, Result, barrier};
 
-/// A fence has only its writer's id, so a listing tells it from an entry with rows.
+/// A fence or a barrier has only an id, so a listing tells it from an entry with rows.
 pub const FENCE_LEN: u64 = FRAME_LEN as u64 + 18;
 const MOST_READS_AT_ONCE: usize = 16;
 
@@ -96,7 +96,7 @@ fn read_slots(catalog: &Catalog, manifest: &Manifest, numbers: Range<u64>) -> Re
     Ok(slots)
 }
 
-/// A slot of another store passes its checksum. But only a fence follows a slot of another writer.
+/// A slot of another store passes its checksum. But only a fence or a barrier changes the writer.
 fn check_origins(manifest: &Manifest, from: &Cursor, slots: &[Slot]) -> Result<()> {
     let mut last_writer = (from.end > manifest.log_start).then_some(&from.last_writer);
     for Slot { number, is_fence, entry } in slots {
@@ -104,7 +104,9 @@ fn check_origins(manifest: &Manifest, from: &Cursor, slots: &[Slot]) -> Result<(
             continue;
         }
         let is_of_store = entry.store_id.is_empty() || entry.store_id == manifest.store_id;
-        let follows = *is_fence || last_writer.is_none_or(|writer| *writer == entry.writer);
+        let may_precede =
+            |last: &Bytes| *last == entry.writer || barrier::version_of(last).is_some();
+        let follows = *is_fence || last_writer.is_none_or(may_precede);
         if !is_of_store || !follows {
             let key = numbered(LOG, *number);
             return Err(Error::corrupt(format!("{key} or the slot before it is of another store")));

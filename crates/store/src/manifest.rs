@@ -3,6 +3,7 @@
 use std::time::SystemTime;
 
 use crate::partition::from_micros;
+use crate::record::FORMAT_1;
 use crate::record::proto::{self, Manifest};
 use crate::{Error, Result};
 
@@ -34,7 +35,38 @@ pub enum Trigger {
     Schedule,
 }
 
+/// What a list is written for: a version after this one, in this format.
+#[derive(Clone, Copy)]
+pub struct Base {
+    pub version: u64,
+    pub format: u32,
+}
+
 impl Manifest {
+    pub fn store_format(&self) -> u32 {
+        self.format.max(FORMAT_1)
+    }
+
+    /// For one that is about to be committed.
+    pub fn base(&self) -> Base {
+        Base { version: self.version - 1, format: self.store_format() }
+    }
+
+    /// The same state without what is true of this commit alone.
+    pub fn successor(&self) -> Self {
+        let mut next = Self { version: self.version + 1, ..self.clone() };
+        next.set_trigger(proto::Trigger::None);
+        next.flushed = Vec::new();
+        next.dropped = None;
+        next.is_stand_in = false;
+        next
+    }
+
+    /// What a table records as the version of a change. Format 1 has no place for it.
+    pub fn stamp(&self) -> u64 {
+        if self.format == 0 { 0 } else { self.version }
+    }
+
     pub fn commit(&self) -> Commit {
         let trigger = match self.trigger() {
             proto::Trigger::None => None,

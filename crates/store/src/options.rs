@@ -9,6 +9,8 @@ use bifolio::{Compatibility, DEFAULT_MEMORY_BUDGET, Profile, ReaderOptions, Writ
 #[must_use]
 pub struct StoreOptions {
     pub(crate) read_only: bool,
+    pub(crate) shared: bool,
+    pub(crate) auto_compact: bool,
     pub(crate) memory_budget: usize,
     pub(crate) flush_after: Duration,
     pub(crate) timeout: Duration,
@@ -22,6 +24,8 @@ impl Default for StoreOptions {
     fn default() -> Self {
         Self {
             read_only: false,
+            shared: false,
+            auto_compact: true,
             memory_budget: DEFAULT_MEMORY_BUDGET,
             flush_after: Duration::from_secs(60),
             timeout: Duration::from_secs(60),
@@ -37,6 +41,17 @@ impl StoreOptions {
     /// Never writes to the storage, and fails to open a store that isn't there.
     pub fn read_only(self, read_only: bool) -> Self {
         Self { read_only, ..self }
+    }
+
+    /// Appends beside other processes, and fences none. Each append is then a file and a commit of its own,
+    /// which takes longer than a write to the log.
+    pub fn shared(self, shared: bool) -> Self {
+        Self { shared, ..self }
+    }
+
+    /// Whether a thread merges the small files of the tables that this process adds rows to: it does.
+    pub fn auto_compact(self, auto_compact: bool) -> Self {
+        Self { auto_compact, ..self }
     }
 
     /// The memory for the rows of all tables that aren't in files yet, and for encoding them: 256 MiB.
@@ -65,7 +80,7 @@ impl StoreOptions {
         Self { profile, ..self }
     }
 
-    /// Writes only files that earlier releases can read too.
+    /// Writes only what earlier releases can read too. A store of format 1 then stays so, and refuses edits.
     pub fn compatibility(self, compatibility: Compatibility) -> Self {
         Self { compatibility, ..self }
     }

@@ -13,7 +13,11 @@ pub mod proto {
 }
 
 const MAGIC: [u8; 4] = *b"BFS\x89";
-const VERSION: u32 = 1;
+/// The first format, and the one with edits. A record has the lowest that all its readers can do with.
+pub const FORMAT_1: u32 = 1;
+pub const FORMAT_2: u32 = 2;
+/// The magic and the format.
+pub const HEADER_LEN: usize = 8;
 pub const FRAME_LEN: usize = 16;
 
 /// The checksum starts from the object's key, so an object that has been moved fails it too.
@@ -22,32 +26,43 @@ fn checksum(key: &str, body: &[u8]) -> [u8; 8] {
 }
 
 pub fn encode(key: &str, message: &impl Message) -> Bytes {
+    encode_in(FORMAT_1, key, message)
+}
+
+/// For a message that a release has to refuse unless it knows `format`.
+pub fn encode_in(format: u32, key: &str, message: &impl Message) -> Bytes {
     let mut bytes = Vec::with_capacity(FRAME_LEN + message.encoded_len());
-    bytes.extend([MAGIC, VERSION.to_le_bytes()].as_flattened());
+    bytes.extend([MAGIC, format.to_le_bytes()].as_flattened());
     // A vector has no end to run into.
     _ = message.encode(&mut bytes);
-    bytes.extend(checksum(key, &bytes[8..]));
+    bytes.extend(checksum(key, &bytes[HEADER_LEN..]));
     bytes.into()
 }
 
 /// Whether the first bytes of an object are those of a message that starts with the fields of `first`.
 pub fn starts_with(prefix: &[u8], first: &impl Message) -> bool {
-    let expected = [&MAGIC[..], &VERSION.to_le_bytes(), &first.encode_to_vec()].concat();
-    let len = expected.len().min(PREFIX_LEN as usize);
-    prefix.starts_with(&expected[..len])
+    let expected = first.encode_to_vec();
+    let len = expected.len().min(PREFIX_LEN as usize - HEADER_LEN);
+    let body = prefix.get(HEADER_LEN..).filter(|_| format_of(prefix).is_some_and(is_known));
+    body.is_some_and(|body| body.starts_with(&expected[..len]))
+}
+
+pub fn format_of(record: &[u8]) -> Option<u32> {
+    record.strip_prefix(&MAGIC)?.first_chunk().copied().map(u32::from_le_bytes)
+}
+
+fn is_known(format: u32) -> bool {
+    (FORMAT_1..=FORMAT_2).contains(&format)
 }
 
 /// The message's bytes are copies, so none of them keeps the rest alive.
 pub fn decode<M: Message + Default>(key: &str, bytes: &[u8]) -> Result<M> {
-    let parts = bytes.strip_prefix(&MAGIC).and_then(<[u8]>::split_first_chunk);
-    let parts = parts.and_then(|(version, rest)| Some((version, rest.split_last_chunk()?)));
-    let message = match parts {
+    let parts = bytes.get(HEADER_LEN..).and_then(<[u8]>::split_last_chunk);
+    let message = match format_of(bytes).zip(parts) {
         None => Err(Error::corrupt("it is not a record of a Bifolio store")),
-        Some((version, _)) if *version != VERSION.to_le_bytes() => {
-            let version = u32::from_le_bytes(*version);
-            let message = format!("store format {version} is unknown: this release has {VERSION}");
-            Err(Error::unsupported(message))
-        }
+        Some((format, _)) if !is_known(format) => Err(Error::unsupported(format!(
+            "store format {format} is unknown: this release has {FORMAT_2}"
+        ))),
         Some((_, (body, stored))) if *stored != checksum(key, body) => {
             Err(Error::corrupt("it fails its checksum"))
         }

@@ -1,16 +1,22 @@
 //! Swaps the rows of some partitions for others in one commit, and declares how fresh they are.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use arrow_array::RecordBatchReader;
+use arrow_schema::Schema;
+use bytes::Bytes;
 
-use crate::commit::{StagedFiles, Swap, stage};
+use crate::commit::{StagedFiles, Swap, stage_for};
+
 use crate::partition::{Key, Partitions, Point, Region};
-use crate::record::proto::{Manifest, Overwrite};
-use crate::rows::Intake;
+use crate::read::{Part, Snapshot, State};
+use crate::record::proto::{self, Manifest, Overwrite};
+use crate::rows::{Intake, Schemas};
 use crate::storage::LOG;
-use crate::{Error, Result, Store, Trigger};
+use crate::tail::Fragment;
+use crate::{Error, Result, Store, Table, Trigger};
 
 /// What [`Store::replace`] records.
 #[derive(Clone, Debug, Default)]
@@ -18,6 +24,18 @@ use crate::{Error, Result, Store, Trigger};
 pub struct ReplaceOptions {
     valid_through: Option<SystemTime>,
     trigger: Trigger,
+    has_new_schema: bool,
+    expected: Option<Expected>,
+}
+
+/// What a snapshot had, without its rows.
+#[derive(Clone, Debug)]
+struct Expected {
+    store_id: Bytes,
+    table: String,
+    reshaped: u64,
+    /// The fingerprint of each partition that had rows, or why that can't be told.
+    partitions: Result<Vec<(Key, u64)>>,
 }
 
 impl ReplaceOptions {
@@ -30,6 +48,28 @@ impl ReplaceOptions {
     pub fn trigger(self, trigger: Trigger) -> Self {
         Self { trigger, ..self }
     }
+
+    /// Whether the table takes the schema of the new rows in place of its own. They have to replace all others.
+    pub fn new_schema(self, has_new_schema: bool) -> Self {
+        Self { has_new_schema, ..self }
+    }
+
+    /// Fails with [`ErrorKind::Conflict`](crate::ErrorKind::Conflict) unless the partitions that are replaced
+    /// still have the rows that they have in this snapshot. So no append or edit since is lost.
+    pub fn if_unchanged(self, snapshot: &Table) -> Self {
+        let expected = Expected {
+            store_id: snapshot.0.store_id.clone(),
+            table: snapshot.name().into(),
+            reshaped: snapshot.0.stored.reshaped,
+            partitions: fingerprints(&snapshot.0),
+        };
+        Self { expected: Some(expected), ..self }
+    }
+}
+
+fn fingerprints(snapshot: &Snapshot) -> Result<Vec<(Key, u64)>> {
+    let partitions = snapshot.partitions().iter().enumerate();
+    partitions.map(|(at, it)| Ok((it.key.clone(), snapshot.fingerprint([at])?))).collect()
 }
 
 /// One replace of some partitions of a table.
@@ -37,21 +77,40 @@ pub struct Replace<'a> {
     pub store: &'a Store,
     pub table: &'a str,
     pub partitions: &'a Partitions,
+    pub options: ReplaceOptions,
 }
 
 impl Replace<'_> {
-    /// Stages the new rows, and refuses the first of a partition that isn't chosen.
-    fn stage(&self, rows: &mut Intake) -> Result<StagedFiles> {
-        let mut manifest = Manifest::clone(&*self.store.catalog.versions.latest()?);
-        self.forget_categories(&mut manifest);
-        manifest.admit(&self.store.catalog, self.table, &rows.first_contents()?)?;
-        let swap = self.empty_swap(&manifest)?;
-        let check = |key: &[Point]| swap.check(key).map_err(|it| it.in_table(self.table));
-        stage(&self.store.catalog, self.table, rows, check)
+    /// Waits for this process's appends, and refuses options that don't fit.
+    fn prepare(&self) -> Result<()> {
+        self.store.writer()?.drain()?;
+        let store_id = &self.store.catalog.versions.known().store_id;
+        let is_foreign = |it: &Expected| it.table != self.table || it.store_id != store_id;
+        let problem = if self.options.expected.as_ref().is_some_and(is_foreign) {
+            "the snapshot that it is to be unchanged since is of another table"
+        } else if self.options.has_new_schema && *self.partitions != Partitions::all() {
+            "only a replace of all of it can give it a new schema"
+        } else {
+            return Ok(());
+        };
+        Err(Error::invalid(problem).in_table(self.table))
     }
 
-    pub fn commit(&self, staged: &[StagedFiles], options: &ReplaceOptions) -> Result<u64> {
-        let mut manifest = Manifest::clone(&*self.store.catalog.versions.latest()?);
+    /// Stages the new rows, and refuses the first of a partition that isn't chosen.
+    fn stage(&self, rows: &mut Intake) -> Result<StagedFiles> {
+        let catalog = &self.store.catalog;
+        let mut emptied = Manifest::clone(&*catalog.versions.latest()?);
+        self.forget_contents(&mut emptied)?;
+        let mut widened = emptied.clone();
+        widened.admit(catalog, self.table, &rows.first_contents()?)?;
+        let swap = self.empty_swap(&widened)?;
+        let check = |key: &[Point]| swap.check(key).map_err(|it| it.in_table(self.table));
+        stage_for(catalog, &emptied, self.table, rows, check)
+    }
+
+    pub fn commit(&self, staged: &[StagedFiles]) -> Result<u64> {
+        let Store { catalog, memtable, writer, .. } = self.store;
+        let mut manifest = Manifest::clone(&*catalog.versions.latest()?);
         self.admit(&mut manifest, staged)?;
         let mut swap = self.empty_swap(&manifest)?;
         let mut names = HashSet::new();
@@ -60,24 +119,59 @@ impl Replace<'_> {
         for file in &swap.files {
             swap.check(&file.entry.partition).map_err(|error| error.in_table(self.table))?;
         }
+        if self.options.has_new_schema {
+            self.store.prepare_barrier(self.table)?;
+        }
 
         let region = swap.overwrites[0].region();
         let operation = format!("replace {} of {:?}", swap.layout.partitions(region), self.table);
-        self.store.writer.streams.forget();
-        swap.commit(&operation, options.trigger, |manifest| {
+        writer.streams.forget();
+        swap.commit(&operation, self.options.trigger, |manifest| {
+            let before = manifest.tables.get(self.table).cloned();
             self.admit(manifest, staged)?;
-            let logged = self.drop_logged(manifest, region)?;
-            let version = manifest.version;
+            if self.options.has_new_schema {
+                manifest.bar_log(catalog)?;
+            }
+            let base = manifest.base();
+            let stamp = manifest.stamp();
+            let logged =
+                memtable.drop_rows(catalog, manifest, self.table, |it| region.contains(it))?;
+            self.check_unchanged(base.version, before, &logged, region)?;
             let table = manifest.table_mut(self.table)?;
-            if let Some(time) = options.valid_through {
+            table.edited = stamp;
+            if let Some(time) = self.options.valid_through {
                 table.declare(&swap.layout, region, time);
             }
-            swap.apply(version, table, logged).map(|()| true)
+            let partitions = logged.into_iter().map(|part| part.partition).collect();
+            swap.apply(base, table, partitions).map(|()| true)
         })
     }
 
+    /// `table` is as that version has it, and `logged` are its rows in the log that the replace drops.
+    fn check_unchanged(
+        &self,
+        version: u64,
+        table: Option<proto::Table>,
+        logged: &[proto::Part],
+        region: &Region,
+    ) -> Result<()> {
+        let Some(expected) = &self.options.expected else { return Ok(()) };
+        let changed = || {
+            Error::conflict("it has changed since the snapshot, so nothing was replaced")
+                .in_table(self.table)
+        };
+        let table = table.filter(|it| it.reshaped == expected.reshaped).ok_or_else(changed)?;
+        let mut state = State::new(&self.store.catalog, version, &table)?;
+        state.logged = logged.iter().map(|part| Part::from(Fragment::of(part.clone()))).collect();
+        let now = fingerprints(&state.into_snapshot(&self.store.catalog, self.table)?)?;
+        let is_replaced = |partition: &&(Key, u64)| region.contains(&partition.0);
+        let then = expected.partitions.as_ref().map_err(Error::clone)?;
+        let is_same = then.iter().filter(is_replaced).eq(now.iter().filter(is_replaced));
+        if is_same { Ok(()) } else { Err(changed()) }
+    }
+
     fn admit(&self, manifest: &mut Manifest, staged: &[StagedFiles]) -> Result<()> {
-        self.forget_categories(manifest);
+        self.forget_contents(manifest)?;
         for files in staged {
             let table = &files.0.table;
             if table != self.table {
@@ -88,12 +182,24 @@ impl Replace<'_> {
         manifest.check_writable(self.table)
     }
 
-    /// Rows that take the place of all others may have their categories in any order.
-    fn forget_categories(&self, manifest: &mut Manifest) {
-        let observed = manifest.tables.get_mut(self.table).and_then(|it| it.observed.as_mut());
-        if let Some(observed) = observed.filter(|_| *self.partitions == Partitions::all()) {
-            observed.categories.clear();
+    /// Rows that take the place of all others may have their categories in any order, or a new schema.
+    fn forget_contents(&self, manifest: &mut Manifest) -> Result<()> {
+        let version = manifest.version;
+        let table = manifest.tables.get_mut(self.table);
+        let Some(table) = table.filter(|_| *self.partitions == Partitions::all()) else {
+            return Ok(());
+        };
+        table.observed.iter_mut().for_each(|observed| observed.categories.clear());
+        if self.options.has_new_schema {
+            table.schema = Schemas::encode(&Arc::new(Schema::empty()))?;
+            table.observed = None;
+            table.reshaped = version;
+            // A partition column may get another type, and its points another meaning.
+            table.overwrites = None;
+            table.overwrite_tiers = None;
+            table.validities.clear();
         }
+        Ok(())
     }
 
     /// One without files yet, by a manifest whose table has been widened for the new rows.
@@ -104,26 +210,6 @@ impl Replace<'_> {
         layout.check_whole_periods(self.partitions).map_err(|it| it.in_table(self.table))?;
         let overwrites = vec![Overwrite { region: Some(region), ..Overwrite::default() }];
         Ok(Swap { overwrites, ..Swap::new(catalog, layout, manifest.version) })
-    }
-
-    /// Moves the watermarks of a region's partitions past their rows in the log, and returns those partitions.
-    ///
-    /// The log is read after the manifest, so no file of that has rows of a later slot, and each append
-    /// falls wholly before or after the replace.
-    fn drop_logged(&self, manifest: &mut Manifest, region: &Region) -> Result<Vec<Key>> {
-        let tail = self.store.memtable.refresh(&self.store.catalog)?;
-        let mut partitions = Vec::new();
-        for (key, blocks) in &tail.blocks {
-            if blocks.table == self.table && region.contains(&blocks.partition) {
-                manifest.watermarks.insert(key.clone(), tail.end);
-                manifest.log_end = manifest.log_end.max(tail.end);
-                partitions.push(blocks.partition.to_vec());
-            }
-        }
-        tail.advance_log_start(manifest);
-        drop(tail);
-        // A slot can be read before its writer has made it last.
-        self.store.catalog.storage.sync(LOG).map(|()| partitions)
     }
 }
 
@@ -158,10 +244,10 @@ impl Store {
         batches: impl RecordBatchReader,
         options: ReplaceOptions,
     ) -> Result<u64> {
-        self.writer()?.drain()?;
-        let replace = Replace { store: self, table, partitions };
+        let replace = Replace { store: self, table, partitions, options };
+        replace.prepare()?;
         let staged = replace.stage(&mut Intake::new(batches))?;
-        replace.commit(&[staged], &options)
+        replace.commit(&[staged])
     }
 
     /// [`replace`](Self::replace) with rows that any processes have [staged](Self::stage) for the table.
@@ -173,9 +259,9 @@ impl Store {
         staged: &[StagedFiles],
         options: ReplaceOptions,
     ) -> Result<u64> {
-        self.writer()?.drain()?;
-        let replace = Replace { store: self, table, partitions };
-        replace.commit(staged, &options)
+        let replace = Replace { store: self, table, partitions, options };
+        replace.prepare()?;
+        replace.commit(staged)
     }
 
     /// Declares that the table has all of its rows up to `time`, for those values of the columns beside its

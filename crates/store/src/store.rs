@@ -5,30 +5,32 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use arrow_array::{RecordBatch, RecordBatchIterator, RecordBatchReader};
-use bifolio::Location;
+use bifolio::{Compatibility, Location};
 
 use crate::commit::{commit_staged, stage};
 use crate::files::Catalog;
-use crate::ingest::Writer;
-use crate::read::{Part, Snapshot};
-use crate::record::proto::Manifest;
+use crate::ingest::{Scope, Writer};
+use crate::read::State;
+use crate::record::FORMAT_2;
 use crate::rows::Intake;
 use crate::storage::{self, Storage};
-use crate::tail::{Fragment, Memtable};
-use crate::versions::vacuumed;
+use crate::tail::Memtable;
+use crate::upkeep::Compactor;
 use crate::{
     Availability, Commit, Compaction, Error, Problem, Receipt, Result, StagedFiles, Stats,
-    StoreOptions, Table, Vacuum, upkeep,
+    StoreOptions, Table, Vacuum, Version, upkeep,
 };
 
 /// Named tables in one folder or under one prefix of a bucket. Any number of threads may use it.
 ///
 /// Its calls block, and need no async runtime. Many processes may have one store open, but only the last
-/// to start appending is its *streaming writer*: the appends of the one before then fail.
+/// to start appending is its *streaming writer*: the appends of the one before then fail. Those that open it as
+/// [shared](StoreOptions::shared) append beside each other.
 pub struct Store {
     pub(crate) catalog: Arc<Catalog>,
     pub(crate) memtable: Arc<Memtable>,
     pub(crate) writer: Arc<Writer>,
+    pub(crate) compactor: Arc<Compactor>,
     /// The child of a fork has none of the threads, and may have been given a lock that is held.
     process: u32,
 }
@@ -47,6 +49,9 @@ impl Store {
         if versions.latest_checked()?.version == 0 && !catalog.options.read_only {
             versions.commit("create", |manifest| {
                 manifest.store_id = manifest.commit_id.clone();
+                if catalog.options.compatibility == Compatibility::Latest {
+                    manifest.format = FORMAT_2;
+                }
                 Ok(manifest.version == 1)
             })?;
         }
@@ -55,7 +60,8 @@ impl Store {
         }
         let memtable = Arc::new(Memtable::default());
         let writer = Arc::new(Writer::new(catalog.clone(), memtable.clone()));
-        Ok(Self { catalog, memtable, writer, process: std::process::id() })
+        let compactor = Arc::new(Compactor::new(catalog.clone()));
+        Ok(Self { catalog, memtable, writer, compactor, process: std::process::id() })
     }
 
     pub(crate) fn readable(&self) -> Result<&Arc<Catalog>> {
@@ -74,6 +80,31 @@ impl Store {
 
     pub(crate) fn writer(&self) -> Result<&Arc<Writer>> {
         self.writable().map(|_| &self.writer)
+    }
+
+    /// Comes before a commit with a barrier that drops rows from the log. It leaves few for that to drop, as the
+    /// streaming writer waits meanwhile, and has the store upgraded even if the commit is then refused.
+    pub(crate) fn prepare_barrier(&self, table: &str) -> Result<()> {
+        self.catalog.versions.known().check_upgradable(&self.catalog)?;
+        self.writer.flush(Scope::Table(table))?;
+        self.upgrade().map(drop)
+    }
+
+    /// The store's format: 1, which the first release reads, or 2.
+    pub fn format(&self) -> Result<u32> {
+        Ok(self.readable()?.versions.latest()?.store_format())
+    }
+
+    /// Moves the store to format 2 in one commit, and returns whether it had to. From then on the first release
+    /// refuses it. The first edit does this by itself.
+    pub fn upgrade(&self) -> Result<bool> {
+        let catalog = self.writable()?;
+        let was_old = self.format()? < FORMAT_2;
+        catalog.versions.commit("upgrade to format 2", |manifest| {
+            let is_old = manifest.store_format() < FORMAT_2;
+            manifest.upgrade(catalog).map(|()| is_old)
+        })?;
+        Ok(was_old)
     }
 
     /// Adds batches to a table, which is created or widened as need be. When this returns, they survive
@@ -104,13 +135,15 @@ impl Store {
 
     /// [`submit`](Self::submit) for a source that may fail, which then leaves nothing of it.
     pub fn submit_reader(&self, table: &str, batches: impl RecordBatchReader) -> Result<Receipt> {
-        self.writer()?.append(table, Intake::new(batches))
+        let receipt = self.writer()?.append(table, Intake::new(batches))?;
+        self.compactor.watch(table);
+        Ok(receipt)
     }
 
     /// Writes rows to files of their own, for [`commit`](Self::commit) to add in this process or another.
     /// Neither disturbs the streaming writer.
     pub fn stage(&self, table: &str, batches: impl RecordBatchReader) -> Result<StagedFiles> {
-        stage(self.writable()?, table, &mut Intake::new(batches), |_| Ok(()))
+        stage(self.writable()?, table, &mut Intake::new(batches))
     }
 
     /// Adds staged files to their tables, all or none, and returns a version that has them.
@@ -124,7 +157,7 @@ impl Store {
     /// Writes all the rows of the log to files, and trims it. Any process may.
     pub fn flush(&self) -> Result<()> {
         let appended = self.writer()?.drain();
-        appended.and(self.writer.flush(""))
+        appended.and(self.writer.flush(Scope::All))
     }
 
     /// Waits for the appends that are under way, flushes if this is the streaming writer, and refuses
@@ -132,8 +165,11 @@ impl Store {
     pub fn close(&self) -> Result<()> {
         self.readable()?;
         let appended = self.writer.drain();
-        let flushed = if self.writer.log.is_writer() { self.writer.flush("") } else { Ok(()) };
+        let flushed =
+            if self.writer.log.is_writer() { self.writer.flush(Scope::All) } else { Ok(()) };
         self.writer.stop();
+        self.compactor.stop();
+        drop(self.compactor.pause());
         appended.and(flushed)
     }
 
@@ -144,47 +180,22 @@ impl Store {
 
     /// A snapshot with every append that has returned, in any process.
     pub fn table(&self, name: &str) -> Result<Table> {
-        loop {
-            let tail = self.memtable.refresh(self.readable()?)?;
-            let blocks = tail.blocks.values().filter(|blocks| blocks.table == name);
-            let mut fragments =
-                Vec::from_iter(blocks.flat_map(|blocks| &blocks.fragments).cloned());
-            let manifest = tail.manifest.clone();
-            drop(tail);
-            fragments.sort_by_key(|fragment| fragment.slot);
-            match self.snapshot(name, &manifest, fragments) {
-                Err(error) if error.is_vacuumed() => {}
-                table => return table,
-            }
-        }
+        self.snapshot(name, State::latest(self.readable()?, &self.memtable, name)?)
     }
 
     /// The files that a table had in a retained version, without the rows that were in the log then.
     pub fn table_at(&self, name: &str, version: u64) -> Result<Table> {
-        let versions = &self.readable()?.versions;
-        let latest = versions.latest()?;
-        if version == 0 || version > latest.version {
-            let message =
-                format!("there is no version {version}: the latest is {}", latest.version);
-            return Err(Error::invalid(message));
-        }
-        if version < latest.floor {
-            return Err(vacuumed(version));
-        }
-        let mut found = Default::default();
-        versions.for_each(version..=version, |manifest| {
-            found = manifest;
-            Ok(())
-        })?;
-        self.snapshot(name, &found, Vec::new())
+        self.table_as_of(name, version)
     }
 
-    fn snapshot(&self, name: &str, manifest: &Manifest, logged: Vec<Fragment>) -> Result<Table> {
-        let table = manifest.table(name)?;
-        let files = self.catalog.files(manifest.version, table)?.into_iter().map(Part::from);
-        let parts = files.chain(logged.into_iter().map(Part::from)).collect();
-        let snapshot = Snapshot::new(self.catalog.clone(), name, manifest.version, table, parts)?;
-        Ok(Table(Arc::new(snapshot)))
+    /// A table as it was in a retained version, in the [exact version](Table::exact_version) of a snapshot, or
+    /// when it got a [tag](Self::tag).
+    pub fn table_as_of(&self, name: &str, version: impl Into<Version>) -> Result<Table> {
+        self.snapshot(name, State::at(self.readable()?, &self.memtable, name, version.into())?)
+    }
+
+    pub(crate) fn snapshot(&self, name: &str, state: State) -> Result<Table> {
+        Ok(Table(Arc::new(state.into_snapshot(&self.catalog, name)?)))
     }
 
     /// The snapshot that [`Table::to_bytes`] was called on, in any process that has this store open.
@@ -204,12 +215,29 @@ impl Store {
 
     /// The rows that this process holds in each state.
     pub fn stats(&self) -> Stats {
-        self.readable().map(|_| self.writer.stats()).unwrap_or_default()
+        let Ok(mut stats) = self.readable().map(|_| self.writer.stats()) else {
+            return Stats::default();
+        };
+        stats.flush_error = stats.flush_error.or_else(|| self.compactor.last_error());
+        stats
     }
 
-    /// Merges a table's small files of each schema and partition.
+    /// Merges the small files of each partition of a table. It also writes each file again that has deleted rows
+    /// or dropped columns, so that a vacuum removes those, or that has added columns or lacks a key index.
     pub fn compact(&self, table: &str) -> Result<Compaction> {
-        upkeep::compact(self.writable()?, table)
+        let catalog = self.writable()?;
+        let _paused = self.compactor.pause();
+        let latest = catalog.versions.latest()?;
+        if latest.table(table)?.renamings.iter().any(|renaming| !renaming.dropped.is_empty()) {
+            // Rows in the log may have those columns too.
+            self.writer.flush(Scope::Table(table))?;
+        }
+        let done = upkeep::compact(catalog, table, upkeep::Effort::Full)?;
+        if done.has_purged {
+            // The slots that had the same values stay until the rows of all tables have left them.
+            self.writer.flush(Scope::All)?;
+        }
+        Ok(done.compaction)
     }
 
     /// Deletes all that only versions need which were replaced longer than `retain` ago. Snapshots of those
@@ -226,6 +254,9 @@ impl Store {
 
 impl Drop for Store {
     fn drop(&mut self) {
-        _ = self.readable().map(|_| self.writer.stop());
+        if self.readable().is_ok() {
+            self.writer.stop();
+            self.compactor.stop();
+        }
     }
 }

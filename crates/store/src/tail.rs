@@ -8,10 +8,11 @@ use bytes::Bytes;
 
 use crate::files::Catalog;
 use crate::log::{self, Cursor, Slot};
-use crate::partition::Point;
-use crate::record::proto::Manifest;
+use crate::partition::{Key, Point};
+use crate::record::proto::{List, Manifest, Part};
+use crate::storage::LOG;
 use crate::sync::EventCount;
-use crate::{Result, StoreOptions, lock};
+use crate::{Result, StoreOptions, barrier, lock};
 
 /// A query opens each fragment, and an outside reader reads each slot. These keep both quick.
 const MOST_FRAGMENTS: usize = 1024;
@@ -24,11 +25,23 @@ const MOST_LOG_BUDGETS: usize = 4;
 pub struct Fragment {
     pub slot: u64,
     pub rows: u64,
+    pub naming: u32,
     pub partition: Arc<[Point]>,
     pub file: Bytes,
 }
 
 impl Fragment {
+    pub fn of(part: Part) -> Self {
+        let Part { slot, rows, naming, partition, file, .. } = part;
+        Self { slot, rows, naming, partition: partition.into(), file }
+    }
+
+    /// Without its table and its key.
+    pub fn to_part(&self) -> Part {
+        let Self { slot, rows, naming, partition, file } = self.clone();
+        Part { slot, rows, naming, partition: partition.to_vec(), file, ..Part::default() }
+    }
+
     pub fn memory(&self) -> usize {
         self.file.len() + 2 * size_of::<Self>()
     }
@@ -64,6 +77,8 @@ pub struct Tail {
     pub manifest: Arc<Manifest>,
     pub end: u64,
     last_writer: Bytes,
+    /// The highest version that a slot has been a barrier for.
+    pub barrier: u64,
     pub blocks: BTreeMap<String, Blocks>,
     pub memory: usize,
     /// The slots that aren't fences, from the manifest's start of the log on, each with the bytes of rows
@@ -79,6 +94,7 @@ impl Tail {
             return;
         }
         self.end += 1;
+        self.barrier = self.barrier.max(barrier::version_of(&entry.writer).unwrap_or(0));
         self.last_writer = entry.writer;
         self.log_offsets.extend((!is_fence).then_some((number, self.log_bytes)));
         for part in entry.parts {
@@ -88,7 +104,8 @@ impl Tail {
                 ..Blocks::default()
             });
             let partition = blocks.partition.clone();
-            let fragment = Fragment { slot: number, rows: part.rows, partition, file: part.file };
+            let Part { rows, naming, file, .. } = part;
+            let fragment = Fragment { slot: number, rows, naming, partition, file };
             if blocks.active_bytes == 0 {
                 blocks.active_since = Some(now);
             }
@@ -97,6 +114,18 @@ impl Tail {
             self.log_bytes += fragment.file.len();
             blocks.fragments.push_back(fragment);
         }
+    }
+
+    /// The rows of a table as parts, by slot and then by key.
+    pub fn parts_of(&self, table: &str) -> Vec<Part> {
+        let mut parts = Vec::new();
+        for (key, blocks) in self.blocks.iter().filter(|(_, blocks)| blocks.table == table) {
+            let part =
+                |it: &Fragment| Part { table: table.into(), key: key.clone(), ..it.to_part() };
+            parts.extend(blocks.fragments.iter().map(part));
+        }
+        parts.sort_by_key(|part| part.slot);
+        parts
     }
 
     /// Moves to a newer manifest and drops the fragments that are in its files, unless it is ahead of the log.
@@ -198,5 +227,35 @@ impl Memtable {
         tail.install(unread.manifest);
         self.progress.notify();
         Ok(tail)
+    }
+
+    /// Moves the watermarks of some partitions of a table past their rows in the log, and returns those rows.
+    ///
+    /// The log is read after the manifest, so no file of that has rows of a later slot, and each append
+    /// falls wholly before or after the commit.
+    pub fn drop_rows(
+        &self,
+        catalog: &Catalog,
+        manifest: &mut Manifest,
+        table: &str,
+        is_dropped: impl Fn(&Key) -> bool,
+    ) -> Result<Vec<Part>> {
+        let tail = self.refresh(catalog)?;
+        let mut parts = tail.parts_of(table);
+        parts.retain(|part| is_dropped(&part.partition));
+        for part in &parts {
+            manifest.watermarks.insert(part.key.clone(), tail.end);
+            manifest.log_end = manifest.log_end.max(tail.end);
+        }
+        tail.advance_log_start(manifest);
+        drop(tail);
+        // A slot can be read before its writer has made it last.
+        catalog.storage.sync(LOG)?;
+        let list = List { parts, ..List::default() };
+        if !list.parts.is_empty() {
+            // The exact versions that had them can still be read.
+            manifest.dropped = Some(catalog.lists().write(manifest.base(), &list)?);
+        }
+        Ok(list.parts)
     }
 }

@@ -4,25 +4,28 @@ use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
+use bytes::Bytes;
+
+use crate::lists::Lists;
 use crate::partition::to_micros;
-use crate::record;
-use crate::record::proto::{Manifest, Trigger};
-use crate::storage::{Claim, DATA, FLOORS, LISTS, LOG, MANIFESTS, Storage, numbered};
+use crate::record::proto::{List, Manifest};
+use crate::record::{self, FORMAT_2};
+use crate::storage::{Claim, DATA, LISTS, LOG, MANIFEST_COPIES, MANIFESTS, Storage, numbered};
 use crate::{Commit, Error, ErrorKind, Result, lock};
+
+/// The most bytes of tables in a manifest itself.
+const INLINE_TABLES: usize = 16 << 10;
 
 /// A folder's time of change is coarse, and may be the same after this many more commits.
 const COMMITS_IN_A_TICK: u64 = 16;
 
 pub struct Versions {
     storage: Arc<dyn Storage>,
+    pub lists: Lists,
     /// Version 0 has nothing, and isn't stored.
     newest: Mutex<Arc<Manifest>>,
     /// The time of change that the manifests' folder had when `newest` was known to be its last.
     listed_at: Mutex<Option<SystemTime>>,
-}
-
-pub fn vacuumed(version: u64) -> Error {
-    Error::new(ErrorKind::Vacuumed, format!("version {version} has been removed by a vacuum"))
 }
 
 fn missing_from(version: u64) -> Error {
@@ -39,7 +42,8 @@ enum Stored {
 
 impl Versions {
     pub fn new(storage: Arc<dyn Storage>) -> Self {
-        Self { storage, newest: Mutex::default(), listed_at: Mutex::default() }
+        let lists = Lists::new(storage.clone());
+        Self { storage, lists, newest: Mutex::default(), listed_at: Mutex::default() }
     }
 
     /// The newest version that this process has seen.
@@ -56,15 +60,39 @@ impl Versions {
         newest.clone()
     }
 
-    /// Manifests below this may have been deleted, and then made again by a writer that had stalled. So
-    /// a manifest is to be believed only if this, read after it, isn't above it.
-    pub fn floor(&self) -> Result<u64> {
-        Ok(self.storage.numbers(FLOORS, 0)?.pop().unwrap_or(0))
+    fn read(&self, version: u64) -> Result<Option<Manifest>> {
+        let key = numbered(MANIFESTS, version);
+        self.storage.get(&key)?.map(|bytes| record::decode(&key, &bytes)).transpose()
     }
 
-    fn read(&self, version: u64) -> Result<Option<Arc<Manifest>>> {
-        let key = numbered(MANIFESTS, version);
-        self.storage.get(&key)?.map(|bytes| record::decode(&key, &bytes).map(Arc::new)).transpose()
+    /// Gives a stored manifest its `tables`, which in format 2 it has only in tiers.
+    pub fn with_tables(&self, mut stored: Manifest) -> Result<Manifest> {
+        if let Some(tiers) = &stored.table_tiers {
+            stored.tables = self.lists.merged(stored.version, tiers)?.tables;
+        }
+        Ok(stored)
+    }
+
+    /// The stored form of the manifest that follows `base`. If it has no tiers of tables, they start anew.
+    fn encode(&self, base: &Manifest, next: &mut Manifest) -> Result<Bytes> {
+        let key = numbered(MANIFESTS, next.version);
+        if next.store_format() < FORMAT_2 {
+            return Ok(record::encode(&key, next));
+        }
+        let mut tiers = next.table_tiers.take();
+        let before = if tiers.is_some() { &base.tables } else { &Default::default() };
+        let changed = next.tables.iter().filter(|(name, table)| before.get(*name) != Some(table));
+        let change = List {
+            tables: changed.map(|(name, table)| (name.clone(), table.clone())).collect(),
+            removed: before.keys().filter(|it| !next.tables.contains_key(*it)).cloned().collect(),
+            ..List::default()
+        };
+        self.lists.change(next.base(), tiers.get_or_insert_default(), &change, INLINE_TABLES)?;
+        next.table_tiers = tiers;
+        let tables = std::mem::take(&mut next.tables);
+        let record = record::encode_in(FORMAT_2, &key, next);
+        next.tables = tables;
+        Ok(record)
     }
 
     fn compare_with_stored(&self, manifest: &Manifest) -> Result<Stored> {
@@ -94,7 +122,7 @@ impl Versions {
             };
             let newer = if version > known.version { self.read(version)? } else { None };
             let stored = self.compare_with_stored(&known)?;
-            let floor = self.floor()?;
+            let floor = self.storage.floor()?;
             if floor > version {
                 if floor == earlier_floor {
                     return Err(missing_from(floor));
@@ -104,7 +132,12 @@ impl Versions {
             }
             let is_rewritten = stored == Stored::Other && floor <= known.version;
             let latest = match newer {
-                Some(newer) if known.is_of_store(&newer.store_id) && !is_rewritten => newer,
+                Some(newer) if known.is_of_store(&newer.store_id) && !is_rewritten => {
+                    match self.with_tables(newer) {
+                        Err(error) if error.is_vacuumed() => continue,
+                        newer => Arc::new(newer?),
+                    }
+                }
                 None if version > known.version => return Err(missing_from(version)),
                 None if stored == Stored::Same => known,
                 _ => return Err(self.explain_lost(&known)?),
@@ -149,6 +182,7 @@ impl Versions {
     pub fn latest_checked(&self) -> Result<Arc<Manifest>> {
         let latest = self.latest()?;
         let mut needed = self.storage.numbers(DATA, latest.version + 1)?.pop();
+        needed = needed.max(self.storage.numbers(MANIFEST_COPIES, latest.version + 1)?.pop());
         for folder in [LOG, LISTS] {
             if latest.version == 0 && !self.storage.numbers(folder, 0)?.is_empty() {
                 needed.get_or_insert(1);
@@ -166,7 +200,7 @@ impl Versions {
 
     /// The versions that no vacuum has removed. One on a full disk may not have committed its floor.
     pub fn retained(&self) -> Result<RangeInclusive<u64>> {
-        let floor = self.floor()?;
+        let floor = self.storage.floor()?;
         let latest = self.latest()?;
         Ok(floor.max(latest.floor).max(1)..=latest.version)
     }
@@ -181,7 +215,7 @@ impl Versions {
         Ok(commits)
     }
 
-    /// Calls `visit` with each of some versions, which has to be undone if this fails.
+    /// Calls `visit` with each of some versions as it is stored, which has to be undone if this fails.
     pub fn for_each(
         &self,
         versions: RangeInclusive<u64>,
@@ -201,13 +235,13 @@ impl Versions {
             }
             Ok(())
         });
-        if self.floor()? > first { Err(vacuumed(first)) } else { result }
+        if self.storage.floor()? > first { Err(Error::vacuumed(first)) } else { result }
     }
 
     /// The error for an object that a version needs and that isn't there.
     pub fn explain_missing(&self, version: u64, key: &str) -> Error {
-        match self.check_identity().and_then(|()| self.floor()) {
-            Ok(floor) if floor > version => vacuumed(version),
+        match self.check_identity().and_then(|()| self.storage.floor()) {
+            Ok(floor) if floor > version => Error::vacuumed(version),
             Ok(_) => Error::missing(key),
             Err(error) => error,
         }
@@ -224,27 +258,33 @@ impl Versions {
             let base = self.latest()?;
             base.check_writer_version()?;
             let mut next = Manifest {
-                version: base.version + 1,
                 commit_id: self.storage.random()?.to_vec().into(),
                 time: to_micros(self.storage.now()),
-                trigger: Trigger::None.into(),
                 operation: operation.into(),
-                ..Manifest::clone(&base)
+                ..base.successor()
             };
-            match change(&mut next) {
-                Ok(true) => {}
+            let record = change(&mut next).and_then(|is_changed| {
+                is_changed.then(|| self.encode(&base, &mut next)).transpose()
+            });
+            let record = match record {
+                Ok(Some(record)) => record,
                 // Its writer may not have got as far as making it last.
-                Ok(false) => return self.storage.sync(MANIFESTS).map(|()| base),
+                Ok(None) => return self.storage.sync(MANIFESTS).map(|()| base),
                 // Its lists are gone, so it is no longer the latest.
-                Err(error) if error.is_vacuumed() && self.floor()? > base.version => continue,
+                Err(error) if error.is_vacuumed() && self.storage.floor()? > base.version => {
+                    continue;
+                }
                 Err(error) => return Err(error),
-            }
+            };
             let key = numbered(MANIFESTS, next.version);
-            if let Claim::Ours = self.storage.claim(&key, &[record::encode(&key, &next)])?
-                && self.floor()? <= next.version
+            if let Claim::Ours = self.storage.claim(&key, std::slice::from_ref(&record))?
+                && self.storage.floor()? <= next.version
             {
                 let next = Arc::new(next);
                 self.remember(next.clone(), self.storage.changed_at(MANIFESTS).unwrap_or(None));
+                if next.store_format() >= FORMAT_2 {
+                    self.storage.keep_copy(&numbered(MANIFEST_COPIES, next.version), record);
+                }
                 return Ok(next);
             }
         }

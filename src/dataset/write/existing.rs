@@ -69,9 +69,9 @@ fn check_schemas(dataset: &Dataset, schema: &Schema) -> Result<()> {
 fn category_orders(dataset: &Dataset) -> Result<CategoryOrders> {
     let mut rows = Vec::new();
     let mut start = 0;
-    for shard in dataset.shards().iter().filter(|shard| shard.len() > 0) {
-        rows.extend([start, start + shard.len() - 1]);
-        start += shard.len();
+    for shard in dataset.shards().iter().filter(|shard| shard.num_rows() > 0) {
+        rows.extend([start, start + shard.num_rows() - 1]);
+        start += shard.num_rows();
     }
     let mut conformer = Conformer::new(dataset.schema()?).check_category_order(true);
     for batch in dataset.read(Query::new().take(rows))? {

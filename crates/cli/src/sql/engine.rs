@@ -73,14 +73,18 @@ fn report(runs: Vec<Refreshed>) -> Result<()> {
     Ok(())
 }
 
+fn is_write(statement: &Statement) -> bool {
+    use ast::Statement::{Delete, Insert, Update};
+    matches!(statement, Statement::Statement(it) if matches!(**it, Insert(_) | Delete(_) | Update(_)))
+}
+
 pub fn query(storage: &Storage, sql: &Sql) -> Result<()> {
     let runtime = Runtime::new()?;
     let statements = DFParser::parse_sql(&sql.query).map_err(explain)?;
     let session =
         SessionContext::new_with_config(SessionConfig::new().with_information_schema(true));
     if let Some(store) = &sql.store {
-        let is_insert = |it: &Statement| matches!(it, Statement::Statement(it) if matches!(**it, ast::Statement::Insert(_)));
-        let open = if statements.iter().any(is_insert) {
+        let open = if statements.iter().any(is_write) {
             Storage::existing_store
         } else {
             Storage::store_to_read

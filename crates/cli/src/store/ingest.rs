@@ -1,4 +1,4 @@
-//! `bifolio store ingest` and `replace`.
+//! `bifolio store ingest`, `replace` and `upsert`.
 
 use std::collections::VecDeque;
 use std::path::Path;
@@ -14,7 +14,7 @@ use super::partitions::{Asker, Chosen, parse_time};
 use crate::arguments::Storage;
 use crate::display::{count, tell};
 use crate::format::Format;
-use crate::input::{Batches, Inputs, Opened, Part, TextOptions, live_batches};
+use crate::input::{Batches, Inputs, Opened, Part, Rows, TextOptions, join, live_batches};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -54,6 +54,9 @@ pub struct Ingest {
     /// 1 to write only what the first release reads, which takes more space
     #[arg(long, default_value = "latest", value_name = "RELEASE")]
     compatibility: Compatibility,
+    /// Stream beside other processes that append, with a commit for each batch
+    #[arg(long)]
+    shared: bool,
     /// How long streamed rows may stay in the log before they go to a file
     #[arg(long, default_value = "1m", value_parser = humantime::parse_duration)]
     flush_after: Duration,
@@ -91,6 +94,38 @@ pub struct Replace {
     reading: TextOptions,
 }
 
+/// Add the rows of files in one commit, each in place of any with the same key
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  bifolio store upsert shop items prices.csv --on id")]
+pub struct Upsert {
+    /// A folder or a URL
+    store: String,
+    table: String,
+    /// Any that `convert` reads
+    #[arg(default_value = "-")]
+    files: Vec<String>,
+    /// The columns of the key
+    #[arg(long, value_name = "COLUMNS", value_delimiter = ',', required = true)]
+    on: Vec<String>,
+    #[command(flatten)]
+    reading: TextOptions,
+}
+
+impl Upsert {
+    pub fn run(self, storage: &Storage) -> Result<()> {
+        let store = storage.existing_store(&self.store)?;
+        let inputs = Inputs::open(&self.files, &self.reading, storage)?;
+        let (schema, batches) = inputs.read(&columns(&store, &self.table)?, true, |parts| {
+            let Rows { schema, batches } = join(parts)?;
+            Ok((schema, batches.collect::<Result<Vec<_>>>()?))
+        })?;
+        let batches = RecordBatchIterator::new(batches.into_iter().map(Ok), schema);
+        let rows = store.upsert(&self.table, batches, self.on)?;
+        tell(&format!("put {} in {}", count(rows, "row"), self.table));
+        Ok(())
+    }
+}
+
 impl Replace {
     pub fn run(self, storage: &Storage) -> Result<()> {
         let store = storage.existing_store(&self.store)?;
@@ -119,7 +154,7 @@ impl Ingest {
         let open_store = || {
             let options =
                 StoreOptions::default().profile(self.profile).compatibility(self.compatibility);
-            storage.store(&self.store, options.flush_after(self.flush_after))
+            storage.store(&self.store, options.flush_after(self.flush_after).shared(self.shared))
         };
         let inputs = match self.files.as_slice() {
             [only] if self.may_stream(only) => match open(only)? {

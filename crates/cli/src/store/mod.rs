@@ -1,11 +1,13 @@
 //! `bifolio store`.
 
 mod configs;
+mod edits;
 mod ingest;
 mod materialized;
 mod partitions;
 mod status;
 mod tables;
+mod versions;
 
 use std::io::Write;
 use std::time::Duration;
@@ -20,13 +22,17 @@ use crate::cat::Printing;
 use crate::display::{Heading, say, size, table};
 use crate::exit::Status;
 
-/// Add to, read and look after the tables of a store, which is a folder or a URL
+/// Add to, edit, read and look after the tables of a store, which is a folder or a URL
 #[derive(clap::Subcommand)]
 pub enum StoreCommand {
     Create(tables::Create),
     Defaults(tables::SetDefaults),
     Ingest(ingest::Ingest),
     Replace(ingest::Replace),
+    #[command(flatten)]
+    Edit(edits::Command),
+    #[command(flatten)]
+    Versions(versions::Command),
     Status(status::ShowStatus),
     #[command(flatten)]
     Materialized(materialized::Command),
@@ -41,9 +47,9 @@ pub enum StoreCommand {
     Cat {
         store: String,
         table: String,
-        /// Read the files of this version, and not the latest rows
+        /// Read a tag or the files of a version, and not the latest rows
         #[arg(long = "at", value_name = "VERSION")]
-        version: Option<u64>,
+        version: Option<String>,
         #[command(flatten)]
         chosen: Chosen,
         #[command(flatten)]
@@ -90,6 +96,8 @@ impl StoreCommand {
             Self::Defaults(defaults) => defaults.run(storage),
             Self::Ingest(ingest) => ingest.run(storage),
             Self::Replace(replace) => replace.run(storage),
+            Self::Edit(command) => command.run(storage),
+            Self::Versions(command) => command.run(storage),
             Self::Status(status) => status.run(storage),
             Self::Materialized(command) => command.run(storage),
             Self::Ls { store, history } => {
@@ -100,7 +108,7 @@ impl StoreCommand {
             Self::Cat { store, table, version, chosen, printing } => {
                 let store = storage.store_to_read(&store)?;
                 let table = match version {
-                    Some(version) => store.table_at(&table, version)?,
+                    Some(version) => store.table_as_of(&table, version.as_str())?,
                     None => store.table(&table)?,
                 };
                 let batches = table

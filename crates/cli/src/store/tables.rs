@@ -19,6 +19,9 @@ pub struct Create {
     table: String,
     #[command(flatten)]
     columns: Columns,
+    /// Give each of its files a key index for these columns
+    #[arg(long, value_name = "COLUMNS", value_delimiter = ',')]
+    index: Vec<String>,
 }
 
 impl Create {
@@ -27,7 +30,7 @@ impl Create {
             .columns
             .declared()?
             .into_iter()
-            .fold(TableOptions::default(), TableOptions::partition_by);
+            .fold(TableOptions::default().index(self.index), TableOptions::partition_by);
         Ok(storage
             .store(&self.store, StoreOptions::default())?
             .create_table(&self.table, options)?)

@@ -5,6 +5,7 @@ mod arrays;
 mod convert;
 mod csv_layout;
 mod datasets;
+mod edits;
 mod encodings;
 mod every_type;
 mod given_types;

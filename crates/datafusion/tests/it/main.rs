@@ -1,6 +1,7 @@
 //! The tests of this crate, in one binary, as each takes long to link.
 #![allow(clippy::unwrap_used, clippy::panic, reason = "the helpers of tests may fail as tests do")]
 
+mod edits;
 mod filters;
 mod materialized;
 mod providers;

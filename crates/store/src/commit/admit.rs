@@ -25,6 +25,11 @@ impl Manifest {
         self.tables.get(table).map_or(&self.default_partition_by, |table| &table.partition_by)
     }
 
+    /// The columns that a table's files get a key index for.
+    pub fn index(&self, table: &str) -> &[String] {
+        self.tables.get(table).map_or(&[], |table| &table.index)
+    }
+
     pub fn check_writable(&self, table: &str) -> Result<()> {
         if self.tables.get(table).is_some_and(|table| table.revision.is_some()) {
             return Err(Error::invalid("it is materialized, so only runs of its query write it")
@@ -42,7 +47,8 @@ impl Manifest {
     /// Creates the table if there is none.
     pub fn set_contents(&mut self, table: &str, contents: &Contents) -> Result<()> {
         let partition_by = self.partition_by(table).to_vec();
-        let new = || proto::Table { partition_by, ..Default::default() };
+        let reshaped = self.stamp();
+        let new = || proto::Table { partition_by, reshaped, ..Default::default() };
         let stored = self.tables.entry(table.into()).or_insert_with(new);
         stored.schema = Schemas::encode(&contents.schema)?;
         stored.observed = contents.observed();

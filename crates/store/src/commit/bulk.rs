@@ -8,7 +8,8 @@ use bytes::Bytes;
 use super::admit::widened;
 use super::stage::stage_partitions;
 use super::tokens::{Tokens, add_tokens, token_of, unused_tokens};
-use crate::files::{Catalog, DataFile};
+use crate::data_file::DataFile;
+use crate::files::Catalog;
 use crate::partition::{Point, check_same};
 use crate::record::{self, proto};
 use crate::rows::{Contents, Intake, Schemas};
@@ -69,22 +70,26 @@ pub(super) fn staged_too_long_ago() -> Error {
     Error::new(ErrorKind::Vacuumed, message)
 }
 
-/// `check` can refuse a partition.
-pub fn stage(
+pub fn stage(catalog: &Catalog, table: &str, rows: &mut Intake) -> Result<StagedFiles> {
+    stage_for(catalog, &*catalog.versions.latest()?, table, rows, |_| Ok(()))
+}
+
+/// For the table as `manifest` has it. `check` can refuse a partition.
+pub fn stage_for(
     catalog: &Catalog,
+    manifest: &proto::Manifest,
     table: &str,
     rows: &mut Intake,
     check: impl Fn(&[Point]) -> Result<()>,
 ) -> Result<StagedFiles> {
-    let manifest = catalog.versions.latest()?;
     // The rows may go on to replace all others, so only a commit holds them to their categories.
     let check_fit = |contents: Contents| {
         let contents = Contents { categories: CategoryOrders::default(), ..contents };
-        widened(catalog, &manifest, table, &contents)
+        widened(catalog, manifest, table, &contents)
     };
     check_fit(rows.first_contents()?)?;
     let partition_by = manifest.partition_by(table).to_vec();
-    let files = stage_partitions(catalog, &partition_by, rows, check)?;
+    let files = stage_partitions(catalog, &partition_by, manifest.index(table), rows, check)?;
     let contents = rows.contents();
     check_fit(contents.clone())?;
     Ok(StagedFiles(proto::Staged {
@@ -135,7 +140,9 @@ pub fn commit_staged(
             is_checked = true;
         }
         for (name, files) in by_table {
-            catalog.append(manifest.version - 1, manifest.table_mut(name)?, files)?;
+            let base = manifest.base();
+            let table = manifest.table_mut(name)?;
+            catalog.append(base, table, table.named_as_now(files))?;
         }
         // A writer with only large appends would otherwise leave ever more fences to read through.
         memtable.lock().advance_log_start(manifest);

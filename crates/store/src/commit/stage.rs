@@ -8,7 +8,8 @@ use std::collections::{BTreeMap, VecDeque};
 use arrow_array::RecordBatch;
 
 use crate::Result;
-use crate::files::{Catalog, DataFile};
+use crate::data_file::DataFile;
+use crate::files::Catalog;
 use crate::large_rows::LargeRows;
 use crate::partition::{Key, Layout, Point};
 use crate::record::proto::PartitionColumn;
@@ -73,6 +74,7 @@ impl Partitioner<'_, '_> {
 pub fn stage_partitions(
     catalog: &Catalog,
     partition_by: &[PartitionColumn],
+    index: &[String],
     rows: &mut Intake,
     check: impl Fn(&[Point]) -> Result<()>,
 ) -> Result<Vec<DataFile>> {
@@ -91,7 +93,8 @@ pub fn stage_partitions(
         let mut rows = std::iter::from_fn(|| partitioner.next_rows(&key).transpose())
             .map(|batch| batch.and_then(|batch| large_rows.note(&batch).map(|()| batch)));
         let options = catalog.options.bulk_writing();
-        let file = catalog.stage(NewFile { schema: bare.clone(), options, batches: &mut rows })?;
+        let file =
+            catalog.stage(NewFile { schema: bare.clone(), options, batches: &mut rows }, index)?;
         large_rows.read_back(|options| catalog.storage.open_file(&file.key(), options))?;
         files.push(file.in_partition(key));
     }

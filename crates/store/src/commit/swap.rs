@@ -3,9 +3,10 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use super::bulk::{file_token, staged_too_long_ago};
-use super::tokens::{Tokens, add_tokens, token_of, unused_tokens};
-use crate::files::{Catalog, DataFile};
+use super::once::Once;
+use crate::data_file::DataFile;
+use crate::files::Catalog;
+use crate::manifest::Base;
 use crate::partition::{Key, Layout, Point, Region, Set, to_micros};
 use crate::record::proto::{self, List, Manifest, Overwrite, Table, Validity};
 use crate::{Error, Result, Trigger};
@@ -43,15 +44,21 @@ impl Swap {
     }
 
     /// Changes the files and the overwrites of a table. `logged` are the partitions that had rows in the log.
-    pub fn apply(&self, version: u64, table: &mut Table, mut logged: Vec<Key>) -> Result<()> {
-        let catalog = &self.catalog;
-        let base = version - 1;
-        let gone = catalog.remove(base, table, |file| self.takes(&file.partition))?;
+    pub fn apply(&self, base: Base, table: &mut Table, mut logged: Vec<Key>) -> Result<()> {
+        let mut gone = self.catalog.files(base.version, table)?;
+        gone.retain(|file| self.takes(&file.entry.partition));
         logged.extend(gone.iter().chain(&self.files).map(|file| file.entry.partition.clone()));
-        catalog.append(base, table, self.files.clone())?;
+        let new = table.in_next_order(table.named_as_now(self.files.clone()));
+        let removed = gone.into_iter().map(|file| file.entry.name).collect();
+        self.catalog.change_files(base, table, new, removed)?;
+        self.record(base, table, &logged)
+    }
 
-        let mut overwrites = catalog.overwrites(base, table)?;
+    /// Adds the overwrites to a table. `with_rows` are the partitions in them that have or had rows.
+    pub fn record(&self, base: Base, table: &mut Table, with_rows: &[Key]) -> Result<()> {
+        let mut overwrites = self.catalog.overwrites(base.version, table)?;
         let mut new = self.overwrites.clone();
+        let mut removed = Vec::new();
         for overwrite in &mut new {
             let region = overwrite.region().clone();
             // One with nothing present, or that this one hides, has no more to tell.
@@ -62,13 +69,12 @@ impl Swap {
             let spent = Vec::from_iter(overwrites.extract_if(.., is_spent));
             let before = Set::union(spent.iter().map(Overwrite::present));
             overwrite.present =
-                self.layout.axis.map(|axis| self.present(axis, &region, &logged, &before));
-            overwrite.version = version;
+                self.layout.axis.map(|axis| self.present(axis, &region, with_rows, &before));
+            overwrite.version = base.version + 1;
+            removed.extend(spent.iter().map(Overwrite::key));
         }
-        overwrites.extend(new);
-        table.overwrites =
-            Some(catalog.write_list(base, List { overwrites, ..Default::default() })?);
-        Ok(())
+        let change = List { overwrites: new, removed, ..List::default() };
+        self.catalog.change_overwrites(base, table, &change)
     }
 
     /// An open end of a region reaches as far as its rows do, old or new, and what was present `before`.
@@ -91,31 +97,15 @@ impl Swap {
         trigger: Trigger,
         mut change: impl FnMut(&mut Manifest) -> Result<bool>,
     ) -> Result<u64> {
-        let catalog = &self.catalog;
-        let own = token_of("swap", &catalog.storage.fresh_name(self.since)?);
-        let tokens: Tokens = self.files.iter().map(file_token).chain([own]).collect();
-        let mut is_checked = false;
-        let committed = catalog.versions.commit(operation, |manifest| {
-            let unused = unused_tokens(catalog, manifest, tokens.clone())?;
-            if unused.len() < tokens.len() {
-                return Ok(false);
-            }
-            let is_too_old = self.files.iter().any(|it| it.is_staged_before(manifest.floor));
-            // Its token may be gone too, so this holds even without files.
-            if is_too_old || self.since < manifest.floor {
-                return Err(staged_too_long_ago());
-            }
-            if !is_checked {
-                catalog.check_staged(&self.files)?;
-                is_checked = true;
-            }
+        let once = Once { catalog: &self.catalog, since: self.since, files: &self.files };
+        let outcome = once.commit(operation, |manifest| {
             manifest.set_trigger(match trigger {
                 Trigger::Person => proto::Trigger::Person,
                 Trigger::Schedule => proto::Trigger::Schedule,
             });
-            Ok(change(manifest)? && add_tokens(catalog, manifest, unused).map(|()| true)?)
+            change(manifest)
         });
-        committed.map(|manifest| manifest.version).map_err(Error::in_doubt)
+        outcome.map(|outcome| outcome.version)
     }
 }
 

@@ -7,10 +7,10 @@ use twox_hash::XxHash3_128;
 
 use crate::Result;
 use crate::files::Catalog;
-use crate::record::proto::{List, Manifest};
+use crate::record::proto::{List, Manifest, Tiers};
 
-/// The most tokens that are in the manifest itself.
-const MOST_RECENT: usize = if cfg!(test) { 2 } else { 256 };
+/// The most bytes of tokens in the manifest itself.
+const INLINE_TOKENS: usize = 1 << 10;
 
 pub type Tokens = BTreeSet<Bytes>;
 
@@ -20,7 +20,7 @@ pub fn token_of(kind: &str, name: &str) -> Bytes {
 
 /// Those of `wanted` that no commit of the version before `manifest` has used.
 pub fn unused_tokens(catalog: &Catalog, manifest: &Manifest, mut wanted: Tokens) -> Result<Tokens> {
-    let lists = catalog.lists(manifest.version - 1, &manifest.token_lists)?;
+    let lists = catalog.lists().get(manifest.version - 1, &manifest.token_lists)?;
     for used in lists.iter().flat_map(|list| &list.tokens).chain(&manifest.tokens) {
         wanted.remove(used);
     }
@@ -28,10 +28,12 @@ pub fn unused_tokens(catalog: &Catalog, manifest: &Manifest, mut wanted: Tokens)
 }
 
 pub fn add_tokens(catalog: &Catalog, manifest: &mut Manifest, tokens: Tokens) -> Result<()> {
-    if manifest.tokens.len() >= MOST_RECENT {
-        let list = List { tokens: std::mem::take(&mut manifest.tokens), ..List::default() };
-        manifest.token_lists.push(catalog.write_list(manifest.version - 1, list)?);
-    }
-    manifest.tokens.extend(tokens);
+    let recent = List { tokens: std::mem::take(&mut manifest.tokens), ..List::default() };
+    let mut tiers =
+        Tiers { lists: std::mem::take(&mut manifest.token_lists), recent: Some(recent) };
+    let change = List { tokens: tokens.into_iter().collect(), ..List::default() };
+    catalog.lists().change(manifest.base(), &mut tiers, &change, INLINE_TOKENS)?;
+    manifest.token_lists = tiers.lists;
+    manifest.tokens = tiers.recent.unwrap_or_default().tokens;
     Ok(())
 }

@@ -7,10 +7,19 @@ use crate::log::{Slot, fence, is_written_by};
 use crate::record;
 use crate::record::proto::{Entry, Part};
 use crate::storage::{Claim, LOG, numbered};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, barrier};
 
 fn fenced() -> Error {
-    Error::new(ErrorKind::Fenced, "another process has become this store's streaming writer")
+    let message = "another process has become this store's streaming writer; for several processes \
+                   to append at once, open the store in each with the option `shared`";
+    Error::new(ErrorKind::Fenced, message)
+}
+
+/// What has become of the next slot.
+pub enum Written {
+    Slot(Slot),
+    /// It holds a barrier for this version, and the rows are yet to be written.
+    Barrier(u64),
 }
 
 /// The right to write the log, from taking it until another process does.
@@ -44,54 +53,78 @@ impl Epoch {
     }
 
     /// Writes the next slot. An error says so if it may be there nonetheless.
-    pub fn append(&mut self, catalog: &Catalog, parts: Vec<Part>) -> Result<Slot> {
-        self.check_position(catalog)?;
+    pub fn append(&mut self, catalog: &Catalog, parts: Vec<Part>) -> Result<Written> {
+        if let Some(version) = self.check_position(catalog)? {
+            self.advance();
+            return Ok(Written::Barrier(version));
+        }
         // What is in doubt may have been flushed and trimmed by now, so its slot can't take other rows.
-        if self.is_in_doubt {
-            self.write(catalog, &fence(&self.writer))?;
+        if self.is_in_doubt
+            && let Written::Barrier(version) = self.write(catalog, fence(&self.writer))?
+        {
+            return Ok(Written::Barrier(version));
         }
         let mut entry = Entry { parts, ..fence(&self.writer) };
         if !entry.parts.is_empty() {
             entry.store_id = catalog.versions.known().store_id.clone();
         }
-        let number = self.write(catalog, &entry).map_err(Error::in_doubt)?;
-        Ok(Slot::new(number, entry))
+        self.write(catalog, entry).map_err(Error::in_doubt)
     }
 
     /// The next slot is also free in a store that has been made again, or that has lost the fence in it.
     /// Rows that went there would be another store's, or never be read.
-    fn check_position(&self, catalog: &Catalog) -> Result<()> {
-        let keys = [self.next - 1, self.next + 1].map(|slot| numbered(LOG, slot));
-        let found = catalog.storage.retrying(|| catalog.storage.get_prefixes(&keys))?;
-        let is_last_ours = found[0].as_ref().map(|prefix| is_written_by(prefix, &self.writer));
+    ///
+    /// Returns the version of a barrier, if it finds one in the next slot.
+    fn check_position(&self, catalog: &Catalog) -> Result<Option<u64>> {
+        let prefixes = |slots: [u64; 2]| {
+            let keys = slots.map(|slot| numbered(LOG, slot));
+            catalog.storage.retrying(|| catalog.storage.get_prefixes(&keys))
+        };
+        let found = prefixes([self.next - 1, self.next + 1])?;
+        let is_ours =
+            |it: &Bytes| is_written_by(it, &self.writer) || barrier::version_in(it).is_some();
+        let is_last_ours = found[0].as_ref().map(is_ours);
         let is_overtaken = found[1].is_some();
         if is_last_ours == Some(true) && !is_overtaken {
-            return Ok(());
+            return Ok(None);
         }
         let manifest = catalog.versions.latest()?;
         if is_overtaken || manifest.log_end > self.next + u64::from(self.is_in_doubt) {
-            return Err(fenced());
+            let ahead = prefixes([self.next, self.next + 1])?;
+            let barrier_at = |at: usize| barrier::version_in(ahead[at].as_ref()?);
+            return match barrier_at(0) {
+                None if self.is_in_doubt && barrier_at(1).is_some() => Ok(None),
+                None => Err(fenced()),
+                barrier => Ok(barrier),
+            };
         }
         match is_last_ours {
-            _ if self.next <= manifest.log_start => Ok(()),
+            _ if self.next <= manifest.log_start => Ok(None),
             Some(_) => Err(fenced()),
-            None => Err(Error::missing(&keys[0])),
+            None => Err(Error::missing(&numbered(LOG, self.next - 1))),
         }
     }
 
-    fn write(&mut self, catalog: &Catalog, entry: &Entry) -> Result<u64> {
+    fn write(&mut self, catalog: &Catalog, entry: Entry) -> Result<Written> {
         let key = numbered(LOG, self.next);
-        let bytes = [record::encode(&key, entry)];
+        let bytes = [record::encode(&key, &entry)];
         let was_in_doubt = std::mem::replace(&mut self.is_in_doubt, true);
+        let mut written = Written::Slot(Slot::new(self.next, entry));
         if let Claim::Theirs(found) = catalog.storage.claim(&key, &bytes)? {
             let found: Entry = record::decode(&key, &found)?;
-            if !was_in_doubt || found.writer != self.writer {
+            if let Some(version) = barrier::version_of(&found.writer) {
+                written = Written::Barrier(version);
+            } else if !was_in_doubt || found.writer != self.writer {
                 return Err(fenced());
             }
         }
+        self.advance();
+        Ok(written)
+    }
+
+    fn advance(&mut self) {
         self.next += 1;
         self.is_in_doubt = false;
-        Ok(self.next - 1)
     }
 }
 

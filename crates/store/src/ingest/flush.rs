@@ -4,15 +4,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use arrow_schema::Schema;
 use bifolio::{FileReader, Query, check_interrupt, concat_files};
 use bytes::Bytes;
 use itertools::Itertools;
 
-use crate::files::{Catalog, DataFile};
-use crate::record::proto::Manifest;
+use crate::data_file::DataFile;
+use crate::files::Catalog;
+use crate::naming::new_name;
+use crate::record::proto::{Flushed, Manifest};
 use crate::storage::{LOG, NewFile, numbered};
 use crate::sync::{EventCount, INTERRUPT_INTERVAL, Watchdog};
-use crate::tail::{Fragment, Memtable};
+use crate::tail::{Blocks, Fragment, Memtable};
 use crate::{Error, Result, lock};
 
 /// How often a flush that was asked for sees its steps fail before it gives up.
@@ -23,10 +26,43 @@ const WELL_ENCODED_BYTES: usize = 512 << 10;
 
 /// A file that has the rows of one key in some slots, and isn't committed yet.
 struct Upload {
-    key: String,
-    table: String,
+    source: Flushed,
     slots: std::ops::Range<u64>,
     file: DataFile,
+}
+
+impl Upload {
+    fn new(key: String, table: String, fragments: &[Fragment], mut file: DataFile) -> Self {
+        let slots = Vec::from_iter(fragments.iter().map(|fragment| fragment.slot));
+        let steps = [&0].into_iter().chain(&slots).zip(&slots).map(|(last, slot)| slot - last);
+        let rows = fragments.iter().map(|fragment| fragment.rows).collect();
+        let name = file.entry.name.clone();
+        file.entry.partition = fragments[0].partition.to_vec();
+        Self {
+            source: Flushed { table, key, file: name, slots: steps.collect(), rows },
+            slots: slots[0]..slots[slots.len() - 1] + 1,
+            file: file.with_naming(fragments[0].naming),
+        }
+    }
+}
+
+/// The rows that a flush is for.
+#[derive(Clone, Copy)]
+pub enum Scope<'a> {
+    All,
+    Table(&'a str),
+    /// By its key.
+    Stream(&'a str),
+}
+
+impl Scope<'_> {
+    fn has(self, key: &str, blocks: &Blocks) -> bool {
+        match self {
+            Self::All => true,
+            Self::Table(table) => blocks.table == table,
+            Self::Stream(stream) => key.starts_with(stream),
+        }
+    }
 }
 
 pub struct Flusher {
@@ -81,11 +117,9 @@ impl Flusher {
         let table = blocks.table.clone();
         blocks.is_flushing = true;
         drop(tail);
-        let slots = fragments[0].slot..fragments[fragments.len() - 1].slot + 1;
-        let partition = fragments[0].partition.to_vec();
-        match self.write_fragments(fragments).map(|file| file.in_partition(partition)) {
+        match self.write_fragments(&table, &fragments) {
             Ok(file) => {
-                lock(&self.state).uploads.push(Upload { key, table, slots, file });
+                lock(&self.state).uploads.push(Upload::new(key, table, &fragments, file));
                 self.uploaded.notify();
             }
             Err(error) => self.release([&key], Some(error)),
@@ -93,20 +127,32 @@ impl Flusher {
         true
     }
 
-    fn write_fragments(&self, fragments: Vec<Fragment>) -> Result<DataFile> {
+    /// The columns of some rows that their table has a key index for.
+    fn index_for(&self, table: &str, schema: &Schema, naming: u32) -> Vec<String> {
+        let manifest = self.catalog.versions.known();
+        let Some(table) = manifest.tables.get(table) else { return Vec::new() };
+        let names = table.names_since(naming);
+        let is_key =
+            |own: &&String| new_name(&names, own).is_some_and(|it| table.index.contains(&it));
+        schema.fields().iter().map(|field| field.name()).filter(is_key).cloned().collect()
+    }
+
+    fn write_fragments(&self, table: &str, fragments: &[Fragment]) -> Result<DataFile> {
         let Catalog { options, storage, .. } = &*self.catalog;
-        let files = Vec::from_iter(fragments.into_iter().map(|fragment| fragment.file));
+        let files = Vec::from_iter(fragments.iter().map(|fragment| fragment.file.clone()));
         let open = |file: &Bytes| FileReader::from_bytes(file.clone(), options.rereading());
         let schema = open(&files[0])?.schema()?;
         let mean_bytes = files.iter().map(Bytes::len).sum::<usize>() / files.len();
-        if (files.len() == 1 || mean_bytes >= WELL_ENCODED_BYTES)
+        let index = self.index_for(table, &schema, fragments[0].naming);
+        if index.is_empty()
+            && (files.len() == 1 || mean_bytes >= WELL_ENCODED_BYTES)
             && let Some(joined) = concat_files(&files)?
         {
             return self.catalog.stage_with(&schema, |key| storage.ensure(key, &joined));
         }
         let scans = files.iter().map(|file| Ok(open(file)?.scan(Query::new())?.map(|it| Ok(it?))));
         let batches = &mut scans.flatten_ok().map(Result::flatten);
-        self.catalog.stage(NewFile { schema, options: options.writing(), batches })
+        self.catalog.stage(NewFile { schema, options: options.writing(), batches }, &index)
     }
 
     /// Commits all the files that have been written, and trims the log. Returns false if there were none.
@@ -116,7 +162,10 @@ impl Flusher {
             return false;
         }
         let committed = self.commit(&uploads);
-        self.release(uploads.iter().map(|upload| &upload.key), committed.as_ref().err().cloned());
+        self.release(
+            uploads.iter().map(|upload| &upload.source.key),
+            committed.as_ref().err().cloned(),
+        );
         if let Ok(trimmed) = committed {
             // A vacuum deletes any that stay.
             _ = self.catalog.storage.delete(&trimmed);
@@ -147,14 +196,16 @@ impl Flusher {
     /// Leaves out a file if any of its rows are in the table by now, or if a vacuum may have deleted it.
     fn add_uploads(&self, manifest: &mut Manifest, uploads: &[Upload]) -> Result<bool> {
         let mut by_table = BTreeMap::<&String, Vec<DataFile>>::new();
-        for Upload { key, table, slots, file } in uploads {
+        for Upload { source, slots, file } in uploads {
+            let Flushed { key, table, .. } = source;
             if manifest.watermark(key) <= slots.start && !file.is_staged_before(manifest.floor) {
                 manifest.watermarks.insert(key.clone(), slots.end);
                 manifest.log_end = manifest.log_end.max(slots.end);
+                manifest.flushed.push(source.clone());
                 by_table.entry(table).or_default().push(file.clone());
             }
         }
-        let base = manifest.version - 1;
+        let base = manifest.base();
         let is_changed = !by_table.is_empty();
         for (name, files) in by_table {
             let unknown =
@@ -182,12 +233,12 @@ impl Flusher {
         self.memtable.progress.notify();
     }
 
-    /// Flushes the keys that start with `prefix`. It runs the steps itself unless it `has_threads` for them.
-    pub fn flush(&self, prefix: &str, has_threads: impl Fn() -> bool) -> Result<()> {
+    /// Flushes the rows that the log has now. It runs the steps itself unless it `has_threads` for them.
+    pub fn flush(&self, scope: Scope, has_threads: impl Fn() -> bool) -> Result<()> {
         let mut tail = self.memtable.refresh(&self.catalog)?;
         let end = tail.end;
         let most_failures = lock(&self.state).failures + MOST_FAILURES;
-        for (_, blocks) in tail.blocks.iter_mut().filter(|(key, _)| key.starts_with(prefix)) {
+        for (_, blocks) in tail.blocks.iter_mut().filter(|(key, blocks)| scope.has(key, blocks)) {
             blocks.seal();
             blocks.retry_at = None;
         }
@@ -196,7 +247,7 @@ impl Flusher {
         let mut watchdog = Watchdog::default();
         let mut seen = 0;
         loop {
-            let left = self.count_unflushed(prefix, end);
+            let left = self.count_unflushed(scope, end);
             let is_stalled = watchdog.stalled_for(left) > self.catalog.options.timeout;
             if left == 0 && (lock(&self.state).trims == 0 || is_stalled) {
                 return Ok(());
@@ -220,10 +271,10 @@ impl Flusher {
         }
     }
 
-    /// The fragments from the slots before `end`, of the keys that start with `prefix`.
-    fn count_unflushed(&self, prefix: &str, end: u64) -> u64 {
+    /// The fragments from the slots before `end`.
+    fn count_unflushed(&self, scope: Scope, end: u64) -> u64 {
         let tail = self.memtable.lock();
-        let chosen = tail.blocks.iter().filter(|(key, _)| key.starts_with(prefix));
+        let chosen = tail.blocks.iter().filter(|(key, blocks)| scope.has(key, blocks));
         chosen.map(|(_, blocks)| blocks.fragments.partition_point(|it| it.slot < end) as u64).sum()
     }
 

@@ -1,24 +1,24 @@
 //! Group commit: all the appends that are waiting go to the log as one entry.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use arrow_array::RecordBatch;
 use bifolio::{FileReader, FileWriter};
 use bytes::Bytes;
 
-use super::epoch::Epoch;
+use super::epoch::{Epoch, Written};
 use super::queue::Append;
 use super::streams::Stream;
 use crate::commit::{widen, widened};
 use crate::files::Catalog;
 use crate::large_rows::LargeRows;
 use crate::partition::{Key, Layout, check_same};
-use crate::record::proto::{Manifest, Part};
+use crate::record::proto::{Manifest, Part, Table};
 use crate::rows::Contents;
 use crate::tail::Memtable;
-use crate::{Error, ErrorKind, Result, lock};
+use crate::{Error, ErrorKind, Result, barrier, lock};
 
 enum Role {
     Outsider,
@@ -31,11 +31,14 @@ pub struct LogWriter {
     memtable: Arc<Memtable>,
     role: Mutex<Role>,
     epoch: Mutex<Option<Epoch>>,
+    /// The highest version that it has passed a barrier for.
+    barrier: AtomicU64,
 }
 
 impl LogWriter {
     pub fn new(catalog: Arc<Catalog>, memtable: Arc<Memtable>) -> Self {
-        Self { catalog, memtable, role: Mutex::new(Role::Outsider), epoch: Mutex::default() }
+        let role = Mutex::new(Role::Outsider);
+        Self { catalog, memtable, role, epoch: Mutex::default(), barrier: AtomicU64::new(0) }
     }
 
     pub fn is_writer(&self) -> bool {
@@ -49,45 +52,75 @@ impl LogWriter {
     /// The outcome is that of each append that isn't given a refusal. Only one call may be under way.
     pub fn write(&self, group: &mut [Append]) -> Result<()> {
         self.check_not_fenced()?;
-        self.try_write(group).inspect_err(|error| {
+        let mut outcome = self.try_write(group);
+        while let Ok(false) = outcome {
+            outcome = self.try_write(group);
+        }
+        outcome.map(drop).inspect_err(|error| {
             if error.kind() == ErrorKind::Fenced {
                 *lock(&self.role) = Role::Fenced(error.clone());
             }
         })
     }
 
-    fn try_write(&self, group: &mut [Append]) -> Result<()> {
+    /// Returns false if it has met a barrier instead.
+    fn try_write(&self, group: &mut [Append]) -> Result<bool> {
         let Self { catalog, memtable, .. } = self;
-        // A table's partition columns never change, so any version that has the table will do.
+        let barrier = self.barrier.load(Ordering::Relaxed);
+        if catalog.versions.known().version < barrier {
+            barrier::wait_for(catalog, barrier)?;
+        }
+        // Between barriers a table keeps its partition columns and its naming, so any version that has it will do.
         let mut manifest = catalog.versions.known();
         if group.iter().any(|append| !manifest.tables.contains_key(&append.stream.table)) {
             manifest = catalog.versions.latest()?;
         }
         let mut encoded = self.encode(&manifest, group);
-        self.admit(&manifest, group)?;
+        self.admit(&manifest, barrier, group)?;
         let kept = group.iter().filter(|append| append.refusal.is_none());
         let kept: HashSet<_> = kept.map(|append| &append.stream.key).collect();
         if kept.is_empty() {
-            return Ok(());
+            return Ok(true);
         }
         encoded.retain(|key, _| kept.contains(key));
 
+        let admitted_by = catalog.versions.known();
         let held = lock(&self.epoch).take();
-        let mut epoch = match held {
-            Some(epoch) => epoch,
-            None => Epoch::take(catalog, || memtable.refresh(catalog).map(|tail| tail.end))?,
-        };
+        let mut epoch = held.map_or_else(|| self.take_epoch(), Ok)?;
         *lock(&self.role) = Role::Writer;
-        let written = epoch.append(catalog, encoded.into_values().flatten().collect());
+        let written = match self.barrier.load(Ordering::Relaxed) {
+            later if later > barrier => Ok(Written::Barrier(later)),
+            _ => epoch.append(catalog, encoded.into_values().flatten().collect()),
+        };
         *lock(&self.epoch) = Some(epoch);
-        let slot = written?;
+        let slot = match written? {
+            Written::Slot(slot) => slot,
+            Written::Barrier(version) => {
+                self.barrier.fetch_max(version, Ordering::Relaxed);
+                return Ok(false);
+            }
+        };
         let number = slot.number;
-        memtable.lock().push(slot, catalog.storage.now());
-        if memtable.lock().end <= number {
-            // Behind a fence. If this fails, the next query or group reads them.
+        let mut tail = memtable.lock();
+        tail.push(slot, catalog.storage.now());
+        // So that no snapshot has these rows without the columns that they were written for.
+        tail.install(admitted_by);
+        let is_behind = tail.end <= number;
+        drop(tail);
+        if is_behind {
+            // Behind a fence or a barrier. If this fails, the next query or group reads them.
             drop(memtable.refresh(catalog));
         }
-        Ok(())
+        Ok(true)
+    }
+
+    /// Also notes the barriers that lie before its fence.
+    fn take_epoch(&self) -> Result<Epoch> {
+        let Self { catalog, memtable, .. } = self;
+        let epoch = Epoch::take(catalog, || memtable.refresh(catalog).map(|tail| tail.end))?;
+        let tail = memtable.refresh(catalog)?;
+        self.barrier.fetch_max(tail.barrier.max(tail.manifest.barrier), Ordering::Relaxed);
+        Ok(epoch)
     }
 
     /// The parts of each stream, by its key. An append with rows that no file or no partition can hold is
@@ -101,13 +134,12 @@ impl LogWriter {
         for (key, mut appends) in by_key {
             let parts = self.encode_stream(manifest, &appends).or_else(|_| {
                 for append in &mut appends {
-                    append.refusal =
-                        self.encode_stream(manifest, std::slice::from_ref(append)).err();
+                    let failure = self.encode_stream(manifest, std::slice::from_ref(append)).err();
+                    append.refusal = append.refusal.take().or(failure);
                 }
                 self.encode_stream(manifest, &appends)
             });
             for append in appends {
-                append.batches = Vec::new();
                 append.refusal = append.refusal.take().or(parts.as_ref().err().cloned());
             }
             encoded.insert(key, parts.unwrap_or_default());
@@ -128,6 +160,7 @@ impl LogWriter {
         }
         let raw = appends.iter().map(|it| it.bytes).sum::<usize>() / by_partition.len().max(1);
         let writing = options.log_writing();
+        let naming = manifest.tables.get(&stream.table).map_or(0, Table::naming);
         let encode = |(partition, batches): (Key, Vec<RecordBatch>)| {
             let sink = Vec::with_capacity(raw + raw / 16);
             let mut writer = FileWriter::try_new(sink, stream.schema.clone(), writing.clone())?;
@@ -141,10 +174,12 @@ impl LogWriter {
             large_rows.read_back(|options| Ok(FileReader::from_bytes(file.clone(), options)?))?;
             Ok(Part {
                 table: stream.table.clone(),
-                key: stream.key_in(&partition),
+                key: stream.key_in(&partition, naming),
                 rows: batches.iter().map(|batch| batch.num_rows() as u64).sum(),
                 file,
                 partition,
+                naming,
+                slot: 0,
             })
         };
         by_partition.into_iter().map(encode).collect()
@@ -152,13 +187,13 @@ impl LogWriter {
 
     /// Commits the tables and columns that are new, before any of their rows are in the log. So the
     /// manifest alone decides what conflicts, whichever process writes. The rows were split as `split_by` has it.
-    fn admit(&self, split_by: &Manifest, group: &mut [Append]) -> Result<()> {
+    fn admit(&self, split_by: &Manifest, barrier: u64, group: &mut [Append]) -> Result<()> {
         let mut new = Vec::from_iter(group);
-        new.retain(|it| it.refusal.is_none() && !it.stream.is_admitted.load(Ordering::Relaxed));
+        new.retain(|it| it.refusal.is_none() && !it.stream.is_admitted_since(barrier));
         if new.is_empty() {
             return Ok(());
         }
-        self.catalog.versions.commit("add tables or columns", |manifest| {
+        let committed = self.catalog.versions.commit("add tables or columns", |manifest| {
             let mut changed = HashMap::<String, Contents>::new();
             for append in &mut new {
                 let Stream { table, contents, .. } = &*append.stream;
@@ -175,7 +210,8 @@ impl LogWriter {
             Ok(!changed.is_empty())
         })?;
         for append in new {
-            append.stream.is_admitted.store(append.refusal.is_none(), Ordering::Relaxed);
+            let version = if append.refusal.is_none() { committed.version } else { 0 };
+            append.stream.admitted_in.store(version, Ordering::Relaxed);
         }
         Ok(())
     }

@@ -11,6 +11,7 @@ mod receipt;
 mod streams;
 mod writer;
 
+pub use flush::Scope;
 pub use queue::Held;
 pub use receipt::Receipt;
 pub use writer::{Stats, Writer};

@@ -1,7 +1,7 @@
 //! Checks the schema of an append, and remembers those that need no check.
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use arrow_schema::{Fields, Schema, SchemaRef};
@@ -24,17 +24,26 @@ pub struct Stream {
     pub contents: Contents,
     /// The keys of its partitions start with this.
     pub key: String,
-    /// Whether the table as it is committed holds that. Its schema then does for good.
-    pub is_admitted: AtomicBool,
+    /// A version in which the table holds that, or 0. It then does until the next barrier.
+    pub admitted_in: AtomicU64,
 }
 
 impl Stream {
-    /// The key of the blocks of one partition.
-    pub fn key_in(&self, partition: &[Point]) -> String {
-        match partition {
-            [] => self.key.clone(),
-            _ => format!("{}{:032x}", self.key, XxHash3_128::oneshot(&encode_key(partition))),
+    /// The key of the blocks of one partition, whose columns have that naming.
+    pub fn key_in(&self, partition: &[Point], naming: u32) -> String {
+        let mut key = self.key.clone();
+        if !partition.is_empty() {
+            key += &format!("{:032x}", XxHash3_128::oneshot(&encode_key(partition)));
         }
+        if naming > 0 {
+            key += &format!("-{naming}");
+        }
+        key
+    }
+
+    /// Whether it has been admitted, and not before that version.
+    pub fn is_admitted_since(&self, version: u64) -> bool {
+        self.admitted_in.load(Ordering::Relaxed) >= version.max(1)
     }
 }
 
@@ -52,7 +61,7 @@ impl Streams {
     pub fn get(&self, catalog: &Catalog, table: &str, mut new: Contents) -> Result<Arc<Stream>> {
         let name = StreamName { table: table.into(), fields: new.schema.fields().clone() };
         let known = lock(&self.0).get(&name).cloned();
-        let admitted = known.filter(|stream| stream.is_admitted.load(Ordering::Relaxed));
+        let admitted = known.filter(|it| it.is_admitted_since(catalog.versions.known().barrier));
         if let Some(stream) = admitted.filter(|stream| stream.contents.is_like(&new)) {
             let null_columns = &stream.contents.null_columns;
             if null_columns.is_subset(&new.null_columns) {
@@ -61,15 +70,14 @@ impl Streams {
             // So that rows with nulls now here and now there soon need no more checks.
             new.null_columns.retain(|name| null_columns.contains(name));
         }
-        let known = catalog.versions.known();
-        let wider = match widened(catalog, &known, table, &new) {
-            // Another process may have created it with partitions of its own.
-            Err(_) if !known.tables.contains_key(table) => {
-                widened(catalog, &*catalog.versions.latest()?, table, &new)
-            }
-            wider => wider,
-        };
-        let is_admitted = wider?.is_none();
+        let mut manifest = catalog.versions.known();
+        let mut wider = widened(catalog, &manifest, table, &new);
+        if wider.is_err() {
+            // Another process may have created the table with partitions of its own, or changed its columns.
+            manifest = catalog.versions.latest()?;
+            wider = widened(catalog, &manifest, table, &new);
+        }
+        let admitted_in = if wider?.is_none() { manifest.version } else { 0 };
         let bare = Arc::new(Schema::new(new.schema.fields().clone()));
         let identity = [&Schemas::encode(&bare)?, table.as_bytes()].concat();
         let stream = Arc::new(Stream {
@@ -77,7 +85,7 @@ impl Streams {
             schema: bare,
             contents: new,
             key: format!("{:032x}", XxHash3_128::oneshot(&identity)),
-            is_admitted: is_admitted.into(),
+            admitted_in: admitted_in.into(),
         });
         let mut streams = lock(&self.0);
         if streams.len() >= MOST_STREAMS {

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use arrow_array::RecordBatch;
 use bifolio::{check_interrupt, logical_size};
 
-use super::flush::Flusher;
+use super::flush::{Flusher, Scope};
 use super::group::LogWriter;
 use super::queue::{Append, Held, Queue};
 use super::receipt::Receipt;
@@ -31,7 +31,7 @@ pub struct Stats {
     pub active: Held,
     /// Durable, in sealed blocks that are on their way to files.
     pub pending: Held,
-    /// Why the last try to flush failed, if it did. It is tried again.
+    /// Why the last try to flush, or to merge small files in the background, failed. It is tried again.
     pub flush_error: Option<Error>,
 }
 
@@ -44,6 +44,10 @@ pub struct Writer {
     pub log: LogWriter,
     pub flusher: Flusher,
     has_started: Mutex<bool>,
+}
+
+fn closed() -> Error {
+    Error::invalid("the store is closed")
 }
 
 impl Writer {
@@ -62,6 +66,9 @@ impl Writer {
 
     /// Queues rows of one schema as one append. Too many for the log go straight to a file.
     pub fn append(self: &Arc<Self>, table: &str, mut rows: Intake) -> Result<Receipt> {
+        if self.catalog.options.shared {
+            return self.append_shared(table, rows);
+        }
         let mut coalescer = Coalescer::new(CoalesceOptions::only_tiny());
         let mut taken = Vec::new();
         if self.take_for_log(coalescer.over(&mut rows), &mut taken)? {
@@ -72,14 +79,23 @@ impl Writer {
             taken.push(batch);
         }
         rows.put_back(taken);
-        let staged = stage(&self.catalog, table, &mut rows, |_| Ok(()))?;
+        let staged = stage(&self.catalog, table, &mut rows)?;
         let stream = self.streams.get(&self.catalog, table, rows.contents())?;
         // The empty append takes the epoch, and the flush keeps earlier rows before these.
         let earlier =
             self.enqueue(Append::new(stream.clone(), Vec::new())).and_then(|it| it.wait());
-        earlier.and_then(|()| self.flush(&stream.key)).map_err(|error| {
+        earlier.and_then(|()| self.flush(Scope::Stream(&stream.key))).map_err(|error| {
             error.within("nothing was appended, as what has to come first failed")
         })?;
+        commit_staged(&self.catalog, &self.memtable, &[staged], None).map(|_| Receipt::done())
+    }
+
+    /// Needs no log, so any number of processes may do it at once.
+    fn append_shared(&self, table: &str, mut rows: Intake) -> Result<Receipt> {
+        if lock(&self.queue).is_closed {
+            return Err(closed());
+        }
+        let staged = stage(&self.catalog, table, &mut rows)?;
         commit_staged(&self.catalog, &self.memtable, &[staged], None).map(|_| Receipt::done())
     }
 
@@ -112,7 +128,7 @@ impl Writer {
             self.log.check_not_fenced()?;
             let queue = lock(&self.queue);
             if queue.is_closed {
-                return Err(Error::invalid("the store is closed"));
+                return Err(closed());
             }
             let queued = queue.held.bytes as usize;
             // A longer queue would save no writes.
@@ -218,9 +234,9 @@ impl Writer {
         failure.map_or(Ok(()), |error| Err(error.within("an append that nobody waited for failed")))
     }
 
-    /// Returns when the rows that the log has now, under the keys that start with `prefix`, are in files.
-    pub fn flush(&self, prefix: &str) -> Result<()> {
-        self.flusher.flush(prefix, || *lock(&self.has_started) && !lock(&self.queue).is_closed)
+    /// Returns when the rows that the log has now are in files.
+    pub fn flush(&self, scope: Scope) -> Result<()> {
+        self.flusher.flush(scope, || *lock(&self.has_started) && !lock(&self.queue).is_closed)
     }
 
     /// Refuses more appends. The threads end when those that are queued are in the log.

@@ -115,7 +115,9 @@ impl Store {
             }
             let schema = Schemas::encode(schema)?;
             let revision = Some(revision.clone());
-            let new = proto::Table { schema, partition_by, revision, ..Default::default() };
+            let reshaped = manifest.stamp();
+            let new =
+                proto::Table { schema, partition_by, revision, reshaped, ..Default::default() };
             let mut configs = Config::stored(&definition.configs)?;
             let mut revisions = match manifest.tables.get(name) {
                 Some(live) if live.revision.is_none() => {

@@ -158,7 +158,9 @@ impl Run {
         let mut rows =
             Intake::new(RecordBatchIterator::new(batches, schema.clone())).in_any_category_order();
         let files =
-            stage_partitions(catalog, &stored.partition_by, &mut rows, |key| own.check(key))?;
+            stage_partitions(catalog, &stored.partition_by, &stored.index, &mut rows, |key| {
+                own.check(key)
+            })?;
         self.swap.files.extend(files);
         self.swap.overwrites.extend(own.overwrites);
         self.schemas.extend(Some(schema).filter(|schema| self.schemas.last() != Some(schema)));
@@ -179,7 +181,7 @@ impl Run {
         };
         let operation = format!("{what} of {name:?} on {chosen}: {written} rebuilt");
         self.swap.commit(&operation, trigger, |manifest| {
-            let version = manifest.version;
+            let base = manifest.base();
             let table = find(manifest, &self.table)?;
             if let Some(JobRun { job, now }) = &self.job
                 && let Some(status) = status_of(table, job)
@@ -192,9 +194,9 @@ impl Run {
                 table.declare(&self.swap.layout, &self.region, self.started);
             }
             if written > 0 {
-                self.check_unraced(version - 1, table)?;
+                self.check_unraced(base.version, table)?;
                 self.widen(table)?;
-                self.swap.apply(version, table, Vec::new())?;
+                self.swap.apply(base, table, Vec::new())?;
             }
             Ok(true)
         })

@@ -45,7 +45,7 @@ pub struct Hole {
 
 impl Table {
     /// Which partitions are present, and how fresh they are. A partition is present once it has a row, or
-    /// once a replace or a run has covered it.
+    /// once a replace or a run has covered it. It stays so when its rows are deleted.
     pub fn availability(&self) -> Result<Availability> {
         let layout = &self.0.layout;
         let present = self.0.present()?;

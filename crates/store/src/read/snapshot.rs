@@ -1,62 +1,22 @@
 //! What a snapshot is made of, and which of its partitions a query chooses.
 
 use std::collections::{BTreeMap, HashSet};
-use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
+use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use bifolio::schema::without_range_index;
-use bifolio::{Dataset, FileReader, FileStatistics, Location, ReaderOptions, Shard, ShardSummary};
+use bifolio::{Dataset, Query, ReaderOptions, Shard};
 use bytes::Bytes;
+use twox_hash::XxHash3_64;
 
 use super::TableQuery;
-use crate::files::{Catalog, DataFile};
-use crate::partition::{Bounds, Key, Layout, Point};
+use super::part::Part;
+use super::shards::ShardMaker;
+use crate::files::Catalog;
+use crate::partition::{Bounds, Key, Layout, Point, encode_key};
 use crate::record::proto::{self, Overwrite};
-use crate::tail::Fragment;
-use crate::{Error, Result};
-
-#[derive(Clone)]
-pub enum Source {
-    File(DataFile),
-    Logged(Fragment),
-}
-
-/// Rows of one file or fragment: all of them, unless the snapshot is a split.
-#[derive(Clone)]
-pub struct Part {
-    pub source: Source,
-    pub rows: Range<u64>,
-}
-
-impl From<DataFile> for Part {
-    fn from(file: DataFile) -> Self {
-        Self { rows: 0..file.entry.rows, source: Source::File(file) }
-    }
-}
-
-impl From<Fragment> for Part {
-    fn from(fragment: Fragment) -> Self {
-        Self { rows: 0..fragment.rows, source: Source::Logged(fragment) }
-    }
-}
-
-impl Part {
-    pub fn len(&self) -> u64 {
-        self.rows.end.saturating_sub(self.rows.start)
-    }
-
-    pub fn file(&self) -> Option<&DataFile> {
-        if let Source::File(file) = &self.source { Some(file) } else { None }
-    }
-
-    pub fn partition(&self) -> &[Point] {
-        match &self.source {
-            Source::File(file) => &file.entry.partition,
-            Source::Logged(fragment) => &fragment.partition,
-        }
-    }
-}
+use crate::{Error, Result, Version};
 
 /// What the scans of a snapshot have read of its files.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -80,7 +40,9 @@ pub struct Snapshot {
     /// A copy, so that the child of a fork can encode the snapshot without a lock.
     pub store_id: Bytes,
     pub name: String,
+    /// A version of the store that needs all of it.
     pub version: u64,
+    pub exact_version: Version,
     /// Without its files.
     pub stored: proto::Table,
     pub schema: SchemaRef,
@@ -104,12 +66,7 @@ fn is_in_order(catalog: &Catalog, table: &proto::Table, parts: &[Part]) -> Resul
     if !table.partition_by.is_empty() || table.revision.is_some() {
         return Ok(false);
     }
-    let schema_of = |part: &Part| match &part.source {
-        Source::File(file) => catalog.schemas.decode(&file.schema),
-        Source::Logged(fragment) => {
-            Ok(FileReader::from_bytes(fragment.file.clone(), ReaderOptions::default())?.schema()?)
-        }
-    };
+    let schema_of = |part: &Part| Ok(part.layers(&catalog.schemas)?.swap_remove(0).schema);
     let schemas = parts.iter().map(schema_of).collect::<Result<Vec<_>>>()?;
     Ok(schemas.windows(2).all(|pair| pair[0] == pair[1]))
 }
@@ -130,7 +87,8 @@ impl Snapshot {
         Ok(Self {
             store_id: catalog.versions.known().store_id.clone(),
             name: name.into(),
-            stored: proto::Table { lists: Vec::new(), recent: None, ..table.clone() },
+            stored: table.without_files(),
+            exact_version: version.into(),
             layout: Layout::new(&table.partition_by, &schema)?,
             dataset: OnceLock::new(),
             partitions: OnceLock::new(),
@@ -146,32 +104,30 @@ impl Snapshot {
 
     pub fn dataset(&self) -> Result<&Dataset> {
         cached(&self.dataset, || {
-            let shards =
-                self.parts.iter().map(|part| self.shard_of(part)).collect::<Result<_>>()?;
-            let mut options =
-                self.catalog.options.reading.clone().name(format!("table {:?}", self.name));
-            if self.catalog.storage.is_simulated() {
-                options = options.threads(1);
-            }
-            Ok(Dataset::from_shards(self.schema.clone(), shards, options))
+            let maker = ShardMaker::new(&self.catalog, &self.name, &self.stored);
+            let shards = maker.shards(self.version, &self.parts)?;
+            Ok(self.dataset_of(self.schema.clone(), shards, self.catalog.options.reading.clone()))
         })
     }
 
-    fn shard_of(&self, part: &Part) -> Result<Shard> {
-        let shard = match &part.source {
-            Source::File(file) => {
-                let proto::File { rows, bytes, statistics, checksum, .. } = &file.entry;
-                let schema = self.catalog.schemas.decode(&file.schema)?;
-                let statistics = FileStatistics::from_bytes(statistics.clone())?;
-                let summary = ShardSummary::new(schema, *rows, *bytes, statistics, *checksum);
-                Shard::new(self.catalog.storage.locate(&file.key()), Some(summary))
-            }
-            Source::Logged(fragment) => {
-                let name = format!("the log of table {:?}", self.name);
-                Shard::new(Location::of_bytes(name, fragment.file.clone()), None)
-            }
-        };
-        Ok(shard.with_rows(part.rows.clone()))
+    fn dataset_of(&self, schema: SchemaRef, shards: Vec<Shard>, options: ReaderOptions) -> Dataset {
+        let mut options = options.name(format!("table {:?}", self.name));
+        if self.catalog.storage.is_simulated() {
+            options = options.threads(1);
+        }
+        Dataset::from_shards(schema, shards, options)
+    }
+
+    /// The rows of some of its shards, in a schema that is its own or a part of that, to be written again.
+    pub fn reread(
+        &self,
+        schema: SchemaRef,
+        shards: Vec<Shard>,
+    ) -> Result<impl Iterator<Item = Result<RecordBatch>> + use<'_>> {
+        let query = Query::new().columns(0..schema.fields().len());
+        let dataset = self.dataset_of(schema, shards, self.catalog.options.rereading());
+        let batches = dataset.scan(query).map_err(|error| self.explain(error))?;
+        Ok(batches.map(|batch| batch.map_err(|error| self.explain(error))))
     }
 
     /// The part whose shard has that id.
@@ -182,10 +138,12 @@ impl Snapshot {
 
     /// Says why a file isn't there, if that is the error.
     pub fn explain(&self, error: bifolio::Error) -> Error {
-        match error.shard().and_then(|shard| self.part_of(shard)?.file()) {
-            Some(file) => self.catalog.explain(error.into(), self.version, &file.key()),
-            None => error.into(),
-        }
+        let Some(file) = error.shard().and_then(|shard| self.part_of(shard)?.file()) else {
+            return error.into();
+        };
+        let message = error.to_string();
+        let named = file.layers().find(|layer| message.contains(&layer.entry.name));
+        self.catalog.explain(error.into(), self.version, &named.unwrap_or(file).key())
     }
 
     /// Whether a shard is in a partition that may have rows for a query.
@@ -217,14 +175,27 @@ impl Snapshot {
         cached(&self.overwrites, || self.catalog.overwrites(self.version, &self.stored))
     }
 
-    /// For each partition, the version that last replaced it, or 0.
-    pub fn replaced(&self) -> Result<&Vec<u64>> {
+    /// For each partition, the version that last replaced or edited it, or 0.
+    fn replaced(&self) -> Result<&Vec<u64>> {
         cached(&self.replaced, || {
             let overwrites = self.overwrites()?;
             let last = |key: &Key| overwrites.iter().rfind(|it| it.region().contains(key));
             let version = |it: &PartitionSize| last(&it.key).map_or(0, |last| last.version);
             Ok(self.partitions().iter().map(version).collect())
         })
+    }
+
+    /// A number that changes when the rows do in any of the partitions at some positions.
+    pub fn fingerprint(&self, chosen: impl IntoIterator<Item = usize>) -> Result<u64> {
+        // Between replaces and edits a partition only grows, so its number of rows tells its states apart.
+        let replaced = self.replaced()?;
+        let mut bytes = Vec::new();
+        for at in chosen {
+            let PartitionSize { key, rows } = &self.partitions()[at];
+            bytes.extend(encode_key(key));
+            bytes.extend([rows.to_le_bytes(), replaced[at].to_le_bytes()].as_flattened());
+        }
+        Ok(XxHash3_64::oneshot_with_seed(self.stored.reshaped, &bytes))
     }
 
     /// The positions of the partitions that may have rows for a query, ascending.

@@ -3,14 +3,15 @@
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use arrow_schema::SchemaRef;
+use arrow_schema::{FieldRef, Schema, SchemaRef};
 use bifolio::{Dataset, Explanation, FileStatistics, Filter};
-use twox_hash::XxHash3_64;
 
-use super::snapshot::{Part, PartitionSize, Snapshot, TableIoStats};
+use super::part::Part;
+use super::snapshot::{Snapshot, TableIoStats};
 use super::{TableBatches, TableQuery};
-use crate::partition::encode_key;
-use crate::{PartitionColumn, PartitionValue, Result};
+use crate::data_file::DataFile;
+use crate::naming::new_name;
+use crate::{PartitionColumn, PartitionValue, Result, Version};
 
 /// A snapshot of a table: each row once, whether it is in a file or still in the log. Clones are cheap.
 ///
@@ -36,7 +37,17 @@ impl Table {
 
     /// The version of the store that its files are of.
     pub fn version(&self) -> u64 {
-        self.0.version
+        if self.0.stored.tagged > 0 { self.0.stored.tagged } else { self.0.version }
+    }
+
+    /// What gives these very rows [again](crate::Store::table_as_of), with those that are only in the log.
+    pub fn exact_version(&self) -> Version {
+        self.0.exact_version.clone()
+    }
+
+    /// The columns that its files get a key index for.
+    pub fn index(&self) -> &[String] {
+        &self.0.stored.index
     }
 
     /// The union of the schemas that were appended.
@@ -75,30 +86,38 @@ impl Table {
     /// The size of those in bytes.
     pub fn size(&self) -> u64 {
         let files = self.0.parts.iter().filter_map(Part::file);
-        files.map(|file| file.entry.bytes).fold(0, u64::saturating_add)
+        files.map(DataFile::size).fold(0, u64::saturating_add)
     }
 
-    /// The schema and the statistics of each file, for a query planner.
+    /// The schema and the statistics of each file, for a query planner. They include rows that have been deleted
+    /// since, and leave out columns that have been added. One that has been dropped has a name that no other has.
     pub fn file_statistics(&self) -> Result<Vec<(SchemaRef, FileStatistics)>> {
         let each = self.0.parts.iter().filter_map(Part::file).map(|file| {
             let statistics = FileStatistics::from_bytes(file.entry.statistics.clone())?;
-            Ok((self.0.catalog.schemas.decode(&file.schema)?, statistics))
+            Ok((self.schema_now(file)?, statistics))
         });
         each.collect()
+    }
+
+    fn schema_now(&self, file: &DataFile) -> Result<SchemaRef> {
+        let written = self.0.catalog.schemas.decode(&file.schema)?;
+        let names = self.0.stored.names_since(file.entry.naming);
+        if names.is_empty() {
+            return Ok(written);
+        }
+        let longest = self.0.schema.fields().iter().map(|field| field.name().len()).max();
+        let unused = "?".repeat(longest.unwrap_or(0) + 1);
+        let renamed = |field: &FieldRef| {
+            let name = new_name(&names, field.name()).unwrap_or_else(|| unused.clone());
+            field.as_ref().clone().with_name(name)
+        };
+        Ok(Arc::new(Schema::new(Vec::from_iter(written.fields().iter().map(renamed)))))
     }
 
     /// A number that changes when the rows do in any partition that a query would read. Flushes and
     /// compactions leave it alone.
     pub fn fingerprint(&self, query: &TableQuery) -> Result<u64> {
-        // Between replaces a partition only grows, so its number of rows tells its states apart.
-        let replaced = self.0.replaced()?;
-        let mut bytes = Vec::new();
-        for at in self.0.chosen(query)? {
-            let PartitionSize { key, rows } = &self.0.partitions()[at];
-            bytes.extend(encode_key(key));
-            bytes.extend([rows.to_le_bytes(), replaced[at].to_le_bytes()].as_flattened());
-        }
-        Ok(XxHash3_64::oneshot(&bytes))
+        self.0.fingerprint(self.0.chosen(query)?)
     }
 
     /// Starts a query. Appends of one schema and partition keep their order; bulk commits have none.

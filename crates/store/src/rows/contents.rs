@@ -4,8 +4,9 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use arrow_schema::{DataType, Field, FieldRef, Fields, Schema, SchemaRef};
-use bifolio::schema::{CategoryOrders, unite, without_range_index};
+use bifolio::schema::{CategoryOrders, NewNames, rename, unite, without_range_index};
 
+use crate::naming::new_name;
 use crate::record::proto;
 use crate::{Error, Result};
 
@@ -52,6 +53,44 @@ impl Contents {
         has_schema && self.categories == other.categories
     }
 
+    /// With other names for some columns, or without them.
+    pub fn renamed(&self, names: &NewNames) -> Self {
+        let columns = Vec::from_iter(self.schema.fields().iter().map(|field| field.name()));
+        let new_path = |path: &str| {
+            let leads_to = |column: &&&String| {
+                path.strip_prefix(column.as_str())
+                    .is_some_and(|it| it.is_empty() || it.starts_with('.'))
+            };
+            let column = columns.iter().filter(leads_to).max_by_key(|column| column.len())?;
+            Some(new_name(names, column)? + &path[column.len()..])
+        };
+        let categories = self.categories.iter();
+        Self {
+            schema: Arc::new(rename(&self.schema, names)),
+            categories: categories
+                .filter_map(|(path, it)| Some((new_path(path)?, it.to_vec())))
+                .collect(),
+            null_columns: self.null_columns.iter().filter_map(|it| new_name(names, it)).collect(),
+        }
+    }
+
+    /// With more columns, none of which it may have yet.
+    pub fn with_columns(&self, new: &Self) -> Result<Self> {
+        let is_taken = |field: &&FieldRef| self.schema.fields().find(field.name()).is_some();
+        if let Some(field) = new.schema.fields().iter().find(is_taken) {
+            return Err(Error::invalid(format!("there is a column {:?} already", field.name())));
+        }
+        let fields =
+            Fields::from_iter(self.schema.fields().iter().chain(new.schema.fields()).cloned());
+        let mut categories = self.categories.clone();
+        categories.unite(&new.categories)?;
+        Ok(Self {
+            schema: Arc::new(Schema::new_with_metadata(fields, self.schema.metadata().clone())),
+            null_columns: self.null_columns.union(&new.null_columns).cloned().collect(),
+            categories,
+        })
+    }
+
     /// Those of a table that has these, once it has the `new` ones too.
     pub fn unite(&self, new: &Self) -> Result<Self> {
         // Nulls of a type that would refuse the rows, or take a column's categories away, have none.
@@ -70,7 +109,7 @@ impl Contents {
         Ok(Self { schema: Arc::new(schema), categories, null_columns })
     }
 
-    fn is_all_null(&self, column: &str) -> bool {
+    pub fn is_all_null(&self, column: &str) -> bool {
         let field = || self.schema.field_with_name(column).ok();
         self.null_columns.contains(column) || field().is_none_or(|it| it.data_type().is_null())
     }

@@ -11,7 +11,7 @@ use arrow_array::{
 };
 use arrow_data::ArrayData;
 use arrow_data::transform::MutableArrayData;
-use arrow_schema::DataType;
+use arrow_schema::{DataType, Schema, SchemaRef};
 use arrow_select::dictionary::garbage_collect_any_dictionary;
 use arrow_select::take::take;
 
@@ -36,6 +36,13 @@ pub fn concat(batches: &[RecordBatch]) -> Result<RecordBatch> {
     rebuilt(&batches[0], batches.iter().map(RecordBatch::num_rows).sum(), |at| {
         joined(&Vec::from_iter(batches.iter().map(|batch| batch.column(at).to_data())))
     })
+}
+
+/// So many rows with nothing but nulls.
+pub fn nulls(schema: &SchemaRef, rows: usize) -> Result<RecordBatch> {
+    let options = RecordBatchOptions::new().with_row_count(Some(rows));
+    let nothing = RecordBatch::try_new_with_options(Schema::empty().into(), Vec::new(), &options)?;
+    Ok(bifolio::schema::widen(&nothing, schema)?)
 }
 
 /// Some runs of rows. One alone is a slice, and views and dictionaries are shared.

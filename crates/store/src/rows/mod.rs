@@ -8,6 +8,6 @@ mod schemas;
 
 pub use coalesce::{CoalesceOptions, Coalescer, coalesce};
 pub use contents::{Contents, check_schema};
-pub use copy::{Dictionaries, detach, gather};
+pub use copy::{Dictionaries, detach, gather, nulls};
 pub use intake::Intake;
 pub use schemas::Schemas;

@@ -4,16 +4,18 @@ use std::collections::BTreeSet;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use arrow_array::RecordBatchIterator;
+use arrow_array::{RecordBatch, RecordBatchIterator};
 use rand::RngExt;
 use rand::seq::{IndexedRandom, IteratorRandom};
 
+use super::edits::{self, EDITED, NAMES, Rows, Values};
 use super::model::{self, Seen, day_of};
 use super::replaces::PARTITIONED;
 use super::runs::{self, MATERIALIZED};
-use super::world::Task;
-use super::{Member, Running, Scenario, Simulation, open};
-use crate::{Error, ErrorKind, Partitions, Result, Rollout, replace};
+use super::world::{EDIT, Task};
+use super::{Member, Running, Scenario, Simulation, open_with};
+use crate::ingest::Scope;
+use crate::{Error, ErrorKind, Partitions, Result, Rollout, Store, StoreOptions, replace};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Action {
@@ -30,12 +32,15 @@ pub enum Action {
     Define,
     Run,
     Flip,
+    Edit,
 }
 
 pub enum Done {
     Nothing,
     Compacted,
     Committed(usize),
+    Edited(usize, Result<Option<u64>>),
+    ReadEdited(Rows),
     /// A table's rows, and the appends that had settled before its snapshot.
     Read(&'static str, Seen, BTreeSet<usize>),
 }
@@ -53,6 +58,9 @@ impl Simulation {
                 &[(Append, 16), (Upload, 5), (Commit, 8), (Flush, 3), (Replace, 5), (Vacuum, 1)]
             }
             Scenario::Runs => &[(Run, 20), (Define, 2), (Flip, 6), (Vacuum, 1)],
+            Scenario::Edits => {
+                &[(Append, 18), (Upload, 2), (Commit, 2), (Bulk, 4), (Edit, 30), (Vacuum, 2)]
+            }
         };
         let weights = [&[(Open, 1), (Compact, 4), (Read, 3)], own].concat();
         let action = weights.choose_weighted(&mut self.rng, |each| each.1).unwrap().0;
@@ -65,8 +73,8 @@ impl Simulation {
             _ => alive.choose(&mut self.rng),
         };
         let Some(member) = member else {
-            let (process, store) =
-                open(&self.world, Duration::from_secs(self.rng.random_range(0..30)), false);
+            let skew = Duration::from_secs(self.rng.random_range(0..30));
+            let (process, store) = open_with(&self.world, skew, StoreOptions::default());
             return self.members.push(Member {
                 process,
                 store: store.into(),
@@ -87,7 +95,7 @@ impl Simulation {
         let task = match action {
             Open => return,
             Append => {
-                let (number, batch) = self.model.add(table, rows, schema, Some(member));
+                let (number, batch) = self.add_append(table, rows, schema, Some(member));
                 match store.submit(table, [batch]) {
                     Ok(receipt) => self.members[member].receipts.push((number, receipt)),
                     Err(error) => self.note_failure(number, &error),
@@ -106,7 +114,31 @@ impl Simulation {
             }),
             Commit => Task::start(move || nothing(store.writer.flusher.commit_step())),
             Flush if is_busy => return,
-            Flush => Task::start(move || store.writer.flush("").map(|()| Done::Nothing)),
+            Flush => Task::start(move || store.writer.flush(Scope::All).map(|()| Done::Nothing)),
+            Bulk if self.scenario == Scenario::Edits => {
+                let (number, batch) = self.add_append(table, rows, schema, None);
+                let process = self.members[member].process.clone();
+                Task::start(move || {
+                    let shared = Store::open_in(process, StoreOptions::default().shared(true))?;
+                    shared.append(table, [batch]).map(|()| Done::Committed(number))
+                })
+            }
+            Edit => {
+                let (number, edit) = self.history.start(&mut self.rng, &self.model);
+                self.trace.push(format!("{member} starts {edit:?}"));
+                // Its wait for the appends that are queued would need a thread to write them.
+                let process = self.members[member].process.clone();
+                let is_own = self.members[member].receipts.is_empty() && self.rng.random();
+                Task::start(move || {
+                    EDIT.set(Some(number));
+                    let other = || Store::open_in(process, StoreOptions::default()).map(Into::into);
+                    let store = if is_own { store } else { other()? };
+                    Ok(Done::Edited(number, edit.run(&store)))
+                })
+            }
+            Read if self.scenario == Scenario::Edits => {
+                Task::start(move || edits::read(&store.table(EDITED)?).map(Done::ReadEdited))
+            }
             Bulk => {
                 let (number, batch) = self.model.add(table, rows, schema, None);
                 let token = self.rng.random_bool(0.5).then(|| number.to_string());
@@ -141,8 +173,13 @@ impl Simulation {
                     let rows = RecordBatchIterator::new([Ok(batch.clone())], batch.schema());
                     let staged = [store.stage(table, rows)?];
                     // As a job would that can't tell whether its first try got through.
-                    let once = replace::Replace { store: &store, table, partitions: &days };
-                    let replace = || once.commit(&staged, &Default::default());
+                    let once = replace::Replace {
+                        store: &store,
+                        table,
+                        partitions: &days,
+                        options: Default::default(),
+                    };
+                    let replace = || once.commit(&staged);
                     let first = replace();
                     replace().or(first).map(|_| Done::Committed(number))
                 })
@@ -177,6 +214,24 @@ impl Simulation {
         self.running.push(Running { member, action, task, stalled_until: 0 });
     }
 
+    fn add_append(
+        &mut self,
+        table: &'static str,
+        rows: i64,
+        schema: usize,
+        process: Option<usize>,
+    ) -> (usize, RecordBatch) {
+        let (number, batch) = self.model.add(table, rows, schema, process);
+        if self.scenario != Scenario::Edits {
+            return (number, batch);
+        }
+        let name = NAMES[schema % 2];
+        let values = |id| (id, Values::from([("n".into(), 0), (name.into(), id)]));
+        let rows = Rows::from_iter(self.model.ids(number).map(values));
+        self.history.appended.extend(rows.clone());
+        (number, edits::batch_of(&rows, &["n", name]))
+    }
+
     fn note_failure(&mut self, append: usize, error: &Error) {
         assert_ne!(error.kind(), ErrorKind::Corrupt, "{error}");
         self.model.appends[append].is_refused = error.kind() == ErrorKind::InvalidInput;
@@ -187,8 +242,16 @@ impl Simulation {
         let ended: Vec<_> =
             self.running.extract_if(.., |each| each.task.next_call.is_none()).collect();
         for Running { action, task, .. } in ended {
-            match task.result() {
-                Ok(Done::Nothing) => {}
+            let outcome = task.result().and_then(|done| match done {
+                Done::Edited(number, outcome) => {
+                    self.history.check_outcome(number, &outcome);
+                    outcome.map(|_| Done::Nothing)
+                }
+                done => Ok(done),
+            });
+            match outcome {
+                Ok(Done::Nothing | Done::Edited(..)) => {}
+                Ok(Done::ReadEdited(rows)) => self.history.check_read(&rows),
                 Ok(Done::Compacted) => _ = self.events.insert("a compaction".into()),
                 Ok(Done::Committed(append)) => _ = self.model.settled.insert(append),
                 Ok(Done::Read(PARTITIONED, seen, required)) => {

@@ -3,6 +3,8 @@
 //! `BIFOLIO_SEEDS=17..18 cargo test -p bifolio-store --lib simulation` replays a seed and prints its steps.
 
 mod actions;
+mod edits;
+mod history;
 mod model;
 mod replaces;
 mod runs;
@@ -14,18 +16,21 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use bifolio::Compatibility;
 use rand::rngs::StdRng;
 use rand::seq::IteratorRandom;
 use rand::{RngExt, SeedableRng};
 
 use self::actions::{Action, Outcome};
+use self::edits::EDITED;
+use self::history::History;
 use self::model::{Model, TABLES};
 use self::replaces::{PARTITIONED, Replaces};
 use self::runs::{MATERIALIZED, Runs};
 use self::world::{Fate, Process, Task, World};
 use crate::log::FENCE_LEN;
 use crate::storage::{DATA, LOG, Storage};
-use crate::{ErrorKind, Receipt, Rollout, Store, StoreOptions, TableOptions, lock};
+use crate::{Defaults, ErrorKind, Receipt, Rollout, Store, StoreOptions, TableOptions, lock};
 
 const STEPS: usize = 1100;
 
@@ -34,6 +39,7 @@ enum Scenario {
     Appends,
     Replaces,
     Runs,
+    Edits,
 }
 
 impl Scenario {
@@ -42,7 +48,13 @@ impl Scenario {
             Self::Appends => &TABLES,
             Self::Replaces => &[PARTITIONED],
             Self::Runs => &[MATERIALIZED, "m@shadow"],
+            Self::Edits => &[EDITED],
         }
+    }
+
+    /// Edits take many calls, and would crowd each other out if they started as often.
+    fn chance_to_go_on(self) -> f64 {
+        if self == Self::Edits { 0.975 } else { 0.91 }
     }
 
     fn prepare(self, store: &Store) -> crate::Result<()> {
@@ -52,6 +64,8 @@ impl Scenario {
                 store.create_table(PARTITIONED, TableOptions::default().partition_by(["day"]))
             }
             Self::Runs => runs::define(store, 0, Rollout::Shadow),
+            Self::Edits => store
+                .set_defaults(&Defaults { partition_by: vec!["day".into()], configs: Vec::new() }),
         }
     }
 }
@@ -77,6 +91,7 @@ struct Simulation {
     model: Model,
     replaces: Replaces,
     runs: Runs,
+    history: History,
     members: Vec<Member>,
     running: Vec<Running>,
     observer: Store,
@@ -93,22 +108,37 @@ struct Simulation {
 }
 
 fn open(world: &Arc<Mutex<World>>, skew: Duration, read_only: bool) -> (Arc<Process>, Store) {
+    open_with(world, skew, StoreOptions::default().read_only(read_only))
+}
+
+fn open_with(
+    world: &Arc<Mutex<World>>,
+    skew: Duration,
+    options: StoreOptions,
+) -> (Arc<Process>, Store) {
     let process = Arc::new(Process { world: world.clone(), is_dead: Arc::default(), skew });
-    let options = StoreOptions::default().read_only(read_only).flush_after(Duration::from_secs(20));
-    (process.clone(), Store::open_in(process, options).unwrap())
+    (
+        process.clone(),
+        Store::open_in(process, options.flush_after(Duration::from_secs(20))).unwrap(),
+    )
 }
 
 impl Simulation {
     fn run(scenario: Scenario, seed: u64, steps: usize, crash_at: Option<usize>) -> Self {
         let world = Arc::default();
         let mut rng = StdRng::seed_from_u64(seed);
-        scenario.prepare(&open(&world, Duration::ZERO, false).1).unwrap();
+        // A third of the stores start in format 1.
+        let compatibility =
+            if seed % 3 == 2 { Compatibility::Release1 } else { Compatibility::Latest };
+        let options = StoreOptions::default().compatibility(compatibility);
+        scenario.prepare(&open_with(&world, Duration::ZERO, options).1).unwrap();
         let mut simulation = Self {
             observer: open(&world, Duration::ZERO, true).1,
             fault_rate: [0.0, 0.004, 0.02][rng.random_range(0..3)],
             model: Model::default(),
             replaces: Replaces::default(),
             runs: Runs::default(),
+            history: History::default(),
             scenario,
             members: Vec::new(),
             running: Vec::new(),
@@ -133,18 +163,29 @@ impl Simulation {
         lock(&self.world).time += Duration::from_millis(100);
         let is_ready = |at: &usize| self.running[*at].stalled_until < self.step || !may_start;
         match (0..self.running.len()).filter(is_ready).choose(&mut self.rng) {
-            Some(at) if !may_start || self.rng.random_bool(0.91) => self.advance(at),
+            Some(at) if !may_start || self.rng.random_bool(self.scenario.chance_to_go_on()) => {
+                self.advance(at)
+            }
             _ => self.start_action(),
         }
+        self.take_in_changes();
         let mut world = lock(&self.world);
         if (self.running.is_empty() || self.rng.random_bool(0.02))
             && let Some((key, bytes)) = world.late.pop()
         {
             self.trace.push(format!("{key} arrives late"));
             world.create(&key, bytes);
+            drop(world);
+            self.take_in_changes();
         }
-        let has_changed = std::mem::take(&mut world.has_changed);
-        drop(world);
+    }
+
+    fn take_in_changes(&mut self) {
+        let mut has_changed = std::mem::take(&mut lock(&self.world).has_changed);
+        // An edit's outcome is compared with what its commit was seen to do.
+        if self.scenario == Scenario::Edits && std::mem::take(&mut has_changed) {
+            self.check();
+        }
         let settled = self.model.settled.len();
         self.collect_outcomes();
         if has_changed || self.model.settled.len() > settled {
@@ -205,6 +246,19 @@ impl Simulation {
                 let seen = model::read(&self.observer.table(PARTITIONED).unwrap()).unwrap();
                 self.replaces.observe(&mut self.model, seen).then_some("a replace of appended rows")
             }
+            Scenario::Edits => {
+                let draws = lock(&self.world).draws.clone();
+                let author =
+                    |id: &[u8]| draws[u128::from_le_bytes(id.try_into().unwrap()) as usize - 1];
+
+                let committed = self.history.observe(&self.observer, &mut self.model, author);
+                if self.rng.random_bool(0.3)
+                    && self.history.check_the_past(&self.observer, &mut self.rng)
+                {
+                    self.events.insert("an exact version".into());
+                }
+                committed
+            }
             Scenario::Runs => {
                 (tables.filter(|table| self.runs.observe(table)).count() > 0).then_some("a flip")
             }
@@ -245,6 +299,14 @@ impl Simulation {
         lock(&self.world).late.clear();
         let (process, store) = open(&self.world, Duration::ZERO, false);
         store.flush().unwrap();
+        if self.scenario == Scenario::Edits
+            && let Ok(tags) = store.tags(EDITED)
+        {
+            store.vacuum(Duration::ZERO).unwrap();
+            self.history.check_the_past(&store, &mut self.rng);
+            tags.keys().for_each(|tag| store.drop_tag(EDITED, tag).unwrap());
+            store.compact(EDITED).unwrap();
+        }
         store.vacuum(Duration::ZERO).unwrap();
         self.check();
         assert_eq!(format!("{:?}", store.verify()), "Ok([])");
@@ -315,10 +377,37 @@ fn runs_that_race_each_other_and_flips_leave_no_mix_and_no_hole() {
 }
 
 #[test]
+fn edits_that_race_and_crash_take_effect_once_or_not_at_all() {
+    let rare = [
+        "delete",
+        "update",
+        "upsert",
+        "add columns",
+        "rename",
+        "drop columns",
+        "drop table",
+        "replace",
+        "tag",
+        "drop the tag",
+        "restore",
+        "index",
+        "upgrade",
+        "an exact version",
+        "a compaction",
+        "Edit: Conflict",
+        "Edit: Io(Other)",
+    ];
+    simulate(Scenario::Edits, STEPS * 2, &rare);
+}
+
+#[test]
 fn a_crash_at_any_one_call_loses_nothing() {
-    for (scenario, steps) in
-        [(Scenario::Appends, 200), (Scenario::Replaces, 80), (Scenario::Runs, 60)]
-    {
+    for (scenario, steps) in [
+        (Scenario::Appends, 200),
+        (Scenario::Replaces, 80),
+        (Scenario::Runs, 60),
+        (Scenario::Edits, 100),
+    ] {
         let calls = Simulation::run(scenario, seeds().start, steps, None).calls;
         assert!(calls > steps / 2);
         (0..calls).for_each(|call| _ = Simulation::run(scenario, seeds().start, steps, Some(call)));
@@ -327,7 +416,7 @@ fn a_crash_at_any_one_call_loses_nothing() {
 
 #[test]
 fn a_seed_always_takes_the_same_steps() {
-    for scenario in [Scenario::Appends, Scenario::Replaces, Scenario::Runs] {
+    for scenario in [Scenario::Appends, Scenario::Replaces, Scenario::Runs, Scenario::Edits] {
         let [first, second] =
             [(); 2].map(|()| Simulation::run(scenario, seeds().start, STEPS, None));
         println!("{}", first.trace.join("\n"));

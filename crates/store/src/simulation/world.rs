@@ -1,6 +1,6 @@
 //! Simulated storage, time and threads. One task runs at a time, and each stops before every call.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -12,7 +12,9 @@ use std::time::{Duration, SystemTime};
 use bifolio::{FileReader, FileWriter, Location, ReadAt, ReaderOptions};
 use bytes::Bytes;
 
-use crate::storage::{DATA, LISTS, NewFile, Object, PREFIX_LEN, Storage};
+use crate::storage::{
+    DATA, LIST_COPIES, LISTS, MANIFEST_COPIES, NewFile, Object, PREFIX_LEN, Storage,
+};
 use crate::{Result, lock};
 
 /// What becomes of a call.
@@ -41,7 +43,8 @@ pub struct World {
     /// The folders in which a deleted key was made again.
     pub revived: BTreeSet<String>,
     deleted: BTreeSet<String>,
-    draws: u128,
+    /// For each random number so far, the edit that drew it.
+    pub draws: Vec<Option<usize>>,
     readers: BTreeMap<String, FileReader>,
 }
 
@@ -59,7 +62,7 @@ impl World {
         let is_new = !self.objects.contains_key(key);
         if is_new {
             self.objects.insert(key.into(), (bytes, SystemTime::UNIX_EPOCH + self.time));
-            self.has_changed |= ![DATA, LISTS].contains(&folder);
+            self.has_changed |= ![DATA, LISTS, LIST_COPIES, MANIFEST_COPIES].contains(&folder);
             self.revived.extend(self.deleted.contains(key).then(|| folder.into()));
         }
         is_new
@@ -78,6 +81,8 @@ pub struct Process {
 thread_local! {
     /// In a task: how it says what it is about to do, and how it learns what becomes of that.
     static GATE: RefCell<Option<(Sender<String>, Receiver<Fate>)>> = const { RefCell::new(None) };
+/// The number of the edit that a task makes.
+pub static EDIT: Cell<Option<usize>> = const { Cell::new(None) };
 }
 
 pub struct Task<T> {
@@ -247,7 +252,7 @@ impl Storage for Process {
 
     fn random(&self) -> Result<[u8; 16]> {
         let mut world = lock(&self.world);
-        world.draws += 1;
-        Ok(world.draws.to_le_bytes())
+        world.draws.push(EDIT.get());
+        Ok((world.draws.len() as u128).to_le_bytes())
     }
 }

@@ -7,7 +7,7 @@ use arrow_schema::SchemaRef;
 use bifolio::{FileReader, FileWriter, Location, ReaderOptions, WriterOptions};
 use bytes::Bytes;
 
-use super::keys::number_of;
+use super::keys::{FLOORS, number_of};
 use crate::{ErrorKind, Result};
 
 /// Enough to hold much of the random id that a manifest or a slot starts with, and less than the shortest
@@ -118,6 +118,17 @@ impl dyn Storage {
         let mut numbers: Vec<u64> = numbers.filter(|&number| number >= least).collect();
         numbers.sort_unstable();
         Ok(numbers)
+    }
+
+    /// Manifests below this may have been deleted, and then made again by a writer that had stalled. So
+    /// a manifest is to be believed only if this, read after it, isn't above it.
+    pub fn floor(&self) -> Result<u64> {
+        Ok(self.numbers(FLOORS, 0)?.pop().unwrap_or(0))
+    }
+
+    /// Keeps a second copy of a record, for a repair. The record counts without it, so a failure is none.
+    pub fn keep_copy(&self, key: &str, record: Bytes) {
+        _ = self.create(key, &[record]);
     }
 
     /// Creates an object whose bytes nobody else would write. A retry can meet its own first try, so what

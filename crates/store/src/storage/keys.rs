@@ -5,6 +5,10 @@ pub const FLOORS: &str = "floor";
 pub const LOG: &str = "log";
 pub const DATA: &str = "data";
 pub const LISTS: &str = "lists";
+pub const MANIFEST_COPIES: &str = "manifest-copies";
+pub const LIST_COPIES: &str = "list-copies";
+/// Where a repair puts what it can't use. Nothing reads or deletes that.
+pub const SET_ASIDE: &str = "set-aside";
 
 /// Numbers are padded, so that names sort as they do.
 pub fn numbered(folder: &str, number: u64) -> String {
@@ -15,7 +19,7 @@ pub fn numbered(folder: &str, number: u64) -> String {
 pub fn number_of(folder: &str, name: &str) -> Option<u64> {
     let digits = match folder {
         DATA => without_random_part(name.strip_suffix(".bfo")?)?,
-        LISTS => without_random_part(name)?,
+        LISTS | LIST_COPIES => without_random_part(name)?,
         _ => name,
     };
     let number = digits.parse().ok().filter(|_| is_made_of(digits, 20, u8::is_ascii_digit))?;

@@ -8,7 +8,10 @@ use std::time::SystemTime;
 use bifolio::{Location, check_interrupt};
 use bytes::Bytes;
 
-use super::{DATA, FLOORS, LISTS, LOG, MANIFESTS, NewFile, Object, PREFIX_LEN, Storage};
+use super::{
+    DATA, FLOORS, LIST_COPIES, LISTS, LOG, MANIFEST_COPIES, MANIFESTS, NewFile, Object, PREFIX_LEN,
+    SET_ASIDE, Storage,
+};
 use crate::{Error, Result};
 
 pub struct Local(PathBuf);
@@ -44,7 +47,7 @@ impl Local {
         if !read_only {
             local.at("", |root| {
                 let missing = root.ancestors().take_while(|folder| !folder.exists()).count();
-                for folder in [MANIFESTS, FLOORS, LOG, DATA, LISTS] {
+                for folder in [MANIFESTS, FLOORS, LOG, DATA, LISTS, MANIFEST_COPIES, LIST_COPIES] {
                     fs::create_dir_all(root.join(folder))?;
                 }
                 root.ancestors().take(missing + 1).try_for_each(sync_folder)
@@ -65,6 +68,10 @@ impl Storage for Local {
     fn create(&self, key: &str, parts: &[Bytes]) -> Result<bool> {
         self.at(key, |path| {
             let folder = path.parent().unwrap_or(path);
+            if key.starts_with(SET_ASIDE) {
+                fs::create_dir_all(folder)?;
+                sync_folder(&self.0)?;
+            }
             let mut name = tempfile::Builder::new();
             name.prefix(".bifolio-").suffix(".tmp");
             let mut file = name.make_in(folder, |path| File::create_new(path))?;

@@ -1,14 +1,23 @@
-//! Merges small files of one schema and partition, and keeps their rows in order.
+//! Merges the small files of each partition, keeps their rows in order, and folds edits in.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
-use bifolio::Query;
 use itertools::Itertools;
 
-use crate::files::{Catalog, DataFile};
-use crate::record::proto::Manifest;
-use crate::storage::NewFile;
+use super::rewrite::Rewriter;
+use crate::data_file::DataFile;
+use crate::files::Catalog;
+use crate::index::check_indexable;
+use crate::naming::new_name;
+use crate::read::Part;
+use crate::record::proto::{Manifest, Table};
 use crate::{Error, ErrorKind, Result};
+
+/// In the background, at least so many files are merged at a time.
+const LEAST_MERGED: usize = 16;
+/// And the first of them is at most this share of the rest, so that no row is written again often.
+const GROWTH: u64 = 4;
 
 /// What a compaction did.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -20,76 +29,173 @@ pub struct Compaction {
     pub written: usize,
 }
 
-pub fn compact(catalog: &Catalog, name: &str) -> Result<Compaction> {
+#[derive(Clone, Copy, PartialEq)]
+pub enum Effort {
+    /// Only what gains much for the bytes that it writes.
+    Cheap,
+    Full,
+}
+
+#[derive(Default)]
+pub struct Compacted {
+    pub compaction: Compaction,
+    /// Whether it has left out rows or columns that were deleted.
+    pub has_purged: bool,
+}
+
+/// Some neighbouring files of one partition, and the file that is to take their place.
+struct Merge {
+    old: Vec<DataFile>,
+    new: DataFile,
+}
+
+pub fn compact(catalog: &Arc<Catalog>, name: &str, effort: Effort) -> Result<Compacted> {
     let manifest = catalog.versions.latest()?;
     let table = manifest.table(name)?;
-    let mut done = Compaction::default();
-    for group in groups(catalog.files(manifest.version, table)?, catalog.options.file_bytes) {
-        let merged = merge(catalog, manifest.version, &group)?;
-        if swap(catalog, name, &group, &merged)? {
-            done = Compaction { merged: done.merged + group.len(), written: done.written + 1 };
+    let rewriter =
+        Rewriter { catalog, name, version: manifest.version, table: &table.without_files() };
+    let mut groups =
+        groups(&rewriter, catalog.files(manifest.version, table)?, effort)?.into_iter();
+    let mut done = Compacted::default();
+    while groups.len() > 0 {
+        // Small merges share a commit.
+        let mut merges = Vec::new();
+        let mut bytes = 0;
+        while bytes < catalog.options.file_bytes.max(1)
+            && let Some(old) = groups.next()
+        {
+            let new = rewriter.rewrite(old.iter().cloned().map(Part::from).collect())?;
+            bytes += new.size();
+            merges.push(Merge { old, new });
+        }
+        for merge in commit(&rewriter, &merges)? {
+            done.compaction.merged += merge.old.len();
+            done.compaction.written += 1;
+            for file in &merge.old {
+                done.has_purged |= Wear::of(catalog, table, file)?.has_deleted_values;
+            }
         }
     }
     Ok(done)
 }
 
-/// Runs of two or more files that have no other of their schema and partition between them, and fit in one.
-fn groups(files: Vec<DataFile>, file_bytes: u64) -> Vec<Vec<DataFile>> {
-    let mut alike = BTreeMap::<_, Vec<DataFile>>::new();
-    for file in files {
-        alike.entry((file.schema.clone(), file.entry.partition.clone())).or_default().push(file);
-    }
-    // Merging a file that is half full would rewrite much to gain little.
-    let is_small = |file: &DataFile| file.entry.bytes < file_bytes / 2;
-    let mut groups = Vec::new();
-    for mut files in alike.into_values().map(|files| files.into_iter().peekable()) {
-        while let Some(first) = files.next() {
-            let mut free = if is_small(&first) { file_bytes - first.entry.bytes } else { 0 };
-            let mut group = vec![first];
-            while let Some(next) = files.next_if(|it| is_small(it) && it.entry.bytes <= free) {
-                free -= next.entry.bytes;
-                group.push(next);
+/// What a file would gain by being written again alone.
+#[derive(Default)]
+struct Wear {
+    has_deleted_values: bool,
+    is_slow_to_read: bool,
+}
+
+impl Wear {
+    fn of(catalog: &Catalog, table: &Table, file: &DataFile) -> Result<Self> {
+        let mut wear = Self {
+            has_deleted_values: file.deleted_rows() > 0,
+            is_slow_to_read: !file.siblings.is_empty(),
+        };
+        for layer in file.layers() {
+            let names = table.names_since(layer.entry.naming);
+            for field in catalog.schemas.decode(&layer.schema)?.fields() {
+                let Some(name) = new_name(&names, field.name()) else {
+                    wear.has_deleted_values = true;
+                    continue;
+                };
+                let lacks_index =
+                    table.index.contains(&name) && !layer.entry.indexed.contains(field.name());
+                wear.is_slow_to_read |= lacks_index && check_indexable(field).is_ok();
             }
-            groups.extend((group.len() > 1).then_some(group));
+        }
+        Ok(wear)
+    }
+}
+
+/// The runs of files that are to become one each.
+fn groups(rewriter: &Rewriter, files: Vec<DataFile>, effort: Effort) -> Result<Vec<Vec<DataFile>>> {
+    let Rewriter { catalog, table, .. } = rewriter;
+    let mut partitions = BTreeMap::<_, Vec<DataFile>>::new();
+    for file in files {
+        partitions.entry(file.entry.partition.clone()).or_default().push(file);
+    }
+    let runs =
+        partitions.into_values().flat_map(|it| runs_that_fit(it, catalog.options.file_bytes));
+    if effort == Effort::Cheap {
+        return Ok(runs.filter_map(cheap_end).collect());
+    }
+    let mut groups = Vec::new();
+    for run in runs {
+        let wear = Wear::of(catalog, table, &run[0])?;
+        if run.len() > 1 || wear.has_deleted_values || wear.is_slow_to_read {
+            groups.push(run);
         }
     }
-    groups
+    Ok(groups)
 }
 
-fn merge(catalog: &Catalog, version: u64, group: &[DataFile]) -> Result<DataFile> {
-    let scans = group.iter().map(|file| {
-        let explain =
-            move |error: bifolio::Error| catalog.explain(error.into(), version, &file.key());
-        let batches = catalog.open(version, file, catalog.options.rereading())?.scan(Query::new());
-        Ok(batches.map_err(explain)?.map(move |batch| batch.map_err(explain)))
-    });
-    let options = catalog.options.bulk_writing();
-    let schema = catalog.schemas.decode(&group[0].schema)?;
-    let batches = &mut scans.flatten_ok().map(Result::flatten);
-    let mut merged = catalog.stage(NewFile { schema, options, batches })?;
-    merged.entry.order = group[0].entry.order;
-    Ok(merged.in_partition(group[0].entry.partition.clone()))
+/// About what a file's rows take that aren't deleted.
+fn live_bytes(file: &DataFile) -> u64 {
+    (u128::from(file.size()) * u128::from(file.live_rows()) / u128::from(file.entry.rows.max(1)))
+        as u64
 }
 
-/// Returns false if another compaction has taken some of the files.
-fn swap(catalog: &Catalog, name: &str, group: &[DataFile], merged: &DataFile) -> Result<bool> {
-    let mut is_in = false;
-    let old: HashSet<&String> = group.iter().map(|file| &file.entry.name).collect();
-    catalog.versions.commit(&format!("compact {} files of {name:?}", old.len()), |manifest| {
-        let Manifest { tables, version, floor, .. } = manifest;
-        let Some(table) = tables.get_mut(name) else { return Ok(false) };
-        let files = catalog.files(*version - 1, table)?;
-        is_in = files.iter().any(|file| file.entry.name == merged.entry.name);
-        if files.iter().filter(|file| old.contains(&file.entry.name)).count() < old.len() {
-            return Ok(false);
+fn runs_that_fit(files: Vec<DataFile>, file_bytes: u64) -> Vec<Vec<DataFile>> {
+    // Merging a file that is half full would rewrite much to gain little.
+    let is_small = |file: &DataFile| live_bytes(file) < file_bytes / 2;
+    let mut runs = Vec::new();
+    let mut files = files.into_iter().peekable();
+    while let Some(first) = files.next() {
+        let mut free = is_small(&first).then(|| file_bytes - live_bytes(&first));
+        let mut run = vec![first];
+        while let Some(next) = files.next_if(|it| is_small(it) && Some(live_bytes(it)) <= free) {
+            free = free.map(|free| free - live_bytes(&next));
+            run.push(next);
         }
-        if merged.is_staged_before(*floor) {
+        runs.push(run);
+    }
+    runs
+}
+
+/// The longest end of a run that is worth merging in the background.
+fn cheap_end(mut run: Vec<DataFile>) -> Option<Vec<DataFile>> {
+    let mut rest: u64 = run.iter().map(live_bytes).sum();
+    let start = run.iter().map(live_bytes).position(|bytes| {
+        rest -= bytes;
+        bytes <= rest / GROWTH
+    })?;
+    Some(run.split_off(start)).filter(|end| end.len() >= LEAST_MERGED)
+}
+
+/// Returns the merges that are in the table. Those are left out whose files have been changed or taken meanwhile.
+fn commit<'a>(rewriter: &Rewriter, merges: &'a [Merge]) -> Result<Vec<&'a Merge>> {
+    let Rewriter { catalog, name, .. } = rewriter;
+    let count: usize = merges.iter().map(|merge| merge.old.len()).sum();
+    let mut committed = Vec::new();
+    let change = |manifest: &mut Manifest| {
+        committed.clear();
+        let base = manifest.base();
+        let floor = manifest.floor;
+        let table = manifest.tables.get_mut(*name);
+        let Some(table) = table.filter(|it| it.reshaped == rewriter.table.reshaped) else {
+            return Ok(false);
+        };
+        let files = catalog.files(base.version, table)?;
+        let files = HashMap::<_, _>::from_iter(files.iter().map(|file| (&file.entry.name, file)));
+        let is_current = |file: &DataFile| files.get(&file.entry.name) == Some(&file);
+        committed.extend(merges.iter().filter(|merge| is_current(&merge.new)));
+        let fitting = Vec::from_iter(merges.iter().filter(|it| it.old.iter().all(is_current)));
+        if fitting.iter().any(|merge| merge.new.is_staged_before(floor)) {
             return Err(Error::new(ErrorKind::Vacuumed, "a vacuum overtook the compaction"));
         }
-        catalog.remove(*version - 1, table, |file| old.contains(&file.name))?;
-        catalog.insert(*version - 1, table, vec![merged.clone()])?;
-        is_in = true;
-        Ok(true)
-    })?;
-    Ok(is_in)
+        // Rows of several schemas may not have been flushed in the order in which they came.
+        if fitting.iter().any(|merge| !merge.old.iter().map(|file| &file.schema).all_equal()) {
+            catalog.drop_range_index(table)?;
+        }
+        let new = fitting.iter().map(|merge| merge.new.clone()).collect();
+        let old = fitting.iter().flat_map(|merge| &merge.old).map(|file| file.entry.name.clone());
+        if !fitting.is_empty() {
+            catalog.change_files(base, table, new, old.collect())?;
+        }
+        committed.extend(&fitting);
+        Ok(!fitting.is_empty())
+    };
+    catalog.versions.commit(&format!("compact {count} files of {name:?}"), change)?;
+    Ok(committed)
 }

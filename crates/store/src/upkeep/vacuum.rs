@@ -8,11 +8,13 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use super::needed::Needed;
 use crate::files::Catalog;
 use crate::log::FENCE_LEN;
-use crate::record::proto::Manifest;
+use crate::record::proto::{ListReference, Manifest, Tiers};
 use crate::storage::{
-    DATA, FLOORS, LISTS, LOG, MANIFESTS, Object, is_temporary, number_of, numbered,
+    DATA, FLOORS, LIST_COPIES, LISTS, LOG, MANIFEST_COPIES, MANIFESTS, Object, is_temporary,
+    number_of, numbered,
 };
 use crate::{Commit, Error, Result};
 
@@ -96,20 +98,58 @@ impl Sweeper<'_> {
         self.catalog.versions.commit("vacuum", |manifest| {
             let floor = manifest.floor.max(wanted.min(manifest.version));
             // Files of those commits would be refused now, so their tokens have done their work.
-            let lists = &mut manifest.token_lists;
-            lists.retain(|list| number_of(LISTS, &list.name).is_none_or(|base| base >= floor));
+            manifest.token_lists.retain(|list| !is_written_before(list, floor));
+            if floor > manifest.floor {
+                self.forget_hidden_entries(manifest, floor)?;
+            }
             Ok(std::mem::replace(&mut manifest.floor, floor) < floor)
         })
     }
 
+    /// The statistics of a file that is gone hold some of its values. So tiers that hide any entry are written
+    /// anew, once their oldest list has been there for as long as versions are retained.
+    fn forget_hidden_entries(&self, manifest: &mut Manifest, floor: u64) -> Result<()> {
+        let catalog = self.catalog;
+        let base = manifest.base();
+        let whole_if_due = |tiers: &Tiers| {
+            if !tiers.lists.first().is_some_and(|list| is_written_before(list, floor)) {
+                return Ok::<_, Error>(None);
+            }
+            let whole = catalog.merged(base.version, tiers)?;
+            Ok((tiers.stored_len() > whole.len() as u64).then_some(whole))
+        };
+        for table in manifest.tables.values_mut() {
+            if let Some(whole) = whole_if_due(&table.file_tiers())? {
+                *table = table.without_files();
+                catalog.change_files(base, table, whole.data_files()?, Vec::new())?;
+            }
+        }
+        if let Some(whole) = whole_if_due(&manifest.tags.clone().unwrap_or_default())? {
+            manifest.tags = None;
+            catalog.change_tags(manifest, &whole)?;
+        }
+        // This very commit may hide some of the tables' entries.
+        let oldest_of_tables = manifest.table_tiers.as_ref().and_then(|tiers| tiers.lists.first());
+        if oldest_of_tables.is_some_and(|list| is_written_before(list, floor)) {
+            manifest.table_tiers = None;
+        }
+        Ok(())
+    }
+
     /// For a full disk. Staged files have to stay, as a commit would still take them. But what was once
-    /// committed and then replaced never comes back.
+    /// committed and then replaced never comes back, unless the store has had a tag or a restore.
     fn sweep_without_commit(&mut self, wanted: u64) -> Result<()> {
-        let oldest = *self.catalog.versions.retained()?.start();
-        let latest = self.catalog.versions.known();
-        self.catalog.storage.sync(MANIFESTS)?;
-        let floor = wanted.max(oldest).min(latest.version);
-        let once_committed = names_in(self.catalog, oldest..=floor)?;
+        let Catalog { storage, versions, .. } = self.catalog;
+        let retained = versions.retained()?;
+        storage.sync(MANIFESTS)?;
+        let floor = wanted.clamp(*retained.start(), *retained.end());
+        let mut once_committed = names_in(self.catalog, *retained.start()..=floor)?;
+        storage.ensure(&numbered(FLOORS, floor), &[])?;
+        // A restore that this doesn't show yet will see that floor.
+        let latest = versions.latest()?;
+        if latest.recalls {
+            once_committed.clear();
+        }
         self.sweep(&latest, floor, &once_committed)
     }
 
@@ -129,11 +169,12 @@ impl Sweeper<'_> {
         let oldest_floor = floors.iter().rev().take(KEPT_FLOORS).min().copied().unwrap_or(0);
         self.done.oldest_version = floor;
 
-        for folder in [MANIFESTS, FLOORS, LOG, LISTS, DATA] {
+        // A copy goes first, or a repair would take its original for lost.
+        for folder in [MANIFEST_COPIES, MANIFESTS, FLOORS, LOG, LIST_COPIES, LISTS, DATA] {
             let is_garbage = |object: &Object| match (folder, number_of(folder, &object.name)) {
                 // A writer that is still at it fails, and tries again.
                 (_, None) => is_temporary(&object.name) && self.is_expired(object.modified),
-                (MANIFESTS, Some(version)) => version < floor,
+                (MANIFESTS | MANIFEST_COPIES, Some(version)) => version < floor,
                 (FLOORS, Some(version)) => version < oldest_floor,
                 (LOG, Some(slot)) => slot < manifest.log_start && object.size > FENCE_LEN,
                 _ if needed.contains(&object.name) => false,
@@ -152,20 +193,11 @@ impl Sweeper<'_> {
     }
 }
 
+fn is_written_before(list: &ListReference, floor: u64) -> bool {
+    number_of(LISTS, &list.name).is_some_and(|base| base < floor)
+}
+
 /// The names of the lists and files of some versions.
 fn names_in(catalog: &Catalog, versions: RangeInclusive<u64>) -> Result<HashSet<String>> {
-    let mut names = HashSet::new();
-    catalog.versions.for_each(versions, |manifest| {
-        names.extend(manifest.token_lists.into_iter().map(|list| list.name));
-        for mut table in manifest.tables.into_values() {
-            names.extend(table.overwrites.map(|list| list.name));
-            table.lists.retain(|list| names.insert(list.name.clone()));
-            let lists = catalog.lists(manifest.version, &table.lists)?;
-            let files =
-                lists.iter().map(AsRef::as_ref).chain(&table.recent).flat_map(|list| &list.files);
-            names.extend(files.map(|file| file.name.clone()));
-        }
-        Ok(())
-    })?;
-    Ok(names)
+    Needed::by(catalog, versions, &mut |_| Ok(()))
 }

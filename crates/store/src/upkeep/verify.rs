@@ -1,12 +1,14 @@
-//! Checks the retained manifests, the log, and every file of the latest version.
+//! Checks the retained manifests, the log, and every file of the latest version and of the tags.
 
+use std::collections::HashSet;
 use std::fmt;
 
 use bifolio::FileReader;
 
 use crate::files::Catalog;
-use crate::storage::{LOG, numbered};
-use crate::{ErrorKind, Result, log};
+use crate::record::proto::Table;
+use crate::storage::{LIST_COPIES, LISTS, LOG, MANIFEST_COPIES, MANIFESTS, number_of, numbered};
+use crate::{ErrorKind, Result, log, record, tags};
 
 /// Something in a store that is damaged or missing.
 #[derive(Clone, Debug)]
@@ -26,14 +28,18 @@ impl fmt::Display for Problem {
 }
 
 #[derive(Default)]
-struct Problems(Vec<Problem>);
+struct Problems {
+    found: Vec<Problem>,
+    /// Tags share files with their tables.
+    checked_files: HashSet<String>,
+}
 
 impl Problems {
     /// Notes damage and returns `None`. Any other failure is an error, as it says nothing of the store.
     fn note<T>(&mut self, table: Option<&String>, result: Result<T>) -> Result<Option<T>> {
         match result {
             Err(error) if error.kind() == ErrorKind::Corrupt => {
-                self.0.push(Problem { table: table.cloned(), message: error.to_string() });
+                self.found.push(Problem { table: table.cloned(), message: error.to_string() });
                 Ok(None)
             }
             result => result.map(Some),
@@ -44,7 +50,41 @@ impl Problems {
         let found = self.note(Some(table), file.and_then(|file| Ok(file.verify()?)))?;
         for damage in found.unwrap_or_default() {
             let message = format!("{key}: {damage}");
-            self.0.push(Problem { table: Some(table.clone()), message });
+            self.found.push(Problem { table: Some(table.clone()), message });
+        }
+        Ok(())
+    }
+
+    fn check_table(
+        &mut self,
+        catalog: &Catalog,
+        version: u64,
+        name: &String,
+        table: &Table,
+    ) -> Result<()> {
+        self.note(Some(name), catalog.overwrites(version, table))?;
+        for file in self.note(Some(name), catalog.files(version, table))?.unwrap_or_default() {
+            self.note(Some(name), catalog.deleted_rows(version, &[&file]))?;
+            for layer in file.layers() {
+                if self.checked_files.insert(layer.entry.name.clone()) {
+                    let opened = catalog.open(version, layer, catalog.options.reading.clone());
+                    self.check_file(name, &layer.key(), opened)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// A copy may be missing, as a commit doesn't depend on it.
+    fn check_copies(&mut self, catalog: &Catalog, copies: &str, originals: &str) -> Result<()> {
+        for object in catalog.storage.list(copies, "")? {
+            let key = format!("{copies}/{}", object.name);
+            if number_of(copies, &object.name).is_some()
+                && let Some(bytes) = catalog.storage.get(&key)?
+                && record::decode::<()>(&format!("{originals}/{}", object.name), &bytes).is_err()
+            {
+                self.found.push(Problem { table: None, message: format!("{key} is damaged") });
+            }
         }
         Ok(())
     }
@@ -56,12 +96,15 @@ pub fn verify(catalog: &Catalog) -> Result<Vec<Problem>> {
     // With nothing in its caches, as another process would see the store.
     let catalog = &Catalog::new(catalog.storage.clone(), catalog.options.clone());
     let Some(latest) = problems.note(None, catalog.versions.latest_checked())? else {
-        return Ok(problems.0);
+        return Ok(problems.found);
     };
     let version = latest.version;
     let options = || catalog.options.reading.clone();
     problems.note(None, catalog.versions.history())?;
-    problems.note(None, catalog.lists(version, &latest.token_lists))?;
+    problems.note(None, catalog.lists().get(version, &latest.token_lists))?;
+    problems.note(None, catalog.lists().get(version, latest.dropped.as_slice()))?;
+    problems.check_copies(catalog, MANIFEST_COPIES, MANIFESTS)?;
+    problems.check_copies(catalog, LIST_COPIES, LISTS)?;
 
     let unread = problems.note(None, log::read(catalog, &log::Cursor::default()))?;
     for slot in unread.iter().flat_map(|unread| &unread.slots) {
@@ -71,10 +114,12 @@ pub fn verify(catalog: &Catalog) -> Result<Vec<Problem>> {
         }
     }
     for (name, table) in &latest.tables {
-        problems.note(Some(name), catalog.overwrites(version, table))?;
-        for file in problems.note(Some(name), catalog.files(version, table))?.unwrap_or_default() {
-            problems.check_file(name, &file.key(), catalog.open(version, &file, options()))?;
-        }
+        problems.check_table(catalog, version, name, table)?;
     }
-    Ok(problems.0)
+    for (key, table) in problems.note(None, catalog.all_tags(version, &latest))?.unwrap_or_default()
+    {
+        let name = tags::parts_of(&key).map_or(key.as_str(), |(table, _)| table);
+        problems.check_table(catalog, version, &name.into(), &table)?;
+    }
+    Ok(problems.found)
 }

@@ -100,6 +100,8 @@ fn a_handle_notices_that_the_last_manifest_that_it_read_is_lost() {
     let (folder, store) = in_folder(StoreOptions::default());
     (0..2).for_each(|id| _ = commit(&store, id..id + 1).unwrap());
     remove(&folder, "manifest", 3..4);
+    assert_fails(open(&folder), Corrupt, &["manifests from 3"]);
+    remove(&folder, "manifest-copies", 3..4);
     // No other handle can tell, and so they go on from the version before.
     for id in 10..13 {
         assert_fails(store.table("t"), Corrupt, &["manifest/00000000000000000003"]);

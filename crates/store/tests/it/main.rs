@@ -3,15 +3,21 @@
 
 mod availability;
 mod coalescing;
+mod columns;
 mod damage;
+mod edits;
+mod formats;
 mod golden;
 mod limits;
 mod memory;
 mod ownership;
 mod partitions;
+mod repairs;
 mod scenarios;
 mod schemas;
 mod support;
+mod upkeep;
+mod versions;
 
 // The file format's own generators, for arrays of every type.
 #[allow(dead_code)]

@@ -4,13 +4,15 @@
 #[path = "../../../../tests/it/support.rs"]
 mod shared;
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
-use arrow_array::{Int64Array, RecordBatch, RecordBatchIterator, RecordBatchReader};
+use arrow_array::{Int64Array, RecordBatch, RecordBatchIterator, RecordBatchReader, StringArray};
+use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use bifolio_store::{
     Error, ErrorKind, PartitionColumn, Store, StoreOptions, Table, TableOptions, TableQuery,
 };
@@ -102,4 +104,49 @@ pub fn objects(folder: &TempDir, name: &str) -> Vec<PathBuf> {
     let mut paths = Vec::from_iter(entries.map(|entry| entry.unwrap().path()));
     paths.sort();
     paths
+}
+
+/// Rows with these ids, each with a note.
+pub fn notes(rows: &[(i64, &str)]) -> RecordBatch {
+    let ids = Int64Array::from_iter_values(rows.iter().map(|row| row.0));
+    let notes = StringArray::from_iter_values(rows.iter().map(|row| row.1));
+    let columns = [("id", array(ids), true), ("note", array(notes), true)];
+    RecordBatch::try_from_iter_with_nullable(columns).unwrap()
+}
+
+/// Each row of a snapshot as text, such as `1 a`, with `-` for a null.
+pub fn lines(table: &Table, query: TableQuery) -> Vec<String> {
+    let rows = read(table, query);
+    let options = FormatOptions::new().with_null("-");
+    let columns = rows.columns().iter().map(|it| ArrayFormatter::try_new(it, &options).unwrap());
+    let columns = Vec::from_iter(columns);
+    let line = |row| Vec::from_iter(columns.iter().map(|it| it.value(row).to_string())).join(" ");
+    (0..rows.num_rows()).map(line).collect()
+}
+
+/// Those that the table "t" has now, sorted.
+pub fn rows_of(store: &Store) -> Vec<String> {
+    let mut rows = lines(&store.table("t").unwrap(), TableQuery::new());
+    rows.sort();
+    rows
+}
+
+/// The content of every object, by its key.
+pub fn contents(folder: &TempDir) -> BTreeMap<String, Vec<u8>> {
+    let mut all = BTreeMap::new();
+    for inner in objects(folder, "") {
+        let inner = inner.file_name().unwrap().to_str().unwrap();
+        for path in objects(folder, inner) {
+            let key = format!("{inner}/{}", path.file_name().unwrap().display());
+            all.insert(key, std::fs::read(path).unwrap());
+        }
+    }
+    all
+}
+
+/// The bytes of the objects that `work` creates.
+pub fn bytes_written(folder: &TempDir, work: impl FnOnce()) -> usize {
+    let before = contents(folder);
+    work();
+    contents(folder).iter().filter(|(key, _)| !before.contains_key(*key)).map(|it| it.1.len()).sum()
 }

@@ -1,0 +1,83 @@
+//! `DELETE` and `UPDATE`.
+
+use bifolio::column;
+use bifolio_store::Definition;
+
+use crate::support::*;
+
+const ALL: &str = "SELECT * FROM events";
+
+async fn lake() -> Lake {
+    let lake = Lake::new(["day"]);
+    lake.append("day, id, note", "(1, 1, 'a'), (1, 2, NULL), (2, 3, 'c'), (2, 4, 'd')").await;
+    lake
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn they_take_any_condition_and_formula() {
+    let lake = lake().await;
+    assert_eq!(
+        lake.show("UPDATE events SET id = id * 10, note = upper(note) WHERE id % 2 = 1").await,
+        "2"
+    );
+    assert_eq!(lake.show("UPDATE events SET day = 3 WHERE note <> 'A' AND id < 9").await, "1");
+    assert_eq!(lake.show("UPDATE events SET id = id").await, "4");
+    assert_eq!(lake.show("DELETE FROM events WHERE day = 1 AND length(note) + id > 0").await, "1");
+    assert_eq!(lake.show("DELETE FROM events WHERE 1 = 2").await, "0");
+    assert_eq!(
+        lake.show("SELECT day, id, coalesce(note, '-') FROM events").await,
+        "1 2 -; 2 30 C; 3 4 d"
+    );
+    assert_eq!(lake.show("SELECT count(*), min(id), max(id) FROM events").await, "3 2 30");
+    assert_eq!(lake.show("DELETE FROM events").await, "3");
+    assert_eq!(lake.show(ALL).await, "");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn what_is_only_explained_or_is_refused_changes_nothing() {
+    let lake = lake().await;
+    let before = lake.show(ALL).await;
+    assert!(lake.show("EXPLAIN DELETE FROM events").await.contains("bifolio=events, delete"));
+    for sql in [
+        "DELETE FROM events WHERE id IN (SELECT max(id) FROM events)",
+        "DELETE FROM events WHERE id = (SELECT max(id) FROM events)",
+        "DELETE FROM events WHERE EXISTS (SELECT 1 FROM events WHERE id = 99)",
+        "DELETE FROM events LIMIT 1",
+        "UPDATE events SET id = (SELECT max(id) FROM events)",
+        "UPDATE events SET id = 6 / (id - 3)",
+    ] {
+        assert_refused(&lake.session, sql, &[]).await;
+        assert_eq!(lake.show(ALL).await, before, "{sql}");
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn statistics_follow_edited_columns() {
+    let lake = lake().await;
+    lake.store.flush().unwrap();
+    lake.store.rename_columns("events", [("id", "day"), ("day", "id")]).unwrap();
+    lake.store.delete("events", column("day").eq(4)).unwrap();
+    assert_eq!(
+        lake.show("SELECT max(day), max(id), count(note) FROM events WHERE day > 0").await,
+        "3 2 2"
+    );
+    assert_eq!(lake.show("SELECT day FROM events WHERE day + 0 > 2").await, "3");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_materialized_table_follows_the_edits_of_its_source() {
+    let lake = lake().await;
+    let query = "SELECT day, sum(id) AS total FROM events GROUP BY day";
+    lake.materializer
+        .define("totals", Definition::new(query).partition_by(["day"]))
+        .await
+        .unwrap();
+    lake.refresh(1).await;
+    lake.show("UPDATE events SET id = 7 WHERE id = 1").await;
+    lake.refresh(2).await;
+    assert_eq!(lake.show("SELECT * FROM totals").await, "1 9; 2 7");
+    lake.show("DELETE FROM events WHERE day = 2").await;
+    lake.refresh(3).await;
+    assert_eq!(lake.show("SELECT * FROM totals").await, "1 9");
+    assert_refused(&lake.session, "DELETE FROM totals", &["materialized"]).await;
+}

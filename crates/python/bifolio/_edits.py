@@ -1,0 +1,87 @@
+"""The arguments of a store's edits, in the forms that the native code takes."""
+
+from collections.abc import Callable, Iterable, Mapping
+from datetime import datetime
+from typing import Literal, NamedTuple, TypeAlias
+
+import pyarrow as pa
+
+from bifolio._native import Table
+from bifolio._partitions import check_time
+from bifolio._reports import Trigger
+from bifolio._sources import Rows, as_arrow, as_stream, converting, is_pandas_frame
+from bifolio.errors import InvalidInputError, InvalidTypeError
+
+SchemaRule: TypeAlias = Literal["unite", "new"]
+
+
+class Replacing(NamedTuple):
+    """The options of a replace."""
+
+    valid_through: datetime | None
+    trigger: Trigger
+    has_new_schema: bool
+    if_unchanged: Table | None
+
+
+def replacing(
+    valid_through: datetime | None, trigger: Trigger, schema: SchemaRule, if_unchanged: Table | None
+) -> Replacing:
+    check_time("valid_through", valid_through)
+    if not isinstance(schema, str) or schema not in ("unite", "new"):
+        raise InvalidInputError(f'schema is "unite" or "new", not {schema!r}')
+    return Replacing(valid_through, trigger, schema == "new", if_unchanged)
+
+
+def as_names(names: str | Iterable[str]) -> Iterable[str]:
+    return [names] if isinstance(names, str) else names
+
+
+def one_row(values: Mapping[str, object], schema: pa.Schema) -> pa.RecordBatch:
+    """The values that an update sets."""
+    if not isinstance(values, Mapping) or not all(isinstance(name, str) for name in values):
+        raise InvalidTypeError("values must be a dict from the names of columns to their values")
+    if not values:
+        raise InvalidInputError("values must name at least one column")
+    types = {field.name: field.type for field in schema}
+    columns = {}
+    for name, value in values.items():
+        with converting(f"the value for column {name!r}"):
+            columns[name] = _array_of(value, types.get(name, pa.null()))
+    return pa.RecordBatch.from_pydict(columns)
+
+
+def _array_of(value: object, wanted: pa.DataType) -> pa.Array:
+    """The store changes no value, but Python has one kind of float, and no maps or fixed lists."""
+    if isinstance(value, pa.Scalar):
+        return pa.repeat(value, 1)
+    if pa.types.is_map(wanted):
+        return pa.array([value], wanted)
+    array = pa.array([value])
+    are_floats = pa.types.is_floating(array.type) and pa.types.is_floating(wanted)
+    are_nested = pa.types.is_nested(array.type) and pa.types.is_nested(wanted)
+    return array.cast(wanted) if are_floats or are_nested else array
+
+
+def giving_batches(
+    function: Callable[[pa.RecordBatch], Rows],
+) -> Callable[[pa.RecordBatch], pa.RecordBatch]:
+    """The same function, with whatever it returns as one batch."""
+    if not callable(function):
+        raise InvalidTypeError(f"function must be callable, not a {type(function).__name__}")
+
+    def call(rows: pa.RecordBatch) -> pa.RecordBatch:
+        made = function(rows)
+        with converting("the function's result"):
+            if isinstance(made, Mapping):
+                made = pa.table(made)
+            elif is_pandas_frame(made):
+                made = pa.Table.from_pandas(made, preserve_index=False)
+            schema, batches = as_stream(as_arrow(made))
+            parts = list(batches)
+            if len(parts) == 1:
+                return parts[0]
+            whole = pa.Table.from_batches(parts, schema)
+            return pa.record_batch([column.combine_chunks() for column in whole.columns], schema)
+
+    return call

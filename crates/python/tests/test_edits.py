@@ -1,0 +1,183 @@
+"""Editing, versioning and repairing a store's tables."""
+
+import os
+import pickle
+import random
+import subprocess
+import sys
+import time
+
+import editor
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pytest
+
+import bifolio
+
+
+@pytest.fixture
+def store(tmp_path):
+    with bifolio.Store(tmp_path) as store:
+        store.append("t", pa.table({"id": [1, 2, 3], "text": ["a", "bb", "ccc"]}))
+        yield store
+
+
+def rows(store, **options):
+    return store.table("t", **options).read().sort_by("id").to_pydict()
+
+
+def edit_all_ways(store):
+    store.append("t", pa.table({"id": range(1000), "label": [0] * 1000}))
+    store.create_index("t", "id")
+    store.tag("t", "v1")
+    assert store.delete("t", pc.field("id") >= 4) == 996
+    assert store.update("t", {"label": 3}, where=[("id", "in", [1, 2])]) == 2
+    assert store.upsert("t", [{"id": 3, "label": 9}, {"id": 7, "label": 7}], on="id") == 2
+    store.add_columns("t", lambda batch: {"twice": pc.multiply(batch["id"], 2)}, reads=["id"])
+    store.rename_columns("t", {"label": "class"})
+    expected = {"id": [0, 1, 2, 3, 7], "class": [0, 3, 3, 9, 7], "twice": [0, 2, 4, 6, 14]}
+    assert rows(store) == expected
+    store.compact("t"), store.vacuum(0)
+    assert rows(store) == expected
+    store.drop_columns("t", ["twice"])
+    store.restore("t", "v1")
+    assert rows(store) == {"id": list(range(1000)), "label": [0] * 1000}
+    store.drop_table("t")
+    assert store.tables() == [] and store.verify() == []
+
+
+def test_a_table_is_edited_in_a_folder(tmp_path):
+    edit_all_ways(bifolio.Store(tmp_path))
+
+
+def test_a_table_is_edited_in_a_bucket(s3):
+    edit_all_ways(bifolio.Store("s3://bifolio/edited", storage_options=s3))
+    assert bifolio.repair("s3://bifolio/edited", dry_run=False, storage_options=s3) == []
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "expected"),
+    [
+        (pa.array([1], pa.int8()), 3, 3),
+        (pa.array([1], pa.float32()), 0.1, pytest.approx(0.1)),
+        (pa.array([[1, 2]], pa.list_(pa.float32(), 2)), [0.5, 3], [0.5, 3]),
+        (pa.array(["a"]).dictionary_encode(), "new", "new"),
+        (pa.array([[("k", 1)]], pa.map_(pa.string(), pa.int8())), {"j": 2}, [("j", 2)]),
+        (pa.array([{"x": 1}]), {"x": 2}, {"x": 2}),
+        (pa.array(["a"]), None, None),
+        (pa.array([None]), "first", "first"),
+        (pa.array([1]), pa.scalar(2, pa.int8()), 2),
+    ],
+)
+def test_an_update_takes_python_values_for_any_column(tmp_path, column, value, expected):
+    store = bifolio.Store(tmp_path)
+    store.append("t", pa.table({"id": [1], "value": column}))
+    store.update("t", {"value": value}, where="id = 1")
+    found = store.table("t").read()["value"]
+    assert found.to_pylist() == [expected]
+    assert found.type == column.type or column.type == pa.null()
+
+
+def test_mistakes_are_named_and_change_nothing(store):
+    before = rows(store)
+    for cause, edit in {
+        '"id"': lambda: store.update("t", {"id": 0.5}, where="id = 1"),
+        '"text"': lambda: store.update("t", {"text": 5}, where="id = 1"),
+        "at least one": lambda: store.update("t", {}, where="id = 1"),
+        "filter": lambda: store.delete("t", None),
+        "must be a dict": lambda: store.rename_columns("t", ["id"]),
+        "callable": lambda: store.add_columns("t", "id + 1"),
+        "1 rows for 3": lambda: store.add_columns("t", lambda _: {"x": [1]}),
+        "unite": lambda: store.replace("t", pa.table(before), {}, schema="other"),
+        "if_unchanged": lambda: store.replace("t", pa.table(before), {}, if_unchanged=3),
+    }.items():
+        with pytest.raises(bifolio.InvalidInputError, match=cause):
+            edit()
+    with pytest.raises(ZeroDivisionError):
+        store.add_columns("t", lambda _: 1 / 0)
+    assert rows(store) == before
+
+
+@pytest.mark.parametrize("wrap", [dict, pa.table, pa.record_batch, pd.DataFrame])
+def test_a_function_may_give_its_columns_in_any_form(store, wrap):
+    store.add_columns("t", lambda batch: wrap({"n": [len(it.as_py()) for it in batch["text"]]}))
+    assert rows(store)["n"] == [1, 2, 3]
+
+
+def test_the_version_of_a_snapshot_gives_its_very_rows(store):
+    snapshot = store.table("t")
+    assert snapshot.version == store.history()[-1].version
+    store.append("t", pa.table({"id": [4]}))
+    store.delete("t", "id = 1")
+    version = snapshot.version
+    for same in [version, version.exact, pickle.loads(pickle.dumps(version))]:
+        assert store.table("t", version=same).read() == snapshot.read()
+    store.restore("t", version)
+    assert store.table("t").read() == snapshot.read()
+
+
+def test_a_read_modify_write_drops_no_append(store):
+    snapshot = store.table("t")
+    store.append("t", pa.table({"id": [4]}))
+    texts = pa.table({"id": ["one"]})
+    with pytest.raises(bifolio.ConflictError):
+        store.replace("t", texts, {}, schema="new", if_unchanged=snapshot)
+    store.replace("t", texts, {}, schema="new", if_unchanged=store.table("t"))
+    assert store.table("t").read() == texts
+
+
+def test_what_pandas_knows_of_a_column_follows_its_name(tmp_path):
+    store = bifolio.Store(tmp_path)
+    counts = pd.array([1, None], "Int64")
+    frame = pd.DataFrame({"count": counts, "gone": counts}, index=pd.Index(["x", "y"], name="key"))
+    store.append("t", frame)
+    store.rename_columns("t", {"count": "n", "key": "name"})
+    store.drop_columns("t", "gone")
+    store.add_columns("t", lambda _: {"gone": [0.5, 1.5]})
+    expected = frame.rename(columns={"count": "n"}).rename_axis("name").assign(gone=[0.5, 1.5])
+    pd.testing.assert_frame_equal(store.table("t").to_pandas(), expected, check_column_type=False)
+
+
+def test_an_edited_table_is_read_by_every_engine(store):
+    duckdb = pytest.importorskip("duckdb")
+    store.add_columns("t", lambda batch: {"size": pc.utf8_length(batch["text"])})
+    store.rename_columns("t", {"text": "word"})
+    store.delete("t", "id = 2")
+    table = pickle.loads(pickle.dumps(store.table("t")))
+    query = duckdb.from_arrow(table.to_dataset()).filter("size > 1 AND id > 1").select("word")
+    assert query.fetchall() == [("ccc",)]
+    assert table[1] == {"id": 3, "word": "ccc", "size": 3}
+    assert [list(batch["id"]) for batch in table.loader(5)] == [[1, 3]]
+
+
+def test_a_repair_is_a_dry_run_unless_told(store, tmp_path):
+    store.close()
+    (file,) = tmp_path.glob("data/*")
+    file.write_bytes(b"damage")
+    (found,) = bifolio.repair(tmp_path)
+    assert (found.object, found.table, found.lost_rows) == (f"data/{file.name}", "t", 3)
+    assert file.exists() and bifolio.repair(tmp_path, dry_run=False) == [found]
+    assert bifolio.Store(tmp_path).verify() == []
+
+
+def test_killing_an_editor_loses_and_doubles_nothing(tmp_path):
+    rng, expected, done = random.Random(0), {}, 0
+    for _ in range(int(os.environ.get("BIFOLIO_KILLS", 10))):
+        command = [sys.executable, "-B", editor.__file__, tmp_path, str(done)]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+            first = process.stdout.readline()
+            time.sleep(rng.random() / 10)
+            assert process.poll() is None
+            process.kill()
+            acknowledged = int([first, *process.stdout][-1])
+        for step in range(done, acknowledged):
+            expected = editor.advanced(expected, step)
+        found = bifolio.Store(tmp_path, read_only=True).table("t").read().to_pylist()
+        table = {row.pop("id"): {k: v for k, v in row.items() if v is not None} for row in found}
+        assert len(table) == len(found)
+        # The edit that was under way is there whole or not at all.
+        done = acknowledged + (table != expected)
+        expected = editor.advanced(expected, acknowledged) if table != expected else expected
+        assert table == expected
+    assert bifolio.Store(tmp_path).verify() == []

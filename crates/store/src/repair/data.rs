@@ -1,0 +1,230 @@
+//! Mends the files of tables and of their tags, and keeps each row that is sound.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use roaring::RoaringTreemap;
+
+use super::site::{Repair, Site, fault};
+use crate::data_file::DataFile;
+use crate::files::Catalog;
+use crate::manifest::Base;
+use crate::naming::new_name;
+use crate::partition::Region;
+use crate::record::proto::{Deletions, List, Table};
+use crate::storage::{DATA, number_of};
+use crate::upkeep::{Needed, Rewriter};
+use crate::{Result, tags};
+
+/// What is wrong with a file.
+#[derive(Clone)]
+struct Harm {
+    is_there: bool,
+    /// The rows that need damaged bytes.
+    rows: RoaringTreemap,
+}
+
+impl Harm {
+    fn total(file: &DataFile, is_there: bool) -> Self {
+        let mut rows = RoaringTreemap::new();
+        rows.insert_range(0..file.entry.rows);
+        Self { is_there, rows }
+    }
+
+    fn find(catalog: &Catalog, version: u64, file: &DataFile) -> Result<Option<Self>> {
+        let opened = catalog.open(version, file, catalog.options.rereading());
+        match opened.and_then(|reader| Ok(reader.verify()?)) {
+            Ok(damage) if damage.is_empty() => Ok(None),
+            Ok(damage) => {
+                let mut rows = RoaringTreemap::new();
+                for damage in damage {
+                    rows.insert_range(damage.rows.start..damage.rows.end.min(file.entry.rows));
+                }
+                Ok(Some(Self { is_there: true, rows }))
+            }
+            Err(error) if error.is_corrupt() => {
+                Ok(Some(Self::total(file, catalog.storage.get(&file.key())?.is_some())))
+            }
+            Err(error) => Err(error),
+        }
+    }
+}
+
+/// What to change in one table or tag.
+#[derive(Default)]
+struct Changes {
+    files: Vec<DataFile>,
+    old: Vec<DataFile>,
+}
+
+struct Mender<'a> {
+    site: &'a mut Site,
+    version: u64,
+    /// By key. Tags share files with their tables.
+    harms: HashMap<String, Option<Harm>>,
+    damaged: BTreeSet<String>,
+}
+
+pub fn mend(site: &mut Site) -> Result<()> {
+    let catalog = site.catalog.clone();
+    let latest = catalog.versions.latest()?;
+    let version = latest.version;
+    let mut mender = Mender { site, version, harms: HashMap::new(), damaged: BTreeSet::new() };
+    let mut of_tables = BTreeMap::new();
+    for (name, table) in &latest.tables {
+        of_tables.insert(name, mender.check_table(name, "", table)?);
+    }
+    let tagged = catalog.all_tags(version, &latest)?;
+    let mut of_tags = BTreeMap::new();
+    for (key, table) in &tagged {
+        let (name, tag) = tags::parts_of(key).unwrap_or_default();
+        of_tags.insert(key, mender.check_table(name, &format!("in the tag {tag:?}, "), table)?);
+    }
+    of_tables.retain(|_, changes| !changes.old.is_empty());
+    of_tags.retain(|_, changes| !changes.old.is_empty());
+    if of_tables.is_empty() && of_tags.is_empty() {
+        return Ok(());
+    }
+
+    let Mender { site, damaged, .. } = mender;
+    // Before the commit, after which a vacuum would delete them.
+    damaged.iter().try_for_each(|key| site.copy_aside(key))?;
+    catalog.versions.commit("repair", |manifest| {
+        let base = manifest.base();
+        let stamp = manifest.stamp();
+        for (name, changes) in &of_tables {
+            let table = manifest.table_mut(name)?;
+            changes.apply(&catalog, base, table)?;
+            table.reshaped = stamp;
+        }
+        let mut change = List::default();
+        for (&key, changes) in &of_tags {
+            let table = change.tables.entry(key.clone()).or_insert(tagged[key].clone());
+            changes.apply(&catalog, base, table)?;
+        }
+        if !change.tables.is_empty() {
+            catalog.change_tags(manifest, &change)?;
+        }
+        Ok(true)
+    })?;
+    catalog.storage.delete(&Vec::from_iter(damaged))
+}
+
+impl Changes {
+    fn apply(&self, catalog: &Catalog, base: Base, table: &mut Table) -> Result<()> {
+        let is_kept = |name: &String| self.files.iter().any(|file| file.entry.name == *name);
+        let removed = self.old.iter().map(|file| file.entry.name.clone()).filter(|it| !is_kept(it));
+        catalog.change_files(base, table, self.files.clone(), removed.collect())?;
+        catalog.drop_range_index(table)?;
+        if table.revision.is_some() {
+            // So that the next run builds these partitions again.
+            let mut overwrites = catalog.overwrites(base.version, table)?;
+            overwrites.retain(|it| {
+                self.old.iter().any(|file| it.region().contains(&file.entry.partition))
+            });
+            overwrites.iter_mut().for_each(|overwrite| overwrite.sources = 0);
+            catalog.change_overwrites(base, table, &List { overwrites, ..List::default() })?;
+        }
+        Ok(())
+    }
+}
+
+impl Mender<'_> {
+    fn harm(&mut self, file: &DataFile) -> Result<Option<Harm>> {
+        if !self.harms.contains_key(&file.key()) {
+            self.harms.insert(file.key(), Harm::find(&self.site.catalog, self.version, file)?);
+        }
+        Ok(self.harms[&file.key()].clone())
+    }
+
+    fn report(&mut self, file: &DataFile, table: &str, harm: &Harm, lost_rows: u64, loss: String) {
+        self.damaged.insert(file.key());
+        self.site.repairs.push(Repair {
+            object: file.key(),
+            table: Some(table.into()),
+            lost_rows: Some(lost_rows),
+            message: format!("{}: {loss}", fault(harm.is_there)),
+        });
+    }
+
+    /// `place` starts what is said of its losses.
+    fn check_table(&mut self, name: &str, place: &str, table: &Table) -> Result<Changes> {
+        let catalog = self.site.catalog.clone();
+        let rewriter = Rewriter { catalog: &catalog, name, version: self.version, table };
+        let mut changes = Changes::default();
+        for old in catalog.files(self.version, table)? {
+            let mut file = DataFile { siblings: Vec::new(), ..old.clone() };
+            for sibling in &old.siblings {
+                let Some(harm) = self.harm(sibling)? else {
+                    file.siblings.push(sibling.clone());
+                    continue;
+                };
+                let columns = columns_of(&catalog, table, sibling)?;
+                let loss = format!("{place}{columns:?} become null in {} rows", old.live_rows());
+                self.report(sibling, name, &harm, 0, loss);
+            }
+            let mended = self.mend_rows(&rewriter, place, file)?;
+            if mended.as_ref() != Some(&old) {
+                changes.files.extend(mended);
+                changes.old.push(old);
+            }
+        }
+        Ok(changes)
+    }
+
+    /// The file itself if it is sound, or another with its sound rows, if there are any.
+    fn mend_rows(
+        &mut self,
+        rewriter: &Rewriter,
+        place: &str,
+        file: DataFile,
+    ) -> Result<Option<DataFile>> {
+        let (harm, deleted) = match rewriter.catalog.deleted_rows(self.version, &[&file]) {
+            // Nothing tells any more which of its rows count.
+            Err(error) if error.is_corrupt() => {
+                (Some(Harm::total(&file, true)), RoaringTreemap::new())
+            }
+            deleted => (self.harm(&file)?, deleted?.swap_remove(0)),
+        };
+        let Some(harm) = harm else { return Ok(Some(file)) };
+        let mut sound = file.clone();
+        sound.entry.deletions = Some(Deletions::inline(deleted | &harm.rows)?);
+        let rewritten = (sound.live_rows() > 0).then(|| rewriter.rewrite(vec![sound.into()]));
+        let mended = match rewritten.transpose() {
+            Err(error) if error.is_corrupt() => None,
+            mended => mended?,
+        };
+        let lost = file.live_rows() - mended.as_ref().map_or(0, DataFile::live_rows);
+        let mut loss = format!("{place}{lost} of its {} rows are lost", file.live_rows());
+        if !file.entry.partition.is_empty() {
+            let layout = rewriter.catalog.layout(rewriter.table)?;
+            loss += &format!(", of {}", layout.partitions(&Region::of_key(&file.entry.partition)));
+        }
+        self.report(&file, rewriter.name, &harm, lost, loss);
+        Ok(mended)
+    }
+}
+
+/// By the names that the table has for them.
+fn columns_of(catalog: &Catalog, table: &Table, file: &DataFile) -> Result<Vec<String>> {
+    let names = table.names_since(file.entry.naming);
+    let schema = catalog.schemas.decode(&file.schema)?;
+    Ok(schema.fields().iter().filter_map(|field| new_name(&names, field.name())).collect())
+}
+
+/// A lost manifest or list may have been all that named some files. Nothing tells which table they were of, or
+/// whether they were ever committed, so they are kept from the next vacuum for their owner to look at.
+pub fn set_unnamed_aside(site: &mut Site) -> Result<()> {
+    let catalog = site.catalog.clone();
+    let needed = Needed::by(&catalog, catalog.versions.retained()?, &mut |_| Ok(()))?;
+    let mut names = Vec::from_iter(catalog.storage.list(DATA, "")?.into_iter().map(|it| it.name));
+    names.retain(|name| number_of(DATA, name).is_some() && !needed.contains(name));
+    names.sort();
+    for key in names.iter().map(|name| format!("{DATA}/{name}")) {
+        let rows =
+            catalog.storage.open_file(&key, catalog.options.rereading()).map(|it| it.num_rows());
+        site.move_aside(&key)?;
+        let message = "is in no table, and is set aside: it may have rows that were lost above";
+        site.report(&key, rows.ok(), message.into());
+    }
+    Ok(())
+}
