@@ -64,5 +64,19 @@ pub fn decoded_size(header: &PageHeader, rows: &Selection) -> u64 {
         let after = size_of_rows(chunks.end - 1, held.end.saturating_sub(range.end));
         header.decoded_size(chunks).saturating_sub(before + after)
     };
-    rows.within(header.touched_rows(0..header.len())).map(size_of_range).sum()
+    let mut ranges = rows.within(header.touched_rows(0..header.len())).peekable();
+    // Finding the chunks of each range would take longer than a narrow gap between two is worth.
+    let joined = std::iter::from_fn(|| {
+        let mut range = ranges.next()?;
+        let mut gaps = 0;
+        let is_near = |next: &Range<u64>, range: &Range<u64>, gaps: u64| {
+            gaps + (next.start - range.end) <= (next.end - range.start) / 32
+        };
+        while let Some(next) = ranges.next_if(|next| is_near(next, &range, gaps)) {
+            gaps += next.start - range.end;
+            range.end = next.end;
+        }
+        Some(range)
+    });
+    joined.map(size_of_range).sum()
 }
