@@ -9,6 +9,7 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use arrow_array::{RecordBatch, RecordBatchOptions};
+use arrow_buffer::BooleanBufferBuilder;
 use arrow_schema::{FieldRef, Schema, SchemaRef};
 use foldhash::HashMap;
 use futures::stream::{self, BoxStream};
@@ -96,7 +97,7 @@ impl Layers {
         if layers.union(&tested).count() <= 1 {
             layers.extend(tested);
         } else if let Some(filter) = query.filter.take() {
-            query.rows = Some(self.matches(files, jobs, &filter, query.rows).await?);
+            query.rows = Some(Rows::Runs(self.matches(files, jobs, &filter, query.rows).await?));
         }
         if layers.is_empty() {
             layers.insert(0);
@@ -135,29 +136,36 @@ impl Layers {
         jobs: &Arc<JobQueue>,
         filter: &Filter,
         mut rows: Option<Rows>,
-    ) -> Result<Rows> {
+    ) -> Result<Selection> {
         let paths = tested_paths(Some(filter));
         let layers = self.layers_of(&paths);
+        let mut candidates = Selection::default();
         for layer in layers.iter().copied().chain(layers.is_empty().then_some(0)) {
             let query = Query { rows, ..numbers_where(self.filter_in(layer, filter)) };
-            let found = files[layer].scan_on(jobs.clone(), query, false).await?;
-            rows = Some(Rows::Runs(selection_of(found).await?));
+            candidates =
+                selection_of(files[layer].scan_on(jobs.clone(), query, false).await?).await?;
+            rows = Some(Rows::Runs(candidates.clone()));
         }
-        if let Some(rows) = rows.take_if(|_| layers.len() <= 1) {
-            return Ok(rows);
+        if layers.len() <= 1 {
+            return Ok(candidates);
         }
         let names = Vec::from_iter(paths.iter().filter_map(|it| it.names_in(&self.schema).ok()));
         let columns = Vec::from_iter(names.iter().map(|names| ColumnPath::new([&*names[0]])));
         let by_name = filter.map_columns(|it| it.names_in(&self.schema).ok().map(ColumnPath::new));
-        let query = Query { rows, row_numbers: true, ..Query::new() };
-        let mut candidates = self.read(files, jobs, &layers, &columns, query).await?;
-        let mut matches = Selection::default();
-        while let Some(batch) = candidates.try_next().await? {
-            let numbers = Query::new().columns([batch.num_columns() - 1]).filter(by_name.clone());
-            let passed = file_of(&batch)?.scan_on(jobs.clone(), numbers, true).await?;
-            matches.extend(selection_of(passed).await?.ranges().iter().cloned());
+        let mut batches =
+            self.read(files, jobs, &layers, &columns, Query { rows, ..Query::new() }).await?;
+        let mut passes = BooleanBufferBuilder::new(0);
+        while let Some(batch) = batches.try_next().await? {
+            let first = passes.len();
+            passes.append_n(batch.num_rows(), false);
+            let passed = file_of(&batch)?
+                .scan_on(jobs.clone(), numbers_where(by_name.clone()), true)
+                .await?;
+            for row in selection_of(passed).await?.ranges().iter().cloned().flatten() {
+                passes.set_bit(first + row as usize, true);
+            }
         }
-        Ok(Rows::Runs(matches))
+        Ok(candidates.filtered(&passes.finish()))
     }
 }
 

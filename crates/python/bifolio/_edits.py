@@ -1,5 +1,6 @@
 """The arguments of a store's edits, in the forms that the native code takes."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from typing import Literal, NamedTuple, TypeAlias
@@ -52,15 +53,47 @@ def one_row(values: Mapping[str, object], schema: pa.Schema) -> pa.RecordBatch:
 
 
 def _array_of(value: object, wanted: pa.DataType) -> pa.Array:
-    """The store changes no value, but Python has one kind of float, and no maps or fixed lists."""
+    """The store changes no value, but Python has one kind of float, and no type for a map."""
     if isinstance(value, pa.Scalar):
         return pa.repeat(value, 1)
     if pa.types.is_map(wanted):
         return pa.array([value], wanted)
     array = pa.array([value])
-    are_floats = pa.types.is_floating(array.type) and pa.types.is_floating(wanted)
-    are_nested = pa.types.is_nested(array.type) and pa.types.is_nested(wanted)
-    return array.cast(wanted) if are_floats or are_nested else array
+    if pa.types.is_timestamp(array.type) and getattr(value, "nanosecond", 0):
+        return pa.array([value], pa.timestamp("ns", array.type.tz))
+    if pa.types.is_duration(array.type) and getattr(value, "nanoseconds", 0):
+        return pa.array([value], pa.duration("ns"))
+    rounded = array.cast(_with_floats_of(array.type, wanted))
+    if _infinities(rounded.to_pylist()) > _infinities(array.to_pylist()):
+        raise ValueError(f"it is too large for {wanted}")
+    return rounded
+
+
+def _with_floats_of(own: pa.DataType, wanted: pa.DataType) -> pa.DataType:
+    if pa.types.is_floating(own) and pa.types.is_floating(wanted):
+        return wanted
+    if pa.types.is_list(own) and pa.types.is_nested(wanted) and hasattr(wanted, "value_type"):
+        return pa.list_(_with_floats_of(own.value_type, wanted.value_type))
+    if pa.types.is_struct(own) and pa.types.is_struct(wanted):
+        types = {field.name: field.type for field in wanted}
+        return pa.struct(
+            {it.name: _with_floats_of(it.type, types.get(it.name, it.type)) for it in own}
+        )
+    return own
+
+
+def _infinities(value: object) -> int:
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list):
+        return sum(map(_infinities, value))
+    return int(value in (math.inf, -math.inf))
+
+
+def without_row_labels(frame: Rows, columns: Iterable[str]) -> Rows:
+    """A frame that was filtered or sorted has an unnamed index, which would be a new column."""
+    is_new = frame.index.names == [None] and "__index_level_0__" not in columns
+    return frame.reset_index(drop=True) if is_new else frame
 
 
 def giving_batches(

@@ -8,7 +8,14 @@ from typing import Self
 import pyarrow as pa
 
 from bifolio import _native
-from bifolio._edits import SchemaRule, as_names, giving_batches, one_row, replacing
+from bifolio._edits import (
+    SchemaRule,
+    as_names,
+    giving_batches,
+    one_row,
+    replacing,
+    without_row_labels,
+)
 from bifolio._filters import Filter
 from bifolio._native import Receipt, Table
 from bifolio._partitions import Availability, Partitions, check_time
@@ -24,7 +31,7 @@ from bifolio._reports import (
     Trigger,
     Vacuum,
 )
-from bifolio._sources import Rows, as_schema, stream_with_index
+from bifolio._sources import Rows, as_schema, is_pandas_frame, stream_with_index
 
 _PartitionBy = Iterable[str] | Mapping[str, str | None]
 
@@ -236,6 +243,8 @@ class Store:
 
         A row keeps its values in the columns that `data` lacks. `data` is held in memory.
         """
+        if is_pandas_frame(data) and table in self.tables():
+            data = without_row_labels(data, self.table(table).schema.names)
         return self._store.upsert(table, as_names(on), stream_with_index(data))
 
     def add_columns(

@@ -31,7 +31,7 @@ def edit_all_ways(store):
     store.append("t", pa.table({"id": range(1000), "label": [0] * 1000}))
     store.create_index("t", "id")
     store.tag("t", "v1")
-    assert store.delete("t", pc.field("id") >= 4) == 996
+    assert store.delete("t", "id >= 4") == 996
     assert store.update("t", {"label": 3}, where=[("id", "in", [1, 2])]) == 2
     assert store.upsert("t", [{"id": 3, "label": 9}, {"id": 7, "label": 7}], on="id") == 2
     store.add_columns("t", lambda batch: {"twice": pc.multiply(batch["id"], 2)}, reads=["id"])
@@ -65,6 +65,9 @@ def test_a_table_is_edited_in_a_bucket(s3):
         (pa.array(["a"]).dictionary_encode(), "new", "new"),
         (pa.array([[("k", 1)]], pa.map_(pa.string(), pa.int8())), {"j": 2}, [("j", 2)]),
         (pa.array([{"x": 1}]), {"x": 2}, {"x": 2}),
+        (pa.array([{"x": 1}], pa.struct({"x": pa.float32()})), {"x": 0.25}, {"x": 0.25}),
+        (pa.array([0], pa.timestamp("ns")), pd.Timestamp(123456789), pd.Timestamp(123456789)),
+        (pa.array([0], pa.duration("ns")), pd.Timedelta(1001), pd.Timedelta(1001)),
         (pa.array(["a"]), None, None),
         (pa.array([None]), "first", "first"),
         (pa.array([1]), pa.scalar(2, pa.int8()), 2),
@@ -77,6 +80,46 @@ def test_an_update_takes_python_values_for_any_column(tmp_path, column, value, e
     found = store.table("t").read()["value"]
     assert found.to_pylist() == [expected]
     assert found.type == column.type or column.type == pa.null()
+
+
+@pytest.mark.parametrize(
+    ("column", "value"),
+    [
+        (pa.array([{"a": 1, "b": 2}]), {"a": 5, "typo": 3}),
+        (pa.array([[1]], pa.list_(pa.float32())), [1e300]),
+        (pa.array([[1]]), [0.5]),
+        (pa.array([0], pa.timestamp("us")), pd.Timestamp(123456789)),
+    ],
+)
+def test_an_update_changes_no_value_to_make_it_fit(tmp_path, column, value):
+    store = bifolio.Store(tmp_path)
+    store.append("t", pa.table({"id": [1], "value": column}))
+    with pytest.raises(bifolio.InvalidInputError, match="value"):
+        store.update("t", {"value": value}, where="id = 1")
+
+
+def test_edits_keep_ordered_categories(tmp_path):
+    store = bifolio.Store(tmp_path)
+    levels = pd.CategoricalDtype(["lo", "mid", "hi"], ordered=True)
+    frame = pd.DataFrame({"id": [1, 2], "level": pd.Series(["lo", "hi"], dtype=levels)})
+    store.append("t", frame)
+    store.upsert("t", frame[["id"]].iloc[[1, 0]], on="id")
+    pd.testing.assert_frame_equal(store.table("t").to_pandas(), frame)
+    store.update("t", {"level": "mid"}, where="id = 2")
+    with pytest.raises(bifolio.InvalidInputError, match="none of its ordered categories"):
+        store.update("t", {"level": "top"}, where="id = 2")
+    store.upsert("t", [{"id": 1}, {"id": 3}], on="id")
+    found = store.table("t").to_pandas().sort_values("id")["level"]
+    assert found.dtype == levels and found.cat.codes.tolist() == [0, 1, -1]
+
+
+def test_an_upsert_keeps_values_of_more_categories_than_one_batch_can_have(tmp_path):
+    store = bifolio.Store(tmp_path)
+    for ids in (range(100), range(100, 200)):
+        store.append("t", pd.DataFrame({"id": ids, "name": pd.Categorical(map(str, ids))}))
+    store.upsert("t", pa.table({"id": range(200), "seen": [True] * 200}), on="id")
+    found = store.table("t").read(["id", "name"]).to_pydict()
+    assert found["name"] == list(map(str, found["id"])) and len(found["id"]) == 200
 
 
 def test_mistakes_are_named_and_change_nothing(store):

@@ -47,6 +47,7 @@ impl Manifest {
             let key = numbered(LOG, slot);
             let record = record::encode_in(FORMAT_2, &key, &barrier);
             if let Claim::Ours = catalog.storage.claim(&key, &[record])? {
+                self.log_end = self.log_end.max(slot + 1);
                 break;
             }
         }

@@ -136,9 +136,18 @@ impl Catalog {
 
     /// Fails unless each of some staged files is still there, and still the one that was written.
     pub fn check_staged(&self, files: &[DataFile]) -> Result<()> {
+        self.check_files(files, DataFile::staged_after)
+    }
+
+    /// The same for any files, each of which some version needs.
+    pub fn check_files(
+        &self,
+        files: &[DataFile],
+        version_of: impl Fn(&DataFile) -> u64 + Sync,
+    ) -> Result<()> {
         let check = |files: &[DataFile]| {
             files.iter().try_for_each(|file| {
-                let open = || self.open(file.staged_after(), file, ReaderOptions::default());
+                let open = || self.open(version_of(file), file, ReaderOptions::default());
                 self.storage.retrying(open).map(drop)
             })
         };

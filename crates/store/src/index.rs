@@ -15,7 +15,7 @@ pub fn paths_of(names: &[String]) -> impl Iterator<Item = ColumnPath> {
 /// Fails as a file's writer would, if a column is of a type that has no key index.
 pub fn check_indexable(field: &Field) -> Result<()> {
     let schema = Arc::new(Schema::new(vec![field.clone()]));
-    let options = WriterOptions::default().index([0usize]);
+    let options = WriterOptions::default().index([ColumnPath::new([field.name().as_str()])]);
     Ok(FileWriter::try_new(Vec::new(), schema, options).map(drop)?)
 }
 

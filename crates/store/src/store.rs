@@ -228,16 +228,11 @@ impl Store {
         let catalog = self.writable()?;
         let _paused = self.compactor.pause();
         let latest = catalog.versions.latest()?;
-        if latest.table(table)?.renamings.iter().any(|renaming| !renaming.dropped.is_empty()) {
-            // Rows in the log may have those columns too.
-            self.writer.flush(Scope::Table(table))?;
-        }
-        let done = upkeep::compact(catalog, table, upkeep::Effort::Full)?;
-        if done.has_purged {
-            // The slots that had the same values stay until the rows of all tables have left them.
+        if latest.log_start < latest.table(table)?.stale_log_end {
+            // A slot with deleted values stays until the rows of all tables have left it.
             self.writer.flush(Scope::All)?;
         }
-        Ok(done.compaction)
+        upkeep::compact(catalog, table, upkeep::Effort::Full)
     }
 
     /// Deletes all that only versions need which were replaced longer than `retain` ago. Snapshots of those

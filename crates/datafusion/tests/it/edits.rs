@@ -68,10 +68,7 @@ async fn statistics_follow_edited_columns() {
 async fn a_materialized_table_follows_the_edits_of_its_source() {
     let lake = lake().await;
     let query = "SELECT day, sum(id) AS total FROM events GROUP BY day";
-    lake.materializer
-        .define("totals", Definition::new(query).partition_by(["day"]))
-        .await
-        .unwrap();
+    lake.materializer.define("totals", Definition::new(query).partition_by(["day"])).await.unwrap();
     lake.refresh(1).await;
     lake.show("UPDATE events SET id = 7 WHERE id = 1").await;
     lake.refresh(2).await;

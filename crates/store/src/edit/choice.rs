@@ -12,7 +12,7 @@ use roaring::RoaringTreemap;
 
 use crate::data_file::DataFile;
 use crate::deletions::runs;
-use crate::index::paths_of;
+
 use crate::read::{Part, Snapshot};
 use crate::{Error, Result};
 
@@ -54,13 +54,16 @@ impl<'a> RowChoice<'a> {
     pub(super) fn find<'s>(&self, snapshot: &'s Snapshot) -> Result<Matches<'s>> {
         let dataset = snapshot.dataset()?;
         let shards = dataset.shards();
-        let query = Query::new().columns(paths_of(&self.columns)).filter(self.filter.clone());
-        let batches = dataset.scan(query.row_numbers(true)).map_err(|it| snapshot.explain(it))?;
+        let numbers =
+            Query::new().columns([0usize; 0]).filter(self.filter.clone()).row_numbers(true);
         let mut rows = vec![RoaringTreemap::new(); shards.len()];
         let mut place = 0;
         let mut first_row = 0;
-        for batch in batches {
-            for row in self.numbers_that_pass(batch.map_err(|it| snapshot.explain(it))?)? {
+        for batch in dataset.scan(numbers).map_err(|it| snapshot.explain(it))? {
+            let batch = batch.map_err(|it| snapshot.explain(it))?;
+            for row in
+                batch.column(0).as_primitive::<Int64Type>().values().iter().map(|&it| it as u64)
+            {
                 while row - first_row >= shards[place].num_rows() {
                     first_row += shards[place].num_rows();
                     place += 1;
@@ -68,21 +71,11 @@ impl<'a> RowChoice<'a> {
                 rows[place].insert(shards[place].file_row(row - first_row));
             }
         }
-        Ok(Matches { snapshot, rows })
-    }
-
-    /// The batch has row numbers as its last column.
-    fn numbers_that_pass(&self, mut batch: RecordBatch) -> Result<Vec<u64>> {
-        let mut numbers = batch.remove_column(batch.num_columns() - 1);
-        if let Some(test) = &self.test {
-            let passes = test(&batch)?;
-            if passes.len() != numbers.len() {
-                let problem = format!("a test of {} rows gave {}", numbers.len(), passes.len());
-                return Err(Error::invalid(problem));
-            }
-            numbers = arrow_select::filter::filter(&numbers, &passes)?;
+        let matches = Matches { snapshot, rows };
+        match &self.test {
+            Some(test) => matches.that_pass(&self.columns, &**test),
+            None => Ok(matches),
         }
-        Ok(numbers.as_primitive::<Int64Type>().values().iter().map(|&row| row as u64).collect())
     }
 }
 
@@ -95,6 +88,29 @@ pub struct Matches<'a> {
 impl Matches<'_> {
     pub fn count(&self) -> u64 {
         self.rows.iter().map(RoaringTreemap::len).sum()
+    }
+
+    fn that_pass(self, columns: &[String], test: &Test) -> Result<Self> {
+        let Self { snapshot, rows } = &self;
+        let files = rows.iter().enumerate();
+        let mut candidates =
+            files.flat_map(|(place, rows)| rows.iter().map(move |row| (place, row)));
+        let mut passed = vec![RoaringTreemap::new(); rows.len()];
+        for batch in snapshot.reread(snapshot.schema_of(columns)?, self.shards()?)? {
+            let batch = batch?;
+            let verdicts = test(&batch)?;
+            if verdicts.len() != batch.num_rows() {
+                let problem =
+                    format!("a test of {} rows gave {}", batch.num_rows(), verdicts.len());
+                return Err(Error::invalid(problem));
+            }
+            for (verdict, (place, row)) in verdicts.iter().zip(&mut candidates) {
+                if verdict == Some(true) {
+                    passed[place].insert(row);
+                }
+            }
+        }
+        Ok(Self { snapshot, rows: passed })
     }
 
     /// Shards that have these rows and no others.

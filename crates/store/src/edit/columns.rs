@@ -52,6 +52,9 @@ impl Store {
             if !names.is_empty() {
                 manifest.bar_log(catalog)?;
             }
+            if names.values().any(Option::is_none) {
+                manifest.table_mut(table)?.stale_log_end = manifest.log_end;
+            }
             Ok(!names.is_empty())
         });
         changed.map(drop)

@@ -15,12 +15,17 @@ use bifolio::{ColumnPath, Filter, Literal, column};
 
 use crate::{Error, Result};
 
+#[derive(Clone, Copy)]
+pub struct NewRow {
+    pub batch: usize,
+    pub row: usize,
+}
+
 pub struct Keys {
     /// The key's columns, in types that hold those of the table and of the new rows.
     schema: SchemaRef,
     converter: RowConverter,
-    /// For each key, the number of its row among the new ones.
-    rows: HashMap<Box<[u8]>, usize>,
+    rows: HashMap<Box<[u8]>, NewRow>,
     /// For each column, its values, if a filter can have them.
     literals: Vec<Option<Vec<Literal>>>,
 }
@@ -35,11 +40,13 @@ impl Keys {
             literals: vec![Some(Vec::new()); fields.len()],
             schema: Arc::new(Schema::new(fields)),
         };
-        batches.iter().try_for_each(|batch| keys.add(&widen(batch, &keys.schema)?))?;
+        for (number, batch) in batches.iter().enumerate() {
+            keys.add(number, &widen(batch, &keys.schema)?)?;
+        }
         Ok(keys)
     }
 
-    fn add(&mut self, batch: &RecordBatch) -> Result<()> {
+    fn add(&mut self, number: usize, batch: &RecordBatch) -> Result<()> {
         for (at, array) in batch.columns().iter().enumerate() {
             if array.logical_null_count() > 0 {
                 let name = self.schema.field(at).name();
@@ -52,7 +59,7 @@ impl Keys {
             });
         }
         for (row, key) in self.converter.convert_columns(batch.columns())?.iter().enumerate() {
-            if self.rows.insert(key.data().into(), self.rows.len()).is_some() {
+            if self.rows.insert(key.data().into(), NewRow { batch: number, row }).is_some() {
                 let values = batch.columns().iter().map(|array| array_value_to_string(array, row));
                 let values = values.collect::<Result<Vec<_>, _>>()?;
                 return Err(Error::invalid(format!(
@@ -75,7 +82,7 @@ impl Keys {
     }
 
     /// For each of some rows of the table, the new row that has its key.
-    pub fn find(&self, batch: &RecordBatch) -> Result<Vec<Option<usize>>> {
+    pub fn find(&self, batch: &RecordBatch) -> Result<Vec<Option<NewRow>>> {
         let keys = self.converter.convert_columns(widen(batch, &self.schema)?.columns())?;
         Ok(keys.iter().map(|key| self.rows.get(key.data()).copied()).collect())
     }

@@ -7,8 +7,7 @@ use arrow_array::{RecordBatch, RecordBatchIterator, UInt32Array};
 use arrow_schema::{ArrowError, Fields, Schema, SchemaRef};
 use arrow_select::take::take_record_batch;
 use bifolio::Shard;
-use bifolio::schema::{widen, without_range_index};
-use itertools::Itertools;
+use bifolio::schema::widen;
 
 use super::transaction::Edit;
 use crate::data_file::DataFile;
@@ -35,7 +34,7 @@ impl Store {
         reads: impl IntoIterator<Item = impl Into<String>>,
         mut function: impl FnMut(&RecordBatch) -> Result<RecordBatch, ArrowError>,
     ) -> Result<()> {
-        let reads = reads.into_iter().map(Into::into).unique().collect();
+        let reads = reads.into_iter().map(Into::into).collect();
         let mut maker =
             SiblingMaker { reads, function: &mut function, made: HashMap::new(), reshaped: 0 };
         self.edit(table, &format!("add columns to {table:?}"), |snapshot| maker.plan(&snapshot.0))
@@ -61,13 +60,7 @@ impl SiblingMaker<'_> {
         if std::mem::replace(&mut self.reshaped, snapshot.stored.reshaped) != self.reshaped {
             self.made.clear();
         }
-        let field = |name: &String| {
-            snapshot.schema.field_with_name(name).cloned().map_err(|_| Error::no_column(name))
-        };
-        let fields = self.reads.iter().map(field).collect::<Result<Fields>>()?;
-        let input = Schema::new_with_metadata(fields, snapshot.schema.metadata().clone());
-        let input = Arc::new(without_range_index(&input));
-
+        let input = snapshot.schema_of(&self.reads)?;
         let mut changed = Vec::new();
         let mut new_columns = None::<Contents>;
         let files = snapshot.parts.iter().filter_map(Part::file);

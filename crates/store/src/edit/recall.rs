@@ -137,6 +137,11 @@ impl Store {
             self.writer.flush(Scope::Table(name))?;
         }
         let mut state = find()?;
+        if at.is_some() {
+            // A repair may have set some aside since.
+            let layers = Vec::from_iter(state.files.iter().flat_map(DataFile::layers).cloned());
+            catalog.check_files(&layers, |_| state.version)?;
+        }
         let mut partitions = BTreeMap::<_, Vec<Part>>::new();
         for part in std::mem::take(&mut state.logged) {
             partitions.entry(part.partition().to_vec()).or_default().push(part);

@@ -1,9 +1,14 @@
 //! Deletes and updates rows.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, RecordBatch, RecordBatchIterator, UInt32Array};
-use arrow_schema::{ArrowError, FieldRef, Schema};
+use arrow_array::cast::AsArray;
+use arrow_array::{
+    ArrayRef, DictionaryArray, RecordBatch, RecordBatchIterator, StringArray, UInt32Array,
+};
+use arrow_cast::{CastOptions, cast, cast_with_options};
+use arrow_schema::{ArrowError, DataType, FieldRef, Schema};
 use bifolio::Filter;
 use bifolio::schema::{Conformer, without_range_index};
 
@@ -110,7 +115,16 @@ fn with_values(table: &Contents, rows: &RecordBatch, values: &RecordBatch) -> Re
         if table.is_all_null(name) {
             fields[at] = Arc::new(own.as_ref().clone().with_nullable(true));
         }
-        let mut array = conformed(array, own, &fields[at])?;
+        let categories = table.categories.iter().find(|(path, _)| path == name);
+        let mut array = match (categories, fields[at].data_type()) {
+            (Some((_, names)), DataType::Dictionary(_, entries)) if !entries.is_nested() => {
+                let array = among_categories(array, names, entries)
+                    .map_err(|it| it.within(format!("column {name:?}")))?;
+                let own = fields[at].as_ref().clone().with_data_type(array.data_type().clone());
+                conformed(&array, &Arc::new(own.with_nullable(true)), &fields[at])?
+            }
+            _ => conformed(array, own, &fields[at])?,
+        };
         if array.len() != count {
             array = arrow_select::take::take(&array, &UInt32Array::from_value(0, count), None)?;
         }
@@ -118,6 +132,20 @@ fn with_values(table: &Contents, rows: &RecordBatch, values: &RecordBatch) -> Re
     }
     let schema = Schema::new_with_metadata(fields, rows.schema_ref().metadata().clone());
     Ok(RecordBatch::try_new(Arc::new(schema), columns)?)
+}
+
+/// Values for an ordered dictionary, which need its order.
+fn among_categories(values: &ArrayRef, names: &[String], entries: &DataType) -> Result<ArrayRef> {
+    let places = HashMap::<&str, u32>::from_iter(names.iter().map(String::as_str).zip(0..));
+    let key = |text: &str| {
+        let unknown = || Error::invalid(format!("{text:?} is none of its ordered categories"));
+        places.get(text).copied().ok_or_else(unknown)
+    };
+    let texts = cast(values, &DataType::Utf8)?;
+    let keys = texts.as_string::<i32>().iter().map(|text| text.map(key).transpose());
+    let strictly = CastOptions { safe: false, ..CastOptions::default() };
+    let entries = cast_with_options(&StringArray::from(names.to_vec()), entries, &strictly)?;
+    Ok(Arc::new(DictionaryArray::try_new(keys.collect::<Result<UInt32Array>>()?, entries)?))
 }
 
 fn conformed(array: &ArrayRef, own: &FieldRef, wanted: &FieldRef) -> Result<ArrayRef> {

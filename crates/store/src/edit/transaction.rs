@@ -130,6 +130,7 @@ impl Edit {
         let catalog = &snapshot.catalog;
         let base = manifest.base();
         let version = manifest.version;
+        let log_end = manifest.log_end;
         let table = manifest.table_mut(&snapshot.name)?;
         let (mut files, emptied): (Vec<_>, Vec<_>) =
             self.changed.iter().cloned().partition(|file| file.live_rows() > 0);
@@ -145,6 +146,7 @@ impl Edit {
             return Ok(());
         }
         table.edited = version;
+        table.stale_log_end = log_end;
         catalog.drop_range_index(table)?;
         // These keep each partition present, and change its fingerprint.
         let partitions =

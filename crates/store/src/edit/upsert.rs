@@ -1,18 +1,19 @@
 //! Adds rows in place of those with the same keys.
 
+use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::{BooleanArray, RecordBatch, RecordBatchIterator, RecordBatchReader};
-use arrow_schema::{ArrowError, FieldRef, Fields, Schema};
-use arrow_select::interleave::interleave_record_batch;
+use arrow_schema::{ArrowError, Fields, Schema, SchemaRef};
 use bifolio::schema::{widen, without_range_index};
 
 use super::choice::{Matches, RowChoice};
 use super::keys::Keys;
 use super::transaction::Edit;
-use crate::commit::{stage, widened};
+use crate::commit::{self, stage, widened};
 use crate::read::Snapshot;
-use crate::rows::{Contents, Intake, nulls};
+use crate::rows::{Contents, Intake, gather};
 use crate::{Error, Result, Store, TableOptions};
 
 impl Store {
@@ -72,7 +73,7 @@ impl Upsert {
     fn plan(&self, snapshot: &Snapshot) -> Result<Edit> {
         let Snapshot { catalog, name, stored, schema: own, .. } = snapshot;
         let table = catalog.contents(stored)?;
-        let wider = crate::commit::widen(Some(&table), &self.contents, &stored.partition_by)?;
+        let wider = commit::widen(Some(&table), &self.contents, &stored.partition_by)?;
         let keys = self.keys(&wider.unwrap_or(table).schema)?;
         let has_key = |rows: &RecordBatch| {
             Ok(BooleanArray::from_iter(keys.find(rows)?.iter().map(Option::is_some)))
@@ -82,20 +83,16 @@ impl Upsert {
 
         let mut schema = self.contents.schema.clone();
         let mut batches = self.batches.clone();
-        let is_lacking = |field: &&FieldRef| schema.fields().find(field.name()).is_none();
-        let lacking = Fields::from_iter(own.fields().iter().filter(is_lacking).cloned());
+        let names = own.fields().iter().map(|field| field.name());
+        let lacking =
+            Vec::from_iter(names.filter(|it| schema.fields().find(it).is_none()).cloned());
         if !lacking.is_empty() && matches.count() > 0 {
-            let kept = self.kept_values(snapshot, &lacking, &keys, &matches)?;
-            let fields = Fields::from_iter(
-                schema.fields().iter().chain(kept[0].schema_ref().fields()).cloned(),
-            );
+            let lacking = snapshot.schema_of(&lacking)?;
+            let nullable =
+                lacking.fields().iter().map(|it| Arc::new(it.as_ref().clone().with_nullable(true)));
+            let fields = Fields::from_iter(schema.fields().iter().cloned().chain(nullable));
             schema = Arc::new(Schema::new_with_metadata(fields, schema.metadata().clone()));
-            for (batch, kept) in batches.iter_mut().zip(kept) {
-                *batch = RecordBatch::try_new(
-                    schema.clone(),
-                    [batch.columns(), kept.columns()].concat(),
-                )?;
-            }
+            batches = self.completed(snapshot, &schema, &keys, &matches)?;
         }
         let batches = batches.into_iter().map(Ok::<_, ArrowError>);
         let added =
@@ -103,33 +100,50 @@ impl Upsert {
         Ok(Edit { changed: matches.deleted()?, added: Some(added), ..Edit::default() })
     }
 
-    /// For each new batch, what the table has in the `lacking` columns of the rows that it replaces, or nulls.
-    fn kept_values(
+    /// The new rows with the last columns of `schema`, from the rows that they replace or else as nulls.
+    ///
+    /// Each batch has the rows of one new batch and one old one, as dictionaries can't always be joined.
+    fn completed(
         &self,
         snapshot: &Snapshot,
-        lacking: &Fields,
+        schema: &SchemaRef,
         keys: &Keys,
         matches: &Matches,
     ) -> Result<Vec<RecordBatch>> {
-        let key_fields = snapshot.schema.fields().iter().filter(|it| self.on.contains(it.name()));
-        let read = Schema::new(Fields::from_iter(key_fields.chain(lacking).cloned()));
-        let nullable = lacking.iter().map(|field| field.as_ref().clone().with_nullable(true));
-        let kept = Arc::new(Schema::new(Fields::from_iter(nullable)));
-        let mut sources = vec![nulls(&kept, 1)?];
-        let mut places = vec![(0, 0); self.batches.iter().map(RecordBatch::num_rows).sum()];
-        for batch in snapshot.reread(Arc::new(read), matches.shards()?)? {
-            let batch = batch?;
-            for (old, new) in keys.find(&batch)?.into_iter().enumerate() {
-                new.into_iter().for_each(|new| places[new] = (sources.len(), old));
+        let lacking = &schema.fields()[self.contents.schema.fields().len()..];
+        let read = Vec::from_iter(lacking.iter().map(|it| it.name()).chain(&self.on).cloned());
+        let mut is_done = Vec::from_iter(self.batches.iter().map(|it| vec![false; it.num_rows()]));
+        let mut completed = Vec::new();
+        for old in snapshot.reread(snapshot.schema_of(&read)?, matches.shards()?)? {
+            let old = old?;
+            let mut pairs = BTreeMap::<usize, Pairs>::new();
+            for (row, new) in keys.find(&old)?.into_iter().enumerate() {
+                if let Some(new) =
+                    new.filter(|it| !std::mem::replace(&mut is_done[it.batch][it.row], true))
+                {
+                    let pairs = pairs.entry(new.batch).or_default();
+                    pairs.old.push(row..row + 1);
+                    pairs.new.push(new.row..new.row + 1);
+                }
             }
-            sources.push(widen(&batch, &kept)?);
+            for (batch, pairs) in pairs {
+                let new = gather(&self.batches[batch], &pairs.new)?;
+                let kept = gather(&old, &pairs.old)?;
+                let columns = [new.columns(), &kept.columns()[..lacking.len()]].concat();
+                completed.push(RecordBatch::try_new(schema.clone(), columns)?);
+            }
         }
-        let sources = Vec::from_iter(&sources);
-        let mut places = places.as_slice();
-        let values_for = |batch: &RecordBatch| {
-            let own = places.split_off(..batch.num_rows()).unwrap_or_default();
-            Ok(interleave_record_batch(&sources, own)?)
-        };
-        self.batches.iter().map(values_for).collect()
+        for (batch, is_done) in self.batches.iter().zip(is_done) {
+            let added = (0..batch.num_rows()).filter(|&row| !is_done[row]).map(|row| row..row + 1);
+            completed.push(widen(&gather(batch, &Vec::from_iter(added))?, schema)?);
+        }
+        Ok(completed)
     }
+}
+
+/// Rows of an old batch, and those of a new one with the same keys.
+#[derive(Default)]
+struct Pairs {
+    old: Vec<Range<usize>>,
+    new: Vec<Range<usize>>,
 }

@@ -8,6 +8,7 @@ use arrow_schema::SchemaRef;
 use bifolio::schema::without_range_index;
 use bifolio::{Dataset, Query, ReaderOptions, Shard};
 use bytes::Bytes;
+use itertools::Itertools;
 use twox_hash::XxHash3_64;
 
 use super::TableQuery;
@@ -116,6 +117,13 @@ impl Snapshot {
             options = options.threads(1);
         }
         Dataset::from_shards(schema, shards, options)
+    }
+
+    /// That of some of its columns, for some of its rows.
+    pub fn schema_of(&self, columns: &[String]) -> Result<SchemaRef> {
+        let place = |name: &String| self.schema.index_of(name).map_err(|_| Error::no_column(name));
+        let places = columns.iter().unique().map(place).collect::<Result<Vec<_>>>()?;
+        Ok(Arc::new(without_range_index(&self.schema.project(&places)?)))
     }
 
     /// The rows of some of its shards, in a schema that is its own or a part of that, to be written again.

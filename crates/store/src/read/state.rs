@@ -123,7 +123,7 @@ fn retained(catalog: &Catalog, version: u64) -> Result<Manifest> {
         found = manifest;
         Ok(())
     })?;
-    if found.is_stand_in && version < latest.version {
+    if found.is_stand_in {
         return Err(Error::corrupt(format!("version {version} was lost, as a repair has found")));
     }
     catalog.versions.with_tables(found)

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use bifolio::Damage;
 use roaring::RoaringTreemap;
 
 use super::site::{Repair, Site, fault};
@@ -19,33 +20,37 @@ use crate::{Result, tags};
 #[derive(Clone)]
 struct Harm {
     is_there: bool,
-    /// The rows that need damaged bytes.
-    rows: RoaringTreemap,
+    /// `None` if nothing of it can be read.
+    damage: Option<Vec<Damage>>,
 }
 
 impl Harm {
-    fn total(file: &DataFile, is_there: bool) -> Self {
-        let mut rows = RoaringTreemap::new();
-        rows.insert_range(0..file.entry.rows);
-        Self { is_there, rows }
-    }
-
     fn find(catalog: &Catalog, version: u64, file: &DataFile) -> Result<Option<Self>> {
         let opened = catalog.open(version, file, catalog.options.rereading());
         match opened.and_then(|reader| Ok(reader.verify()?)) {
             Ok(damage) if damage.is_empty() => Ok(None),
-            Ok(damage) => {
-                let mut rows = RoaringTreemap::new();
-                for damage in damage {
-                    rows.insert_range(damage.rows.start..damage.rows.end.min(file.entry.rows));
-                }
-                Ok(Some(Self { is_there: true, rows }))
-            }
+            Ok(damage) => Ok(Some(Self { is_there: true, damage: Some(damage) })),
             Err(error) if error.is_corrupt() => {
-                Ok(Some(Self::total(file, catalog.storage.get(&file.key())?.is_some())))
+                let is_there = catalog.storage.get(&file.key())?.is_some();
+                Ok(Some(Self { is_there, damage: None }))
             }
             Err(error) => Err(error),
         }
+    }
+
+    /// The rows that need damaged bytes, in the columns that a table still has.
+    fn rows(&self, table: &Table, file: &DataFile) -> RoaringTreemap {
+        let names = table.names_since(file.entry.naming);
+        let counts =
+            |it: &&Damage| it.name.as_ref().is_none_or(|name| new_name(&names, name).is_some());
+        let mut rows = RoaringTreemap::new();
+        for damage in self.damage.iter().flatten().filter(counts) {
+            rows.insert_range(damage.rows.start..damage.rows.end.min(file.entry.rows));
+        }
+        if self.damage.is_none() {
+            rows.insert_range(0..file.entry.rows);
+        }
+        rows
     }
 }
 
@@ -153,16 +158,26 @@ impl Mender<'_> {
         let mut changes = Changes::default();
         for old in catalog.files(self.version, table)? {
             let mut file = DataFile { siblings: Vec::new(), ..old.clone() };
+            let mut keeps_damage = false;
             for sibling in &old.siblings {
                 let Some(harm) = self.harm(sibling)? else {
                     file.siblings.push(sibling.clone());
                     continue;
                 };
                 let columns = columns_of(&catalog, table, sibling)?;
-                let loss = format!("{place}{columns:?} become null in {} rows", old.live_rows());
+                let mut loss =
+                    format!("{place}{columns:?} become null in {} rows", old.live_rows());
+                if harm.rows(table, sibling).is_empty() {
+                    loss = format!("{place}nothing is lost");
+                    file.siblings.push(sibling.clone());
+                    keeps_damage = true;
+                }
                 self.report(sibling, name, &harm, 0, loss);
             }
-            let mended = self.mend_rows(&rewriter, place, file)?;
+            let mut mended = self.mend_rows(&rewriter, place, file)?;
+            if let Some(file) = mended.take_if(|it| keeps_damage && !it.siblings.is_empty()) {
+                mended = Some(rewriter.rewrite(vec![file.into()])?);
+            }
             if mended.as_ref() != Some(&old) {
                 changes.files.extend(mended);
                 changes.old.push(old);
@@ -181,13 +196,14 @@ impl Mender<'_> {
         let (harm, deleted) = match rewriter.catalog.deleted_rows(self.version, &[&file]) {
             // Nothing tells any more which of its rows count.
             Err(error) if error.is_corrupt() => {
-                (Some(Harm::total(&file, true)), RoaringTreemap::new())
+                (Some(Harm { is_there: true, damage: None }), RoaringTreemap::new())
             }
             deleted => (self.harm(&file)?, deleted?.swap_remove(0)),
         };
         let Some(harm) = harm else { return Ok(Some(file)) };
         let mut sound = file.clone();
-        sound.entry.deletions = Some(Deletions::inline(deleted | &harm.rows)?);
+        sound.entry.deletions =
+            Some(Deletions::inline(deleted | harm.rows(rewriter.table, &file))?);
         let rewritten = (sound.live_rows() > 0).then(|| rewriter.rewrite(vec![sound.into()]));
         let mended = match rewritten.transpose() {
             Err(error) if error.is_corrupt() => None,
@@ -213,16 +229,27 @@ fn columns_of(catalog: &Catalog, table: &Table, file: &DataFile) -> Result<Vec<S
 
 /// A lost manifest or list may have been all that named some files. Nothing tells which table they were of, or
 /// whether they were ever committed, so they are kept from the next vacuum for their owner to look at.
-pub fn set_unnamed_aside(site: &mut Site) -> Result<()> {
+///
+/// If it `has_lost_entries`, the same holds of those that only earlier versions name. These are copied.
+pub fn set_unnamed_aside(site: &mut Site, has_lost_entries: bool) -> Result<()> {
     let catalog = site.catalog.clone();
-    let needed = Needed::by(&catalog, catalog.versions.retained()?, &mut |_| Ok(()))?;
+    let retained = catalog.versions.retained()?;
+    let latest = *retained.end();
+    let needed = Needed::by(&catalog, retained, &mut |_| Ok(()))?;
+    let needed_now = Needed::by(&catalog, latest..=latest, &mut |_| Ok(()))?;
+    let kept = if has_lost_entries { &needed_now } else { &needed };
     let mut names = Vec::from_iter(catalog.storage.list(DATA, "")?.into_iter().map(|it| it.name));
-    names.retain(|name| number_of(DATA, name).is_some() && !needed.contains(name));
+    names.retain(|name| number_of(DATA, name).is_some() && !kept.contains(name));
     names.sort();
-    for key in names.iter().map(|name| format!("{DATA}/{name}")) {
+    for name in names {
+        let key = format!("{DATA}/{name}");
         let rows =
             catalog.storage.open_file(&key, catalog.options.rereading()).map(|it| it.num_rows());
-        site.move_aside(&key)?;
+        if needed.contains(&name) {
+            site.copy_aside(&key)?
+        } else {
+            site.move_aside(&key)?
+        }
         let message = "is in no table, and is set aside: it may have rows that were lost above";
         site.report(&key, rows.ok(), message.into());
     }

@@ -62,11 +62,11 @@ pub(crate) fn repair_in(storage: Arc<dyn Storage>, options: StoreOptions) -> Res
     let records = records::mend(&mut site)?;
     slots::mend(&mut site)?;
     if records.has_lost_last {
-        slots::admit_logged_rows(&site.catalog)?;
+        slots::admit_logged_rows(&mut site)?;
     }
     data::mend(&mut site)?;
     if records.has_lost_any {
-        data::set_unnamed_aside(&mut site)?;
+        data::set_unnamed_aside(&mut site, records.has_lost_entries)?;
     }
     Ok(site.repairs)
 }

@@ -1,15 +1,18 @@
 //! Mends manifests and lists: from their copies, or else with stand-ins.
 
 use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
 
 use bytes::Bytes;
 use itertools::Itertools;
 use prost::Message;
 
 use super::site::{Site, fault};
-use crate::record::proto::{List, ListReference, Manifest};
+use crate::files::Catalog;
+use crate::record::proto::{List, ListReference, Manifest, Table};
 use crate::record::{self, FORMAT_2};
 use crate::storage::{DATA, LIST_COPIES, LISTS, MANIFEST_COPIES, MANIFESTS, number_of, numbered};
+use crate::tiers::merge;
 use crate::upkeep::Needed;
 use crate::{Error, Result};
 
@@ -20,6 +23,8 @@ const HIGHEST_LIKELY_FORMAT: u32 = 16;
 pub struct Losses {
     pub has_lost_last: bool,
     pub has_lost_any: bool,
+    /// Whether a lost list had entries that earlier versions may have too.
+    pub has_lost_entries: bool,
 }
 
 /// `None` if the record is damaged.
@@ -41,9 +46,13 @@ pub fn mend(site: &mut Site) -> Result<Losses> {
     let mut losses = Losses::default();
     let mut lost = Vec::new();
     let mut before = None;
+    let mut of_dropped_rows = BTreeSet::new();
     for version in floor..=last {
         match restore(site, MANIFESTS, MANIFEST_COPIES, &format!("{version:020}"), is_own)? {
-            Some(manifest) => before = Some(manifest),
+            Some(manifest) => {
+                of_dropped_rows.extend(manifest.dropped.iter().map(ListReference::key));
+                before = Some(manifest);
+            }
             None => lost.push(version),
         }
         // Those before the first that is sound have to wait for it.
@@ -61,11 +70,37 @@ pub fn mend(site: &mut Site) -> Result<Losses> {
     let catalog = site.catalog.clone();
     let format = before.map_or(0, |manifest| manifest.store_format());
     let mut mend_list = |list: &ListReference| {
-        if restore::<List>(site, LISTS, LIST_COPIES, &list.name, |_| true)?.is_none() {
-            losses.has_lost_any = true;
-            stand_in_for_list(site, list, format)?;
+        if restore::<List>(site, LISTS, LIST_COPIES, &list.name, |_| true)?.is_some() {
+            return Ok(());
         }
-        Ok(())
+        let key = list.key();
+        let fault = fault(site.catalog.storage.get(&key)?.is_some());
+        let stand_in = if of_dropped_rows.contains(&key) {
+            site.report(
+                &key,
+                Some(0),
+                format!("{fault}: some exact versions can't be read any more"),
+            );
+            List::default()
+        } else if let Some(earlier) = rebuild(&site.catalog, list, floor..=last)? {
+            losses.has_lost_any = true;
+            let lost = list.len.saturating_sub(earlier.len() as u64);
+            site.report(
+                &key,
+                None,
+                format!("{fault}: it is built again, but for its last {lost} files"),
+            );
+            earlier
+        } else {
+            losses.has_lost_any = true;
+            losses.has_lost_entries = true;
+            // What it hid in the tiers before it must not come back.
+            let hides_earlier = format >= FORMAT_2;
+            let more = if hides_earlier { ", with those in the lists before it" } else { "" };
+            site.report(&key, None, format!("{fault}: its {} entries are lost{more}", list.len));
+            List { hides_earlier, ..List::default() }
+        };
+        site.replace(&key, record::encode(&key, &stand_in))
     };
     let needed = Needed::by(&catalog, floor..=last, &mut mend_list)?;
     // No version needs these, but `verify` would go on finding their copies damaged.
@@ -162,13 +197,32 @@ fn stand_in(site: &mut Site, sound: &Manifest, version: u64, is_last: bool) -> R
     Ok(())
 }
 
-fn stand_in_for_list(site: &mut Site, list: &ListReference, format: u32) -> Result<()> {
-    let key = list.key();
-    let fault = fault(site.catalog.storage.get(&key)?.is_some());
-    // What it hid in the tiers before it must not come back.
-    let hides_earlier = format >= FORMAT_2;
-    site.replace(&key, record::encode(&key, &List { hides_earlier, ..List::default() }))?;
-    let more = if hides_earlier { ", with those in the lists before it" } else { "" };
-    site.report(&key, None, format!("{fault}: its {} entries are lost{more}", list.len));
-    Ok(())
+/// What a list of files took in of earlier tiers, if the commit that wrote it only added files, and the version
+/// before that is retained.
+fn rebuild(
+    catalog: &Catalog,
+    list: &ListReference,
+    retained: RangeInclusive<u64>,
+) -> Result<Option<List>> {
+    let base = number_of(LISTS, &list.name).unwrap_or(0);
+    if !retained.contains(&base) || base == *retained.end() {
+        return Ok(None);
+    }
+    let mut stored = Vec::new();
+    catalog.versions.for_each(base..=base + 1, |manifest| {
+        stored.push(manifest);
+        Ok(())
+    })?;
+    let with_tables = stored.into_iter().map(|it| catalog.versions.with_tables(it).ok());
+    let Some((Some(before), Some(after))) = with_tables.collect_tuple() else { return Ok(None) };
+    let only_adds = after.operation == "flush" || after.operation.ends_with("staged files");
+    let owner = after.tables.iter().find(|(_, table)| table.lists.contains(list));
+    let Some((name, table)) = owner.filter(|_| only_adds && !before.is_stand_in) else {
+        return Ok(None);
+    };
+    let mut taken = before.tables.get(name).map(Table::file_tiers).unwrap_or_default();
+    taken.lists.retain(|earlier| !table.lists.contains(earlier));
+    let lists = catalog.lists().get(base, &taken.lists)?;
+    let lists = Vec::from_iter(lists.iter().map(AsRef::as_ref).chain(&taken.recent));
+    merge(&lists, table.lists.len() == 1).map(Some)
 }

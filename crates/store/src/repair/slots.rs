@@ -1,15 +1,17 @@
 //! Mends the log, with a fence in each slot that is damaged or missing.
 
-use bifolio::{FileReader, ReaderOptions};
+use std::collections::BTreeMap;
+
+use bifolio::{FileReader, Query};
 
 use super::records::decode;
-use super::site::{Site, fault};
+use super::site::{Repair, Site, fault};
 use crate::files::Catalog;
 use crate::log::{self, Cursor, fence};
 use crate::record::{self, proto};
-use crate::rows::Contents;
+use crate::rows::Intake;
 use crate::storage::{LOG, numbered};
-use crate::{ErrorKind, Result};
+use crate::{Error, ErrorKind, Result};
 
 pub fn mend(site: &mut Site) -> Result<()> {
     let catalog = site.catalog.clone();
@@ -37,25 +39,55 @@ pub fn mend(site: &mut Site) -> Result<()> {
     Ok(())
 }
 
-/// A manifest that is lost may have been the one with the tables and the columns for some rows in the log.
-pub fn admit_logged_rows(catalog: &Catalog) -> Result<()> {
-    let slots = log::read(catalog, &Cursor::default())?.slots;
-    let admit = |manifest: &mut proto::Manifest| {
-        let mut is_changed = false;
-        for part in slots.iter().flat_map(|slot| &slot.entry.parts) {
-            let naming = manifest.tables.get(&part.table).map_or(0, proto::Table::naming);
-            let schema =
-                FileReader::from_bytes(part.file.clone(), ReaderOptions::default())?.schema()?;
-            if part.naming >= naming {
-                is_changed |=
-                    match manifest.admit(catalog, &part.table, &Contents::new(schema, None)) {
-                        // It was let in with only nulls, in a column of another type.
-                        Err(error) if error.kind() == ErrorKind::InvalidInput => false,
-                        is_widened => is_widened?,
-                    };
+/// A commit that is lost may have been the one with the tables and the columns for some rows in the log. Those
+/// that no longer fit their table are dropped.
+pub fn admit_logged_rows(site: &mut Site) -> Result<()> {
+    let catalog = site.catalog.clone();
+    let slots = log::read(&catalog, &Cursor::default())?.slots;
+    let parts =
+        || slots.iter().flat_map(|slot| slot.entry.parts.iter().map(|part| (slot.number, part)));
+    let mut refusals = BTreeMap::new();
+    catalog.versions.commit("repair", |manifest| {
+        for (slot, part) in parts() {
+            match admit(&catalog, manifest, part) {
+                Err(error) if error.kind() == ErrorKind::InvalidInput => {
+                    manifest.watermarks.insert(part.key.clone(), slot + 1);
+                    manifest.log_end = manifest.log_end.max(slot + 1);
+                    refusals.insert(&part.key, error);
+                    site.copy_aside(&numbered(LOG, slot))?;
+                }
+                admitted => admitted?,
             }
         }
-        Ok(is_changed)
-    };
-    catalog.versions.commit("repair the tables of the rows in the log", admit).map(drop)
+        Ok(true)
+    })?;
+    let manifest = catalog.versions.known();
+    for (slot, part) in parts().filter(|(slot, part)| *slot < manifest.watermark(&part.key)) {
+        let Some(cause) = refusals.get(&part.key) else { continue };
+        site.repairs.push(Repair {
+            object: numbered(LOG, slot),
+            table: Some(part.table.clone()),
+            lost_rows: Some(part.rows),
+            message: format!("has rows that only the lost commit had room for: {cause}"),
+        });
+    }
+    Ok(())
+}
+
+fn admit(catalog: &Catalog, manifest: &mut proto::Manifest, part: &proto::Part) -> Result<()> {
+    if manifest.tables.get(&part.table).is_some_and(|table| part.naming < table.naming()) {
+        return Ok(());
+    } else if manifest.partition_by(&part.table).len() != part.partition.len() {
+        return Err(Error::invalid("the table had other partition columns"));
+    }
+    let file = FileReader::from_bytes(part.file.clone(), catalog.options.rereading())?;
+    let mut rows = Intake::new(file.scan(Query::new())?.into_reader());
+    rows.try_for_each(|batch| batch.map(drop))?;
+    manifest.admit(catalog, &part.table, &rows.contents())?;
+    // The renamings that are lost have to keep their numbers, or the rows would skip the next ones.
+    manifest
+        .table_mut(&part.table)?
+        .renamings
+        .resize(part.naming as usize, proto::Renaming::default());
+    Ok(())
 }

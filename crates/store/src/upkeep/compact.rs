@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
+use arrow_schema::FieldRef;
 use itertools::Itertools;
 
 use super::rewrite::Rewriter;
@@ -36,27 +37,20 @@ pub enum Effort {
     Full,
 }
 
-#[derive(Default)]
-pub struct Compacted {
-    pub compaction: Compaction,
-    /// Whether it has left out rows or columns that were deleted.
-    pub has_purged: bool,
-}
-
 /// Some neighbouring files of one partition, and the file that is to take their place.
 struct Merge {
     old: Vec<DataFile>,
     new: DataFile,
 }
 
-pub fn compact(catalog: &Arc<Catalog>, name: &str, effort: Effort) -> Result<Compacted> {
+pub fn compact(catalog: &Arc<Catalog>, name: &str, effort: Effort) -> Result<Compaction> {
     let manifest = catalog.versions.latest()?;
     let table = manifest.table(name)?;
     let rewriter =
         Rewriter { catalog, name, version: manifest.version, table: &table.without_files() };
     let mut groups =
         groups(&rewriter, catalog.files(manifest.version, table)?, effort)?.into_iter();
-    let mut done = Compacted::default();
+    let mut done = Compaction::default();
     while groups.len() > 0 {
         // Small merges share a commit.
         let mut merges = Vec::new();
@@ -69,43 +63,24 @@ pub fn compact(catalog: &Arc<Catalog>, name: &str, effort: Effort) -> Result<Com
             merges.push(Merge { old, new });
         }
         for merge in commit(&rewriter, &merges)? {
-            done.compaction.merged += merge.old.len();
-            done.compaction.written += 1;
-            for file in &merge.old {
-                done.has_purged |= Wear::of(catalog, table, file)?.has_deleted_values;
-            }
+            done.merged += merge.old.len();
+            done.written += 1;
         }
     }
     Ok(done)
 }
 
-/// What a file would gain by being written again alone.
-#[derive(Default)]
-struct Wear {
-    has_deleted_values: bool,
-    is_slow_to_read: bool,
-}
-
-impl Wear {
-    fn of(catalog: &Catalog, table: &Table, file: &DataFile) -> Result<Self> {
-        let mut wear = Self {
-            has_deleted_values: file.deleted_rows() > 0,
-            is_slow_to_read: !file.siblings.is_empty(),
-        };
-        for layer in file.layers() {
-            let names = table.names_since(layer.entry.naming);
-            for field in catalog.schemas.decode(&layer.schema)?.fields() {
-                let Some(name) = new_name(&names, field.name()) else {
-                    wear.has_deleted_values = true;
-                    continue;
-                };
-                let lacks_index =
-                    table.index.contains(&name) && !layer.entry.indexed.contains(field.name());
-                wear.is_slow_to_read |= lacks_index && check_indexable(field).is_ok();
-            }
-        }
-        Ok(wear)
-    }
+/// Whether a file is worth writing again alone: it has deleted rows or dropped columns, has siblings, or lacks an index.
+fn is_worn(catalog: &Catalog, table: &Table, file: &DataFile) -> Result<bool> {
+    let names = table.names_since(file.entry.naming);
+    let is_dropped_or_lacks_index = |field: &FieldRef| {
+        let Some(name) = new_name(&names, field.name()) else { return true };
+        let lacks_index = table.index.contains(&name) && !file.entry.indexed.contains(field.name());
+        lacks_index && check_indexable(field).is_ok()
+    };
+    let schema = catalog.schemas.decode(&file.schema)?;
+    let is_edited = file.deleted_rows() > 0 || !file.siblings.is_empty();
+    Ok(is_edited || schema.fields().iter().any(is_dropped_or_lacks_index))
 }
 
 /// The runs of files that are to become one each.
@@ -122,8 +97,7 @@ fn groups(rewriter: &Rewriter, files: Vec<DataFile>, effort: Effort) -> Result<V
     }
     let mut groups = Vec::new();
     for run in runs {
-        let wear = Wear::of(catalog, table, &run[0])?;
-        if run.len() > 1 || wear.has_deleted_values || wear.is_slow_to_read {
+        if run.len() > 1 || is_worn(catalog, table, &run[0])? {
             groups.push(run);
         }
     }

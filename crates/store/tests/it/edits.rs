@@ -109,7 +109,7 @@ fn a_compaction_and_a_vacuum_remove_what_was_deleted() {
         store.create_table("t", TableOptions::default().partition_by(["id"])).unwrap();
         // Enough files for a list, where the secret is also the greatest value in some statistics.
         let mut all = Vec::from_iter((0..40).map(|id| (id, "plain")));
-        all.extend([(5, secret), (5, secret)]);
+        all.extend([(50, secret), (50, secret)]);
         store.append("t", [notes(&all)]).unwrap();
         (folder, store)
     });
@@ -281,4 +281,15 @@ fn edits_that_race_all_take_effect() {
     let numbers = |name: &str| rows[name].as_primitive::<Int64Type>().values().to_vec();
     let by_id = BTreeMap::from_iter(numbers("id").into_iter().zip(numbers("day")));
     assert_eq!((rows.num_rows(), by_id[&0]), (2, 15));
+}
+
+#[test]
+fn a_column_may_have_the_name_of_row_numbers() {
+    let (_folder, store) = in_folder(StoreOptions::default());
+    let rows = |numbers: Vec<i64>| batch([("_row", array(Int64Array::from(numbers)))]);
+    store.append("t", [rows(vec![5, 6, 7])]).unwrap();
+    store.upsert("t", reader(rows(vec![7, 8])), ["_row"]).unwrap();
+    store.add_columns("t", ["_row"], |rows| Ok(batch([("z", rows["_row"].clone())]))).unwrap();
+    assert_eq!(store.delete("t", column("_row").eq(6).or(column("z").eq(7))).unwrap(), 2);
+    assert_eq!(rows_of(&store), ["5 5", "8 8"]);
 }

@@ -154,8 +154,12 @@ fn make_the_golden_store() {
 }
 
 pub fn open_a_copy() -> (TempDir, Store) {
+    open_a_copy_of(GOLDEN)
+}
+
+pub fn open_a_copy_of(golden: &str) -> (TempDir, Store) {
     let copy = tempfile::tempdir().unwrap();
-    for folder in fs::read_dir(GOLDEN).unwrap().map(Result::unwrap) {
+    for folder in fs::read_dir(golden).unwrap().map(Result::unwrap) {
         let target = copy.path().join(folder.file_name());
         fs::create_dir(&target).unwrap();
         for file in fs::read_dir(folder.path()).unwrap().map(Result::unwrap) {

@@ -8,6 +8,7 @@ mod damage;
 mod edits;
 mod formats;
 mod golden;
+mod golden_edits;
 mod limits;
 mod memory;
 mod ownership;

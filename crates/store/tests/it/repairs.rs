@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::time::Duration;
 
-use arrow_array::Int64Array;
+use arrow_array::{Int64Array, RecordBatch, StringArray};
 use bifolio::{Compatibility, column};
 use bifolio_store::*;
 use rand::RngExt;
@@ -204,4 +204,90 @@ fn what_is_no_store_or_a_newer_one_is_left_alone() {
         ErrorKind::Unsupported,
         &["format 3"],
     );
+}
+
+#[test]
+fn a_list_without_a_copy_is_built_again_from_the_version_before_it() {
+    for is_retained in [true, false] {
+        let (folder, store) =
+            in_folder(StoreOptions::default().compatibility(Compatibility::Release1));
+        (0..17).for_each(|id| _ = commit(&store, id..id + 1).unwrap());
+        if !is_retained {
+            // Then nothing tells that the commit only added files.
+            flip(&folder, "manifest/00000000000000000017");
+        }
+        lose(&folder, &keys_in(&folder, "lists")[0]);
+        let (repairs, store) = repaired(&folder);
+        store.vacuum(Duration::ZERO).unwrap();
+        let kept = if is_retained { 16 } else { 0 };
+        assert_has(&store, "t", 0..kept);
+        assert_eq!(repairs.iter().filter_map(|it| it.lost_rows).sum::<u64>(), 17 - kept as u64);
+        assert_eq!(
+            keys_in(&folder, "set-aside").iter().filter(|it| it.ends_with(".bfo")).count() as i64,
+            17 - kept
+        );
+    }
+}
+
+#[test]
+fn damage_in_a_dropped_column_loses_nothing() {
+    let (folder, store) = in_folder(StoreOptions::default());
+
+    let rows = batch([("id", ids(0..9000).column(0).clone()), ("noise", noise(0, 9000))]);
+    let version = store.commit(&[store.stage("t", reader(rows)).unwrap()], None).unwrap();
+    let more = |rows: &RecordBatch| {
+        Ok(batch([("more", noise(1, rows.num_rows())), ("again", rows["id"].clone())]))
+    };
+    store
+        .add_columns("t", ["id"], more)
+        .and_then(|()| store.drop_columns("t", ["noise", "more"]))
+        .unwrap();
+    let expected = rows_of(&store);
+    for file in keys_in(&folder, "data") {
+        flip(&folder, &file);
+    }
+    let (repairs, store) = repaired(&folder);
+    assert_eq!((repairs.len(), rows_of(&store)), (2, expected));
+    assert_fails(store.restore("t", version), ErrorKind::Corrupt, &["is missing"]);
+}
+
+#[test]
+fn rows_in_the_log_are_kept_if_they_fit_what_a_lost_commit_leaves() {
+    let lose_last = |folder: &TempDir| {
+        let last = keys_in(folder, "manifest").pop().unwrap();
+        flip(folder, &last);
+        lose(folder, &last.replace("manifest", "manifest-copies"));
+    };
+    let (folder, store) = in_folder(StoreOptions::default());
+    store.append("t", [notes(&[(1, "a")])]).unwrap();
+    store
+        .rename_columns("t", [("id", "id")])
+        .and_then(|()| store.append("t", [notes(&[(2, "b")])]))
+        .unwrap();
+    lose_last(&folder);
+    let (_, store) = repaired(&folder);
+    store.tag("t", "v1", Some(store.table("t").unwrap().exact_version())).unwrap();
+    store
+        .drop_columns("t", ["note"])
+        .and_then(|()| store.append("t", [notes(&[(3, "c")])]))
+        .unwrap();
+    assert_eq!(rows_of(&store), ["1 -", "2 -", "3 c"]);
+
+    let texts = || batch([("id", array(StringArray::from(vec!["one"])))]);
+    store
+        .replace(
+            "t",
+            &Partitions::all(),
+            reader(texts()),
+            ReplaceOptions::default().new_schema(true),
+        )
+        .unwrap();
+    store.append("t", [texts()]).unwrap();
+    lose_last(&folder);
+    let (repairs, store) = repaired(&folder);
+    assert!(
+        repairs.iter().any(|it| it.object.starts_with("log/") && it.lost_rows == Some(1)),
+        "{repairs:?}"
+    );
+    assert_eq!(rows_of(&store), ["1 -", "2 -", "3 c"]);
 }
