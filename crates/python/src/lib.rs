@@ -2,7 +2,6 @@
 
 mod allocator;
 mod arguments;
-mod c_schema;
 mod dataset;
 mod engines;
 mod epoch;
@@ -27,7 +26,6 @@ mod selection;
 mod source;
 mod store;
 mod table;
-mod validate;
 mod writer;
 
 #[pyo3::pymodule]

@@ -5,17 +5,15 @@
 
 use std::sync::Arc;
 
+use arrow_array::RecordBatch;
 use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema, from_ffi_and_data_type};
 use arrow_array::ffi_stream::{FFI_ArrowArrayStream, RecordBatchStreamReader};
-use arrow_array::{RecordBatch, RecordBatchOptions, StructArray};
-use arrow_data::ArrayData;
 use arrow_schema::{ArrowError, DataType, Schema, SchemaRef};
+use bifolio_ffi::Validator;
 use once_cell::race::OnceBox;
 use pyo3::prelude::*;
 
-use crate::c_schema;
 use crate::errors::invalid;
-use crate::validate::Validator;
 
 /// A method of one of pyarrow's classes, which is looked up once, without a lock that a fork could leave held.
 macro_rules! method {
@@ -32,7 +30,7 @@ fn address<T>(place: &mut T) -> usize {
 }
 
 pub fn export_schema<'py>(py: Python<'py>, schema: &Schema) -> PyResult<Bound<'py, PyAny>> {
-    let mut exported = c_schema::export(schema).map_err(invalid)?;
+    let mut exported = bifolio_ffi::export_schema(schema).map_err(invalid)?;
     method!(py, "Schema", "_import_from_c").call1((address(&mut exported),))
 }
 
@@ -41,7 +39,7 @@ pub struct Exported(FFI_ArrowArray);
 
 impl From<RecordBatch> for Exported {
     fn from(batch: RecordBatch) -> Self {
-        Self(FFI_ArrowArray::new(&ArrayData::from(StructArray::from(batch))))
+        Self(bifolio_ffi::export_batch(batch))
     }
 }
 
@@ -69,7 +67,7 @@ pub fn reader<'py>(
 pub fn import_schema(schema: &Bound<PyAny>) -> PyResult<SchemaRef> {
     let mut exported = FFI_ArrowSchema::empty();
     method!(schema.py(), "Schema", "_export_to_c").call1((schema, address(&mut exported)))?;
-    c_schema::import(&exported).map(Arc::new).map_err(invalid)
+    bifolio_ffi::import_schema(&exported).map(Arc::new).map_err(invalid)
 }
 
 /// A batch of pyarrow's, with its own schema. Making it one of ours needs no GIL.
@@ -85,7 +83,7 @@ impl Imported {
         let mut schema = FFI_ArrowSchema::empty();
         let export = method!(batch.py(), "RecordBatch", "_export_to_c");
         export.call1((batch, address(&mut array), address(&mut schema)))?;
-        let schema = c_schema::import(&schema).map_err(invalid)?;
+        let schema = bifolio_ffi::import_schema(&schema).map_err(invalid)?;
         Ok(Self { array, schema: if schema == **likely { likely.clone() } else { schema.into() } })
     }
 
@@ -94,10 +92,7 @@ impl Imported {
         let fields = self.schema.fields();
         // SAFETY: pyarrow has exported the array together with this type.
         let data = unsafe { from_ffi_and_data_type(self.array, DataType::Struct(fields.clone())) }?;
-        validator.check(fields, &data).map_err(ArrowError::InvalidArgumentError)?;
-        let options = RecordBatchOptions::new().with_row_count(Some(data.len()));
-        let (_, columns, _) = StructArray::from(data).into_parts();
-        RecordBatch::try_new_with_options(self.schema, columns, &options)
+        bifolio_ffi::import_batch(data, self.schema, validator)
     }
 }
 

@@ -7,13 +7,13 @@ use std::collections::VecDeque;
 
 use arrow_array::{RecordBatch, RecordBatchReader};
 use arrow_schema::{ArrowError, SchemaRef};
+use bifolio_ffi::Validator;
 use pyo3::prelude::*;
 use pyo3::types::{PyIterator, PyList};
 
 use crate::errors::invalid;
 use crate::interrupt::interruptible;
 use crate::pyarrow::{self, Imported};
-use crate::validate::Validator;
 
 /// A larger batch is sliced, so that Ctrl-C doesn't have to wait for all of it.
 const SLICE_BYTES: u64 = 32 << 20;

@@ -1,5 +1,8 @@
 //! The tables and the 22 queries of TPC-H, in Bifolio and in Parquet with zstd.
 
+#[path = "queries.rs"]
+mod queries;
+
 use std::error::Error;
 use std::fs::File;
 use std::path::Path;
@@ -17,32 +20,6 @@ use tpchgen::generators::*;
 use tpchgen_arrow::*;
 
 pub type Result<T> = std::result::Result<T, Box<dyn Error>>;
-
-/// The values that the TPC-H specification validates each query with.
-const PARAMETERS: [&str; 22] = [
-    "90",
-    "15|BRASS|EUROPE",
-    "BUILDING|1995-03-15",
-    "1993-07-01",
-    "ASIA|1994-01-01",
-    "1994-01-01|0.06|24",
-    "FRANCE|GERMANY",
-    "BRAZIL|AMERICA|ECONOMY ANODIZED STEEL",
-    "green",
-    "1993-10-01",
-    "GERMANY|0.0001",
-    "MAIL|SHIP|1994-01-01",
-    "special|requests",
-    "1995-09-01",
-    "1996-01-01",
-    "Brand#45|MEDIUM POLISHED|49|14|23|45|19|3|36|9",
-    "Brand#23|MED BOX",
-    "300",
-    "Brand#12|Brand#23|Brand#34|1|10|20",
-    "forest|1994-01-01|CANADA",
-    "SAUDI ARABIA",
-    "13|31|23|29|30|18|17",
-];
 
 fn tables(scale: f64) -> [(&'static str, Box<dyn RecordBatchReader>); 8] {
     [
@@ -88,12 +65,8 @@ pub async fn sessions(folder: &Path, scale: f64) -> Result<[SessionContext; 2]> 
 
 /// Plans and runs the query with that number, from 1.
 pub async fn run(session: &SessionContext, number: usize) -> Result<Vec<RecordBatch>> {
-    let text = tpchgen::q_and_a::queries::query(number as i32).ok_or("there is no such query")?;
-    let mut text = text.replace("day (3)", "day").replace(":s", "");
+    let text = queries::text(number).ok_or("there is no such query")?;
     let mut result = Vec::new();
-    for (at, value) in Vec::from_iter(PARAMETERS[number - 1].split('|')).iter().enumerate().rev() {
-        text = text.replace(&format!(":{}", at + 1), value);
-    }
     for statement in text.split(';').filter(|statement| !statement.trim().is_empty()) {
         result.extend(session.sql(statement).await?.collect().await?);
     }

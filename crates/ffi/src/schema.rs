@@ -9,7 +9,8 @@ use bifolio::schema::ENTRIES_PREFIX;
 
 type Result<T> = std::result::Result<T, ArrowError>;
 
-pub fn import(exported: &FFI_ArrowSchema) -> Result<Schema> {
+/// The schema that a struct of the C interface describes.
+pub fn import_schema(exported: &FFI_ArrowSchema) -> Result<Schema> {
     let schema = Schema::try_from(exported)?;
     if !has_dictionary(exported) {
         return Ok(schema);
@@ -43,7 +44,8 @@ fn import_field(field: &Field, exported: &FFI_ArrowSchema) -> Result<Field> {
     Ok(field)
 }
 
-pub fn export(schema: &Schema) -> Result<FFI_ArrowSchema> {
+/// The struct of the C interface that describes a schema.
+pub fn export_schema(schema: &Schema) -> Result<FFI_ArrowSchema> {
     let has_entries =
         |field: &&Field| field.metadata().keys().any(|key| key.starts_with(ENTRIES_PREFIX));
     if !schema.flattened_fields().iter().any(has_entries) {

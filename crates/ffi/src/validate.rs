@@ -7,6 +7,7 @@ use arrow_array::OffsetSizeTrait;
 use arrow_data::{ArrayData, ByteView, MAX_INLINE_VIEW_LEN};
 use arrow_schema::{DataType, Fields, UnionFields, UnionMode};
 
+/// Checks the batches of one stream.
 #[derive(Default)]
 pub struct Validator {
     /// The last batch. Slices of one table share their dictionaries and items, which are checked once.
@@ -14,8 +15,8 @@ pub struct Validator {
 }
 
 impl Validator {
-    /// Of a struct of `columns`, in which pyarrow has checked the size of each buffer.
-    pub fn check(&mut self, columns: &Fields, batch: &ArrayData) -> Result<(), String> {
+    /// Of a struct of `columns`, in which the size of each buffer has been checked.
+    pub(crate) fn check(&mut self, columns: &Fields, batch: &ArrayData) -> Result<(), String> {
         for (at, (field, column)) in columns.iter().zip(batch.child_data()).enumerate() {
             let known = self.latest.as_ref().and_then(|latest| latest.child_data().get(at));
             check(column, known).map_err(|it| format!("column {:?}: {it}", field.name()))?;
