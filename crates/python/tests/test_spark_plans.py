@@ -35,6 +35,18 @@ def test_a_hidden_folder_is_not_entered(tmp_path):
     assert tasks(data_source(tmp_path)) == [[{"id": 1}]]
 
 
+def test_hive_folders_are_columns_that_filters_skip_files_by(tmp_path):
+    for folder, total in [("year=2023/month=09", 5), ("year=2024/month=10", 7)]:
+        (tmp_path / folder).mkdir(parents=True)
+        bifolio.write(pa.table({"total": [total]}), tmp_path / folder / "a.bfo")
+    source = data_source(tmp_path, pushdown="true", split_bytes="1")
+    assert source.schema().simpleString() == "struct<total:bigint,year:bigint,month:string>"
+    late = [[{"total": 7, "year": 2024, "month": "10"}]]
+    assert tasks(source, filters=[GreaterThan(("year",), 2023)]) == late
+    by_option = data_source(tmp_path, filter="month = '10'", split_bytes="1", pushdown="true")
+    assert tasks(by_option) == late
+
+
 def test_large_files_are_split_and_small_ones_share_a_task(file, table, path):
     parts = tasks(data_source(path, split_bytes=str(file.size // 5 + 1)))
     assert [len(part) for part in parts] == [1000] * 5
