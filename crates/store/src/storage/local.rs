@@ -13,9 +13,28 @@ use crate::{Error, Result};
 
 pub struct Local(PathBuf);
 
-/// Makes the names in a folder last, which Windows has no call for.
+/// Makes the names in a folder last.
+#[cfg(not(windows))]
 fn sync_folder(folder: &Path) -> io::Result<()> {
-    if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
+    File::open(folder)?.sync_all()
+}
+
+/// Makes the names in a folder last, on a file system that can.
+#[cfg(windows)]
+fn sync_folder(folder: &Path) -> io::Result<()> {
+    use std::os::windows::fs::OpenOptionsExt;
+
+    // A folder opens only with this flag. Flushing needs a right to write, and this is the least one.
+    const FILE_FLAG_BACKUP_SEMANTICS: u32 = 0x0200_0000;
+    const FILE_ADD_SUBDIRECTORY: u32 = 0x4;
+    const ERROR_INVALID_FUNCTION: i32 = 1;
+
+    let mut options = File::options();
+    options.access_mode(FILE_ADD_SUBDIRECTORY).custom_flags(FILE_FLAG_BACKUP_SEMANTICS);
+    match options.open(folder)?.sync_all() {
+        Err(error) if error.raw_os_error() == Some(ERROR_INVALID_FUNCTION) => Ok(()),
+        result => result,
+    }
 }
 
 /// It looks first, as opening a named pipe or reading a device can go on for ever.
