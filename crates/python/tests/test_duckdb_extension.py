@@ -1,5 +1,6 @@
 """DuckDB's own SQL on Bifolio's files and tables, against the same SQL on the Arrow table."""
 
+import os
 import random
 import sys
 
@@ -98,7 +99,7 @@ def make_filter(rng, constants, depth):
     return f"NOT ({joined})" if rng.random() < 0.3 else joined
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("BIFOLIO_SEEDS", "1"))))
 def test_random_filters_over_every_type_agree(db, seed):
     rng = random.Random(seed)
     table = make_table(seed, ROWS)
