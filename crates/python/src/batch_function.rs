@@ -8,7 +8,7 @@ use pyo3::prelude::*;
 
 use crate::errors::invalid;
 use crate::pyarrow::{Exported, Imported, export_schema};
-use crate::validate::Validator;
+use bifolio_ffi::Validator;
 
 pub fn import_batch(batch: &Bound<PyAny>) -> PyResult<RecordBatch> {
     let imported = Imported::new(batch, &Arc::new(Schema::empty()))?;

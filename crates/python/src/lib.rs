@@ -3,7 +3,6 @@
 mod allocator;
 mod arguments;
 mod batch_function;
-mod c_schema;
 mod dataset;
 mod engines;
 mod epoch;
@@ -28,7 +27,6 @@ mod selection;
 mod source;
 mod store;
 mod table;
-mod validate;
 mod writer;
 
 #[pyo3::pymodule]

@@ -206,7 +206,7 @@ def test_a_repair_is_a_dry_run_unless_told(store, tmp_path):
 
 def test_killing_an_editor_loses_and_doubles_nothing(tmp_path):
     rng, expected, done = random.Random(0), {}, 0
-    for _ in range(int(os.environ.get("BIFOLIO_KILLS", 10))):
+    for _ in range(int(os.environ.get("BIFOLIO_EDIT_KILLS", 10))):
         command = [sys.executable, "-B", editor.__file__, tmp_path, str(done)]
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
             first = process.stdout.readline()
