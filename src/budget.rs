@@ -67,6 +67,11 @@ impl ReadBudget {
         self.0 / 4
     }
 
+    /// The filters of one key index that a lookup uses. They are a part of [`Self::cache`].
+    pub fn key_filters(self) -> u64 {
+        self.cache() / 3
+    }
+
     /// The opaque chunks that lookups in an open file keep coming back to, decoded.
     pub fn chunk_cache(self) -> u64 {
         self.0 / 8

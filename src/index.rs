@@ -7,9 +7,11 @@ use std::ops::Range;
 
 use crate::Result;
 use crate::column::Leaf;
+use crate::encoding::Values;
 use crate::error::ensure;
 use crate::format::proto::IndexSegment;
 use crate::format::{Block, checksum};
+use crate::key_filter::KeyFilter;
 use crate::wire::{Flat, Input, bit_width, put_varint};
 
 /// About 8 KiB, which is what a lookup reads.
@@ -18,8 +20,15 @@ const MAX_BUCKET_ENTRIES: usize = 1 << 16;
 const SPARE_HASH_BITS: u32 = 8;
 
 /// The longest hash of a value, given as it is stored plain.
-pub fn full_hash(value: &[u8]) -> u32 {
+fn full_hash(value: &[u8]) -> u32 {
     (checksum(value) >> 32) as u32
+}
+
+/// The full hashes of some values, in order.
+pub fn sorted_hashes(values: &Values) -> Vec<u32> {
+    let mut hashes = Vec::from_iter((0..values.len()).map(|at| full_hash(values.raw(at..at + 1))));
+    hashes.sort_unstable();
+    hashes
 }
 
 /// A full hash above a row of the segment, so that entries sort as numbers.
@@ -31,7 +40,7 @@ impl Entry {
         Self(u64::from(hash) << 32 | u64::from(row))
     }
 
-    fn hash(self) -> u32 {
+    pub fn hash(self) -> u32 {
         (self.0 >> 32) as u32
     }
 
@@ -49,6 +58,13 @@ pub fn hash_values(leaf: &Leaf, mut visit: impl FnMut(usize, u32)) {
         }
         None => (0..leaf.rows()).for_each(|row| visit(row, hash(row))),
     }
+}
+
+/// A segment whose parts have no place in the file yet, and their bytes.
+pub struct EncodedSegment {
+    pub segment: IndexSegment,
+    pub buckets: Vec<u8>,
+    pub filter: Vec<u8>,
 }
 
 /// The entries of a run of rows, in any order.
@@ -69,12 +85,12 @@ impl Entries {
         self.0
     }
 
-    /// The segment of these rows, which has no offset yet, and the bytes of its buckets.
-    pub fn encode(self, rows: Range<u64>) -> (IndexSegment, Vec<u8>) {
+    pub fn encode(self, rows: Range<u64>) -> EncodedSegment {
         let hash_bits = (bit_width(self.0.len() as u64) + SPARE_HASH_BITS).min(32);
         let mut table = Vec::new();
         let mut out = Vec::new();
-        for bucket in self.sorted(hash_bits).chunks(BUCKET_ENTRIES) {
+        let sorted = self.sorted(hash_bits);
+        for bucket in sorted.chunks(BUCKET_ENTRIES) {
             let start = out.len();
             let gaps = bucket.windows(2).map(|pair| pair[1].hash() - pair[0].hash());
             put_varint(&mut out, bucket.len() as u64);
@@ -88,7 +104,11 @@ impl Entries {
         }
         let first_row = rows.start;
         let rows = (rows.end - rows.start) as u32;
-        (IndexSegment { first_row, rows, hash_bits, offset: 0, buckets: table.into() }, out)
+        let buckets = table.into();
+        let segment = IndexSegment { first_row, rows, hash_bits, offset: 0, buckets, filter: None };
+        let distinct = sorted.chunk_by(|a, b| a.hash() == b.hash()).map(|same| same[0].hash());
+        let filter = KeyFilter::new(distinct, hash_bits).encode();
+        EncodedSegment { segment, buckets: out, filter }
     }
 }
 

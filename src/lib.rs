@@ -56,6 +56,7 @@ mod index;
 mod interrupt;
 mod io;
 mod kernel;
+mod key_filter;
 #[forbid(unsafe_code)]
 mod memory;
 #[forbid(unsafe_code)]

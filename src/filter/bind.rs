@@ -7,12 +7,13 @@ use arrow_schema::DataType;
 use super::checks::{passing_lengths, unsuited, values_check};
 use super::comparison::{Comparer, Comparison};
 use super::condition::{BoundTest, Check, Condition, Derived, Test};
+use super::list::List;
 use super::predicate::{Expression, Predicate};
 use super::uuids::for_uuids;
 use super::{Filter, Literal};
 use crate::column::{ColumnPath, Kind, Node, PathStep, Shape};
 use crate::schema::is_uuid;
-use crate::{Error, Result, check_interrupt};
+use crate::{Error, ErrorKind, Result, check_interrupt};
 
 const MAX_NESTING: usize = 256;
 
@@ -72,6 +73,16 @@ impl<C: Clone> Binder<'_, '_, C> {
                 pair.map_err(|error| error.within(format!("columns {left} and {right}")))
             }
             Expression::Not(inner) => self.push_down(inner, !negated, nesting + 1),
+            Expression::Hint(inner) => {
+                let known = self.tests.len();
+                match self.push_down(inner, negated, nesting + 1) {
+                    Err(error) if error.kind() == ErrorKind::InvalidInput => {
+                        self.tests.truncate(known);
+                        Ok(Condition::All(Vec::new()))
+                    }
+                    bound => bound,
+                }
+            }
             Expression::All(terms) | Expression::Any(terms) => {
                 let terms = terms.iter().map(|term| self.push_down(term, negated, nesting + 1));
                 let needs_all = matches!(expression, Expression::All(_)) != negated;
@@ -98,7 +109,7 @@ impl<C: Clone> Binder<'_, '_, C> {
         let field = Place::root(shape, 0).follow(&mut steps)?;
         let is_map = matches!(field.node.field.data_type(), DataType::Map(..));
         let is_list = matches!(field.node.kind, Kind::List | Kind::FixedList(_));
-        let equals = |value: &Literal| Predicate::In(vec![value.clone()]);
+        let equals = |value: &Literal| Predicate::In(List::new(vec![value.clone()]));
         let derived = match predicate {
             Predicate::OfLength(inner) if is_list && !inner.is_null_test() => {
                 let list = self.add(&column, field.items().whole(Check::Always(true), false));

@@ -8,8 +8,8 @@ use arrow_schema::DataType;
 use super::condition::Check;
 use super::literal::{Place, Value};
 use super::pattern::Pattern;
+use super::points::MAX_SEARCHED_EDGES;
 use super::predicate::Predicate;
-use super::set::head;
 use super::temporal::Temporal;
 use super::{Literal, Set, ValueSet};
 use crate::column::LeafShape;
@@ -29,14 +29,25 @@ pub fn values_check(leaf: &LeafShape, predicate: &Predicate, negated: bool) -> R
         };
         Error::invalid(format!("{data_type} can't be compared with {literal}{hint}"))
     };
+    // With a NULL in it, a predicate is null wherever it isn't true, so its negation is never true.
+    let is_never_true = negated && predicate.has_null();
+    let points = match predicate {
+        Predicate::In(list) => list.points(leaf, mismatch)?,
+        _ => None,
+    };
     let mut set = match (value_type, predicate) {
+        _ if let Some(points) = points => match points.as_ranges(value_type, MAX_SEARCHED_EDGES) {
+            Some(keys) => ValueSet::Keys(keys),
+            None if is_never_true => return Ok(Check::Always(false)),
+            None => return Ok(Check::Listed { points, negated }),
+        },
         (ValueType::Bytes, Predicate::Text(_, Literal(Value::Null))) => {
             return Ok(Check::Always(false));
         }
         (ValueType::Bytes, Predicate::Text(test, literal)) => {
-            let operand = literal.among_strings().flatten().ok_or_else(|| mismatch(literal))?.start;
+            let operand = literal.as_bytes().ok_or_else(|| mismatch(literal))?;
             return Ok(Check::Pattern {
-                pattern: Pattern::new(*test, &operand, leaf.is_text())?,
+                pattern: Pattern::new(*test, operand, leaf.is_text())?,
                 negated,
             });
         }
@@ -61,28 +72,20 @@ pub fn values_check(leaf: &LeafShape, predicate: &Predicate, negated: bool) -> R
             let end = last.map(|last| [&prefix[..last], &[prefix[last] + 1]].concat());
             ValueSet::Strings(Set::union(vec![Some(prefix)..end]))
         }
-        (ValueType::Bytes, _) => ValueSet::Strings(true_for(
-            predicate,
-            None..None,
-            |text: &Vec<u8>| head(text),
-            |literal| literal.among_strings().ok_or_else(|| mismatch(literal)),
-        )?),
+        (ValueType::Bytes, _) => ValueSet::Strings(true_for(predicate, None..None, |literal| {
+            literal.among_strings().ok_or_else(|| mismatch(literal))
+        })?),
         (_, Predicate::StartsWith(literal)) => {
             return Err(Error::invalid(format!("{data_type} can't start with {literal}")));
         }
-        _ => ValueSet::Keys(true_for(
-            predicate,
-            ordered_keys(data_type, value_type),
-            |_| 0,
-            |literal| literal.among_keys(data_type, value_type).ok_or_else(|| mismatch(literal)),
-        )?),
+        _ => ValueSet::Keys(true_for(predicate, ordered_keys(data_type, value_type), |literal| {
+            literal.among_keys(data_type, value_type).ok_or_else(|| mismatch(literal))
+        })?),
     };
     if negated {
         set.complement();
     }
-    // With a NULL in it, a predicate is null wherever it isn't true, so its negation is never true.
-    let has_null = predicate.literals().contains(&Literal::NULL);
-    Ok(if negated && has_null { Check::Always(false) } else { Check::Values(set) })
+    Ok(if is_never_true { Check::Always(false) } else { Check::Values(set) })
 }
 
 /// The error for a predicate that a whole value of that type can't be asked.
@@ -115,6 +118,10 @@ pub fn passing_lengths(predicate: &Predicate, negated: bool) -> Result<Set<i256>
     };
     match values_check(&length, predicate, negated).map_err(|error| error.within("its length"))? {
         Check::Values(ValueSet::Keys(lengths)) => Ok(lengths),
+        Check::Listed { points, negated } => {
+            let listed = points.as_ranges(length.value_type, usize::MAX).unwrap_or_default();
+            Ok(Set { starts_inside: negated, ..listed })
+        }
         _ => Ok(Set::default()),
     }
 }
@@ -134,7 +141,6 @@ fn ordered_keys(data_type: &DataType, value_type: ValueType) -> Range<Option<i25
 fn true_for<K: Ord + Clone>(
     predicate: &Predicate,
     ordered: Range<Option<K>>,
-    rough_order: impl Fn(&K) -> u64,
     place: impl Fn(&Literal) -> Result<Place<K>>,
 ) -> Result<Set<K>> {
     use Predicate::*;
@@ -149,7 +155,5 @@ fn true_for<K: Ord + Clone>(
             _ => Some(equal.start)..Some(equal.end),
         }));
     }
-    // Comparing strings is slow, and this leaves little of that to do.
-    intervals.sort_by_cached_key(|interval| interval.start.as_ref().map(&rough_order));
     Ok(Set::union(intervals))
 }

@@ -1,6 +1,7 @@
 //! The ways to make a filter of a column.
 
 use super::Literal;
+use super::list::List;
 use super::pattern::TextTest;
 use super::predicate::{Expression, Filter, Predicate};
 use crate::ColumnPath;
@@ -84,7 +85,7 @@ impl Column {
 
     /// `column IN (values)`
     pub fn is_in(self, values: impl IntoIterator<Item = impl Into<Literal>>) -> Filter {
-        self.test(Predicate::In(values.into_iter().map(Into::into).collect()))
+        self.test(Predicate::In(List::new(values.into_iter().map(Into::into).collect())))
     }
 
     /// Whether a string or binary value starts with `prefix`.

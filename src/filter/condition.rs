@@ -1,10 +1,14 @@
 //! A filter that is bound to leaves: ANDs and ORs of questions about their values.
 
+use std::sync::Arc;
+
 use arrow_buffer::{BooleanBuffer, i256};
 
 use super::comparison::Comparer;
 use super::pattern::Pattern;
+use super::points::{MAX_SEARCHED_EDGES, Points};
 use super::{Selection, Set, ValueSet};
+use crate::encoding::ValueType;
 use crate::{Result, check_interrupt};
 
 /// A filter without negations, over numbered tests.
@@ -149,12 +153,30 @@ pub struct Test {
 pub enum Check {
     Always(bool),
     Values(ValueSet),
+    /// Whether the value is one of many, or else none of them.
+    Listed {
+        points: Arc<Points>,
+        negated: bool,
+    },
     Pattern {
         pattern: Pattern,
         negated: bool,
     },
     /// The answer is that for the row of this dictionary tree that the key refers to.
     Entries(usize, Box<Test>),
+}
+
+impl Check {
+    /// Turns a set of many single values, such as an OR of equalities makes, into a list of them.
+    pub fn list_points(&mut self, value_type: ValueType) {
+        if let Self::Values(set) = self
+            && set.edge_count() > MAX_SEARCHED_EDGES
+            && let Some(values) = set.points(value_type)
+        {
+            let points = Arc::new(Points::of_ascending(values));
+            *self = Self::Listed { points, negated: set.starts_inside() };
+        }
+    }
 }
 
 /// A test, and the column or leaf that it applies to.

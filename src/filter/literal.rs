@@ -128,13 +128,22 @@ impl fmt::Display for Literal {
 pub type Place<K> = Option<Range<K>>;
 
 impl Literal {
+    pub(super) fn is_null(&self) -> bool {
+        matches!(self.0, Value::Null)
+    }
+
+    /// `None` if it doesn't compare with strings.
+    pub(super) fn as_bytes(&self) -> Option<&[u8]> {
+        match &self.0 {
+            Value::Text(text) => Some(text.as_bytes()),
+            Value::Bytes(bytes) => Some(bytes),
+            _ => None,
+        }
+    }
+
     /// `None` if it doesn't compare with strings.
     pub(super) fn among_strings(&self) -> Option<Place<Vec<u8>>> {
-        let bytes = match &self.0 {
-            Value::Text(text) => text.as_bytes(),
-            Value::Bytes(bytes) => bytes,
-            _ => return None,
-        };
+        let bytes = self.as_bytes()?;
         Some(Some(bytes.to_vec()..[bytes, &[0]].concat()))
     }
 
@@ -194,10 +203,11 @@ impl Literal {
             Value::Float(float) => (i256::from_i128(float as i128), scale),
             _ => return None,
         };
+        if digits == i256::ZERO || exponent == 0 {
+            return Some(exact(digits));
+        }
         let power = i256::from_i128(10).checked_pow(exponent.unsigned_abs());
-        if digits == i256::ZERO {
-            Some(exact(digits))
-        } else if exponent >= 0 {
+        if exponent > 0 {
             let product = power.and_then(|power| digits.checked_mul(power));
             product.map(exact).or(beyond(digits.is_negative()))
         } else {

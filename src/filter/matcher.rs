@@ -5,7 +5,7 @@ use std::ops::Range;
 use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
 
 use super::condition::Check;
-use super::points::{HashedPoints, MAX_SEARCHED_EDGES};
+use super::points::MAX_SEARCHED_EDGES;
 use super::set::{head, key};
 use super::{Set, ValueSet};
 use crate::column::push_range;
@@ -15,7 +15,6 @@ use crate::{Result, kernel};
 /// Tests the chunks of one leaf.
 pub struct Matcher<'a> {
     check: &'a Check,
-    hashed: Option<&'a HashedPoints>,
     value_type: ValueType,
     /// The values that were last decoded.
     decoded: Values,
@@ -27,20 +26,17 @@ pub struct Matcher<'a> {
 
 impl<'a> Matcher<'a> {
     /// `None` if the check doesn't look at values.
-    pub fn new(
-        check: &'a Check,
-        hashed: Option<&'a HashedPoints>,
-        value_type: ValueType,
-    ) -> Option<Self> {
-        matches!(check, Check::Values(_) | Check::Pattern { .. }).then(|| Self {
-            check,
-            hashed,
-            value_type,
-            decoded: Values::new(value_type),
-            dictionary_address: 0,
-            matching_codes: Set::default(),
-            matching_entries: BooleanBuffer::new_unset(0),
-        })
+    pub fn new(check: &'a Check, value_type: ValueType) -> Option<Self> {
+        matches!(check, Check::Values(_) | Check::Listed { .. } | Check::Pattern { .. }).then(
+            || Self {
+                check,
+                value_type,
+                decoded: Values::new(value_type),
+                dictionary_address: 0,
+                matching_codes: Set::default(),
+                matching_entries: BooleanBuffer::new_unset(0),
+            },
+        )
     }
 
     /// Appends a bit for each value in `ranges`. The stream's model must outlive this matcher.
@@ -78,8 +74,8 @@ impl<'a> Matcher<'a> {
             return Ok(());
         }
         self.decoded.clear();
-        if let (Check::Values(ValueSet::Strings(set)), [range]) = (self.check, ranges)
-            && let Some(candidates) = candidates(set, stream, range.clone(), scratch)?
+        if let (Some(hull), [range]) = (hull_of(self.check), ranges)
+            && let Some(candidates) = candidates(hull, stream, range.clone(), scratch)?
         {
             let start = out.len();
             let mut matches = BooleanBufferBuilder::new(0);
@@ -98,9 +94,9 @@ impl<'a> Matcher<'a> {
 
     pub fn test_values(&self, values: &Values, out: &mut BooleanBufferBuilder) {
         match (self.check, values) {
-            (Check::Values(set), _) if let Some(points) = self.hashed => {
+            (Check::Listed { points, negated }, _) => {
                 let is_listed = points.find(values);
-                out.append_buffer(&if set.starts_inside() { !&is_listed } else { is_listed });
+                out.append_buffer(&if *negated { !&is_listed } else { is_listed });
             }
             (Check::Values(ValueSet::Strings(set)), Values::Bytes(strings)) => {
                 test_strings(strings, set, out)
@@ -139,6 +135,18 @@ fn test_keys<V: Copy, T: Number>(
     }
 }
 
+/// Bounds on the [`head`] of every string that passes, if the check has any.
+fn hull_of(check: &Check) -> Option<[u64; 2]> {
+    match check {
+        Check::Values(ValueSet::Strings(set)) => Some(hull(set)),
+        Check::Listed { points, negated: false } if let Values::Bytes(strings) = &points.values => {
+            let last = strings.len().checked_sub(1)?;
+            Some([0, last].map(|at| head(strings.get(at))))
+        }
+        _ => None,
+    }
+}
+
 /// Bounds on the [`head`] of every string in the set.
 fn hull(set: &Set<Vec<u8>>) -> [u64; 2] {
     let ends_inside = set.holds(|_| true);
@@ -156,14 +164,13 @@ fn test_strings(values: &ByteValues, set: &Set<Vec<u8>>, out: &mut BooleanBuffer
     }
 }
 
-/// The values in `range` that may be in the set, going by their first symbols, if that tells much.
+/// The values in `range` whose heads may be in a hull, going by their first symbols, if that tells much.
 fn candidates(
-    set: &Set<Vec<u8>>,
+    [low, high]: [u64; 2],
     stream: &Stream,
     range: Range<usize>,
     scratch: &mut Scratch,
 ) -> Result<Option<Vec<Range<usize>>>> {
-    let [low, high] = hull(set);
     let mut candidates = Vec::new();
     if (high - low) >> 58 > 0 {
         return Ok(None);

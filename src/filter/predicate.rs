@@ -1,7 +1,10 @@
 //! Filters as users write them.
 
+use std::sync::Arc;
+
 use super::Literal;
 use super::comparison::Comparison;
+use super::list::List;
 use super::pattern::TextTest;
 use crate::ColumnPath;
 
@@ -21,6 +24,7 @@ pub enum Expression {
     Leaf(ColumnPath, Predicate),
     Pair([ColumnPath; 2], Comparison),
     Not(Box<Expression>),
+    Hint(Box<Expression>),
     All(Vec<Expression>),
     Any(Vec<Expression>),
 }
@@ -31,7 +35,7 @@ pub enum Predicate {
     LessOrEqual(Literal),
     Greater(Literal),
     GreaterOrEqual(Literal),
-    In(Vec<Literal>),
+    In(Arc<List>),
     StartsWith(Literal),
     Text(TextTest, Literal),
     HasItem(Literal),
@@ -49,9 +53,16 @@ impl Predicate {
                 std::slice::from_ref(one)
             }
             Text(_, one) | HasItem(one) => std::slice::from_ref(one),
-            In(many) => many,
+            In(list) => &list.literals,
             IsNull => &[],
             OfLength(inner) | AtKey(_, inner) => inner.literals(),
+        }
+    }
+
+    pub fn has_null(&self) -> bool {
+        match self {
+            Self::In(list) => list.has_null,
+            other => other.literals().iter().any(Literal::is_null),
         }
     }
 
@@ -102,6 +113,20 @@ impl Filter {
         self
     }
 
+    /// The same filter, for a caller that tests the rows again. Where a file's columns can't answer it, it keeps
+    /// every row rather than fail, and so does its negation.
+    ///
+    /// ```
+    /// use bifolio::{Comparison, Filter};
+    ///
+    /// // In some files of a dataset, either of these may be a dictionary.
+    /// let round_trips = Filter::compare("origin", Comparison::Eq, "destination").into_hint();
+    /// ```
+    #[must_use]
+    pub fn into_hint(self) -> Self {
+        Self(Expression::Hint(Box::new(self.0)))
+    }
+
     /// The same filter for a file with other columns. `map` gives each path's counterpart there, or
     /// `None` for one that the file lacks, which then counts as null. Negate it before this, not after.
     pub fn map_columns(&self, mut map: impl FnMut(&ColumnPath) -> Option<ColumnPath>) -> Self {
@@ -116,33 +141,13 @@ impl Filter {
     }
 
     /// Calls `visit` with each path that it tests.
-    pub(crate) fn paths<'a>(&'a self, mut visit: impl FnMut(&'a ColumnPath)) {
-        for test in self.tests() {
-            match test {
-                Expression::Leaf(path, _) => visit(path),
-                Expression::Pair(paths, _) => paths.iter().for_each(&mut visit),
-                _ => {}
-            }
-        }
+    pub(crate) fn paths<'a>(&'a self, visit: impl FnMut(&'a ColumnPath)) {
+        self.0.paths().into_iter().for_each(visit);
     }
 
-    /// Its predicates and its comparisons of columns.
-    fn tests(&self) -> Vec<&Expression> {
-        let mut tests = Vec::new();
-        let mut pending = vec![&self.0];
-        while let Some(expression) = pending.pop() {
-            match expression {
-                Expression::Not(inner) => pending.push(inner),
-                Expression::All(terms) | Expression::Any(terms) => pending.extend(terms),
-                test => tests.push(test),
-            }
-        }
-        tests
-    }
-
-    /// The columns that it compares with other columns.
+    /// The columns that it has to compare with other columns.
     pub(crate) fn compared_paths(&self) -> impl Iterator<Item = &ColumnPath> {
-        self.tests().into_iter().flat_map(|test| match test {
+        self.0.tests().into_iter().flat_map(|test| match test {
             Expression::Pair(paths, _) => paths.as_slice(),
             _ => &[],
         })
@@ -177,6 +182,33 @@ impl Filter {
 type Verdict<'a> = dyn FnMut(&ColumnPath, &dyn Fn() -> Filter) -> Option<bool> + 'a;
 
 impl Expression {
+    /// Its predicates, its comparisons of columns and its hints.
+    fn tests(&self) -> Vec<&Self> {
+        let mut tests = Vec::new();
+        let mut pending = vec![self];
+        while let Some(expression) = pending.pop() {
+            match expression {
+                Self::Not(inner) => pending.push(inner),
+                Self::All(terms) | Self::Any(terms) => pending.extend(terms),
+                test => tests.push(test),
+            }
+        }
+        tests
+    }
+
+    fn paths(&self) -> Vec<&ColumnPath> {
+        let mut paths = Vec::new();
+        for test in self.tests() {
+            match test {
+                Self::Leaf(path, _) => paths.push(path),
+                Self::Pair(pair, _) => paths.extend(pair),
+                Self::Hint(inner) => paths.extend(inner.paths()),
+                _ => {}
+            }
+        }
+        paths
+    }
+
     fn decided(&self, negated: bool, verdict: &mut Verdict) -> Filter {
         let alone = || if negated { !Filter(self.clone()) } else { Filter(self.clone()) };
         let terms = match self {
@@ -184,6 +216,10 @@ impl Expression {
                 return verdict(path, &alone).map_or_else(alone, Filter::constant);
             }
             Self::Pair(..) => return alone(),
+            Self::Hint(inner) => {
+                let rest = inner.decided(negated, verdict);
+                return if rest.as_constant().is_some() { rest } else { rest.into_hint() };
+            }
             Self::Not(inner) => return inner.decided(!negated, verdict),
             Self::All(terms) | Self::Any(terms) => terms,
         };
@@ -204,7 +240,7 @@ impl Expression {
         use Predicate::*;
         let (path, predicate) = match self {
             Self::Leaf(path, predicate) => (path, predicate),
-            Self::Pair(..) => return None,
+            Self::Pair(..) | Self::Hint(_) => return None,
             Self::Not(inner) => return inner.for_bounds(!negated, bounds),
             Self::All(terms) | Self::Any(terms) => {
                 let terms = terms.iter().map(|term| term.for_bounds(negated, bounds));
@@ -222,12 +258,12 @@ impl Expression {
             (IsNull, _) | (Less(_) | LessOrEqual(_), false) => least,
             (Greater(_) | GreaterOrEqual(_), true) => least,
             (Less(_) | LessOrEqual(_), true) | (Greater(_) | GreaterOrEqual(_), false) => greatest,
-            (In(values), false) => {
+            (In(list), false) => {
                 let holds = |value: &Literal| {
                     leaf(&least, LessOrEqual(value.clone()))
                         .and(leaf(&greatest, GreaterOrEqual(value.clone())))
                 };
-                return Some(Filter::any(values.iter().map(holds)));
+                return Some(Filter::any(list.literals.iter().map(holds)));
             }
             (In(_), true)
             | (StartsWith(_) | Text(..) | HasItem(_) | OfLength(_) | AtKey(..), _) => return None,
@@ -247,6 +283,11 @@ impl Expression {
             Self::All(terms) => Self::All(each(terms)),
             Self::Any(terms) => Self::Any(each(terms)),
             Self::Not(inner) => Self::Not(Box::new(inner.map_columns(!negated, map))),
+            // A column that the file lacks may be in its folder's name, and so not be null.
+            Self::Hint(inner) if inner.paths().into_iter().any(|path| map(path).is_none()) => {
+                Filter::constant(!negated).0
+            }
+            Self::Hint(inner) => Self::Hint(Box::new(inner.map_columns(negated, map))),
             Self::Leaf(path, predicate) => match map(path) {
                 Some(path) => Self::Leaf(path, predicate.clone()),
                 // A null keeps no row, whether it is negated or not.

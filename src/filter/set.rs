@@ -80,13 +80,9 @@ impl Set<i256> {
         most: usize,
         out: &mut Vec<T>,
     ) -> Option<()> {
-        let min = T::MIN_TOTAL_ORDER.to_i256();
-        let max = T::MAX_TOTAL_ORDER.to_i256();
         for &[start, end] in self.edges.as_chunks().0 {
-            let mut next = start.max(min);
-            while next < end && next <= max {
-                (out.len() < most).then(|| out.push(key(value_type)(T::from_i256(next))))?;
-                next += i256::ONE;
+            for next in keys_in(start..end) {
+                (out.len() < most).then(|| out.push(key(value_type)(next)))?;
             }
         }
         Some(())
@@ -100,6 +96,14 @@ impl Set<i256> {
         let edges = within.map(|&edge| T::from_i256(edge)).collect();
         Set { starts_inside: self.holds(|&edge| edge <= min), edges }
     }
+}
+
+/// Those of some keys that are within the range of `T`.
+pub fn keys_in<T: Number>(keys: Range<i256>) -> impl Iterator<Item = T> {
+    let first = keys.start.max(T::MIN_TOTAL_ORDER.to_i256());
+    let max = T::MAX_TOTAL_ORDER.to_i256();
+    let onward = std::iter::successors(Some(first), |key| key.checked_add(i256::ONE));
+    onward.take_while(move |&key| key < keys.end && key <= max).map(T::from_i256)
 }
 
 /// Maps a value's bits to a signed *key* that orders as the value does, and a key back.
@@ -170,7 +174,8 @@ impl ValueSet {
             Self::Strings(set) => {
                 for [start, end] in set.edges.as_chunks().0 {
                     let is_next = end.strip_suffix(&[0]) == Some(start);
-                    is_next.then(|| points.push_raw(start))?;
+                    let fits = u32::try_from(points.all_string_bytes() + start.len()).is_ok();
+                    (is_next && fits).then(|| points.push_raw(start))?;
                 }
             }
         }

@@ -188,12 +188,32 @@ impl Summaries {
                 (mins, maxes) => self.numbers_may_match(&set.narrowed(), mins, maxes),
                 _ => vec![true; self.len()],
             ),
+            (Check::Listed { points, negated }, ..) => {
+                (0..self.len()).map(|at| self.may_pass_list(at, &points.values, *negated)).collect()
+            }
             (check, ..) => vec![!matches!(check, Check::Always(false)); self.len()],
         };
         if test.if_null {
             may.iter_mut().enumerate().for_each(|(at, may)| *may |= self.counts[at] < rows(at));
         }
         may
+    }
+
+    /// Whether any value of one summary may be among some that ascend, or else outside them.
+    fn may_pass_list(&self, at: usize, listed: &Values, negated: bool) -> bool {
+        if self.counts[at] <= self.nans[at] {
+            return negated && self.nans[at] > 0;
+        }
+        let min = self.mins.raw(at..at + 1);
+        let max = self.maxes.raw(at..at + 1);
+        with_numbers!(listed, numbers => match listed_within(numbers, [min, max], self.value_type) {
+                Some(Listed::None) => negated,
+                Some(Listed::All) => !negated || self.nans[at] > 0,
+                Some(Listed::Some) | None => true,
+            },
+            Values::Bytes(strings) => negated || has_string_within(strings, [min, max]),
+            Values::Absent(_) => true,
+        )
     }
 
     fn numbers_may_match<T: Number>(&self, set: &Set<T>, mins: &[T], maxes: &[T]) -> Vec<bool> {
@@ -206,6 +226,48 @@ impl Summaries {
         };
         (0..self.len()).map(may).collect()
     }
+}
+
+/// How many of the numbers between two bounds are in a list.
+enum Listed {
+    None,
+    Some,
+    All,
+}
+
+fn listed_within<T: Number>(
+    ascending: &[T],
+    bounds: [&[u8]; 2],
+    value_type: ValueType,
+) -> Option<Listed> {
+    let key = key::<T>(value_type);
+    let min = key(T::read(&mut Input(bounds[0])).ok()?);
+    let max = key(T::read(&mut Input(bounds[1])).ok()?);
+    let from_min = &ascending[ascending.partition_point(|&number| key(number) < min)..];
+    let count = from_min.partition_point(|&number| key(number) <= max);
+    let steps = max.to_i256().checked_sub(min.to_i256())?.to_i128()?;
+    Some(match count.checked_sub(1) {
+        None => Listed::None,
+        Some(last) if last as i128 == steps => Listed::All,
+        Some(_) => Listed::Some,
+    })
+}
+
+/// The maximum may be only the start of a string.
+fn has_string_within(ascending: &ByteValues, [min, max]: [&[u8]; 2]) -> bool {
+    let mut unknown = 0..ascending.len();
+    while !unknown.is_empty() {
+        let middle = unknown.start.midpoint(unknown.end);
+        let string = ascending.get(middle);
+        if string < min {
+            unknown.start = middle + 1;
+        } else if string[..max.len().min(string.len())] > *max {
+            unknown.end = middle;
+        } else {
+            return true;
+        }
+    }
+    false
 }
 
 /// The least and the greatest of the values that aren't NaN, and how many are.

@@ -1,8 +1,11 @@
 //! Text in a filter on a column of UUIDs.
 
+use std::sync::Arc;
+
 use uuid::Uuid;
 
 use super::Literal;
+use super::list::List;
 use super::literal::Value;
 use super::predicate::Predicate;
 use crate::{Error, Result};
@@ -15,7 +18,9 @@ pub fn for_uuids(predicate: &Predicate) -> Result<Predicate> {
         LessOrEqual(literal) => LessOrEqual(as_bytes(literal)?),
         Greater(literal) => Greater(as_bytes(literal)?),
         GreaterOrEqual(literal) => GreaterOrEqual(as_bytes(literal)?),
-        In(literals) => In(literals.iter().map(as_bytes).collect::<Result<_>>()?),
+        In(list) => {
+            In(list.for_uuids.get_or_try_init(|| all_as_bytes(list).map(Box::new))?.clone())
+        }
         Text(_, literal @ Literal(Value::Text(_))) => {
             return Err(Error::invalid(format!("a UUID is no text, so it can't match {literal}")));
         }
@@ -28,6 +33,10 @@ pub fn for_uuids(predicate: &Predicate) -> Result<Predicate> {
             predicate.clone()
         }
     })
+}
+
+fn all_as_bytes(list: &List) -> Result<Arc<List>> {
+    Ok(List::new(list.literals.iter().map(as_bytes).collect::<Result<_>>()?))
 }
 
 fn as_bytes(literal: &Literal) -> Result<Literal> {

@@ -35,9 +35,10 @@ impl proto::IndexSegment {
         self.entries().len()
     }
 
-    /// The bytes of its buckets.
+    /// The bytes of its buckets, their table and its filter.
     pub fn size(&self) -> u64 {
-        self.entries().last().map_or(0, end_of)
+        let buckets = self.entries().last().map_or(0, end_of) + self.buckets.len() as u64;
+        buckets.saturating_add(self.filter.map_or(0, |filter| filter.len))
     }
 
     fn entries(&self) -> &[[u8; ENTRY_LEN]] {

@@ -28,7 +28,9 @@ const LEAF: KnownFields = KnownFields {
     count: 4,
     nested: &[(2, &PAGE), (3, &RELATION), (4, &INDEX_SEGMENT)],
 };
-const INDEX_SEGMENT: KnownFields = KnownFields { message: "IndexSegment", count: 5, nested: &[] };
+const INDEX_SEGMENT: KnownFields =
+    KnownFields { message: "IndexSegment", count: 6, nested: &[(6, &BLOCK)] };
+const BLOCK: KnownFields = KnownFields { message: "Block", count: 3, nested: &[] };
 const RELATION: KnownFields = KnownFields { message: "Relation", count: 3, nested: &[(2, &TERM)] };
 const TERM: KnownFields = KnownFields { message: "Term", count: 3, nested: &[] };
 const PAGE: KnownFields = KnownFields { message: "Page", count: 9, nested: &[(9, &STATISTICS)] };

@@ -77,7 +77,7 @@ pub async fn layout(scheduler: Scheduler) -> Result<Vec<LeafLayout>> {
                     .meta
                     .index
                     .iter()
-                    .map(|segment| segment.size() + segment.buckets.len() as u64)
+                    .map(|segment| segment.size())
                     .reduce(u64::saturating_add),
                 decoded_bytes: pages.iter().map(|page| page.decoded_size).sum(),
             });

@@ -88,6 +88,9 @@ impl Metadata {
         }
         for segment in self.leaves_mut().flat_map(|leaf| &mut leaf.index) {
             segment.offset = segment.offset.saturating_add(distance);
+            if let Some(filter) = &mut segment.filter {
+                filter.offset = filter.offset.saturating_add(distance);
+            }
         }
     }
 

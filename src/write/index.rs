@@ -6,7 +6,7 @@ use super::page::Output;
 use crate::Result;
 use crate::column::Leaf;
 use crate::format::proto::IndexSegment;
-use crate::index::{Entries, hash_values};
+use crate::index::{EncodedSegment, Entries, hash_values};
 use crate::pool::{JobQueue, Task};
 
 pub struct IndexWriter {
@@ -16,7 +16,9 @@ pub struct IndexWriter {
     first_row: u64,
     rows: u64,
     /// The segments that are being sorted, oldest first.
-    encoding: VecDeque<Task<(IndexSegment, Vec<u8>)>>,
+    encoding: VecDeque<Task<EncodedSegment>>,
+    /// That of the last of `segments`, until it is written.
+    filter: Option<Vec<u8>>,
     pub segments: Vec<IndexSegment>,
 }
 
@@ -28,6 +30,7 @@ impl IndexWriter {
             first_row: 0,
             rows: 0,
             encoding: VecDeque::new(),
+            filter: None,
             segments: Vec::new(),
         }
     }
@@ -68,10 +71,19 @@ impl IndexWriter {
         while self.encoding.len() > kept
             && let Some(task) = self.encoding.pop_front()
         {
-            let (segment, buckets) = task.await?;
+            let EncodedSegment { segment, buckets, filter } = task.await?;
+            self.write_filter(output);
             self.segments.push(IndexSegment { offset: output.offset, ..segment });
             output.push(buckets.into());
+            self.filter = Some(filter);
         }
         Ok(())
+    }
+
+    /// Writes the filter of the segment that was written last.
+    pub fn write_filter(&mut self, output: &mut Output) {
+        if let Some((filter, segment)) = self.filter.take().zip(self.segments.last_mut()) {
+            segment.filter = Some(output.push_block(filter));
+        }
     }
 }

@@ -134,6 +134,10 @@ impl Pipeline {
             self.leaves[leaf].pages.flush(&mut self.output);
             self.send_output(sink).await?;
         }
+        // Opening a remote file reads its end, which then has the filters of a small one.
+        for index in self.leaves.iter_mut().flat_map(|leaf| &mut leaf.index) {
+            index.write_filter(&mut self.output);
+        }
         self.write_metadata();
         sink.put(std::mem::take(&mut self.output.parts), true).await
     }

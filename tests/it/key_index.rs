@@ -1,5 +1,7 @@
 //! The key index. The Python tests compare its answers with DuckDB's.
 
+use std::ops::Range;
+
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use arrow_array::{Int64Array, ListArray, RecordBatch};
@@ -22,14 +24,14 @@ fn rows_where(file: &FileReader, filter: Filter) -> Vec<i64> {
 }
 
 #[test]
-fn a_lookup_reads_a_few_kib_and_the_index_takes_about_four_bytes_a_row() {
+fn a_lookup_reads_a_few_kib_and_the_index_takes_about_five_bytes_a_row() {
     let source = batch([("key", noise(0, 300_000))]);
     let file = open(write(std::slice::from_ref(&source), indexed()));
     file.schema().unwrap();
     let before = file.io_stats().bytes;
     assert_eq!(rows_where(&file, column("key").eq(key_at(&source, 123_456))), [123_456]);
     assert!(file.io_stats().bytes - before < 24 << 10);
-    assert!(file.layout().unwrap()[0].index_bytes.unwrap() < 4 * 300_000);
+    assert!(file.layout().unwrap()[0].index_bytes.unwrap() < 5 * 300_000);
 }
 
 #[test]
@@ -66,16 +68,27 @@ fn joined_files_keep_their_indexes_and_need_not_all_have_one() {
     assert!(file.verify().unwrap().is_empty());
 }
 
-/// Where the one bucket of a file of one column and a few rows is: before that column's page.
-fn bucket_of(bytes: &[u8]) -> std::ops::Range<usize> {
-    4..4 + open(bytes.to_vec()).layout().unwrap()[0].index_bytes.unwrap() as usize - 16
+/// The bytes of the filter of 50 keys.
+const FILTER_LEN: usize = 56;
+
+/// Where the one bucket of a file of one column and 50 rows is: before that column's page.
+fn bucket_of(bytes: &[u8]) -> Range<usize> {
+    let index = open(bytes.to_vec()).layout().unwrap()[0].index_bytes.unwrap() as usize;
+    4..4 + index - 16 - FILTER_LEN
+}
+
+/// Where its filter is: after the page.
+fn filter_of(bytes: &[u8]) -> Range<usize> {
+    let page = open(bytes.to_vec()).layout().unwrap()[0].bytes as usize;
+    let start = bucket_of(bytes).end + page;
+    start..start + FILTER_LEN
 }
 
 #[test]
 fn a_damaged_index_fails_its_lookups_and_costs_no_rows() {
     let source = [batch([("key", noise(0, 50))])];
     let sound = write(&source, indexed());
-    for at in bucket_of(&sound) {
+    for at in bucket_of(&sound).chain(filter_of(&sound)) {
         let mut bytes = sound.clone();
         bytes[at] ^= 1;
         let file = open(bytes);
@@ -89,10 +102,10 @@ fn a_damaged_index_fails_its_lookups_and_costs_no_rows() {
     }
 }
 
-#[test]
-fn verify_finds_an_index_of_other_values() {
+/// What `verify` says of a file after a change to one part, which its checksums don't give away.
+fn fault_after(part: fn(&[u8]) -> Range<usize>, change: fn(&mut [u8])) -> String {
     let mut bytes = write(&[batch([("key", noise(0, 50))])], indexed());
-    let bucket = bucket_of(&bytes);
+    let changed = part(&bytes);
     let footer = bytes.len() - 36;
     let word = |bytes: &[u8], at: usize| {
         u64::from_le_bytes(bytes[at..at + 8].try_into().unwrap()) as usize
@@ -100,9 +113,9 @@ fn verify_finds_an_index_of_other_values() {
     let directory = footer - word(&bytes, footer)..footer;
     let metadata = word(&bytes, directory.start)..directory.start;
     let sound = bytes.clone();
-    bytes[bucket.start + 3] ^= 1;
+    change(&mut bytes[changed.clone()]);
     // Each checksum is put right in the part above it, up to the footer's own.
-    for part in [bucket, metadata, directory] {
+    for part in [changed, metadata, directory] {
         let old = XxHash3_64::oneshot(&sound[part.clone()]).to_le_bytes();
         let new = XxHash3_64::oneshot(&bytes[part]).to_le_bytes();
         let at = sound.windows(8).position(|found| found == old).unwrap();
@@ -110,8 +123,34 @@ fn verify_finds_an_index_of_other_values() {
     }
     let seal = XxHash3_64::oneshot(&bytes[footer..footer + 20]) ^ bytes.len() as u64;
     bytes[footer + 20..footer + 28].copy_from_slice(&seal.to_le_bytes());
-    let damage = open(bytes).verify().unwrap();
-    assert!(damage[0].to_string().contains("disagrees with its values"), "{damage:?}");
+    open(bytes).verify().unwrap()[0].to_string()
+}
+
+#[test]
+fn verify_finds_an_index_of_other_values() {
+    let fault = fault_after(bucket_of, |bucket| bucket[3] ^= 1);
+    assert!(fault.contains("disagrees with its values"), "{fault}");
+    let fault = fault_after(filter_of, |filter| filter[..8].fill(0));
+    assert!(fault.contains("filter of its index") && fault.contains("lacks"), "{fault}");
+}
+
+#[test]
+fn after_a_few_lookups_a_filter_spares_most_reads_of_buckets() {
+    let source = batch([("key", noise(0, 200_000))]);
+    let file = open(write(std::slice::from_ref(&source), indexed()));
+    let absent = batch([("key", noise(1, 80))]);
+    let requests_for = |rows: Range<usize>| {
+        let before = file.io_stats().requests;
+        for row in rows {
+            file.read(Query::new().filter(column("key").eq(key_at(&absent, row)))).unwrap();
+        }
+        file.io_stats().requests - before
+    };
+    assert!(requests_for(0..40) > 20);
+    assert!(requests_for(40..80) < 5);
+    for row in (0..200_000).step_by(997) {
+        assert_eq!(rows_where(&file, column("key").eq(key_at(&source, row))), [row as i64]);
+    }
 }
 
 #[test]

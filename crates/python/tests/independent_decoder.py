@@ -560,6 +560,15 @@ class File:
         shift = 64 - segment.one(3)
         hashed = [(checksum(value) >> shift, row) for row, value in covered if value is not None]
         assert entries == sorted(hashed)
+        if segment[6]:
+            place = Message(segment.one(6))
+            stored = self.checked(place.one(1), place.one(2), place.one(3))
+            words = [word for (word,) in struct.iter_unpack("<Q", stored)]
+            for short, _ in hashed:
+                product = short * 0x9E3779B97F4A7C15 % 2**64
+                mixed = (product ^ product >> 32) * 0x9E3779B97F4A7C15 % 2**64
+                word = words[short * len(words) >> segment.one(3)]
+                assert all(word >> (mixed >> at & 63) & 1 for at in (58, 52, 46, 40))
 
     def page(self, field, levels, page, met):
         start = page.one(1) + page.one(2)

@@ -8,7 +8,7 @@ use arrow_data::ArrayData;
 use super::leaf::{Chunk, read_leaf};
 use crate::column::chunk::Wanted;
 use crate::column::{self, Dictionary, Leaf, Position};
-use crate::encoding::{Scratch, ValueType};
+use crate::encoding::{Scratch, ValueType, Values};
 use crate::error::ensure;
 use crate::filter::Selection;
 use crate::kernel::{self, SymbolTable};
@@ -72,11 +72,31 @@ impl Decoder {
     }
 }
 
+/// How [`decode_leaf`] gives a leaf's values.
+#[derive(Clone, Copy)]
+pub enum ValueForm {
+    /// Only as a count.
+    Absent,
+    /// With [keys](Leaf::keys), so that the entries of a dictionary are there once.
+    Keyed,
+    Plain,
+}
+
 /// All the fetched rows of one of the plan's leaves.
-pub fn decode_leaf(fetched: &Fetched, index: usize, limit: &MemoryLimit) -> Result<Leaf> {
+pub fn decode_leaf(
+    fetched: &Fetched,
+    index: usize,
+    form: ValueForm,
+    limit: &MemoryLimit,
+) -> Result<Leaf> {
     let rows = &fetched.plan.rows.selection;
     let open = &fetched.plan.leaves[index];
     let mut leaf = Leaf::new(&open.shape);
+    match form {
+        ValueForm::Absent => leaf.values = Values::Absent(0),
+        ValueForm::Keyed => leaf.keys = Some(Vec::new()),
+        ValueForm::Plain => {}
+    }
     let mut decoder = LeafDecoder::new(fetched, rows, limit);
     let mut reservation = limit.reservation();
     decoder.fill(index, &mut leaf, |leaf| reservation.grow_to(leaf.footprint(&open.shape)?))?;
@@ -183,6 +203,10 @@ fn append_values(
     scratch: &mut Scratch,
 ) -> Result<()> {
     let stream = chunk.values()?;
+    if let Values::Absent(count) = &mut leaf.values {
+        *count += chunk.ranges().iter().map(Range::len).sum::<usize>();
+        return Ok(());
+    }
     let start = leaf.values.len() as u32;
     // Copying a dictionary pays only for rows that use a good part of it.
     if let Some(keys) = &mut leaf.keys

@@ -6,6 +6,6 @@ mod arrays;
 mod leaf;
 mod ordered;
 
-pub use arrays::{Decoder, decode_leaf};
+pub use arrays::{Decoder, ValueForm, decode_leaf};
 pub use leaf::{Chunk, read_leaf};
 pub use ordered::{Ordered, Started};

@@ -1,4 +1,4 @@
-//! The buckets of a key index, as parts of the file that are cached.
+//! The buckets and the filters of a key index, as parts of the file that are cached.
 
 use std::ops::Range;
 
@@ -6,7 +6,9 @@ use bytes::Bytes;
 
 use super::scheduler::Cached;
 use crate::Result;
+use crate::format::Block;
 use crate::index::Bucket;
+use crate::key_filter::KeyFilter;
 use crate::read::open::{Key, OpenLeaf};
 
 pub struct BucketRef<'a> {
@@ -34,5 +36,35 @@ impl Cached for BucketRef<'_> {
 
     fn memory_size(bucket: &Bucket) -> usize {
         size_of_val(bucket.0.as_slice())
+    }
+}
+
+pub struct KeyFilterRef<'a> {
+    pub leaf: &'a OpenLeaf,
+    pub segment: usize,
+    pub block: Block,
+}
+
+impl Cached for KeyFilterRef<'_> {
+    type Parsed = KeyFilter;
+
+    fn key(&self) -> Key {
+        Key::KeyFilter(self.leaf.id, self.segment)
+    }
+
+    fn extent(&self) -> Range<u64> {
+        self.block.range()
+    }
+
+    fn parse(&self, bytes: Bytes) -> Result<KeyFilter> {
+        let segment = &self.leaf.meta.index[self.segment];
+        self.block
+            .verify(&bytes, "filter of its index")
+            .and_then(|()| KeyFilter::decode(&bytes, segment.hash_bits))
+            .map_err(|error| self.leaf.locate(error, segment.covered()))
+    }
+
+    fn memory_size(filter: &KeyFilter) -> usize {
+        filter.size()
     }
 }

@@ -11,7 +11,7 @@ mod prefetch;
 mod scheduler;
 mod shared_chunks;
 
-pub use buckets::BucketRef;
+pub use buckets::{BucketRef, KeyFilterRef};
 pub use fetcher::{Fetched, Fetcher};
 pub use memory_limit::MemoryLimit;
 pub use scheduler::Scheduler;

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 use bytes::Bytes;
 use once_cell::race::OnceBox;
@@ -31,6 +32,8 @@ pub struct OpenLeaf {
     pub tree: usize,
     pub shape: Arc<LeafShape>,
     pub meta: LeafMeta,
+    /// For each segment of its key index, the bytes that lookups have cost since its filter was last read.
+    pub lookup_costs: Box<[AtomicU64]>,
 }
 
 impl OpenColumn {
@@ -79,7 +82,8 @@ impl OpenColumn {
             ensure!(leaf == 0 && self.shape.leaves[0].can_relate(), "a relation of a nested field");
         }
         let id = (self.position as u64) << 32 | leaf as u64;
-        Ok(OpenLeaf { id, tree, shape: self.shape.leaves[leaf].clone(), meta })
+        let lookup_costs = meta.index.iter().map(|_| AtomicU64::new(0)).collect();
+        Ok(OpenLeaf { id, tree, shape: self.shape.leaves[leaf].clone(), meta, lookup_costs })
     }
 }
 

@@ -57,12 +57,16 @@ pub fn decoded_size(header: &PageHeader, rows: &Selection) -> u64 {
         0 => 0,
         all => prorated(header.decoded_size(chunk..chunk + 1), count, all),
     };
+    let mut chunks = 0..0;
     let size_of_range = |range: Range<u64>| {
-        let chunks = header.chunks_of(&range);
+        // Of many scattered rows, most are in the same chunk as the one before.
+        if chunks.len() != 1 || header.rows(chunks.clone()).end <= range.end {
+            chunks = header.chunks_of(&range);
+        }
         let held = header.rows(chunks.clone());
         let before = size_of_rows(chunks.start, range.start.saturating_sub(held.start));
         let after = size_of_rows(chunks.end - 1, held.end.saturating_sub(range.end));
-        header.decoded_size(chunks).saturating_sub(before + after)
+        header.decoded_size(chunks.clone()).saturating_sub(before + after)
     };
     rows.within(header.touched_rows(0..header.len())).map(size_of_range).sum()
 }

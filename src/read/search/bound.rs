@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use once_cell::race::OnceBox;
-
 use crate::Result;
-use crate::filter::{BoundTest, Condition, HashedPoints, Matcher, Question};
+use crate::encoding::ValueType;
+use crate::filter::{BoundTest, Check, Condition, Derived, Matcher, Question};
+use crate::read::decode::ValueForm;
 use crate::read::open::OpenLeaf;
 
 pub struct BoundFilter {
@@ -17,7 +17,8 @@ pub struct BoundFilter {
     pub row_tests: Vec<usize>,
     /// For each leaf, whether one of those is all that reads it.
     pub has_lone_test: Vec<bool>,
-    hashed: Vec<OnceBox<Option<HashedPoints>>>,
+    /// For each leaf, what its tests need of its values, if it is decoded.
+    pub forms: Vec<ValueForm>,
 }
 
 impl BoundFilter {
@@ -33,21 +34,34 @@ impl BoundFilter {
             tests.push(BoundTest { target: place, test });
         }
         condition.join_tests(&mut tests)?;
+        for BoundTest { target, test } in &mut tests {
+            test.check.list_points(leaves[*target].shape.value_type);
+        }
         let mut row_tests = Vec::new();
         let mut readers = vec![0; leaves.len()];
+        let mut forms = vec![ValueForm::Absent; leaves.len()];
         condition.questions(&mut |question| {
-            question.tests().into_iter().for_each(|number| readers[tests[number].target] += 1);
+            let is_pair = matches!(question, Question::Derived(Derived::Pair { .. }));
+            for number in question.tests() {
+                let BoundTest { target, ref test } = tests[number];
+                readers[target] += 1;
+                if is_pair || !matches!(test.check, Check::Always(_)) {
+                    // Numbers are tested in less time than it takes to look their answers up.
+                    let is_keyed = leaves[target].shape.value_type == ValueType::Bytes;
+                    forms[target] = if is_keyed { ValueForm::Keyed } else { ValueForm::Plain };
+                }
+            }
             if let Question::Test(number) = question {
                 row_tests.push(number);
             }
         });
         Ok(Self {
             has_lone_test: readers.into_iter().map(|count: usize| count == 1).collect(),
-            hashed: tests.iter().map(|_| OnceBox::new()).collect(),
             leaves: leaves.into(),
             condition,
             tests,
             row_tests,
+            forms,
         })
     }
 
@@ -55,8 +69,6 @@ impl BoundFilter {
     pub fn matcher(&self, number: usize) -> Option<Matcher<'_>> {
         let BoundTest { target, test } = &self.tests[number];
         let value_type = self.leaves[*target].shape.value_type;
-        let hashed =
-            self.hashed[number].get_or_init(|| Box::new(HashedPoints::of(&test.check, value_type)));
-        Matcher::new(&test.check, hashed.as_ref(), value_type)
+        Matcher::new(&test.check, value_type)
     }
 }

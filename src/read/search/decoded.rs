@@ -9,7 +9,7 @@ use super::bound::BoundFilter;
 use crate::Result;
 use crate::column::{Leaf, Level, deposit};
 use crate::error::ensure;
-use crate::filter::{BoundTest, Check, Derived};
+use crate::filter::{BoundTest, Check, Derived, Matcher};
 use crate::read::decode::decode_leaf;
 use crate::read::fetch::{Fetched, MemoryLimit};
 
@@ -43,7 +43,9 @@ impl<'a> DecodedLeaves<'a> {
 
     fn leaf_of(&self, test: usize) -> Result<&Leaf> {
         let place = self.filter.tests[test].target;
-        let leaf = self.leaves[place].get_or_init(|| decode_leaf(self.fetched, place, self.limit));
+        let form = self.filter.forms[place];
+        let leaf =
+            self.leaves[place].get_or_init(|| decode_leaf(self.fetched, place, form, self.limit));
         leaf.as_ref().map_err(Clone::clone)
     }
 
@@ -51,15 +53,15 @@ impl<'a> DecodedLeaves<'a> {
     pub fn answers(&self, number: usize, level: usize) -> Result<BooleanBuffer> {
         let test = &self.filter.tests[number].test;
         let leaf = self.leaf_of(number)?;
-        let mut passed = BooleanBufferBuilder::new(0);
-        match self.filter.matcher(number) {
-            Some(matcher) => matcher.test_values(&leaf.values, &mut passed),
-            None => passed.append_n(
-                leaf.counts().nth(test.depth).unwrap_or(0),
-                matches!(test.check, Check::Always(true)),
-            ),
-        }
-        Ok(with_nulls(passed.build(), leaf.presence(level..test.depth).as_ref(), test.if_null))
+        let passed = match self.filter.matcher(number) {
+            Some(matcher) => test_values(&matcher, leaf),
+            None => {
+                let slots = leaf.counts().nth(test.depth).unwrap_or(0);
+                let passes = matches!(test.check, Check::Always(true));
+                if passes { BooleanBuffer::new_set(slots) } else { BooleanBuffer::new_unset(slots) }
+            }
+        };
+        Ok(with_nulls(passed, leaf.presence(level..test.depth).as_ref(), test.if_null))
     }
 
     fn lists(&self, number: usize) -> Result<Lists> {
@@ -113,10 +115,11 @@ impl<'a> DecodedLeaves<'a> {
                     let has_value = present
                         .each_ref()
                         .map(|bits| bits.as_ref().is_none_or(|bits| bits.value(row)));
-                    let places = next;
-                    next = [0, 1].map(|side| places[side] + usize::from(has_value[side]));
+                    let slots = next;
+                    next = [0, 1].map(|side| slots[side] + usize::from(has_value[side]));
+                    let places = || [0, 1].map(|side| place_of_value(leaves[side], slots[side]));
                     has_value == [true, true]
-                        && comparer.holds(leaves.map(|leaf| &leaf.values), places) != negated
+                        && comparer.holds(leaves.map(|leaf| &leaf.values), places()) != negated
                 }))
             }
         }
@@ -127,6 +130,18 @@ impl Lists {
     fn answers(&self, answer: impl FnMut(Range<usize>) -> bool, if_null: bool) -> BooleanBuffer {
         with_nulls(self.items.iter().cloned().map(answer).collect(), self.present.as_ref(), if_null)
     }
+}
+
+fn test_values(matcher: &Matcher, leaf: &Leaf) -> BooleanBuffer {
+    let mut passed = BooleanBufferBuilder::new(leaf.values.len());
+    matcher.test_values(&leaf.values, &mut passed);
+    let passed = passed.build();
+    let Some(keys) = &leaf.keys else { return passed };
+    BooleanBuffer::collect_bool(keys.len(), |at| passed.value(keys[at] as usize))
+}
+
+fn place_of_value(leaf: &Leaf, slot: usize) -> usize {
+    leaf.keys.as_ref().map_or(slot, |keys| keys[slot] as usize)
 }
 
 /// An answer for each slot, from those for the slots that are present.

@@ -3,8 +3,10 @@
 mod bound;
 mod decoded;
 mod evaluate;
+mod key_filters;
 mod probe;
 mod prune;
+mod stages;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -14,6 +16,7 @@ use futures::stream::{self, BoxStream};
 use futures::{FutureExt, StreamExt, TryStreamExt};
 
 use self::bound::BoundFilter;
+use self::probe::are_few;
 use super::decode::{Ordered, Started};
 use super::explanation::Amount;
 use super::fetch::{Fetcher, MemoryLimit, Scheduler};
@@ -129,36 +132,8 @@ impl Search {
     }
 
     /// What is left of `rows` before each way of skipping, and after the last.
-    pub async fn stages(mut self, rows: Range<u64>) -> Result<[Amount; 4]> {
-        self.use_indexes(rows.clone(), &[]).await?;
-        let Self { filter, scheduler, candidates, .. } = &self;
-        let all = Selection::from(rows);
-        let indexed = candidates.clone().unwrap_or_else(|| all.clone());
-        let mut left = [all, indexed.clone(), indexed.clone(), indexed.clone()];
-        if !candidates.as_ref().is_some_and(are_few) {
-            left[2] = filter
-                .condition
-                .possible_rows(&prune::by_page_statistics(filter, &indexed)?, &indexed);
-            left[3] = prune::possible_rows(filter, indexed, scheduler).await?;
-        }
-        let mut amounts =
-            left.each_ref().map(|rows| Amount { rows: rows.count(), pages: 0, chunks: 0 });
-        for leaf in &*filter.leaves {
-            let pages =
-                Vec::from_iter(touched_pages(leaf, &left[0]).map(|page| PageRef { leaf, page }));
-            for some in pages.chunks(SECTION_PAGES) {
-                for header in scheduler.load(some).await? {
-                    for (amount, rows) in amounts.iter_mut().zip(&left) {
-                        let chunks = (0..header.len())
-                            .filter(|&at| rows.meets(header.touched_rows(at..at + 1)))
-                            .count();
-                        amount.pages += u64::from(chunks > 0);
-                        amount.chunks += chunks as u64;
-                    }
-                }
-            }
-        }
-        Ok(amounts)
+    pub async fn stages(self, rows: Range<u64>) -> Result<[Amount; 4]> {
+        stages::amounts(&self.filter, rows, &self.scheduler).await
     }
 
     /// The start of `rows`, up to where some leaf has had a section's pages.
@@ -196,9 +171,4 @@ impl Search {
         );
         Ordered::new(jobs.boxed(), &self.scheduler, self.may_stop)
     }
-}
-
-/// Whether statistics would rule out too few of an index's candidates to be worth a round trip.
-fn are_few(candidates: &Selection) -> bool {
-    candidates.count() <= 1 << 12
 }

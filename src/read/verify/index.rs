@@ -6,8 +6,8 @@ use crate::Result;
 use crate::error::ensure;
 use crate::filter::Selection;
 use crate::index::{Entries, hash_values};
-use crate::read::decode::decode_leaf;
-use crate::read::fetch::{BucketRef, Fetcher, MemoryLimit, Scheduler};
+use crate::read::decode::{ValueForm, decode_leaf};
+use crate::read::fetch::{BucketRef, Fetcher, KeyFilterRef, MemoryLimit, Scheduler};
 use crate::read::open::OpenLeaf;
 use crate::read::plan::BatchSize;
 
@@ -33,6 +33,11 @@ pub async fn check_segment(
         }
     }
     ensure!(rest.is_empty(), "its index of rows {rows:?} lacks some of its values");
+    let stored = segment.filter.map(|block| KeyFilterRef { leaf, segment: number, block });
+    for filter in scheduler.load(stored.as_slice()).await? {
+        let has_all = expected.iter().all(|entry| filter.may_have(entry.hash()));
+        ensure!(has_all, "the filter of its index of rows {rows:?} lacks some of its values");
+    }
     Ok(())
 }
 
@@ -45,7 +50,7 @@ async fn entries_of(scheduler: &Scheduler, leaf: &Arc<OpenLeaf>, number: usize) 
     let mut entries = Entries::default();
     while let Some(first) = fetcher.planner.remaining.first() {
         let limit = MemoryLimit::new(scheduler.file.options.max_value_bytes);
-        let values = decode_leaf(&fetcher.next().await?, 0, &limit)?;
+        let values = decode_leaf(&fetcher.next().await?, 0, ValueForm::Plain, &limit)?;
         let start = (first - segment.first_row) as u32;
         hash_values(&values, |row, hash| entries.push(hash, start + row as u32));
     }
