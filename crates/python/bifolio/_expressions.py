@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bifolio._native import ipc_metadata
+from bifolio._patterns import as_like, is_shared_regex
 from bifolio._pushdown import UNKNOWN, Column, Outcome, compare, outcome
 
 _COMPARISONS = {
@@ -20,11 +21,15 @@ _COMPARISONS = {
     "greater": ">",
     "greater_equal": ">=",
 }
+# Each with its LIKE pattern.
 _TEXT_TESTS = {
-    "starts_with": "starts with",
-    "ends_with": "ends with",
-    "match_substring": "contains",
+    "starts_with": ("starts with", "{}%"),
+    "ends_with": ("ends with", "%{}"),
+    "match_substring": ("contains", "%{}%"),
 }
+_PATTERN_TESTS = {"match_like", "match_substring_regex", *_TEXT_TESTS}
+_LENGTHS = {"utf8_length": "string", "binary_length": "binary", "list_value_length": "list"}
+_FIRST_OCCURRENCE = 0
 
 
 class Analysis(NamedTuple):
@@ -72,7 +77,7 @@ def _parse(pickled: pa.Buffer, schema: pa.Schema) -> Analysis:
     return Analysis(columns, outcome(root))
 
 
-def _call(function: str, operands: list[Any]) -> Outcome:
+def _call(function: str, operands: list[Any]) -> Column | Outcome | None:
     match function, operands:
         case _, [left, right] if function in _COMPARISONS:
             return compare(_COMPARISONS[function], left, right, nan_is_greatest=False)
@@ -89,9 +94,30 @@ def _call(function: str, operands: list[Any]) -> Outcome:
         case "is_null", [Column() as column, _Options(options)]:
             return UNKNOWN if options["nan_is_null"].as_py() else column.is_null()
         case "is_in", [Column() as column, _Options(options)]:
-            return column.is_in(list(options["value_set"].values))
-        case _, [Column() as column, _Options(options)] if function in _TEXT_TESTS:
-            part = options["pattern"].cast(pa.string())
-            if not options["ignore_case"].as_py():
-                return column.has_text(_TEXT_TESTS[function], part)
+            return column.is_in(options["value_set"].values)
+        case _, [Column() as column, _Options(options)] if function in _PATTERN_TESTS:
+            pattern = options["pattern"].cast(pa.string()).as_py()
+            return _match(function, column, pattern, options["ignore_case"].as_py())
+        case _, [Column() as column] if function in _LENGTHS:
+            return column.length(_LENGTHS[function])
+        case "map_lookup", [Column() as column, _Options(options)]:
+            if options["occurrence"].as_py() == _FIRST_OCCURRENCE:
+                return column.get(options["query_key"])
+    return UNKNOWN
+
+
+def _match(function: str, column: Column, pattern: str, ignores_case: bool) -> Outcome:
+    # The other letters' cases depend on the version of Unicode that pyarrow was built with.
+    if ignores_case and not pattern.isascii():
+        return UNKNOWN
+    if function in _TEXT_TESTS:
+        operator, like = _TEXT_TESTS[function]
+        if ignores_case:
+            return column.has_pattern("ilike", like.format(as_like(pattern)))
+        return column.has_text(operator, pa.scalar(pattern))
+    # pyarrow has rules of its own for a backslash.
+    if function == "match_like" and "\\" not in pattern:
+        return column.has_pattern("ilike" if ignores_case else "like", pattern)
+    if function == "match_substring_regex" and is_shared_regex(pattern):
+        return column.has_pattern("matches", f"(?i){pattern}" if ignores_case else pattern)
     return UNKNOWN

@@ -11,19 +11,50 @@ import pyarrow as pa
 from bifolio.errors import InvalidInputError, InvalidTypeError
 
 Constant: TypeAlias = tuple[str, object]
+# These stand for themselves, as a call for each of many keys would take longer than the search.
+Plain: TypeAlias = str | int | float | bytes
 
+_PLAIN_TYPES = {str, int, float, bytes}
 _EPOCH = datetime.datetime(1970, 1, 1)
 _NANOS_IN = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 
 
+class Times(NamedTuple):
+    """Many constants of one kind of time, as counts of that many nanoseconds."""
+
+    kind: str
+    unit: int
+    counts: list[int | None]
+
+
+Constants: TypeAlias = tuple[Constant | Plain, ...] | Times
+
+
 class Test(NamedTuple):
-    """The operator is `in`, `<`, `<=`, `>`, `>=`, `is null`, `starts with`, `ends with` or
-    `contains`. A string or an integer may stand for itself among the values."""
+    """The operator is `in`, `<`, `<=`, `>`, `>=`, `is null`, `starts with`, `ends with`,
+    `contains`, `like`, `ilike`, `matches` or `has item`. In a LIKE pattern, a backslash escapes."""
 
     column: object
     operator: str
-    values: tuple[Constant | str | int, ...] = ()
+    values: Constants = ()
     is_negated: bool = False
+    # The steps from the column to what is tested: a key of a map, or None for a length.
+    lenses: tuple[Constant | None, ...] = ()
+
+
+class Pair(NamedTuple):
+    """A comparison of two columns."""
+
+    left: object
+    operator: str
+    right: object
+    is_negated: bool = False
+
+
+class Hint(NamedTuple):
+    """A test that keeps every row of a file whose columns can't answer it."""
+
+    hinted: Test | Pair
 
 
 class Join(NamedTuple):
@@ -40,11 +71,11 @@ class Renamed(NamedTuple):
     rename: Callable[[list[str]], tuple[str, ...]]
 
 
-Condition: TypeAlias = Test | Join | Renamed | str
+Condition: TypeAlias = Test | Hint | Join | Renamed | str
 
 
-def normalize(filter: Any) -> Test | Join | Renamed:
-    if isinstance(filter, Test | Join | Renamed):
+def normalize(filter: Any) -> Test | Hint | Join | Renamed:
+    if isinstance(filter, Test | Hint | Join | Renamed):
         return filter
     if not isinstance(filter, list | tuple):
         raise InvalidTypeError(f"a filter is SQL text or a list of tuples, not {filter!r}")
@@ -68,12 +99,46 @@ def _test(column: object, operator: str, value: Any) -> Test:
         case "in" | "not in":
             if isinstance(value, str | bytes) or not isinstance(value, Iterable):
                 raise InvalidTypeError(f"{operator!r} takes a collection of values, not {value!r}")
-            values = tuple(value)
-            # A call for each of many keys would take longer than the search.
-            if not set(map(type, values)) <= {str, int}:
-                values = tuple(map(constant, values))
-            return Test(column, "in", values, operator == "not in")
+            return Test(column, "in", constants(value), operator == "not in")
     raise InvalidInputError(f"no operator {operator!r}: use ==, !=, <, <=, >, >=, in or not in")
+
+
+def constants(collection: Any) -> Constants:
+    """The same as `constant` of each, but quicker for many."""
+    if isinstance(collection, pa.Array | pa.ChunkedArray):
+        if hasattr(collection.type, "unit") or pa.types.is_date32(collection.type):
+            return _times(collection)
+        collection = collection.to_pylist()
+    elif _is_numpy_numbers(collection):
+        collection = collection.tolist()
+    values = tuple(collection)
+    types = set(map(type, values))
+    if types <= _PLAIN_TYPES:
+        return values
+    if types == {datetime.date}:
+        return _times(pa.array(values, pa.date32()))
+    if types == {datetime.datetime} and all(value.tzinfo is None for value in values):
+        return _times(pa.array(values, pa.timestamp("us")))
+    return tuple(map(constant, values))
+
+
+def _is_numpy_numbers(collection: object) -> bool:
+    kind = getattr(getattr(collection, "dtype", None), "kind", None)
+    return kind in ("i", "u", "f") and hasattr(collection, "tolist")
+
+
+def _times(array: pa.Array | pa.ChunkedArray) -> Times:
+    counts = array.cast(pa.int32() if array.type.bit_width == 32 else pa.int64())
+    return Times(*_time_kind(array.type), counts.to_pylist())
+
+
+def _time_kind(kind: pa.DataType) -> tuple[str, int]:
+    """The kind of constant for a type of dates or times, and the nanoseconds in its unit."""
+    if pa.types.is_date32(kind):
+        return "datetime", 86_400 * 10**9
+    if pa.types.is_timestamp(kind):
+        return "instant" if kind.tz else "datetime", _NANOS_IN[kind.unit]
+    return "duration" if pa.types.is_duration(kind) else "time", _NANOS_IN[kind.unit]
 
 
 def _nanos(span: datetime.timedelta) -> int:
@@ -135,7 +200,5 @@ def _scalar(scalar: Any) -> Constant:
     if not scalar.is_valid or not hasattr(kind, "unit"):
         return constant(scalar.as_py())
     # Python's own types would lose nanoseconds, and the years past 9999.
-    nanos = scalar.value * _NANOS_IN[kind.unit]
-    if pa.types.is_timestamp(kind):
-        return "instant" if kind.tz else "datetime", nanos
-    return "duration" if pa.types.is_duration(kind) else "time", nanos
+    name, unit = _time_kind(kind)
+    return name, scalar.value * unit

@@ -94,8 +94,10 @@ class _Translator:
         match node:
             case {"Column": str(name)}:
                 return Column.find(self._schema, [name])
-            case {"Literal": {"Scalar": dict()}}:
+            case {"Literal": {"Scalar": dict()} | {"Series": list()}}:
                 return _scalar(node)
+            case {"Alias": [inner, str()]}:
+                return self._operand(inner)
             case {"BinaryExpr": {"op": str(name)}} if name in _JOINS:
                 terms = (outcome(self._operand(term)) for term in _chain(node, name))
                 return reduce(_JOINS[name], terms)
@@ -136,7 +138,7 @@ class _Translator:
             case {"Boolean": "IsNotNull"}, [Column() as column]:
                 return ~column.is_null()
             case {"Boolean": {"IsIn": _}}, [Column() as column, pa.LargeListScalar() as values]:
-                return column.is_in(list(values.values)) if values.is_valid else None
+                return column.is_in(values.values) if values.is_valid else None
             case {"Boolean": {"IsBetween": {"closed": closed}}}, [tested, low, high]:
                 above, below = _BOUNDS[closed]
                 return self._compare(above, tested, low) & self._compare(below, tested, high)
@@ -149,6 +151,31 @@ class _Translator:
                 pa.Scalar() as part,
             ]:
                 return column.has_text("contains", part)
+            # Polars matches with the same crate as we do.
+            case {"StringExpr": {"Contains": _}}, [
+                Column() as column,
+                pa.LargeStringScalar() as it,
+            ]:
+                return column.has_pattern("matches", it.as_py()) if it.is_valid else None
+            case {"StringExpr": "LenChars"}, [Column() as column]:
+                return column.length("string")
+            case {"BinaryExpr": "Size"}, [Column() as column]:
+                return column.length("binary")
+            case (
+                ({"ListExpr": "Length"} | {"ArrayExpr": "Length"} | {"MapExpr": "Length"}),
+                [Column() as column],
+            ):
+                return column.length("list")
+            case (
+                ({"ListExpr": {"Contains": _}} | {"ArrayExpr": {"Contains": _}}),
+                [
+                    Column() as column,
+                    pa.Scalar() as item,
+                ],
+            ):
+                return column.has_item(item)
+            case {"MapExpr": "Get"}, [Column() as column, pa.Scalar() as key]:
+                return column.get(key)
         return None
 
 
@@ -165,7 +192,7 @@ def _chain(node: Any, name: str) -> Iterator[Any]:
 
 def _scalar(node: Any) -> pa.Scalar | None:
     try:
-        match node["Literal"]["Scalar"]:
+        match node["Literal"].get("Scalar"):
             case {"Float32": str(text)}:
                 series = pl.Series([text]).cast(pl.Float32)
             case {"Float64": str(text)}:
@@ -173,6 +200,6 @@ def _scalar(node: Any) -> pa.Scalar | None:
             case _:
                 literal = pl.Expr.deserialize(io.StringIO(json.dumps(node)), format="json")
                 series = pl.select(literal).to_series()
-        return series.to_arrow()[0]
+        return series.to_arrow()[0] if len(series) == 1 else None
     except (PolarsError, pa.ArrowException):  # NaN and the infinities have no form in JSON
         return None

@@ -11,7 +11,17 @@ from typing import Any
 
 import pyarrow as pa
 
-from bifolio._filters import Condition, Constant, Join, Test, constant
+from bifolio._filters import (
+    Condition,
+    Constant,
+    Constants,
+    Hint,
+    Join,
+    Pair,
+    Test,
+    constant,
+    constants,
+)
 
 EVERY_ROW = Join(True, ())
 NO_ROW = Join(False, ())
@@ -98,12 +108,60 @@ def _family(kind: pa.DataType) -> str | None:
     return next((name for name, tests in families.items() if any(is_(kind) for is_ in tests)), None)
 
 
+def _is_opaque(kind: pa.DataType) -> bool:
+    """We can't ask whether a union is null, and an engine sees more in an extension than we do."""
+    return pa.types.is_union(kind) or isinstance(kind, pa.BaseExtensionType)
+
+
+def _is_list(kind: pa.DataType) -> bool:
+    types = pa.types
+    is_view = types.is_list_view(kind) or types.is_large_list_view(kind)
+    is_plain = types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind)
+    return bool(is_view or is_plain)
+
+
+def _constant(scalar: pa.Scalar, kind: pa.DataType) -> Constant | None:
+    """None unless the engine and we compare values of that type with it alike."""
+    while scalar.is_valid and pa.types.is_dictionary(scalar.type):
+        scalar = scalar.value
+    families = {_family(kind), _family(scalar.type)}
+    if None in families or not scalar.is_valid:
+        return None
+    try:
+        if "float" in families and len(families) == 1:
+            is_alike = not math.isnan(scalar.as_py())
+        elif families == {"integer", "float"}:
+            is_alike = abs(scalar.as_py()) < _EXACT_IN_FLOATS
+        else:
+            is_alike = len(families) == 1 or families == {"integer", "decimal"}
+        return constant(scalar) if is_alike else None
+    except (OverflowError, ValueError):  # a date past the year 9999
+        return None
+
+
+def _member(scalar: pa.Scalar, kind: pa.DataType) -> Constant | None:
+    """An item or a key to look for. Engines cast those, and differ on which floats are the same."""
+    is_alike = _family(kind) == _family(scalar.type) != "float"
+    return _constant(scalar, kind) if is_alike and _have_one_unit(kind, scalar.type) else None
+
+
+def _have_one_unit(kind: pa.DataType, other: pa.DataType) -> bool:
+    """Of two types of one family. An engine may round times or decimals to bring them together."""
+    return kind == other or _family(kind) in ("integer", "float", "string", "binary")
+
+
+def _hint(test: Test | Pair) -> Outcome:
+    """For a test that we can't make of every layout, which some file of a dataset may have."""
+    return Outcome(Hint(test), Hint(test._replace(is_negated=True)))
+
+
 @dataclass(frozen=True)
 class Column:
-    """A column or a field of a struct, as an operand."""
+    """An operand: a column, a field of a struct, or the length or a map's value of one."""
 
     path: tuple[str, ...]
     kind: pa.DataType
+    lenses: tuple[Constant | None, ...] = ()
 
     @staticmethod
     def find(schema: pa.Schema, path: Sequence[str]) -> "Column | None":
@@ -112,76 +170,99 @@ class Column:
             if not isinstance(kind, pa.Schema | pa.StructType) or kind.get_field_index(name) < 0:
                 return None
             kind = _values_of(kind.field(name).type)
-        # We can't ask whether a union is null, and the engine sees more in an extension than we do.
-        is_opaque = pa.types.is_union(kind) or isinstance(kind, pa.BaseExtensionType)
-        return None if is_opaque else Column(tuple(path), kind)
+        return None if _is_opaque(kind) else Column(tuple(path), kind)
 
-    def _test(self, operator: str, *values: Constant) -> Outcome:
-        test = Test(self.path, operator, values)
-        return Outcome(test, test._replace(is_negated=True))
+    def length(self, of: str) -> "Column | None":
+        """If it is of that kind: `string` for characters, `binary` for bytes, or `list`."""
+        has_items = _is_list(self.kind) or pa.types.is_map(self.kind)
+        is_known = has_items if of == "list" else _family(self.kind) == of
+        return Column(self.path, pa.int64(), (*self.lenses, None)) if is_known else None
 
-    def _constant(self, scalar: pa.Scalar) -> Constant | None:
-        """None unless the engine and we compare the column with it alike."""
-        while scalar.is_valid and pa.types.is_dictionary(scalar.type):
-            scalar = scalar.value
-        families = {_family(self.kind), _family(scalar.type)}
-        if None in families or not scalar.is_valid:
+    def get(self, key: pa.Scalar) -> "Column | None":
+        """A map's first value under that key."""
+        if not pa.types.is_map(self.kind) or _family(self.kind.item_type) is None:
             return None
-        try:
-            if "float" in families and len(families) == 1:
-                is_alike = not math.isnan(scalar.as_py())
-            elif families == {"integer", "float"}:
-                is_alike = abs(scalar.as_py()) < _EXACT_IN_FLOATS
-            else:
-                is_alike = len(families) == 1 or families == {"integer", "decimal"}
-            return constant(scalar) if is_alike else None
-        except (OverflowError, ValueError):  # a date past the year 9999
-            return None
+        lens = _member(key, self.kind.key_type)
+        return lens and Column(self.path, self.kind.item_type, (*self.lenses, lens))
+
+    def _test(self, operator: str, values: Constants = ()) -> Outcome:
+        test = Test(self.path, operator, values, lenses=self.lenses)
+        return _hint(test) if self.lenses else Outcome(test, test._replace(is_negated=True))
 
     def compare(self, operator: str, scalar: pa.Scalar, nan_is_greatest: bool) -> Outcome:
-        if (value := self._constant(scalar)) is None:
+        if (value := _constant(scalar, self.kind)) is None:
             return UNKNOWN
         if operator in ("==", "!="):
-            return self._test("in", value) if operator == "==" else ~self._test("in", value)
+            is_equal = self._test("in", (value,))
+            return is_equal if operator == "==" else ~is_equal
         if nan_is_greatest and operator in (">", ">=") and pa.types.is_floating(self.kind):
-            return ~self._test("<=" if operator == ">" else "<", value)
-        return self._test(operator, value)
+            return ~self._test("<=" if operator == ">" else "<", (value,))
+        return self._test(operator, (value,))
 
-    def is_in(self, scalars: Sequence[pa.Scalar]) -> Outcome:
-        """Engines differ on nulls here, so a null row may come out either way."""
-        given = [scalar for scalar in scalars if scalar.is_valid]
-        values = [value for value in map(self._constant, given) if value is not None]
-        # A set may cast its values to the column's type, and tell -0.0 from 0.0.
-        is_cast = any(not self._holds(scalar.type) for scalar in given[:1])
-        if (
-            len(values) < len(given)
-            or is_cast
-            or ("float", 0.0) in values
-            or not _family(self.kind)
-        ):
+    def compare_column(self, operator: str, other: "Column", nan_is_greatest: bool) -> Outcome:
+        family = _family(self.kind)
+        is_alike = family is not None and family == _family(other.kind)
+        if not is_alike or not _have_one_unit(self.kind, other.kind):
             return UNKNOWN
-        listed, null = self._test("in", *values), self.is_null().true
-        true = join(False, listed.true, null) if len(given) < len(scalars) else listed.true
+        if self.lenses or other.lenses or (nan_is_greatest and family == "float"):
+            return UNKNOWN
+        return _hint(Pair(self.path, operator, other.path))
+
+    def is_in(self, array: pa.Array) -> Outcome:
+        """Engines differ on nulls here, so a null row may come out either way."""
+        try:
+            array = array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
+            values = self._listed(array.drop_null() if array.null_count else array)
+        # pyarrow lacks kernels for views, and Python has no date past the year 9999.
+        except (pa.ArrowNotImplementedError, OverflowError, ValueError):
+            return UNKNOWN
+        if values is None:
+            return UNKNOWN
+        listed, null = self._test("in", values), self.is_null().true
+        true = join(False, listed.true, null) if array.null_count else listed.true
         return Outcome(true, join(False, listed.false, null))
 
-    def _holds(self, kind: pa.DataType) -> bool:
-        return kind == self.kind or not any(map(pa.types.is_floating, (kind, self.kind)))
+    def _listed(self, array: pa.Array) -> Constants | None:
+        """None unless the engine and we find the same rows by these values."""
+        if len(array) == 0 and _family(self.kind):
+            return ()
+        families = {_family(self.kind), _family(array.type)}
+        if None in families or (len(families) > 1 and families != {"integer", "decimal"}):
+            return None
+        # A set may cast its values to the column's type, and tell -0.0 from 0.0.
+        if "float" in families:
+            has_odd_value = any(value == 0 or math.isnan(value) for value in array.to_pylist())
+            if has_odd_value or array.type != self.kind:
+                return None
+        return constants(array)
 
     def is_null(self) -> Outcome:
         return self._test("is null")
 
     def has_text(self, operator: str, part: pa.Scalar) -> Outcome:
         """The operator is `starts with`, `ends with` or `contains`."""
-        value = self._constant(part)
-        return UNKNOWN if value is None else self._test(operator, value)
+        value = _constant(part, self.kind)
+        return UNKNOWN if value is None else self._test(operator, (value,))
+
+    def has_pattern(self, operator: str, pattern: str) -> Outcome:
+        """The operator is `like`, `ilike` or `matches`."""
+        if _family(self.kind) != "string":
+            return UNKNOWN
+        return _hint(Test(self.path, operator, (pattern,), lenses=self.lenses))
+
+    def has_item(self, item: pa.Scalar) -> Outcome:
+        value = _member(item, _values_of(self.kind.value_type)) if _is_list(self.kind) else None
+        return UNKNOWN if value is None else _hint(Test(self.path, "has item", (value,)))
 
 
 def compare(operator: str, left: Any, right: Any, *, nan_is_greatest: bool) -> Outcome:
-    """The comparison of two operands, which is known if they are a column and a scalar."""
+    """The comparison of two operands, which is known if they are columns or one is a scalar."""
     if isinstance(left, pa.Scalar):
         operator, left, right = _MIRRORED[operator], right, left
     if isinstance(left, Column) and isinstance(right, pa.Scalar):
         return left.compare(operator, right, nan_is_greatest)
+    if isinstance(left, Column) and isinstance(right, Column):
+        return left.compare_column(operator, right, nan_is_greatest)
     return UNKNOWN
 
 

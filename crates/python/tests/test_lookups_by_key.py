@@ -1,12 +1,16 @@
 """What filters read: with a key index, with very many terms, and by their own account."""
 
 import decimal
+import http.client
 import itertools
 import uuid
+from collections import Counter
+from contextlib import closing
 
 import numpy as np
 import pyarrow as pa
 import pytest
+from bucket import Reply
 
 import bifolio
 
@@ -17,27 +21,125 @@ def keyed(rows):
     return pa.table({"id": keys, "score": rng.random(rows), "note": [key[::-1] for key in keys]})
 
 
-def test_a_cold_lookup_takes_five_round_trips(bucket):
-    table = keyed(200_000)
-    bifolio.write(table, "s3://bucket/k.bfo", index=["id"], storage_options=bucket.options)
+def count_cold_lookup(table, url, options, server, answer):
+    """The round trips to `server`, which gets its replies from `answer`."""
     # The requests of one round trip are all made before any of them is answered.
     pause = 0.5
-    bucket.intercept = lambda request: bucket.closed.wait(pause) or None
-    bucket.requests.clear()
-    file = bifolio.open("s3://bucket/k.bfo", storage_options=bucket.options)
+    server.intercept = lambda request: server.closed.wait(pause) or answer(request)
+    server.requests.clear()
+    file = bifolio.open(url, storage_options=options)
     assert file.read(filter=[("id", "==", table["id"][777])]) == table.slice(777, 1)
-    starts = sorted(request.time for request in bucket.requests)
-    assert 1 + sum(later - start >= pause for start, later in itertools.pairwise(starts)) <= 5
     assert file.io_stats().bytes < file.size / 10
+    starts = sorted(request.time for request in server.requests)
+    return 1 + sum(later - start >= pause for start, later in itertools.pairwise(starts))
 
 
-def test_a_cold_lookup_on_the_s3_server(s3):
-    table = keyed(200_000).select(["id"])
-    bifolio.write(table, "s3://bifolio/keys.bfo", index=["id"], storage_options=s3)
-    file = bifolio.open("s3://bifolio/keys.bfo", storage_options=s3)
-    assert file.read(filter=[("id", "==", table["id"][777])]) == table.slice(777, 1)
-    # The tail, a bucket, a header, the model together with the key's chunk, and the row's chunk.
-    assert file.io_stats().requests <= 6
+def test_a_cold_lookup_takes_five_round_trips(bucket):
+    table, url = keyed(200_000), "s3://bucket/k.bfo"
+    bifolio.write(table, url, index=["id"], storage_options=bucket.options)
+    assert 1 < count_cold_lookup(table, url, bucket.options, bucket, bucket.answer) <= 5
+
+
+def test_a_cold_lookup_on_the_s3_server_takes_five_round_trips(s3, bucket):
+    def relay(request):
+        """The headers go on as they are, since they are signed."""
+        address = s3["aws_endpoint"].removeprefix("http://")
+        with closing(http.client.HTTPConnection(address)) as connection:
+            connection.request(request.method, request.path, headers=dict(request.headers))
+            response = connection.getresponse()
+            headers = dict(response.headers)
+            return Reply(response.status, response.read(), headers, has_length=False)
+
+    table, url = keyed(200_000), "s3://bifolio/keys.bfo"
+    bifolio.write(table, url, index=["id"], storage_options=s3)
+    relayed = {**s3, "aws_endpoint": bucket.url}
+    assert 1 < count_cold_lookup(table, url, relayed, bucket, relay) <= 5
+
+
+def test_a_lookup_in_remote_shards_asks_few_of_them_for_more_than_their_end(bucket):
+    table, url, shards = keyed(200_000), "s3://bucket/shards", 20
+    options = {"storage_options": bucket.options}
+    bifolio.write_dataset(table, url, file_rows=len(table) // shards, index=["id"], **options)
+    bucket.requests.clear()
+    found = bifolio.dataset(url, **options).read(filter=[("id", "==", table["id"][777])])
+    assert found == table.slice(777, 1)
+    reads = Counter(request.key for request in bucket.requests if request.key.endswith(".bfo"))
+    assert len(reads) == shards
+    assert sum(count > 1 for count in reads.values()) <= 3
+
+
+LONG_LISTS = {
+    "signed": pa.array(range(-3000, 3000)),
+    "unsigned": pa.array([2**64 - 1 - row for row in range(6000)], pa.uint64()),
+    "narrow": pa.array([row // 24 - 128 for row in range(6000)], pa.int8()),
+    "floats": pa.array([float("nan"), -0.0, *(row / 4 for row in range(-2999, 2999))]),
+    "decimals": pa.array([decimal.Decimal(row) / 100 for row in range(6000)]),
+    "days": pa.array(range(6000), pa.date32()),
+    "times": pa.array(range(6000), pa.timestamp("ms")),
+    "instants": pa.array(range(6000), pa.timestamp("s", "Europe/Oslo")),
+    "urls": pa.array([f"https://example.org/{row // 50:03}/pages/{row}" for row in range(6000)]),
+    "bytes": pa.array([bytes([row // 30]) + bytes(row % 30) for row in range(6000)]),
+    "coded": pa.array([f"w{row // 10:03}" for row in range(6000)]).dictionary_encode(),
+}
+
+
+@pytest.mark.parametrize("index", [[], ["x"]])
+@pytest.mark.parametrize("name", LONG_LISTS)
+def test_a_long_list_finds_its_rows_and_skips_others(path, name, index):
+    column = pa.concat_arrays([LONG_LISTS[name], pa.nulls(1, LONG_LISTS[name].type)])
+    bifolio.write(pa.table({"x": column}), path, index=index, chunk_bytes={"x": 16})
+    file, values = bifolio.open(path), column.to_pylist()
+
+    def rows_where(operator, listed):
+        return file.read([], [("x", operator, listed)], row_numbers=True)["_row"].to_pylist()
+
+    scattered = [*range(3300, 1000, -70), 1, 1, *range(4000, 4500), 5999]
+    for places in (scattered, range(2900, 3100)):
+        array = column.take(list(places))
+        listed = array.to_pylist()
+        members = set(listed)
+        inside = [row for row, value in enumerate(values) if value in members]
+        assert rows_where("in", listed) == rows_where("in", array) == inside
+        assert rows_where("in", [None, *listed]) == inside
+        assert rows_where("not in", listed) == sorted({*range(6000)} - {*inside})
+        assert rows_where("not in", [None, *listed]) == []
+    tested = file.explain([("x", "in", column.take(scattered))]).splitlines()[6]
+    assert int(tested.split()[-1]) < 5000
+
+
+def test_a_long_list_is_bound_to_each_type_that_shards_have(tmp_path):
+    for name, kind in {"a": pa.int8(), "b": pa.uint16(), "c": pa.int64()}.items():
+        bifolio.write(pa.table({"x": pa.array(range(100), kind)}), tmp_path / f"{name}.bfo")
+    data = bifolio.dataset(tmp_path)
+    found = data.read(filter=[("x", "in", np.arange(-300, 300, 7))])
+    assert found["x"].to_pylist() == [*range(1, 100, 7)] * 3
+    with pytest.raises(bifolio.InvalidInputError, match='compared with the string "a"'):
+        data.read(filter=[("x", "in", [*range(100), "a"])])
+
+
+@pytest.mark.parametrize("encoding", ["dictionary", "plain"])
+def test_several_tests_of_the_same_strings(path, encoding):
+    names = [None if row % 7 == 0 else f"n{row % 40}" for row in range(5000)]
+    table = pa.table({"a": names, "b": names[::-1], "pair": [[name, "n1"] for name in names]})
+    bifolio.write(table, path, encodings=dict.fromkeys(table.column_names, encoding))
+    condition = (
+        "(a LIKE '%3' OR length(a) = 2) AND a < b AND a IS NOT NULL"
+        " AND length(pair) = 2 AND NOT array_contains(pair, 'n13')"
+    )
+    expected = [
+        row
+        for row, (a, b) in enumerate(zip(names, names[::-1], strict=True))
+        if a and b and (a.endswith("3") or len(a) == 2) and a < b and a != "n13"
+    ]
+    found = bifolio.open(path).read([], condition, row_numbers=True)
+    assert found["_row"].to_pylist() == expected != []
+
+
+def test_a_long_list_of_lengths(path):
+    bifolio.write(pa.table({"x": [[0] * length for length in range(100)]}), path)
+    listed = ", ".join(map(str, range(1, 200, 4)))
+    assert len(bifolio.open(path).read(filter=f"length(x) IN ({listed})")) == 25
+    assert len(bifolio.open(path).read(filter=f"length(x) NOT IN ({listed})")) == 75
 
 
 @pytest.mark.parametrize("keys", [[b"", b"\0", b"a"], [-(2**63), 2**63 - 1, 0], [0.0, -1.5, 2.0]])

@@ -24,6 +24,7 @@ SELECTIVE = [
     col("id").is_in([1, 5, 300]),
     ~(col("id") >= 50) & col("word").str.ends_with("0"),
     pl.any_horizontal(col("id") == row for row in range(200)),
+    col("naive").is_in(pl.Series(TABLE["naive"][:90:3]).implode()),
     col("big") > 2**64 - 16,
     col("rising") < 3,
     col("rising") > 4990,

@@ -96,9 +96,9 @@ class Reader(spark.DataSourceReader):
             case spark.IsNotNull():
                 return ~column.is_null()
             case spark.EqualNullSafe(value=value):
-                return column.is_in([pa.scalar(value)])
+                return column.is_in(pa.array([value]))
             case spark.In(value=values):
-                return column.is_in(list(map(pa.scalar, values)))
+                return column.is_in(pa.array(values))
             case spark.StringStartsWith(value=prefix):
                 return column.has_text("starts with", pa.scalar(prefix))
             case object(value=value) if type(filter) in _COMPARISONS:
