@@ -120,7 +120,9 @@ impl TableProvider for BifolioTable {
         predicates: &[&Expr],
     ) -> Result<Vec<TableProviderFilterPushDown>> {
         let support = |predicate: &&Expr| match scan::translate(predicate, &self.schema) {
-            Some(translated) if translated.is_exact => TableProviderFilterPushDown::Exact,
+            Some(translated) if translated.fit == scan::Fit::Exact => {
+                TableProviderFilterPushDown::Exact
+            }
             Some(_) => TableProviderFilterPushDown::Inexact,
             None => TableProviderFilterPushDown::Unsupported,
         };

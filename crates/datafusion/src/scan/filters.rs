@@ -1,24 +1,57 @@
 //! DataFusion's predicates as Bifolio's filters, where the two agree or one can stand in for the other.
 
-use bifolio::{Column, ColumnPath, Filter, Literal, column};
-use datafusion::arrow::datatypes::{DataType, Schema, TimeUnit};
+use bifolio::{Column, Comparison, Filter, Literal, column};
+use datafusion::arrow::datatypes::{DataType, Schema};
 use datafusion::logical_expr::expr::{BinaryExpr, InList, Like};
 use datafusion::logical_expr::{Expr, Operator};
 use datafusion::scalar::ScalarValue;
 
+use super::literals::{literal, member};
+use super::operands::{Target, field, item_type, target, text};
+
 pub struct Translated {
     /// It keeps every row that the predicate does.
     pub filter: Filter,
-    /// Whether it is also false and null for the same rows.
-    pub is_exact: bool,
+    pub fit: Fit,
+}
+
+/// How closely a filter follows a predicate, from the loosest to the closest.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Fit {
+    Wider,
+    /// Exact in the files whose columns can answer it. It keeps every row of the others, even if negated.
+    Hint,
+    /// It is also false and null for the same rows.
+    Exact,
 }
 
 fn exact(filter: Filter) -> Option<Translated> {
-    Some(Translated { filter, is_exact: true })
+    Some(Translated { filter, fit: Fit::Exact })
+}
+
+fn hint(filter: Filter) -> Option<Translated> {
+    Some(Translated { filter: filter.into_hint(), fit: Fit::Hint })
 }
 
 fn wider(filter: Filter) -> Option<Translated> {
-    Some(Translated { filter, is_exact: false })
+    Some(Translated { filter, fit: Fit::Wider })
+}
+
+impl Target {
+    fn test(self, test: impl FnOnce(Column) -> Filter) -> Option<Translated> {
+        let filter = test(self.column);
+        if self.is_stored { exact(filter) } else { hint(filter) }
+    }
+}
+
+impl Translated {
+    fn negated(self) -> Option<Self> {
+        (self.fit > Fit::Wider).then(|| Self { filter: !self.filter, fit: self.fit })
+    }
+
+    fn negated_if(self, is_negated: bool) -> Option<Self> {
+        if is_negated { self.negated() } else { Some(self) }
+    }
 }
 
 /// As much of all of them as translates.
@@ -32,62 +65,43 @@ pub fn translate(predicate: &Expr, schema: &Schema) -> Option<Translated> {
             let join = if *op == Operator::And { Filter::and } else { Filter::or };
             match (translate(left, schema), translate(right, schema)) {
                 (Some(left), Some(right)) => Some(Translated {
-                    is_exact: left.is_exact && right.is_exact,
+                    fit: left.fit.min(right.fit),
                     filter: join(left.filter, right.filter),
                 }),
                 (left, right) => wider(left.or(right).filter(|_| *op == Operator::And)?.filter),
             }
         }
-        Expr::BinaryExpr(BinaryExpr { left, op, right }) => match left.as_literal() {
-            Some(value) => compare(right, op.swap()?, value, schema),
-            None => compare(left, *op, right.as_literal()?, schema),
-        },
+        Expr::BinaryExpr(BinaryExpr { left, op, right }) => {
+            match (left.as_literal(), right.as_literal()) {
+                (Some(value), _) => compare(right, op.swap()?, value, schema),
+                (_, Some(value)) => {
+                    regex(left, *op, value, schema).or_else(|| compare(left, *op, value, schema))
+                }
+                (None, None) => compare_columns([left, right], *op, schema),
+            }
+        }
         // DataFusion goes on simplifying the predicates that a scan has taken over, down to a constant.
         Expr::Literal(ScalarValue::Boolean(value), _) => match value {
             Some(true) => exact(Filter::all([])),
             Some(false) => exact(Filter::any([])),
             None => wider(Filter::any([])),
         },
-        Expr::Not(inner) => exact(!translate(inner, schema).filter(|it| it.is_exact)?.filter),
+        Expr::Not(inner) => translate(inner, schema)?.negated(),
         Expr::IsNull(inner) => is_null(inner, schema),
-        Expr::IsNotNull(inner) => exact(!is_null(inner, schema)?.filter),
+        Expr::IsNotNull(inner) => is_null(inner, schema)?.negated(),
         Expr::InList(list) => in_list(list, schema),
         Expr::Like(pattern) => like(pattern, schema),
         Expr::ScalarFunction(call) if let Some(test) = text_test(call.name()) => {
             let [tested, operand] = call.args.as_slice() else { return None };
-            let column = target(tested, schema).filter(|it| it.data_type.is_string())?.column;
-            exact(test(column, operand.as_literal()?.try_as_str()??.into()))
+            let operand = operand.as_literal()?.try_as_str()??;
+            text(tested, schema)?.test(|column| test(column, operand.into()))
+        }
+        Expr::ScalarFunction(call) if call.name() == "array_has" => {
+            let [list, item] = call.args.as_slice() else { return None };
+            has_item(list, item.as_literal()?, schema)
         }
         _ => compare(predicate, Operator::Eq, &true.into(), schema),
     }
-}
-
-/// A column or a field of a struct, and the type of its values.
-struct Target {
-    column: Column,
-    data_type: DataType,
-}
-
-fn target(expr: &Expr, schema: &Schema) -> Option<Target> {
-    fn path(expr: &Expr) -> Option<Vec<&str>> {
-        match expr {
-            Expr::Column(column) => Some(vec![column.name()]),
-            Expr::ScalarFunction(call) if call.name() == "get_field" => {
-                let (parent, names) = call.args.split_first()?;
-                let names = names.iter().map(|name| name.as_literal()?.try_as_str()?);
-                path(parent)?.into_iter().map(Some).chain(names).collect()
-            }
-            _ => None,
-        }
-    }
-    let path = path(expr)?;
-    let mut data_type = &DataType::Struct(schema.fields().clone());
-    for name in &path {
-        let DataType::Struct(fields) = data_type else { return None };
-        data_type = fields.find(name)?.1.data_type();
-    }
-    let values = if let DataType::Dictionary(_, values) = data_type { values } else { data_type };
-    Some(Target { column: column(ColumnPath::new(path)), data_type: values.clone() })
 }
 
 fn is_null(expr: &Expr, schema: &Schema) -> Option<Translated> {
@@ -98,7 +112,7 @@ fn is_null(expr: &Expr, schema: &Schema) -> Option<Translated> {
             let [period, time] = call.args.as_slice() else { return None };
             period.as_literal()?.try_as_str()?.and_then(|_| is_null(time, schema))
         }
-        _ => exact(target(expr, schema).filter(|it| !it.data_type.is_nested())?.column.is_null()),
+        _ => target(expr, schema).filter(|it| !it.data_type.is_nested())?.test(Column::is_null),
     }
 }
 
@@ -112,31 +126,73 @@ fn compare(expr: &Expr, op: Operator, value: &ScalarValue, schema: &Schema) -> O
     if let (Expr::Cast(cast), ScalarValue::Date32(Some(day))) = (expr, value) {
         return on_day(&cast.expr, op, *day, schema);
     }
-    let Target { column, data_type } = target(expr, schema)?;
-    let value = literal(value, &data_type)?;
-    if data_type.is_floating() {
+    let tested = target(expr, schema)?;
+    let value = literal(value, &tested.data_type)?;
+    if tested.data_type.is_floating() {
         // DataFusion gives NaNs a place at either end, so they have to pass.
-        return wider(match op {
-            Operator::Eq => column.eq(value),
-            Operator::Lt | Operator::LtEq => !column.gt(value),
-            Operator::Gt | Operator::GtEq => !column.lt(value),
+        let test: fn(Column, Literal) -> Filter = match op {
+            Operator::Eq => Column::eq,
+            Operator::Lt | Operator::LtEq => |column, value| !column.gt(value),
+            Operator::Gt | Operator::GtEq => |column, value| !column.lt(value),
             _ => return None,
-        });
+        };
+        return wider(tested.test(|column| test(column, value))?.filter);
     }
-    exact(match op {
-        Operator::Eq => column.eq(value),
-        Operator::NotEq => column.ne(value),
-        Operator::Lt => column.lt(value),
-        Operator::LtEq => column.le(value),
-        Operator::Gt => column.gt(value),
-        Operator::GtEq => column.ge(value),
+    let test: fn(Column, Literal) -> Filter = match comparison(op)? {
+        Comparison::Eq => Column::eq,
+        Comparison::Ne => Column::ne,
+        Comparison::Lt => Column::lt,
+        Comparison::Le => Column::le,
+        Comparison::Gt => Column::gt,
+        Comparison::Ge => Column::ge,
+        _ => return None,
+    };
+    tested.test(|column| test(column, value))
+}
+
+fn comparison(op: Operator) -> Option<Comparison> {
+    Some(match op {
+        Operator::Eq => Comparison::Eq,
+        Operator::NotEq => Comparison::Ne,
+        Operator::Lt => Comparison::Lt,
+        Operator::LtEq => Comparison::Le,
+        Operator::Gt => Comparison::Gt,
+        Operator::GtEq => Comparison::Ge,
         _ => return None,
     })
 }
 
+/// Not of floats, whose NaNs DataFusion orders.
+fn compare_columns(sides: [&Expr; 2], op: Operator, schema: &Schema) -> Option<Translated> {
+    let (left, left_type) = field(sides[0], schema)?;
+    let (right, right_type) = field(sides[1], schema)?;
+    let is_alike = left_type == right_type && !left_type.is_floating() && !left_type.is_nested();
+    hint(Filter::compare(left, comparison(op).filter(|_| is_alike)?, right))
+}
+
+fn has_item(list: &Expr, item: &ScalarValue, schema: &Schema) -> Option<Translated> {
+    let (path, list_type) = field(list, schema)?;
+    let item = member(item, item_type(&list_type)?)?;
+    hint(column(path).array_contains(item))
+}
+
+/// DataFusion matches with the same crate, and turns `regexp_like` into these operators.
+fn regex(expr: &Expr, op: Operator, pattern: &ScalarValue, schema: &Schema) -> Option<Translated> {
+    let (flags, is_negated) = match op {
+        Operator::RegexMatch => ("", false),
+        Operator::RegexIMatch => ("(?i)", false),
+        Operator::RegexNotMatch => ("", true),
+        Operator::RegexNotIMatch => ("(?i)", true),
+        _ => return None,
+    };
+    let pattern = format!("{flags}{}", pattern.try_as_str()??);
+    hint(text(expr, schema)?.column.regexp_matches(pattern))?.negated_if(is_negated)
+}
+
 /// `CAST(timestamp AS DATE)` against a day, as a range of the timestamp.
 fn on_day(timestamp: &Expr, op: Operator, day: i32, schema: &Schema) -> Option<Translated> {
-    let Target { column, data_type } = target(timestamp, schema)?;
+    let (path, data_type) = field(timestamp, schema)?;
+    let column = column(path);
     let DataType::Timestamp(_, zone) = data_type else { return None };
     let midnight = |day: i128| match zone.as_deref() {
         None => Some(Literal::datetime(day * 86_400_000_000_000)),
@@ -158,14 +214,14 @@ fn on_day(timestamp: &Expr, op: Operator, day: i32, schema: &Schema) -> Option<T
 fn in_list(InList { expr, list, negated }: &InList, schema: &Schema) -> Option<Translated> {
     let values = list.iter().map(Expr::as_literal).collect::<Option<Vec<_>>>()?;
     let tested = target(expr, schema).filter(|it| !it.data_type.is_floating());
-    let Some(Target { column, data_type }) = tested else {
+    let Some(tested) = tested else {
         let each =
             values.iter().map(|value| Some(compare(expr, Operator::Eq, value, schema)?.filter));
         return wider(Filter::any(each.collect::<Option<Vec<_>>>().filter(|_| !negated)?));
     };
-    let values = values.iter().map(|value| literal(value, &data_type));
-    let filter = column.is_in(values.collect::<Option<Vec<_>>>()?);
-    exact(if *negated { !filter } else { filter })
+    let values = values.iter().map(|value| literal(value, &tested.data_type));
+    let values = values.collect::<Option<Vec<_>>>()?;
+    tested.test(|column| column.is_in(values))?.negated_if(*negated)
 }
 
 fn text_test(function: &str) -> Option<fn(Column, Literal) -> Filter> {
@@ -177,62 +233,19 @@ fn text_test(function: &str) -> Option<fn(Column, Literal) -> Filter> {
 }
 
 fn like(like: &Like, schema: &Schema) -> Option<Translated> {
-    let column = target(&like.expr, schema).filter(|it| it.data_type.is_string())?.column;
+    let tested = text(&like.expr, schema)?;
     let pattern = like.pattern.as_literal()?.try_as_str()??;
     let start = &pattern[..pattern.find(['%', '_', '\\']).unwrap_or(pattern.len())];
     match () {
-        () if like.case_insensitive || like.escape_char.is_some() => None,
+        () if like.escape_char.is_some() => None,
         // DataFusion has rules of its own for a backslash.
         () if pattern.contains('\\') => {
-            wider(column.starts_with(start)).filter(|_| !like.negated && !start.is_empty())
+            let has_prefix = !like.negated && !like.case_insensitive && !start.is_empty();
+            wider(tested.test(|column| column.starts_with(start))?.filter).filter(|_| has_prefix)
         }
-        () if like.negated => exact(!column.like(pattern, None)),
-        () => exact(column.like(pattern, None)),
+        () if like.case_insensitive => {
+            hint(tested.column.ilike(pattern, None))?.negated_if(like.negated)
+        }
+        () => tested.test(|column| column.like(pattern, None))?.negated_if(like.negated),
     }
-}
-
-/// `None` unless it has the type of the column, as DataFusion sees to, and is ordered alike in both.
-fn literal(value: &ScalarValue, column: &DataType) -> Option<Literal> {
-    use ScalarValue::*;
-    let nanos = |count: i64, unit: &TimeUnit| {
-        let in_unit = [1_000_000_000, 1_000_000, 1_000, 1][*unit as usize];
-        i128::from(count) * in_unit
-    };
-    let number = || match value.cast_to(&DataType::Int64) {
-        Ok(Int64(number)) => number,
-        _ => None,
-    };
-    Some(match (value, column) {
-        (Dictionary(_, value), _) => return literal(value, column),
-        _ if value.data_type() != *column || column.is_nested() => return None,
-        _ if value.is_null() => Literal::NULL,
-        (Boolean(Some(value)), _) => (*value).into(),
-        (UInt64(Some(value)), _) => (*value).into(),
-        (Float32(Some(value)), _) if !value.is_nan() => (*value).into(),
-        (Float64(Some(value)), _) if !value.is_nan() => (*value).into(),
-        (Utf8(Some(text)) | LargeUtf8(Some(text)) | Utf8View(Some(text)), _) => {
-            text.as_str().into()
-        }
-        (Binary(Some(bytes)) | LargeBinary(Some(bytes)) | BinaryView(Some(bytes)), _) => {
-            bytes.as_slice().into()
-        }
-        (Decimal32(Some(digits), _, scale), _) => decimal(digits, *scale)?,
-        (Decimal64(Some(digits), _, scale), _) => decimal(digits, *scale)?,
-        (Decimal128(Some(digits), _, scale), _) => decimal(digits, *scale)?,
-        (Decimal256(Some(digits), _, scale), _) => decimal(digits, *scale)?,
-        (Date32(Some(days)), _) => Literal::date(*days),
-        (_, DataType::Date64) => Literal::datetime(nanos(number()?, &TimeUnit::Millisecond)),
-        (_, DataType::Timestamp(unit, None)) => Literal::datetime(nanos(number()?, unit)),
-        (_, DataType::Timestamp(unit, Some(_))) => Literal::instant(nanos(number()?, unit)),
-        (_, DataType::Duration(unit)) => Literal::duration(nanos(number()?, unit)),
-        (_, DataType::Time32(unit) | DataType::Time64(unit)) => {
-            Literal::time(nanos(number()?, unit).try_into().ok()?)
-        }
-        _ if column.is_integer() => number()?.into(),
-        _ => return None,
-    })
-}
-
-fn decimal(digits: impl std::fmt::Display, scale: i8) -> Option<Literal> {
-    Literal::decimal(&format!("{digits}e{}", -i16::from(scale))).ok()
 }

@@ -18,7 +18,7 @@ use datafusion::physical_plan::{DisplayFormatType, Partitioning};
 use futures::{StreamExt, stream};
 
 use super::splits::{Batches, Request, Split};
-use super::{statistics, translate};
+use super::{Fit, statistics, translate};
 use crate::blocking;
 
 #[derive(Clone)]
@@ -40,8 +40,9 @@ impl Source {
         session: &dyn Session,
     ) -> Result<Self> {
         // DataFusion applies the others again, and counts them then.
-        let taken =
-            predicates.iter().filter(|it| translate(it, table).is_some_and(|it| it.is_exact));
+        let taken = predicates
+            .iter()
+            .filter(|it| translate(it, table).is_some_and(|it| it.fit == Fit::Exact));
         let all = statistics::filtered(
             statistics::of_splits(&splits, table)?,
             taken.cloned(),
