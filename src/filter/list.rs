@@ -1,5 +1,6 @@
 //! The list of an `IN`. A long one is sorted and hashed once, however many files it is bound to.
 
+use std::fmt;
 use std::sync::Arc;
 
 use arrow_schema::DataType;
@@ -11,7 +12,6 @@ use crate::column::LeafShape;
 use crate::encoding::ValueType;
 use crate::{Error, Result, check_interrupt};
 
-#[derive(Debug)]
 pub struct List {
     pub literals: Vec<Literal>,
     pub has_null: bool,
@@ -19,6 +19,12 @@ pub struct List {
     pub for_uuids: OnceBox<Arc<List>>,
     /// For the first type that it was bound to.
     points: OnceBox<(DataType, Option<Arc<Points>>)>,
+}
+
+impl fmt::Debug for List {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.literals.fmt(f)
+    }
 }
 
 impl List {

@@ -154,6 +154,16 @@ fn after_a_few_lookups_a_filter_spares_most_reads_of_buckets() {
 }
 
 #[test]
+fn a_hint_keeps_every_row_of_a_file_that_cannot_answer_it() {
+    let file = open(write(&[batch([("key", array(Int64Array::from(vec![5, 6])))])], indexed()));
+    let unsuited = || column("key").contains("5").into_hint();
+    assert_eq!(rows_where(&file, column("key").eq(6).into_hint()), [1]);
+    assert_eq!(rows_where(&file, !column("key").eq(6).into_hint()), [0]);
+    assert_eq!(rows_where(&file, unsuited()), [0, 1]);
+    assert_eq!(rows_where(&file, (!unsuited()).and(column("key").eq(5))), [0]);
+}
+
+#[test]
 fn a_list_is_no_key() {
     let lists = ListArray::from_iter_primitive::<Int64Type, _, _>([Some([Some(1)])]);
     let schema = batch([("key", array(lists))]).schema();

@@ -49,7 +49,7 @@ impl Cached for KeyFilterRef<'_> {
     type Parsed = KeyFilter;
 
     fn key(&self) -> Key {
-        Key::KeyFilter(self.leaf.id, self.segment)
+        Key::Filter(self.leaf.id, self.segment)
     }
 
     fn extent(&self) -> Range<u64> {

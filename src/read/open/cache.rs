@@ -20,7 +20,7 @@ pub enum Key {
     /// Of its key index, by the numbers of the segment and of the bucket in it.
     Bucket(u64, [usize; 2]),
     /// Of its key index, by the number of the segment.
-    KeyFilter(u64, usize),
+    Filter(u64, usize),
     /// With its first byte.
     Chunk(u64, u64),
     /// An open file itself, in a dataset's cache of those.

@@ -32,6 +32,9 @@ pub async fn load(
             wanted.push(filter);
         }
     }
+    if wanted.is_empty() {
+        return Ok(vec![None; segments.len()]);
+    }
     let mut loaded = wanted.iter().zip(scheduler.load(&wanted).await?).peekable();
     let filter_of = |&segment: &usize| Some(loaded.next_if(|(it, _)| it.segment == segment)?.1);
     Ok(segments.iter().map(filter_of).collect())
