@@ -19,7 +19,8 @@ use datafusion::logical_expr::utils::conjunction;
 use datafusion::physical_plan::empty::EmptyExec;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PhysicalExpr};
 
-use crate::{blocking, external, scan};
+use crate::scan::{self, Fit};
+use crate::{blocking, external};
 
 /// An expression, bound to the columns that it reads.
 #[derive(Clone)]
@@ -66,7 +67,7 @@ impl Edit {
         mut predicates: Vec<Expr>,
     ) -> Result<Self> {
         let filter = scan::conjunction(&predicates, table).unwrap_or_else(|| Filter::all([]));
-        predicates.retain(|it| !scan::translate(it, table).is_some_and(|it| it.is_exact));
+        predicates.retain(|it| !scan::translate(it, table).is_some_and(|it| it.fit == Fit::Exact));
         let test =
             conjunction(predicates).map(|it| Formula::new(session, table, it)).transpose()?;
         Ok(Self { store, name, filter, test, assignments: None, schema: Schema::empty().into() })

@@ -40,7 +40,7 @@ pub enum Done {
     Compacted,
     Committed(usize),
     Edited(usize, Result<Option<u64>>),
-    ReadEdited(Rows),
+    ReadEdited(Rows, BTreeSet<usize>),
     /// A table's rows, and the appends that had settled before its snapshot.
     Read(&'static str, Seen, BTreeSet<usize>),
 }
@@ -137,7 +137,10 @@ impl Simulation {
                 })
             }
             Read if self.scenario == Scenario::Edits => {
-                Task::start(move || edits::read(&store.table(EDITED)?).map(Done::ReadEdited))
+                let required = self.history.shown();
+                Task::start(move || {
+                    Ok(Done::ReadEdited(edits::read(&store.table(EDITED)?)?, required))
+                })
             }
             Bulk => {
                 let (number, batch) = self.model.add(table, rows, schema, None);
@@ -251,7 +254,7 @@ impl Simulation {
             });
             match outcome {
                 Ok(Done::Nothing | Done::Edited(..)) => {}
-                Ok(Done::ReadEdited(rows)) => self.history.check_read(&rows),
+                Ok(Done::ReadEdited(rows, required)) => self.history.check_read(&rows, &required),
                 Ok(Done::Compacted) => _ = self.events.insert("a compaction".into()),
                 Ok(Done::Committed(append)) => _ = self.model.settled.insert(append),
                 Ok(Done::Read(PARTITIONED, seen, required)) => {

@@ -164,9 +164,18 @@ impl History {
         version.to_string().contains('+')
     }
 
-    /// A snapshot is one of the states that the table has had.
-    pub fn check_read(&self, rows: &Rows) {
-        assert!(self.states.contains(rows), "it never had {rows:?}");
+    /// The appends that have shown so far.
+    pub fn shown(&self) -> BTreeSet<usize> {
+        self.shown.clone()
+    }
+
+    /// A snapshot is one of the states that the table has had, but for appends that came while it was taken.
+    pub fn check_read(&self, rows: &Rows, required: &BTreeSet<usize>) {
+        let mut appends = required.clone();
+        appends.extend(rows.keys().map(|&id| append_of(id)));
+        let counts = |(id, _): &(&i64, &Values)| **id < 0 || appends.contains(&append_of(**id));
+        let is_it = |state: &Rows| state.iter().filter(counts).eq(rows);
+        assert!(self.states.iter().any(is_it), "it never had {rows:?}");
     }
 
     /// An edit has taken effect if it says so, and hasn't if it says that it was refused.
