@@ -162,6 +162,14 @@ impl Tail {
         self.log_offsets.range(..manifest.log_start).map(|(slot, _)| *slot).collect()
     }
 
+    /// Whether the log starts with a slot whose rows are all in files. That is left when the last of them were
+    /// flushed by a process that hadn't read so far.
+    pub fn has_spent_slot(&self) -> bool {
+        let unflushed = self.blocks.values().filter_map(|blocks| blocks.fragments.front());
+        let first_unflushed = unflushed.map(|fragment| fragment.slot).min().unwrap_or(self.end);
+        self.log_offsets.range(..first_unflushed).next().is_some()
+    }
+
     /// Seals the active blocks that are large or old, and the largest while they take too much together.
     /// Returns whether there were any.
     pub fn seal_due(&mut self, options: &StoreOptions, now: SystemTime) -> bool {

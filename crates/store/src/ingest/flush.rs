@@ -167,12 +167,16 @@ impl Flusher {
             committed.as_ref().err().cloned(),
         );
         if let Ok(trimmed) = committed {
-            // A vacuum deletes any that stay.
-            _ = self.catalog.storage.delete(&trimmed);
-            lock(&self.state).trims -= 1;
-            self.memtable.progress.notify();
+            self.trim(&trimmed);
         }
         true
+    }
+
+    fn trim(&self, keys: &[String]) {
+        // A vacuum deletes any that stay.
+        _ = self.catalog.storage.delete(keys);
+        lock(&self.state).trims -= 1;
+        self.memtable.progress.notify();
     }
 
     /// Returns the keys of the slots to trim.
@@ -182,9 +186,10 @@ impl Flusher {
         // A slot can be read before its writer has made it last.
         catalog.storage.sync(LOG)?;
         let manifest = catalog.versions.commit("flush", |manifest| {
+            let log_start = manifest.log_start;
             let is_changed = self.add_uploads(manifest, uploads)?;
             trimmed.extend(memtable.lock().advance_log_start(manifest));
-            Ok(is_changed)
+            Ok(is_changed || (uploads.is_empty() && manifest.log_start > log_start))
         })?;
         let is_behind = manifest.log_end > memtable.lock().end;
         let mut tail = if is_behind { memtable.refresh(catalog)? } else { memtable.lock() };
@@ -250,6 +255,10 @@ impl Flusher {
             let left = self.count_unflushed(scope, end);
             let is_stalled = watchdog.stalled_for(left) > self.catalog.options.timeout;
             if left == 0 && (lock(&self.state).trims == 0 || is_stalled) {
+                let has_spent_slot = self.memtable.lock().has_spent_slot();
+                if has_spent_slot {
+                    self.trim(&self.commit(&[])?);
+                }
                 return Ok(());
             }
             let gives_up = left > 0 && lock(&self.state).failures >= most_failures;

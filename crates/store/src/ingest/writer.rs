@@ -151,7 +151,10 @@ impl Writer {
     fn wait(&self, seen: &mut u64, waited: Duration, failure: &str) -> Result<()> {
         let left = self.catalog.options.timeout.checked_sub(waited);
         let left = left.ok_or_else(|| self.flusher.timed_out(failure))?;
-        self.memtable.progress.wait(seen, left.min(INTERRUPT_INTERVAL));
+        match self.catalog.storage.is_simulated() {
+            true => self.catalog.storage.sleep(INTERRUPT_INTERVAL),
+            false => self.memtable.progress.wait(seen, left.min(INTERRUPT_INTERVAL)),
+        }
         Ok(check_interrupt()?)
     }
 

@@ -126,13 +126,8 @@ impl Simulation {
             Edit => {
                 let (number, edit) = self.history.start(&mut self.rng, &self.model);
                 self.trace.push(format!("{member} starts {edit:?}"));
-                // Its wait for the appends that are queued would need a thread to write them.
-                let process = self.members[member].process.clone();
-                let is_own = self.members[member].receipts.is_empty() && self.rng.random();
                 Task::start(move || {
                     EDIT.set(Some(number));
-                    let other = || Store::open_in(process, StoreOptions::default()).map(Into::into);
-                    let store = if is_own { store } else { other()? };
                     Ok(Done::Edited(number, edit.run(&store)))
                 })
             }

@@ -143,13 +143,11 @@ impl Sweeper<'_> {
         let retained = versions.retained()?;
         storage.sync(MANIFESTS)?;
         let floor = wanted.clamp(*retained.start(), *retained.end());
-        let mut once_committed = names_in(self.catalog, *retained.start()..=floor)?;
+        let once_committed = names_in(self.catalog, *retained.start()..=floor)?;
         storage.ensure(&numbered(FLOORS, floor), &[])?;
         // A restore that this doesn't show yet will see that floor.
         let latest = versions.latest()?;
-        if latest.recalls {
-            once_committed.clear();
-        }
+
         self.sweep(&latest, floor, &once_committed)
     }
 
@@ -168,6 +166,8 @@ impl Sweeper<'_> {
         let floors = storage.numbers(FLOORS, 0)?;
         let oldest_floor = floors.iter().rev().take(KEPT_FLOORS).min().copied().unwrap_or(0);
         self.done.oldest_version = floor;
+        // Until the floor is committed, a tag or a restore may still bring in what the versions below it have.
+        let may_be_recalled = manifest.recalls && floor > manifest.floor;
 
         // A copy goes first, or a repair would take its original for lost.
         for folder in [MANIFEST_COPIES, MANIFESTS, FLOORS, LOG, LIST_COPIES, LISTS, DATA] {
@@ -177,7 +177,7 @@ impl Sweeper<'_> {
                 (MANIFESTS | MANIFEST_COPIES, Some(version)) => version < floor,
                 (FLOORS, Some(version)) => version < oldest_floor,
                 (LOG, Some(slot)) => slot < manifest.log_start && object.size > FENCE_LEN,
-                _ if needed.contains(&object.name) => false,
+                _ if may_be_recalled || needed.contains(&object.name) => false,
                 (_, Some(base)) => base < manifest.floor || once_committed.contains(&object.name),
             };
             let mut garbage = storage.retrying(|| storage.list(folder, ""))?;
