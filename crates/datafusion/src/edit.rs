@@ -67,7 +67,7 @@ impl Edit {
         mut predicates: Vec<Expr>,
     ) -> Result<Self> {
         let filter = scan::conjunction(&predicates, table).unwrap_or_else(|| Filter::all([]));
-        predicates.retain(|it| !scan::translate(it, table).is_some_and(|it| it.fit == Fit::Exact));
+        predicates.retain(|it| scan::translate(it, table).is_none_or(|it| it.fit != Fit::Exact));
         let test =
             conjunction(predicates).map(|it| Formula::new(session, table, it)).transpose()?;
         Ok(Self { store, name, filter, test, assignments: None, schema: Schema::empty().into() })

@@ -218,6 +218,12 @@ pub struct Memtable {
     pub progress: EventCount,
 }
 
+struct CaughtUp<'a> {
+    tail: MutexGuard<'a, Tail>,
+    /// The slots before this were written before the manifest was read.
+    read_end: u64,
+}
+
 impl Memtable {
     pub fn lock(&self) -> MutexGuard<'_, Tail> {
         lock(&self.tail)
@@ -225,16 +231,30 @@ impl Memtable {
 
     /// Brings the tail up to all that was acknowledged or committed before the call, by any process.
     pub fn refresh(&self, catalog: &Catalog) -> Result<MutexGuard<'_, Tail>> {
+        self.catch_up(catalog).map(|caught_up| caught_up.tail)
+    }
+
+    /// The latest manifest, and a table's rows in the log that go with it.
+    pub fn snapshot(&self, catalog: &Catalog, table: &str) -> Result<(Arc<Manifest>, Vec<Part>)> {
+        let CaughtUp { tail, read_end } = self.catch_up(catalog)?;
+        let mut parts = tail.parts_of(table);
+        // This process may have written more since the manifest was read, and after a later commit.
+        parts.retain(|part| part.slot < read_end.max(tail.manifest.log_end));
+        Ok((tail.manifest.clone(), parts))
+    }
+
+    fn catch_up(&self, catalog: &Catalog) -> Result<CaughtUp<'_>> {
         let tail = self.lock();
         let cursor = Cursor { end: tail.end, last_writer: tail.last_writer.clone() };
         drop(tail);
         let unread = log::read(catalog, &cursor)?;
+        let read_end = unread.slots.last().map_or(cursor.end, |last| last.number + 1);
         let mut tail = self.lock();
         tail.end = tail.end.max(unread.manifest.log_start);
         unread.slots.into_iter().for_each(|slot| tail.push(slot, catalog.storage.now()));
         tail.install(unread.manifest);
         self.progress.notify();
-        Ok(tail)
+        Ok(CaughtUp { tail, read_end })
     }
 
     /// Moves the watermarks of some partitions of a table past their rows in the log, and returns those rows.

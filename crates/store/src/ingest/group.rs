@@ -84,7 +84,6 @@ impl LogWriter {
         }
         encoded.retain(|key, _| kept.contains(key));
 
-        let admitted_by = catalog.versions.known();
         let held = lock(&self.epoch).take();
         let mut epoch = held.map_or_else(|| self.take_epoch(), Ok)?;
         *lock(&self.role) = Role::Writer;
@@ -101,13 +100,8 @@ impl LogWriter {
             }
         };
         let number = slot.number;
-        let mut tail = memtable.lock();
-        tail.push(slot, catalog.storage.now());
-        // So that no snapshot has these rows without the columns that they were written for.
-        tail.install(admitted_by);
-        let is_behind = tail.end <= number;
-        drop(tail);
-        if is_behind {
+        memtable.lock().push(slot, catalog.storage.now());
+        if memtable.lock().end <= number {
             // Behind a fence or a barrier. If this fails, the next query or group reads them.
             drop(memtable.refresh(catalog));
         }

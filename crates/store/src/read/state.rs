@@ -58,10 +58,7 @@ impl State {
     /// With every append that has returned, in any process.
     pub fn latest(catalog: &Catalog, memtable: &Memtable, name: &str) -> Result<Self> {
         loop {
-            let tail = memtable.refresh(catalog)?;
-            let parts = tail.parts_of(name);
-            let manifest = tail.manifest.clone();
-            drop(tail);
+            let (manifest, parts) = memtable.snapshot(catalog, name)?;
             let mut state = match Self::of_files(catalog, &manifest, name) {
                 Err(error) if error.is_vacuumed() => continue,
                 state => state?,

@@ -27,9 +27,9 @@ pub struct History {
     pub appended: Rows,
     shown: BTreeSet<usize>,
     states: Vec<Rows>,
-    /// The state that each exact version and each tag stands for.
+    /// The state that each exact version stands for.
     versions: Vec<(Version, usize)>,
-    tags: BTreeMap<String, usize>,
+    tags: BTreeMap<String, Rows>,
     last_version: u64,
 }
 
@@ -130,12 +130,12 @@ impl History {
             expected.extend(new.map(|new| (id, new)));
         }
         match edit {
-            Edit::Restore(version) => expected = self.states[self.state_of(version)].clone(),
+            Edit::Restore(version) => expected = self.rows_in(version).clone(),
             Edit::Tag(tag) => {
                 let tagged =
                     edits::read(&store.table_as_of(EDITED, tag.as_str()).unwrap()).unwrap();
-                let state = self.states[*first_state..].iter().position(|state| *state == tagged);
-                self.tags.insert(tag.clone(), first_state + state.unwrap());
+                check_snapshot(&tagged, after, &self.states[*first_state..]);
+                self.tags.insert(tag.clone(), tagged);
             }
             _ => {}
         }
@@ -143,9 +143,9 @@ impl History {
         self.edits[at].changed = Some(count);
     }
 
-    fn state_of(&self, version: &Version) -> usize {
+    fn rows_in(&self, version: &Version) -> &Rows {
         let exact = self.versions.iter().find(|known| known.0 == *version);
-        exact.map_or_else(|| self.tags[&version.to_string()], |known| known.1)
+        exact.map_or_else(|| &self.tags[&version.to_string()], |known| &self.states[known.1])
     }
 
     /// A recent exact version and each tag still have their rows. Returns whether one had rows from the log.
@@ -153,7 +153,7 @@ impl History {
         let tags = store.tags(EDITED).unwrap_or_default();
         for tag in tags.keys() {
             let rows = edits::read(&store.table_as_of(EDITED, tag.as_str()).unwrap()).unwrap();
-            assert_eq!(rows, self.states[self.tags[tag]], "in {tag}");
+            assert_eq!(rows, self.tags[tag], "in {tag}");
         }
         let recent = &self.versions[self.versions.len().saturating_sub(30)..];
         let Some((version, state)) = recent.choose(rng) else { return false };
@@ -169,13 +169,8 @@ impl History {
         self.shown.clone()
     }
 
-    /// A snapshot is one of the states that the table has had, but for appends that came while it was taken.
     pub fn check_read(&self, rows: &Rows, required: &BTreeSet<usize>) {
-        let mut appends = required.clone();
-        appends.extend(rows.keys().map(|&id| append_of(id)));
-        let counts = |(id, _): &(&i64, &Values)| **id < 0 || appends.contains(&append_of(**id));
-        let is_it = |state: &Rows| state.iter().filter(counts).eq(rows);
-        assert!(self.states.iter().any(is_it), "it never had {rows:?}");
+        check_snapshot(rows, required, &self.states);
     }
 
     /// An edit has taken effect if it says so, and hasn't if it says that it was refused.
@@ -201,4 +196,15 @@ impl History {
             _ => {}
         }
     }
+}
+
+/// A snapshot is one of the states that the table has had, but for appends that came while it was taken.
+fn check_snapshot(rows: &Rows, required: &BTreeSet<usize>, states: &[Rows]) {
+    let mut appends = required.clone();
+    appends.extend(rows.keys().map(|&id| append_of(id)));
+    let counts = |(id, _): &(&i64, &Values)| **id < 0 || appends.contains(&append_of(**id));
+    assert!(
+        states.iter().any(|state| state.iter().filter(counts).eq(rows)),
+        "it never had {rows:?}"
+    );
 }
