@@ -4,9 +4,16 @@ use std::ops::Range;
 
 use crate::filter::Selection;
 
-/// Runs that ascend and aren't empty.
-#[derive(Debug, Default)]
-pub struct DeletedRows(Vec<Run>);
+const RUNS_IN_STRIDE: u64 = if cfg!(test) { 1 } else { 8 };
+
+#[derive(Debug)]
+pub struct DeletedRows {
+    /// They ascend and aren't empty.
+    runs: Vec<Run>,
+    /// For each `stride` of kept rows, how many runs lie before it. A search of them all would miss the cache.
+    runs_before: Vec<usize>,
+    stride: u64,
+}
 
 #[derive(Debug)]
 struct Run {
@@ -29,24 +36,30 @@ impl DeletedRows {
                 runs.push(Run { rows, kept_before });
             }
         }
-        Self(runs)
+        let stride = kept_before / (runs.len() as u64 / RUNS_IN_STRIDE + 1) + 1;
+        let runs_before = |at: u64| runs.partition_point(|run| run.kept_before < at * stride);
+        Self { runs_before: (0..=kept_before / stride).map(runs_before).collect(), runs, stride }
     }
 
     /// How many of the rows before this one are kept.
     pub fn rank(&self, row: u64) -> u64 {
-        let before = &self.0[..self.0.partition_point(|run| run.rows.start < row)];
+        let before = &self.runs[..self.runs.partition_point(|run| run.rows.start < row)];
         before.last().map_or(row, |run| run.kept_before + row.saturating_sub(run.rows.end))
     }
 
     /// The kept row that has that many others before it.
     pub fn select(&self, rank: u64) -> u64 {
-        let before = &self.0[..self.0.partition_point(|run| run.kept_before <= rank)];
+        let stride = usize::try_from(rank / self.stride).unwrap_or(usize::MAX);
+        let runs_before = |stride| self.runs_before.get(stride).copied().unwrap_or(self.runs.len());
+        let first = runs_before(stride);
+        let near = &self.runs[first..runs_before(stride.saturating_add(1))];
+        let before = &self.runs[..first + near.partition_point(|run| run.kept_before <= rank)];
         before.last().map_or(rank, |run| run.rows.end.saturating_add(rank - run.kept_before))
     }
 
     /// Those of `rows` that are kept.
     pub fn kept(&self, rows: Range<u64>) -> Selection {
-        let after = &self.0[self.0.partition_point(|run| run.rows.end <= rows.start)..];
+        let after = &self.runs[self.runs.partition_point(|run| run.rows.end <= rows.start)..];
         let runs = &after[..after.partition_point(|run| run.rows.start < rows.end)];
         let starts = [rows.start].into_iter().chain(runs.iter().map(|run| run.rows.end));
         let ends = runs.iter().map(|run| run.rows.start).chain([rows.end]);

@@ -163,7 +163,7 @@ impl Shard {
 
     /// The same for its own first row.
     pub(super) fn first_rank(&self) -> u64 {
-        self.rank(self.rows.as_ref().map_or(0, |rows| rows.start))
+        self.rows.as_ref().filter(|rows| rows.start > 0).map_or(0, |rows| self.rank(rows.start))
     }
 
     /// The row of the file that is this one of its own.

@@ -60,7 +60,10 @@ pub async fn start(mut scheduler: Scheduler, query: Query) -> Result<Scan> {
     let read =
         Arc::new(move |rows| batch::batches(&scheduler, projection.clone(), rows, batch_size));
     let read_ascending = |rows: Selection, search: Option<Search>| {
-        let Some(search) = search else { return read(rows.head(0..u64::MAX, limit).into()) };
+        let Some(search) = search else {
+            let rows = if limit < u64::MAX { rows.head(0..u64::MAX, limit) } else { rows };
+            return read(rows.into());
+        };
         let groups = gather(search.matches(rows), BatchSize::matches_to_gather(&file), limit);
         let read = read.clone();
         groups.map_ok(move |rows| read(rows.into())).try_flatten().boxed()

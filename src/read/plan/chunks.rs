@@ -20,14 +20,19 @@ pub fn touched_pages(leaf: &OpenLeaf, rows: &Selection) -> impl Iterator<Item = 
 /// The runs of adjacent chunks that hold `rows`. A run of over `max_bytes` ends at the next row.
 pub fn chunk_runs(header: &PageHeader, rows: &Selection, max_bytes: u64) -> Vec<Range<usize>> {
     let mut runs: Vec<Range<usize>> = Vec::new();
+    let bounds = header.touched_rows(0..header.len());
+    let mut ranges = rows.within(bounds.clone());
     let mut end_row = 0;
-    for range in rows.within(header.touched_rows(0..header.len())) {
-        if range.end >= end_row {
-            let chunks = header.chunks_of(&range);
-            end_row = header.rows(chunks.clone()).end;
-            let first = runs.last().map_or(0, |last| last.end).max(chunks.start);
-            push_range(&mut runs, first..chunks.end);
+    while let Some(range) = ranges.next() {
+        if range.end < end_row {
+            // Only the last row of the chunks so far can add any, as it may go on in the next.
+            ranges = rows.within(end_row - 1..bounds.end);
+            continue;
         }
+        let chunks = header.chunks_of(&range);
+        end_row = header.rows(chunks.clone()).end;
+        let first = runs.last().map_or(0, |last| last.end).max(chunks.start);
+        push_range(&mut runs, first..chunks.end);
     }
     let is_long = |run: Range<usize>| length(&header.extent(run)) > max_bytes;
     if !runs.iter().cloned().any(is_long) {
