@@ -66,7 +66,10 @@ extern "C" fn bind(
 fn with_option(options: WriterOptions, name: &str, value: &Value) -> Result<WriterOptions> {
     Ok(match name.to_lowercase().as_str() {
         "profile" => options.profile(value.text()?.parse()?),
-        "compatibility" => options.compatibility(value.text()?.parse()?),
+        "compatibility" => {
+            let release = value.text().or_else(|_| value.integer().map(|it| it.to_string()))?;
+            options.compatibility(release.parse()?)
+        }
         "index" => options.index(value.texts()?),
         _ => return Err(Error::invalid("Bifolio has only PROFILE, COMPATIBILITY and INDEX")),
     })

@@ -282,9 +282,27 @@ def test_a_wrong_statement_names_its_cause_and_leaves_nothing(db, file, path, st
 )
 def test_duckdbs_limits_on_access_hold(db, file, setting):
     db.execute(f"SET {setting}")
-    for statement in ["FROM read_bifolio('test.bfo')", "COPY (SELECT 1) TO 'x.bfo'"]:
+    by_url = f"FROM 'file://{os.path.abspath('test.bfo')}'"
+    for statement in ["FROM read_bifolio('test.bfo')", "COPY (SELECT 1) TO 'x.bfo'", by_url]:
         with pytest.raises(duckdb.PermissionException):
             db.execute(statement)
+
+
+def test_an_edited_table_and_its_tag_are_read(db):
+    with bifolio.Store("edited") as store:
+        store.create_table("t", partition_by=["day"], required=["day"])
+        store.append("t", pa.table({"day": [1, 1, 1, 2], "id": [1, 2, 3, 4]}))
+        store.tag("t", "v1")
+        store.add_columns("t", lambda batch: {"again": batch["id"]}, reads=["id"])
+        store.delete("t", "day = 1 AND id = 2")
+    query = "SELECT {} FROM read_bifolio('edited', table_name := 't'{}) WHERE day IN (1, NULL)"
+    assert rows(db, query.format("again", "")) == [(1,), (3,)]
+    assert rows(db, query.format("id", ", tag := 'v1'")) == [(1,), (2,), (3,)]
+
+
+def test_the_extension_of_a_name_may_be_in_capitals(db):
+    db.execute("COPY (SELECT 1) TO 'X.BFO' (COMPATIBILITY 1)")
+    assert rows(db, "FROM 'X.BFO'") == [(1,)]
 
 
 def test_copy_writes_what_duckdb_exports(db):

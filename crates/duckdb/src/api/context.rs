@@ -43,16 +43,14 @@ impl Context {
                 "Bifolio opens nothing while enable_external_access is off",
             ));
         }
+        let files = get!(duckdb_v2_context_get_file_system(self.0))?;
         let is_url = path.contains("://");
-        if is_url && self.setting("disabled_filesystems")?.text()?.is_empty() {
+        // This fails if the local file system is disabled, which the setting itself doesn't show. A URL
+        // may lead there too.
+        get!(duckdb_v2_file_system_path_exists(files, &view(if is_url { "." } else { path })))?;
+        if is_url {
             return Ok(path.into());
         }
-        if is_url {
-            return Err(Error::forbidden("Bifolio opens no URL while disabled_filesystems is set"));
-        }
-        let files = get!(duckdb_v2_context_get_file_system(self.0))?;
-        // This fails if the local file system is disabled.
-        get!(duckdb_v2_file_system_path_exists(files, &view(path)))?;
         let mut expanded = String::new();
         let target = (&raw mut expanded).cast();
         call!(duckdb_v2_file_system_path_expand(files, &view(path), Some(keep_text), target))?;

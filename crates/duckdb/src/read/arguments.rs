@@ -3,7 +3,7 @@
 use std::ptr;
 
 use bifolio::{Dataset, Location, ReaderOptions};
-use bifolio_store::{Store, StoreOptions};
+use bifolio_store::{Store, StoreOptions, Version};
 use libduckdb_sys::v2::{self as sys, DUCKDB_V2_FUNCTION_PARAMETER_KIND as Kind};
 
 use super::source::Source;
@@ -11,9 +11,10 @@ use crate::api::{Context, Owned, Value, call, get, view};
 use crate::error::{Error, Result};
 
 /// Their names and types. Each is null unless it is given.
-const OPTIONAL: [(&str, &str); 3] = [
+const OPTIONAL: [(&str, &str); 4] = [
     ("table_name", "VARCHAR"),
     ("version", "BIGINT"),
+    ("tag", "VARCHAR"),
     ("storage_options", "MAP(VARCHAR, VARCHAR)"),
 ];
 
@@ -61,13 +62,18 @@ pub fn open(call: sys::duckdb_v2_function_bind_info_handle, context: Context) ->
         if is_found { argument(index)?.unless_null() } else { Ok(None) }
     };
     let locations = locations(&argument(0)?, optional("storage_options")?, context)?;
-    let version = optional("version")?.map(|version| version_of(&version)).transpose()?;
+    let version = match (optional("version")?, optional("tag")?) {
+        (Some(_), Some(_)) => return Err(Error::invalid("give a version or a tag, not both")),
+        (Some(number), None) => Some(Version::from(version_of(&number)?)),
+        (None, Some(tag)) => Some(tag.text()?.as_str().into()),
+        (None, None) => None,
+    };
     // DuckDB's threads read a split each, and rows are best decoded where they are used.
     let reading = ReaderOptions::default().threads(1);
 
     let Some(table) = optional("table_name")? else {
         if version.is_some() {
-            return Err(Error::invalid("version is for a store: give table_name too"));
+            return Err(Error::invalid("a version or a tag is for a store: give table_name too"));
         }
         return Ok(Source::Files(Dataset::open(locations, reading)?));
     };
@@ -77,7 +83,7 @@ pub fn open(call: sys::duckdb_v2_function_bind_info_handle, context: Context) ->
     let options = StoreOptions::default().read_only(true).reading(reading);
     let store = Store::open(location.clone(), options)?;
     Ok(Source::Table(match version {
-        Some(version) => store.table_at(&table.text()?, version)?,
+        Some(version) => store.table_as_of(&table.text()?, version)?,
         None => store.table(&table.text()?)?,
     }))
 }

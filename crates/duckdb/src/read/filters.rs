@@ -91,8 +91,11 @@ fn is_in(
     outcome: bool,
     schema: &Schema,
 ) -> Option<Filter> {
-    let tested = Target::compared(tested, listed.first()?.constant()?, schema)?;
-    let values = listed.iter().map(|value| literal(value.constant()?, tested.data_type));
+    let mut constants = listed.iter().map(Expression::constant).collect::<Option<Vec<_>>>()?;
+    // A null in the list makes it true of no more rows.
+    constants.retain(|value| !(outcome && value.is_null().unwrap_or(false)));
+    let tested = Target::compared(tested, constants.first()?, schema)?;
+    let values = constants.iter().map(|value| literal(value, tested.data_type));
     let values = values.collect::<Option<Vec<_>>>()?;
     Some(with_outcome(tested.column().is_in(values), outcome))
 }

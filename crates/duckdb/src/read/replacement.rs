@@ -20,7 +20,8 @@ extern "C" fn replace(
 ) {
     report(error, || {
         let path = path_of(info)?;
-        let Some(without_extension) = path.strip_suffix(".bfo") else { return Ok(()) };
+        let parts = path.rsplit_once('.').filter(|parts| parts.1.eq_ignore_ascii_case("bfo"));
+        let Some((without_extension, _)) = parts else { return Ok(()) };
         let function = Owned(get!(duckdb_v2_qname_create(&view(NAME), 1))?);
         call!(duckdb_v2_replacement_scan_set_function_name(info, function.0))?;
         let factory = Context(context).factory()?;

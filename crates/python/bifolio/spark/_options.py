@@ -58,7 +58,7 @@ def _partitions(text: str) -> Partitions:
 _PARSERS: dict[str, Callable[[str], Any]] = {
     "paths": lambda text: list(map(_path, _names(text))),
     "table": str,
-    "version": _positive,
+    "version": str,
     "partitions": _partitions,
     "columns": _names,
     "filter": str,
@@ -78,7 +78,7 @@ _ONLY_FOR = {
 class Options:
     paths: list[str]
     table: str | None = None
-    version: int | None = None
+    version: str | None = None
     partitions: Partitions | None = None
     columns: list[str] | None = None
     filter: str | None = None
