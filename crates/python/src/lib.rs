@@ -21,11 +21,13 @@ mod pyarrow;
 mod readable;
 mod reader;
 mod receipt;
+mod repair;
 mod reports;
 mod scan;
 mod selection;
 mod source;
 mod store;
+mod store_arguments;
 mod table;
 mod writer;
 
@@ -46,9 +48,11 @@ mod _native {
     #[pymodule_export]
     use crate::receipt::Receipt;
     #[pymodule_export]
+    use crate::repair::repair;
+    #[pymodule_export]
     use crate::reports::{Damage, IoStats};
     #[pymodule_export]
-    use crate::store::{Store, repair};
+    use crate::store::Store;
     #[pymodule_export]
     use crate::table::Table;
     #[pymodule_export]

@@ -4,31 +4,25 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use bifolio::{Profile, ReaderOptions};
-use bifolio_store::{
-    Held, ReplaceOptions, StagedFiles, StoreOptions, TableOptions, Trigger, Version,
-};
+use bifolio_store::{Held, TableOptions};
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyDict, PyString};
+use pyo3::types::PyDict;
 
-use crate::arguments::{Any, duration, entries, items, optional, required};
+use crate::arguments::{Any, duration, entries, optional, required};
 use crate::batch_function::{BatchFunction, import_batch};
-use crate::errors::{OrRaise, invalid, wrong_type};
+use crate::errors::{OrRaise, invalid};
 use crate::filter::filter;
 use crate::fork::ProcessOwned;
 use crate::handle::Origin;
 use crate::interrupt::interruptible;
 use crate::place::Place;
 use crate::receipt::Receipt;
+use crate::store_arguments::{TRIGGERS, names, options, replace_options, staged_files, version};
 use crate::table::Table;
-use crate::writer::compatibility;
 use crate::{partitions, pyarrow, source};
 
 /// A version, its time, its operation and its trigger.
 type Commit = (u64, SystemTime, String, Option<&'static str>);
-
-const TRIGGERS: [(&str, Trigger); 2] =
-    [("person", Trigger::Person), ("schedule", Trigger::Schedule)];
 
 /// The allocator keeps freed memory for a second, and returns only whole huge pages, which suits scans.
 /// A streaming writer frees blocks of all sizes on several threads, and what it kept would come to half
@@ -41,85 +35,6 @@ fn return_memory_soon() {
         mimalloc::option_set(mi_option_purge_delay, MILLISECONDS);
         mimalloc::option_set(mi_option_arena_purge_min_size, KIBIBYTES);
     }
-}
-
-fn options(settings: &Bound<PyAny>) -> PyResult<StoreOptions> {
-    fn get<'py, T: FromPyObjectOwned<'py>>(
-        settings: &Bound<'py, PyAny>,
-        name: &str,
-    ) -> PyResult<T> {
-        required(name, &settings.get_item(name)?)
-    }
-    let reading = ReaderOptions::default()
-        .mmap(get(settings, "mmap")?)
-        .max_value_bytes(get(settings, "max_value_bytes")?);
-    Ok(StoreOptions::default()
-        .read_only(get(settings, "read_only")?)
-        .shared(get(settings, "shared")?)
-        .auto_compact(get(settings, "auto_compact")?)
-        .memory_budget(get(settings, "memory_budget")?)
-        .flush_after(duration("flush_after", &settings.get_item("flush_after")?)?)
-        .file_bytes(get(settings, "file_bytes")?)
-        .profile(get::<String>(settings, "profile")?.parse::<Profile>().or_raise()?)
-        .compatibility(compatibility(get::<Option<String>>(settings, "compatibility")?.as_deref())?)
-        .reading(reading))
-}
-
-fn staged_files(staged: &Bound<PyAny>) -> PyResult<Vec<StagedFiles>> {
-    if staged.is_instance_of::<PyBytes>() {
-        return Err(wrong_type("staged must be a list of what stage() returned".into()));
-    }
-    let decode =
-        |bytes: Bound<PyAny>| StagedFiles::from_bytes(required("staged", &bytes)?).or_raise();
-    items("staged", staged)?.map(|bytes| decode(bytes?)).collect()
-}
-
-/// From a `Replacing` of `bifolio/_edits.py`.
-fn replace_options(settings: &Bound<PyAny>) -> PyResult<ReplaceOptions> {
-    let trigger: String = required("trigger", &settings.getattr("trigger")?)?;
-    let unknown = || invalid(format!("trigger is \"person\" or \"schedule\", not {trigger:?}"));
-    let (_, trigger) = TRIGGERS.iter().find(|named| named.0 == trigger).ok_or_else(unknown)?;
-    let mut options = ReplaceOptions::default()
-        .trigger(*trigger)
-        .new_schema(settings.getattr("has_new_schema")?.extract()?);
-    if let Some(time) = required("valid_through", &settings.getattr("valid_through")?)? {
-        options = options.valid_through(time);
-    }
-    let unchanged = settings.getattr("if_unchanged")?;
-    if let Some(table) = required::<Option<Bound<Table>>>("if_unchanged", &unchanged)? {
-        let snapshot = table.get().snapshot(settings.py())?;
-        options = interruptible(settings.py(), || Ok(options.if_unchanged(&snapshot)))?;
-    }
-    Ok(options)
-}
-
-/// A number, or the text of an exact version or of a tag.
-fn version(version: &Bound<PyAny>) -> PyResult<Version> {
-    if let Some(exact) = version.getattr_opt("exact")? {
-        return Ok(exact.extract::<&str>()?.into());
-    } else if version.is_instance_of::<PyString>() {
-        return Ok(required::<&str>("version", version)?.into());
-    }
-    Ok(required::<u64>("version", version)?.into())
-}
-
-fn names(name: &str, list: &Bound<PyAny>) -> PyResult<Vec<String>> {
-    items(name, list)?.map(|item| required(name, &item?)).collect()
-}
-
-/// An object, its table, the rows that are lost, and a message.
-type Repair = (String, Option<String>, Option<u64>, String);
-
-#[pyfunction]
-pub fn repair(
-    path: &Bound<PyAny>,
-    storage_options: Any,
-    dry_run: &Bound<PyAny>,
-) -> PyResult<Vec<Repair>> {
-    let location = Place::new(path, storage_options)?.location()?;
-    let options = StoreOptions::default().read_only(required("dry_run", dry_run)?);
-    let repairs = interruptible(path.py(), || bifolio_store::repair(location, options).or_raise())?;
-    Ok(repairs.into_iter().map(|it| (it.object, it.table, it.lost_rows, it.message)).collect())
 }
 
 #[pyclass(frozen)]
