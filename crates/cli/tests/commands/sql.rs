@@ -18,7 +18,10 @@ fn sql_reads_files_and_writes_tables() {
     let two = "INSERT INTO t SELECT * FROM 'a.bfo' WHERE id > 1; SELECT count(*) AS n FROM t";
     assert_eq!(sql(&folder, "--store s", two), "n\n5\n");
     folder.fails(&["sql", "--store", "s", "DROP TABLE IF EXISTS t"], USAGE, "can't create or drop");
-    folder.fails(&["sql", "--store", "s", "DELETE FROM t"], USAGE, "error: This feature is not");
+    for edit in ["DELETE FROM t WHERE id < 0", "UPDATE t SET id = 0 WHERE id < 0"] {
+        assert_eq!(folder.prints(&["sql", "--store", "s", edit, "--format", "csv"]), "count\n0\n");
+    }
+    folder.fails(&["sql", "--store", "s", "TRUNCATE TABLE t"], USAGE, "error: This feature is not");
     folder.fails(&["sql", "SELECT cost FROM 'a.bfo'"], USAGE, "cost");
     folder.fails(&["sql", "SELECT * FROM 'b.bfo'"], STORAGE, "b.bfo");
     folder.fails(&["sql", "SELECT 1 / (id - 1) FROM 'a.bfo'"], 1, "zero");
