@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import pyarrow as pa
 
+from bifolio._filters import Filter
 from bifolio._native import Table
 from bifolio._partitions import check_time
 from bifolio._reports import Trigger
@@ -30,12 +31,19 @@ def replacing(
 ) -> Replacing:
     check_time("valid_through", valid_through)
     if not isinstance(schema, str) or schema not in ("unite", "new"):
-        raise InvalidInputError(f'schema is "unite" or "new", not {schema!r}')
+        error = InvalidInputError if isinstance(schema, str) else InvalidTypeError
+        raise error(f'schema is "unite" or "new", not {schema!r}')
     return Replacing(valid_through, trigger, schema == "new", if_unchanged)
 
 
 def as_names(names: str | Iterable[str]) -> Iterable[str]:
     return [names] if isinstance(names, str) else names
+
+
+def as_condition(where: Filter) -> Filter:
+    if not isinstance(where, str | list | tuple):
+        raise InvalidTypeError(f"where must be a filter, as SQL text or tuples, not {where!r}")
+    return where
 
 
 def one_row(values: Mapping[str, object], schema: pa.Schema) -> pa.RecordBatch:

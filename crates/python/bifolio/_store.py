@@ -10,6 +10,7 @@ import pyarrow as pa
 from bifolio import _native
 from bifolio._edits import (
     SchemaRule,
+    as_condition,
     as_names,
     giving_batches,
     one_row,
@@ -232,11 +233,12 @@ class Store:
         >>> store.table("items").read().to_pydict()
         {'id': [2, 3, 4], 'price': [9, 1, 2]}
         """
-        return self._store.delete(table, where)
+        return self._store.delete(table, as_condition(where))
 
     def update(self, table: str, values: Mapping[str, object], where: Filter) -> int:
         """Set some columns of the rows that pass a filter, and return how many those were."""
-        return self._store.update(table, one_row(values, self.table(table).schema), where)
+        row = one_row(values, self.table(table).schema)
+        return self._store.update(table, row, as_condition(where))
 
     def upsert(self, table: str, data: Rows, on: str | Iterable[str]) -> int:
         """Add rows, each in place of any with its values in the columns `on`. Return their number.

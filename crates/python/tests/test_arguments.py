@@ -46,6 +46,19 @@ def calls(file, table, path, monkeypatch):
             store.table: {"name": "t"},
             store.compact: {"table": "t"},
             store.vacuum: {},
+            store.create_index: {"table": "t", "column": "id"},
+            store.delete: {"table": "t", "where": "id < 0"},
+            store.update: {"table": "t", "values": {"id": 1}, "where": "id < 0"},
+            store.upsert: {"table": "t", "data": table[:1], "on": "id"},
+            store.add_columns: {"table": "t", "function": lambda rows: rows},
+            store.rename_columns: {"table": "t", "names": {}},
+            store.drop_columns: {"table": "t", "columns": []},
+            store.drop_table: {"table": "t"},
+            store.tag: {"table": "t", "tag": "v1"},
+            store.tags: {"table": "t"},
+            store.drop_tag: {"table": "t", "tag": "v1"},
+            store.restore: {"table": "t", "version": "v1"},
+            bifolio.repair: {"path": "store"},
         }
 
 
