@@ -10,5 +10,5 @@ mod tokens;
 pub use admit::{SHADOW, check_name, widen, widened};
 pub use bulk::{StagedFiles, commit_staged, stage, stage_for};
 pub use once::Once;
-pub use stage::stage_partitions;
+pub use stage::{stage_partitions, stage_readable};
 pub use swap::Swap;

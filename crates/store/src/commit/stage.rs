@@ -6,6 +6,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use arrow_array::RecordBatch;
+use arrow_schema::SchemaRef;
 
 use crate::Result;
 use crate::data_file::DataFile;
@@ -89,14 +90,24 @@ pub fn stage_partitions(
     };
     let mut files = Vec::new();
     while let Some(key) = partitioner.next_partition()? {
-        let mut large_rows = LargeRows::new(&catalog.options.reading);
-        let mut rows = std::iter::from_fn(|| partitioner.next_rows(&key).transpose())
-            .map(|batch| batch.and_then(|batch| large_rows.note(&batch).map(|()| batch)));
-        let options = catalog.options.bulk_writing();
-        let file =
-            catalog.stage(NewFile { schema: bare.clone(), options, batches: &mut rows }, index)?;
-        large_rows.read_back(|options| catalog.storage.open_file(&file.key(), options))?;
+        let rows = std::iter::from_fn(|| partitioner.next_rows(&key).transpose());
+        let file = stage_readable(catalog, bare.clone(), index, rows)?;
         files.push(file.in_partition(key));
     }
     Ok(files)
+}
+
+/// Stages a caller's rows as one file, and refuses them if any couldn't be read back.
+pub fn stage_readable(
+    catalog: &Catalog,
+    schema: SchemaRef,
+    index: &[String],
+    rows: impl Iterator<Item = Result<RecordBatch>>,
+) -> Result<DataFile> {
+    let mut large_rows = LargeRows::new(&catalog.options.reading);
+    let batches = &mut rows.map(|batch| batch.and_then(|it| large_rows.note(&it).map(|()| it)));
+    let options = catalog.options.bulk_writing();
+    let file = catalog.stage(NewFile { schema, options, batches }, index)?;
+    large_rows.read_back(|options| catalog.storage.open_file(&file.key(), options))?;
+    Ok(file)
 }

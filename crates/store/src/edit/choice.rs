@@ -57,6 +57,7 @@ impl<'a> RowChoice<'a> {
         let numbers =
             Query::new().columns([0usize; 0]).filter(self.filter.clone()).row_numbers(true);
         let mut rows = vec![RoaringTreemap::new(); shards.len()];
+        let counts = Vec::from_iter(shards.iter().map(Shard::num_rows));
         let mut place = 0;
         let mut first_row = 0;
         for batch in dataset.scan(numbers).map_err(|it| snapshot.explain(it))? {
@@ -64,8 +65,8 @@ impl<'a> RowChoice<'a> {
             for row in
                 batch.column(0).as_primitive::<Int64Type>().values().iter().map(|&it| it as u64)
             {
-                while row - first_row >= shards[place].num_rows() {
-                    first_row += shards[place].num_rows();
+                while row - first_row >= counts[place] {
+                    first_row += counts[place];
                     place += 1;
                 }
                 rows[place].insert(shards[place].file_row(row - first_row));

@@ -10,11 +10,12 @@ use bifolio::Shard;
 use bifolio::schema::widen;
 
 use super::transaction::Edit;
+use crate::commit::stage_readable;
 use crate::data_file::DataFile;
-use crate::large_rows::LargeRows;
+
 use crate::read::{Part, Snapshot};
 use crate::rows::{Contents, Intake, check_schema, nulls};
-use crate::storage::NewFile;
+
 use crate::{Error, Result, Store};
 
 /// The most rows that are made at a time with nulls for deleted ones, as nulls take memory too.
@@ -104,14 +105,8 @@ impl SiblingMaker<'_> {
 
         let mut spreader =
             Spreader { shard, rows: file.entry.rows, given: 0, written: 0, rest: None };
-        let mut large_rows = LargeRows::new(&catalog.options.reading);
         let batches = std::iter::from_fn(|| spreader.next(&mut intake).transpose());
-        let batches =
-            &mut batches.map(|batch| batch.and_then(|it| large_rows.note(&it).map(|()| it)));
-        let options = catalog.options.bulk_writing();
-        let sibling =
-            catalog.stage(NewFile { schema, options, batches }, &snapshot.stored.index)?;
-        large_rows.read_back(|options| catalog.storage.open_file(&sibling.key(), options))?;
+        let sibling = stage_readable(catalog, schema, &snapshot.stored.index, batches)?;
         Ok(Sibling {
             file: sibling.with_naming(snapshot.stored.naming()),
             contents: intake.contents(),
