@@ -1,5 +1,6 @@
 //! Codes to bytes, by a table of short strings: the decoder of FSST, OnPair and dictionaries.
 
+use std::ops::Range;
 use std::ptr::slice_from_raw_parts;
 
 use once_cell::race::OnceBox;
@@ -17,7 +18,8 @@ const STRIDE: usize = 256;
 pub struct SymbolTable {
     /// The symbols end to end, then [`WIDE`] bytes of padding.
     bytes: Vec<u8>,
-    /// Each symbol's start in `bytes`, shifted left by 8, and its length.
+    /// Each symbol's start in `bytes`, shifted left by 8, and its length. Last comes an empty one,
+    /// which no stored code may name.
     spans: Vec<u32>,
     longest: usize,
     /// A scan is a quarter faster with these, and a lookup doesn't wait for them to be built.
@@ -54,6 +56,7 @@ impl SymbolTable {
             start += len * count;
             longest = if count > 0 { longest.max(len) } else { longest };
         }
+        spans.push(0);
         let padded = (start == bytes.len()).then(|| [bytes, &[0; WIDE]].concat())?;
         Some(Self {
             bytes: padded,
@@ -87,9 +90,22 @@ impl SymbolTable {
     /// its symbol, modulo 2^32. Returns false and does nothing if a code is unknown.
     #[must_use]
     pub fn expand(&self, codes: &mut [u32], out: &mut Vec<u8>) -> bool {
-        if !super::all_below(codes, self.spans.len()) {
+        self.expand_except(codes, std::iter::empty(), out)
+    }
+
+    /// The same, but that the codes in `gaps` stand for nothing. That is quicker than closing short gaps.
+    #[must_use]
+    pub fn expand_except(
+        &self,
+        codes: &mut [u32],
+        gaps: impl Iterator<Item = Range<usize>>,
+        out: &mut Vec<u8>,
+    ) -> bool {
+        let empty_symbol = self.spans.len() - 1;
+        if !super::all_below(codes, empty_symbol) {
             return false;
         }
+        gaps.for_each(|gap| codes[gap].fill(empty_symbol as u32));
         if codes.len() < STRIDE / 2 {
             self.expand_few(codes, out);
             return true;
@@ -326,6 +342,18 @@ mod tests {
                 }
                 assert_eq!(got, want);
             }
+        });
+    }
+
+    #[test]
+    fn the_codes_in_gaps_stand_for_nothing() {
+        on_each_path(|| {
+            let symbols = SymbolTable::new(b"abcd", [(2, 2)]).unwrap();
+            let mut ends = [0, 1].repeat(100);
+            let mut got = Vec::new();
+            assert!(symbols.expand_except(&mut ends, [0..1, 3..199].into_iter(), &mut got));
+            assert_eq!(got, b"cdabcd");
+            assert_eq!(ends, [[0, 2].as_slice(), &[4; 197], &[6]].concat());
         });
     }
 

@@ -31,41 +31,30 @@ pub fn decode(
     let max_len = out.data.len() + body.max_bytes;
     // Where few strings are left out, their codes are unpacked with the others' and then skipped.
     let wanted: usize = ranges.iter().map(Range::len).sum();
-    let is_dense = 2 * wanted >= end - ranges[0].start;
+    let is_dense = 4 * wanted >= 3 * (end - ranges[0].start);
     for group in ranges.chunks(if is_dense { ranges.len() } else { 1 }) {
         let spanned = &offsets[group[0].start..=group[group.len() - 1].end];
         codes.clear();
         memory::reserve(codes, 1 + (spanned[spanned.len() - 1] - spanned[0]) as usize)?;
         codes.push(out.data.len() as u32);
         unpack(&stored, spanned, codes)?;
-        let code_ranges = group.iter().map(|range| offsets[range.start]..offsets[range.end]);
-        keep_codes(codes, spanned[0], code_ranges);
-        ensure!(table.expand(&mut codes[1..], &mut out.data), "a code outside its table");
+        let first = spanned[0];
+        let place = |string: usize| (offsets[string] - first) as usize;
+        let gaps = group.windows(2).map(|pair| place(pair[0].end)..place(pair[1].start));
+        ensure!(
+            table.expand_except(&mut codes[1..], gaps, &mut out.data),
+            "a code outside its table"
+        );
         // Expanding has turned each code into the end of its symbol, and a string ends with its last.
-        let mut ends = codes.as_slice();
+        let ends = codes.as_slice();
         for range in group {
-            let first = offsets[range.start];
             kernel::append_map(
                 &mut out.offsets,
                 &offsets[range.start + 1..=range.end],
                 move |end| ends[(end - first) as usize],
             );
-            ends = &ends[(offsets[range.end] - first) as usize..];
         }
     }
     ensure!(out.data.len() <= max_len, "strings longer than their chunk says");
     Ok(())
-}
-
-/// Closes the gaps between some ranges of codes. Those start at `codes[1]`, which is number `first`.
-fn keep_codes(codes: &mut Vec<u32>, first: u32, ranges: impl Iterator<Item = Range<u32>>) {
-    let mut len = 1;
-    for range in ranges {
-        let start = 1 + (range.start - first) as usize;
-        if start > len {
-            codes.copy_within(start..start + range.len(), len);
-        }
-        len += range.len();
-    }
-    codes.truncate(len);
 }
