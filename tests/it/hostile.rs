@@ -47,9 +47,14 @@ fn hidden_weight(rows: u32, size: usize) -> Column {
 #[test]
 fn a_claim_of_2_to_the_40_rows_is_refused_unless_it_takes_no_memory() {
     let nulls = chunk(1 << 16, 1 << 16, &[&varint(1 << 16), &[0]]);
-    let file = open(forge::file(1 << 40, &[column_of(DataType::Null, true, &[&[nulls]])]));
-    assert_fails(file.read(Query::new()), Corrupt, &["\"x\"", "65536 rows of 1099511627776"]);
-    assert_eq!(file.verify().unwrap()[0].rows, 0..1 << 40);
+    let claiming = |rows| {
+        forge::file(rows, &[column_of(DataType::Null, true, &[std::slice::from_ref(&nulls)])])
+    };
+    let absurd = FileReader::from_bytes(claiming(1 << 40), ReaderOptions::default());
+    assert_fails(absurd, Corrupt, &["1099511627776 rows", "bytes can hold"]);
+    let file = open(claiming(1 << 20));
+    assert_fails(file.read(Query::new()), Corrupt, &["\"x\"", "65536 rows of 1048576"]);
+    assert_eq!(file.verify().unwrap()[0].rows, 0..1 << 20);
 
     let no_columns = open(forge::file(1 << 40, &[])).read(Query::new()).unwrap();
     assert_eq!(no_columns.iter().map(RecordBatch::num_rows).collect::<Vec<_>>(), [1 << 40]);

@@ -182,6 +182,8 @@ class Dataset(ds.FileSystemDataset):  # type: ignore[misc]
         return Scanner(self._source, self._partitions, columns, self._and(filter), batch_size)
 
     def count_rows(self, filter: pc.Expression | None = None, **_tuning: object) -> int:
+        if self._and(filter) is None:
+            return len(self._source.read([], **as_keywords(self._partitions)))
         return self.scanner({"row": pc.scalar(True)}, filter).count_rows()
 
     def _refuse(self, *_: object, **__: object) -> NoReturn:

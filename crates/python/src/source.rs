@@ -65,6 +65,10 @@ pub fn consume<T: Send>(
 }
 
 fn rows_in_slice(batch: &RecordBatch) -> usize {
+    // Rows without columns take no time, and there can be 2^56 of them.
+    if batch.num_columns() == 0 {
+        return batch.num_rows();
+    }
     let is_small = batch.get_array_memory_size() as u64 <= SLICE_BYTES;
     let bytes = if is_small { 0 } else { bifolio::logical_size(batch).unwrap_or(0) };
     batch.num_rows().div_ceil(1 + (bytes / SLICE_BYTES) as usize).min(SLICE_ROWS)

@@ -111,3 +111,11 @@ def test_what_fits_is_done(folder):
 def test_threads_that_can_not_start_end_nothing(folder, server, call):
     call = call.format(url=server.url, options=dict(server.options))
     assert set(outcomes(folder, call, spare=1)) <= {"done", "OutOfMemoryError", "StorageError"}
+
+
+def test_rows_without_columns_take_no_memory_however_many(tmp_path):
+    nulls = pa.Array.from_buffers(pa.null(), 1 << 56, [None])
+    rows = pa.table({"x": nulls}).select([])
+    bifolio.write(rows, tmp_path / "rows.bfo")
+    file = bifolio.open(tmp_path / "rows.bfo")
+    assert file.to_dataset().count_rows() == len(file.read()) == 1 << 56

@@ -8,6 +8,8 @@ use super::cache::Caches;
 use super::column::{OpenColumn, OpenLeaf};
 use super::projection::{Output, Projection};
 use crate::column::{ColumnPath, PathStep, ResolvedPath, StringLayout};
+use crate::encoding::MAX_STREAM_LEN;
+use crate::error::ensure;
 use crate::format::{Directory, FOOTER_LEN, Footer, decode_footer};
 use crate::io::{Requests, Source};
 use crate::pool::JobQueue;
@@ -43,8 +45,17 @@ impl OpenFile {
         let bytes =
             source.in_tail(&(block.offset..source.len - FOOTER_LEN as u64)).unwrap_or_default();
         block.verify(&bytes, "column directory")?;
+        let directory = Directory::decode(bytes, columns, block.offset)?;
+        // Counting rows reads no column, so nothing else would stop an absurd claim there.
+        let rows = directory.table.rows;
+        let is_possible = columns == 0 || rows <= source.len.saturating_mul(MAX_STREAM_LEN as u64);
+        ensure!(
+            is_possible,
+            "it claims {rows} rows, which are more than its {} bytes can hold",
+            source.len
+        );
         Ok(Self {
-            directory: Directory::decode(bytes, columns, block.offset)?,
+            directory,
             checksum: block.checksum,
             columns: (0..columns).map(|_| OnceBox::new()).collect(),
             caches,
