@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Write};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::time::SystemTime;
 
 use bifolio::{Location, check_interrupt};
@@ -78,6 +78,10 @@ impl Local {
     /// Runs `work` on the path of a key, which its error then names.
     fn at<T>(&self, key: &str, work: impl FnOnce(&Path) -> io::Result<T>) -> Result<T> {
         check_interrupt()?;
+        // Some keys come from stored records, which may be a stranger's.
+        if !Path::new(key).components().all(|part| matches!(part, Component::Normal(_))) {
+            return Err(Error::corrupt(format!("the name {key:?} leads out of the store")));
+        }
         let path = if key.is_empty() { self.0.clone() } else { self.0.join(key) };
         work(&path).map_err(|error| Error::from(error).within(path.display()))
     }
