@@ -9,5 +9,9 @@ pub mod fuzzing;
 mod generate;
 #[path = "../tests/it/logical.rs"]
 mod logical;
+#[path = "../crates/store/tests/it/fuzzing.rs"]
+pub mod store;
 #[path = "../tests/it/support.rs"]
 mod support;
+#[path = "../crates/cli/tests/commands/fuzzing.rs"]
+pub mod text;

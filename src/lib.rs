@@ -94,7 +94,7 @@ pub use object_store;
 pub use pool::block_on;
 pub use read::{
     Amount, AsyncFileReader, BatchStream, Batches, Damage, Explanation, FileReader, LeafLayout,
-    Query, ROW_NUMBER, ReaderOptions,
+    Query, ROW_NUMBER, ReaderOptions, Recovery,
 };
 pub use write::{AsyncFileWriter, AsyncSink, ColumnOptions, FileWriter, Sink, WriterOptions};
 pub use {arrow_array, arrow_schema};

@@ -41,6 +41,12 @@ impl Selection {
         sorted.into_iter().map(|row| row..row + 1).collect()
     }
 
+    /// Of ranges in any order, which may overlap.
+    pub fn covering<'a>(ranges: impl Iterator<Item = &'a Range<u64>>) -> Self {
+        let set = Set::union(ranges.map(|range| Some(range.start)..Some(range.end)).collect());
+        set.edges.as_chunks().0.iter().map(|&[start, end]| start..end).collect()
+    }
+
     pub fn ranges(&self) -> &[Range<u64>] {
         &self.0
     }
@@ -93,9 +99,7 @@ impl Selection {
     }
 
     pub fn union(&self, other: &Self) -> Self {
-        let both = self.0.iter().chain(&other.0);
-        let set = Set::union(both.map(|range| Some(range.start)..Some(range.end)).collect());
-        set.edges.as_chunks().0.iter().map(|&[start, end]| start..end).collect()
+        Self::covering(self.0.iter().chain(&other.0))
     }
 
     /// Those rows whose bit is set, where `mask` has one for each row in order.

@@ -4,21 +4,20 @@ use std::ops::Range;
 
 use arrow_schema::{Field, FieldRef};
 use bytes::Bytes;
-use prost::Message;
 
 use super::limits::{MAX_LEAVES, MAX_ROWS};
 use super::{Block, field, parse, proto};
 use crate::Result;
 use crate::error::ensure;
 
-pub fn encode_column(
+pub fn describe_column(
     field: &Field,
     leaves: Vec<Bytes>,
     dictionaries: Vec<proto::Dictionary>,
-) -> Vec<u8> {
+) -> proto::Column {
     let mut fields = Vec::new();
     field::encode(field, &mut fields);
-    proto::Column { fields, leaves, dictionaries }.encode_to_vec()
+    proto::Column { fields, leaves, dictionaries }
 }
 
 pub struct ColumnMeta {
@@ -91,6 +90,14 @@ pub struct PageMeta {
     pub statistics: Option<Box<proto::Statistics>>,
 }
 
+impl proto::Page {
+    /// The byte after its last chunk.
+    pub fn end(&self) -> u64 {
+        let lengths = [self.header_start, self.header_len, self.chunks_len];
+        lengths.into_iter().fold(self.offset, u64::saturating_add)
+    }
+}
+
 impl PageMeta {
     /// The rows that it holds any part of.
     pub fn touched_rows(&self) -> Range<u64> {
@@ -107,7 +114,7 @@ impl LeafMeta {
         for page in leaf.pages {
             let offset = page.offset.saturating_add(page.header_start);
             let header = Block { offset, len: page.header_len, checksum: page.header_checksum };
-            let extent = page.offset..header.range().end.saturating_add(page.chunks_len);
+            let extent = page.offset..page.end();
             ensure!(last_end <= extent.start && extent.end <= file_len, "a page out of place");
             let follows = if page.continues { row > 0 } else { page.rows > 0 };
             ensure!(follows && page.rows <= rows - row, "the rows of its pages don't add up");

@@ -26,7 +26,7 @@ fn index_key(name: &str, position: usize) -> u64 {
 }
 
 impl Directory {
-    pub fn encode(columns: &[(&str, Block)], table: &proto::Table) -> Vec<u8> {
+    pub fn encode(columns: &[(String, Block)], table: &proto::Table) -> Vec<u8> {
         let entries =
             columns.iter().flat_map(|(_, block)| [block.offset, block.len, block.checksum]);
         let mut index: Vec<u64> =
@@ -42,6 +42,8 @@ impl Directory {
         let index = bytes.split_to(columns * INDEX_LEN);
         let table: proto::Table = parse(bytes.clone())?;
         ensure!(table.rows <= MAX_ROWS, "{} rows are more than a file can have", table.rows);
+        let is_apart = |a: &Block, b: &Block| a.range().end <= b.offset;
+        ensure!(table.checkpoints.is_sorted_by(is_apart), "a checkpoint is out of place");
         let directory = Self { entries, index, table, stored_table: bytes };
         let mut end = 0;
         // Columns that shared their bytes would let a small file take any amount of memory.

@@ -1,4 +1,7 @@
 //! The last bytes of a file: where the directory is, the version and the magic.
+//!
+//! A checkpoint ends in a *trailer*, which is a footer but for its magic. So a file that is cut off there
+//! doesn't pass for a whole one.
 
 use super::{Block, checksum};
 use crate::error::ensure;
@@ -7,6 +10,7 @@ use crate::{Error, Result};
 
 /// The first four and the last four bytes of a file.
 pub const MAGIC: [u8; 4] = *b"BFO\x89";
+pub const CHECKPOINT_MAGIC: [u8; 4] = *b"BFC\x89";
 pub const FOOTER_LEN: usize = 36;
 const VERSION: u32 = 1;
 
@@ -16,12 +20,20 @@ pub struct Footer {
 }
 
 pub fn encode_footer(directory: Block, columns: usize) -> Vec<u8> {
+    encode(directory, columns, MAGIC)
+}
+
+pub fn encode_trailer(checkpoint: Block, columns: usize) -> Vec<u8> {
+    encode(checkpoint, columns, CHECKPOINT_MAGIC)
+}
+
+fn encode(directory: Block, columns: usize, magic: [u8; 4]) -> Vec<u8> {
     let mut footer = [directory.len.to_le_bytes(), directory.checksum.to_le_bytes()].concat();
     footer.extend((columns as u32).to_le_bytes());
     let file_len = directory.range().end + FOOTER_LEN as u64;
     footer.extend(seal(&footer, file_len).to_le_bytes());
     footer.extend(VERSION.to_le_bytes());
-    footer.extend(MAGIC);
+    footer.extend(magic);
     footer
 }
 
@@ -38,9 +50,21 @@ pub fn decode_footer(tail: &[u8], file_len: u64) -> Result<Footer> {
             [] => "not a Bifolio file: it is empty",
             _ if tail.ends_with(b"PAR1") => "not a Bifolio file: it looks like Parquet",
             _ if tail.ends_with(b"ARROW1") => "not a Bifolio file: it looks like Arrow IPC",
+            _ if tail.ends_with(&CHECKPOINT_MAGIC) => {
+                "it ends at a checkpoint, so it was cut short or its writer didn't finish"
+            }
             _ => "not a Bifolio file, or one that was cut short: it doesn't end with a footer",
         }));
     };
+    decode(footer, file_len)
+}
+
+/// Where the checkpoint is, if these bytes are its trailer and were written to end at `end`.
+pub fn decode_trailer(trailer: &[u8; FOOTER_LEN], end: u64) -> Option<Block> {
+    decode(trailer, end).ok().map(|footer| footer.directory)
+}
+
+fn decode(footer: &[u8; FOOTER_LEN], file_len: u64) -> Result<Footer> {
     let mut input = Input(footer);
     let len = u64::from_le_bytes(input.array()?);
     let checksum = u64::from_le_bytes(input.array()?);

@@ -15,7 +15,7 @@ pub struct KnownFields {
     nested: &'static [(u64, &'static KnownFields)],
 }
 
-pub const TABLE: KnownFields = KnownFields { message: "Table", count: 2, nested: &[] };
+pub const TABLE: KnownFields = KnownFields { message: "Table", count: 3, nested: &[(3, &BLOCK)] };
 pub const COLUMN: KnownFields = KnownFields {
     message: "Column",
     count: 3,

@@ -2,6 +2,7 @@
 
 mod column;
 mod directory;
+mod end;
 mod field;
 mod footer;
 mod index;
@@ -12,10 +13,13 @@ mod relation;
 
 use std::ops::Range;
 
-pub use column::{ColumnMeta, LeafMeta, PageMeta, Version, encode_column};
+pub use column::{ColumnMeta, LeafMeta, PageMeta, Version, describe_column};
 pub use directory::Directory;
+pub use end::encode_end;
 pub use field::{check_field, child_fields};
-pub use footer::{FOOTER_LEN, Footer, MAGIC, decode_footer, encode_footer};
+pub use footer::{
+    CHECKPOINT_MAGIC, FOOTER_LEN, Footer, MAGIC, decode_footer, decode_trailer, encode_trailer,
+};
 pub use page::{ChunkEntry, PageHeader, chunk_checksum};
 pub use proto::Block;
 pub use relation::MAX_EXPONENT;

@@ -59,6 +59,14 @@ impl AtomicFile {
         parts.iter().try_for_each(|part| self.file.write_all(part))
     }
 
+    /// Makes what is written so far last under the hidden name.
+    pub fn sync(&mut self) -> io::Result<()> {
+        self.file.flush()?;
+        self.file.get_ref().sync_data()?;
+        sync_names(&self.folder);
+        Ok(())
+    }
+
     /// An error means that the target is as it was.
     pub fn commit(self) -> io::Result<()> {
         let file = self.file.into_inner()?;
@@ -77,11 +85,14 @@ impl AtomicFile {
             }
         };
         hidden_name.persist(&self.target)?;
-        // This makes the new name last. Not every folder can be opened and synced, and the file is in
-        // place either way.
-        _ = File::open(&self.folder).and_then(|folder| folder.sync_all());
+        sync_names(&self.folder);
         Ok(())
     }
+}
+
+/// Makes a new name last. Not every folder can be opened and synced, and the file is in place either way.
+fn sync_names(folder: &Path) {
+    _ = File::open(folder).and_then(|folder| folder.sync_all());
 }
 
 fn hidden_names() -> tempfile::Builder<'static, 'static> {

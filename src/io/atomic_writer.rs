@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use bytes::Bytes;
 
 use super::atomic_file::Staging;
-use super::{Destination, Location};
+use super::{Destination, Location, Then};
 use crate::pool::{Caller, block_on};
 use crate::{ErrorKind, Result};
 
@@ -37,14 +37,14 @@ impl AtomicWriter {
 
     /// Makes the file appear. Dropping the writer instead discards it.
     pub fn commit(mut self) -> Result<()> {
-        block_on(self.0.append(Vec::new(), true))
+        block_on(self.0.append(Vec::new(), Then::Commit))
     }
 }
 
 impl Write for AtomicWriter {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let parts = vec![Bytes::copy_from_slice(bytes)];
-        let Err(error) = block_on(self.0.append(parts, false)) else {
+        let Err(error) = block_on(self.0.append(parts, Then::GoOn)) else {
             return Ok(bytes.len());
         };
         Err(match error.kind() {

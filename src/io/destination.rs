@@ -40,6 +40,16 @@ impl Drop for Destination {
     }
 }
 
+/// What follows once some bytes are written.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Then {
+    GoOn,
+    /// All bytes so far are made to last, as far as they can be in a file that isn't complete.
+    Sync,
+    /// The file appears.
+    Commit,
+}
+
 enum State {
     Local(Box<AtomicFile>),
     #[cfg(feature = "object-store")]
@@ -69,18 +79,18 @@ impl Destination {
         })
     }
 
-    /// Appends `parts`, and with `commit` makes the file appear.
-    pub(crate) async fn append(&mut self, parts: Vec<Bytes>, commit: bool) -> Result<()> {
+    pub(crate) async fn append(&mut self, parts: Vec<Bytes>, then: Then) -> Result<()> {
         let next = match self.state.take() {
             None => Err(Error::invalid("the file is closed")),
             Some(State::Local(mut file)) => {
                 let work = move || {
                     file.write(&parts)?;
-                    Ok(if commit {
-                        file.commit().map(|()| None)?
-                    } else {
-                        Some(State::Local(file))
-                    })
+                    match then {
+                        Then::GoOn => {}
+                        Then::Sync => file.sync()?,
+                        Then::Commit => return Ok(file.commit().map(|()| None)?),
+                    }
+                    Ok(Some(State::Local(file)))
                 };
                 if self.jobs.caller == Caller::Blocking {
                     work()
@@ -90,6 +100,7 @@ impl Destination {
             }
             #[cfg(feature = "object-store")]
             Some(State::Remote(mut upload)) => {
+                let commit = then == Then::Commit;
                 upload.put(parts, commit).await.map(|()| (!commit).then_some(State::Remote(upload)))
             }
         };

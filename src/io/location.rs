@@ -99,6 +99,14 @@ impl Location {
         Self(Place::Given(name.into(), Given::Source(Arc::new(AssertUnwindSafe(source)))))
     }
 
+    /// Whether both lead to one file that exists or to one object, so that writing either replaces the other.
+    pub fn is_same_file(&self, other: &Self) -> bool {
+        match (self.as_path().map(Path::canonicalize), other.as_path().map(Path::canonicalize)) {
+            (Some(Ok(own)), Some(Ok(other))) => own == other,
+            _ => self.is_remote() && self.to_string() == other.to_string(),
+        }
+    }
+
     /// Whether it is in an object store.
     pub fn is_remote(&self) -> bool {
         !matches!(self.0, Place::Local(_) | Place::Given(..))

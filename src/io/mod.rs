@@ -14,7 +14,7 @@ mod requests;
 mod source;
 
 pub use atomic_writer::AtomicWriter;
-pub use destination::Destination;
+pub use destination::{Destination, Then};
 pub use folder::{Entry, Kind};
 pub use local::replaced;
 pub use location::Location;

@@ -144,17 +144,26 @@ impl Source {
 
     /// Reads more of the tail.
     pub async fn with_tail_from(mut self, offset: u64) -> Result<Self> {
-        let missing = offset..self.len - self.tail.len() as u64;
-        let more = match &self.medium {
-            #[cfg(feature = "object-store")]
-            Medium::Remote(download) => {
-                self.admit(&missing)?;
-                download.start(missing).await?
-            }
-            _ => self.read_shared(missing)?,
-        };
+        let more = self.fetch(offset..self.len - self.tail.len() as u64).await?;
         self.tail = [more, self.tail].concat().into();
         Ok(self)
+    }
+
+    /// As if `end` followed its last byte. Only metadata can be read from there.
+    pub fn with_more(self, end: Bytes) -> Self {
+        Self { len: self.len + end.len() as u64, tail: end, ..self }
+    }
+
+    /// Reads one range and waits for it.
+    pub async fn fetch(&self, range: Range<u64>) -> Result<Bytes> {
+        match &self.medium {
+            #[cfg(feature = "object-store")]
+            Medium::Remote(download) => {
+                self.admit(&range)?;
+                download.start(range).await
+            }
+            _ => self.read_shared(range),
+        }
     }
 
     /// The settings for merging, if each request has a latency that makes it worth planning them.

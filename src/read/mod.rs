@@ -7,6 +7,7 @@
 //! ```
 //!
 //! `scan.rs` joins a search to the batches of its matches, and `reader.rs` is the public face.
+//! `recover` uses all of them to get the sound rows out of a damaged file.
 
 mod batch;
 mod decode;
@@ -18,6 +19,7 @@ mod options;
 mod plan;
 mod query;
 mod reader;
+mod recover;
 mod scan;
 mod search;
 mod verify;
@@ -28,4 +30,5 @@ pub use open::{Cache, Caches, Key, ROW_NUMBER};
 pub use options::ReaderOptions;
 pub use query::{Query, Rows};
 pub use reader::{AsyncFileReader, BatchStream, Batches, FileReader};
+pub use recover::Recovery;
 pub use verify::Damage;

@@ -76,7 +76,7 @@ impl fmt::Debug for OpenFile {
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, Debug)]
-pub struct FileReader(Arc<OpenFile>);
+pub struct FileReader(pub(super) Arc<OpenFile>);
 
 impl FileReader {
     /// Opens a local file or an object in a store.
@@ -89,7 +89,7 @@ impl FileReader {
         Self::open(Location::of_bytes(IN_MEMORY, bytes), options)
     }
 
-    fn run<T>(&self, work: impl AsyncFnOnce(Scheduler) -> Result<T>) -> Result<T> {
+    pub(super) fn run<T>(&self, work: impl AsyncFnOnce(Scheduler) -> Result<T>) -> Result<T> {
         let scheduler = self.0.scheduler(Caller::Blocking);
         scheduler.jobs.clone().block_on(work(scheduler)).map_err(|error| self.0.locate(error))
     }

@@ -103,6 +103,11 @@ impl Conformer {
         Ok(Some(united))
     }
 
+    /// [`Self::schema`] with the range index that was declared, so it doesn't depend on where batches end.
+    pub(crate) fn described(&self) -> &SchemaRef {
+        &self.described
+    }
+
     /// The declared schema, with metadata that is true of all the batches so far.
     pub fn schema(&self) -> SchemaRef {
         let Some(declared) = &self.declared_index else { return self.described.clone() };

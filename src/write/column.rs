@@ -129,6 +129,10 @@ impl ColumnState {
         self.trees.iter().any(|tree| tree.versions.has_shared())
     }
 
+    pub fn checkpoint_versions(&mut self) -> Vec<proto::Dictionary> {
+        self.trees[1..].iter_mut().map(|tree| tree.versions.checkpoint_description()).collect()
+    }
+
     pub fn take_versions(&mut self) -> Vec<proto::Dictionary> {
         self.trees[1..].iter_mut().map(|tree| tree.versions.take_description()).collect()
     }

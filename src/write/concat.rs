@@ -83,6 +83,9 @@ impl Metadata {
     }
 
     fn move_pages(&mut self, distance: u64) {
+        for checkpoint in &mut self.table.checkpoints {
+            checkpoint.offset = checkpoint.offset.saturating_add(distance);
+        }
         for page in self.leaves_mut().flat_map(|leaf| &mut leaf.pages) {
             page.offset += distance;
         }
@@ -113,6 +116,7 @@ impl Metadata {
         }
         let fields = self.columns.iter().map(|column| column.field.clone()).collect();
         unite_metadata(&mut self.table, &other.table, fields)?;
+        self.table.checkpoints.append(&mut other.table.checkpoints);
         let first_row = self.table.rows;
         self.table.rows += other.table.rows;
         if self.table.rows > limits::MAX_ROWS {
@@ -132,16 +136,12 @@ impl Metadata {
         Ok(relations_agree)
     }
 
-    fn write(mut self, out: &mut Output) {
-        let mut blocks = Vec::new();
-        for Column { message, leaves, .. } in &mut self.columns {
-            message.leaves = leaves.iter().map(|leaf| leaf.encode_to_vec().into()).collect();
-            let block = out.push_block(message.encode_to_vec());
-            let name = message.fields.first().map_or("", |field| &field.name);
-            blocks.push((name, block));
-        }
-        let directory = out.push_block(Directory::encode(&blocks, &self.table));
-        out.push(format::encode_footer(directory, blocks.len()).into());
+    fn write(self, out: &mut Output) {
+        let columns = self.columns.into_iter().map(|Column { message, leaves, .. }| {
+            let leaves = leaves.iter().map(|leaf| leaf.encode_to_vec().into()).collect();
+            proto::Column { leaves, ..message }
+        });
+        out.parts.extend(format::encode_end(out.offset, columns, &self.table));
     }
 }
 

@@ -4,6 +4,7 @@
 //! writer -> pipeline: queue (one a leaf) -> task (in parallel) -> page (in order) -> sink
 //! ```
 
+mod checkpoints;
 mod chunk_size;
 mod chunks;
 mod column;

@@ -15,6 +15,7 @@ pub struct WriterOptions {
     pub(crate) task_bytes: usize,
     pub(crate) page_bytes: usize,
     pub(crate) chunk_bytes: Option<usize>,
+    pub(crate) checkpoint_bytes: u64,
     pub(crate) columns: Vec<(ColumnPath, ColumnOptions)>,
     pub(crate) index: Vec<ColumnPath>,
     pub(crate) check_category_order: bool,
@@ -33,6 +34,7 @@ impl Default for WriterOptions {
             task_bytes: 2 << 20,
             page_bytes: 8 << 20,
             chunk_bytes: None,
+            checkpoint_bytes: 256 << 20,
             columns: Vec::new(),
             index: Vec::new(),
             check_category_order: false,
@@ -92,6 +94,12 @@ impl WriterOptions {
     /// The default is 4 to 16 KiB, by the profile, the encoding and whether the leaf is in a list.
     pub fn chunk_bytes(self, bytes: usize) -> Self {
         Self { chunk_bytes: Some(bytes.clamp(1, MAX_CHUNK_BYTES)), ..self }
+    }
+
+    /// The input between automatic [checkpoints](crate::FileWriter::checkpoint): 256 MiB. One is left out
+    /// if it would take too much of the file, so that together they add at most about 0.5%.
+    pub fn checkpoint_bytes(self, bytes: u64) -> Self {
+        Self { checkpoint_bytes: bytes, ..self }
     }
 
     /// Whether to [refuse](crate::schema::Conformer::check_category_order) a batch whose ordered

@@ -16,6 +16,9 @@ const MAX_CHUNKS: usize = 4096;
 /// Keeps a page's decoded size, with one more chunk's, within 32 bits.
 const MAX_DECODED_SIZE: u64 = 1 << 30;
 
+/// About what one more page costs: its header, a short chunk, and its description in two places.
+const PAGE_COST: usize = 300;
+
 /// The bytes that are ready for the sink, and where the file has got to.
 #[derive(Default)]
 pub struct Output {
@@ -44,7 +47,21 @@ pub struct PageWriter {
     written: Vec<(Weak<StoredModel>, Block)>,
     /// A [`proto::Leaf`] so far. Messages merge when they are joined, and bytes take less memory.
     metadata: Vec<u8>,
+    /// The rows that start in those pages.
+    rows: u64,
+    checkpointed: Checkpointed,
+    /// That of the latest task.
+    model: Weak<StoredModel>,
+    /// The same, unless the task before had it too. The next one is then likely to have yet another.
+    changing_model: Weak<StoredModel>,
     pub encodings: u64,
+}
+
+/// The pages that checkpoints have described.
+#[derive(Default)]
+struct Checkpointed {
+    metadata_len: usize,
+    rows: u64,
 }
 
 struct OpenPage {
@@ -64,7 +81,17 @@ struct ModelRun {
 
 impl PageWriter {
     pub fn new(shape: Arc<LeafShape>) -> Self {
-        Self { shape, open: None, written: Vec::new(), metadata: Vec::new(), encodings: 0 }
+        Self {
+            shape,
+            open: None,
+            written: Vec::new(),
+            metadata: Vec::new(),
+            rows: 0,
+            checkpointed: Checkpointed::default(),
+            model: Weak::new(),
+            changing_model: Weak::new(),
+            encodings: 0,
+        }
     }
 
     /// The bytes that wait to be written.
@@ -90,6 +117,9 @@ impl PageWriter {
     /// Adds a task's chunks, and writes each page that they fill.
     pub fn add(&mut self, mut task: Encoded, page_bytes: usize, out: &mut Output) {
         self.encodings |= task.encodings;
+        let model = task.model.as_ref().map_or_else(Weak::new, Arc::downgrade);
+        self.changing_model = if model.ptr_eq(&self.model) { Weak::new() } else { model.clone() };
+        self.model = model;
         let mut next = 0;
         while next < task.chunks.len() {
             let page = self.open.get_or_insert_with(|| Box::new(OpenPage::new(&self.shape)));
@@ -129,6 +159,7 @@ impl PageWriter {
             decoded_size: page.decoded_size,
             statistics: is_flat.then(|| page.summaries.total()),
         };
+        self.rows += described.rows;
         self.metadata
             .extend(proto::Leaf { pages: vec![described], ..Default::default() }.encode_to_vec());
         page.parts.into_iter().for_each(|part| out.push(part));
@@ -147,17 +178,38 @@ impl PageWriter {
         block
     }
 
+    /// About what a checkpoint would add to the file for this leaf, if it came now.
+    pub fn checkpoint_cost(&self) -> usize {
+        let runs = self.open.iter().flat_map(|page| &page.runs);
+        let mut models = runs.flat_map(|run| &run.model);
+        let stored_twice = models.find(|model| Arc::as_ptr(model) == self.changing_model.as_ptr());
+        let new_pages = self.metadata.len() - self.checkpointed.metadata_len;
+        PAGE_COST + new_pages + stored_twice.map_or(0, |model| model.bytes().len())
+    }
+
+    /// The metadata of the pages that have been written since this was last called.
+    pub fn checkpoint_metadata(&mut self, relation: Option<&proto::Relation>) -> Bytes {
+        let now = Checkpointed { metadata_len: self.metadata.len(), rows: self.rows };
+        let earlier = std::mem::replace(&mut self.checkpointed, now);
+        let rest = proto::Leaf { earlier_rows: earlier.rows, ..self.without_pages(relation) };
+        [&self.metadata[earlier.metadata_len..], &rest.encode_to_vec()].concat().into()
+    }
+
     /// The leaf's metadata, once its last page is written.
     pub fn take_metadata(
         &mut self,
         relation: Option<&proto::Relation>,
         index: Vec<proto::IndexSegment>,
     ) -> Bytes {
-        let is_used = Encoding::all_in(self.encodings).any(Encoding::needs_predictions);
-        let relation = relation.filter(|_| is_used).cloned();
-        let rest = proto::Leaf { encodings: self.encodings, pages: Vec::new(), relation, index };
+        let rest = proto::Leaf { index, ..self.without_pages(relation) };
         self.metadata.extend(rest.encode_to_vec());
         std::mem::take(&mut self.metadata).into()
+    }
+
+    fn without_pages(&self, relation: Option<&proto::Relation>) -> proto::Leaf {
+        let is_used = Encoding::all_in(self.encodings).any(Encoding::needs_predictions);
+        let relation = relation.filter(|_| is_used).cloned();
+        proto::Leaf { encodings: self.encodings, relation, ..Default::default() }
     }
 }
 

@@ -13,8 +13,10 @@ use bytes::Bytes;
 use foldhash::HashMap;
 use futures::FutureExt;
 use futures::channel::oneshot;
+use prost::Message;
 
 use super::WriterOptions;
+use super::checkpoints::Checkpoints;
 use super::chunks::Encoded;
 use super::column::ColumnState;
 use super::index::IndexWriter;
@@ -26,7 +28,8 @@ use super::sink::Put;
 use super::task::{EncodeTask, Leaning, Reference};
 use crate::column::{Bounds, Cut, Leaf};
 use crate::encoding::{Encoding, ReusableModels};
-use crate::format::{self, Directory, MAGIC, proto};
+use crate::format::{self, MAGIC, proto};
+use crate::io::Then;
 use crate::pool::{Caller, JobQueue, Task};
 use crate::{Result, check_interrupt};
 
@@ -45,7 +48,8 @@ struct InFlight {
 }
 
 pub struct Pipeline {
-    schema: SchemaRef,
+    /// With the metadata that checkpoints and the end of the file are to have.
+    pub schema: SchemaRef,
     options: WriterOptions,
     queues: Queues,
     /// Oldest first.
@@ -54,6 +58,7 @@ pub struct Pipeline {
     leaves: Vec<LeafState>,
     open_pages: Ledger,
     output: Output,
+    checkpoints: Checkpoints,
     pub jobs: Arc<JobQueue>,
 }
 
@@ -83,15 +88,12 @@ impl Pipeline {
             in_flight_memory: 0,
             open_pages: Ledger::new(leaves.len(), options.budget.open_pages()),
             leaves: leaves.collect(),
+            checkpoints: Checkpoints::new(options.checkpoint_bytes),
             jobs,
             output,
             schema,
             options,
         })
-    }
-
-    pub fn schema(&self) -> &SchemaRef {
-        &self.schema
     }
 
     /// Queues a batch with the right schema, and starts a task for each queue that fills.
@@ -100,8 +102,36 @@ impl Pipeline {
         while let Some(full) = self.queues.step()? {
             check_interrupt()?;
             self.encode(full, sink).await?;
+            if self.queues.is_between_steps() && self.checkpoints.is_due(self.queues.input_bytes) {
+                self.checkpoint_if_cheap(sink).await?;
+            }
         }
         self.send_output(sink).await
+    }
+
+    async fn checkpoint_if_cheap<K>(&mut self, sink: &mut impl Put<K>) -> Result<()> {
+        self.checkpoints.postpone(self.queues.input_bytes);
+        self.wait_for_tasks(0, sink).await?;
+        let field_size = |field| format::describe_column(field, vec![], vec![]).encoded_len();
+        let fields: usize = self.schema.fields().iter().map(|field| field_size(field)).sum();
+        let leaves: usize = self.leaves.iter().map(|leaf| leaf.pages.checkpoint_cost()).sum();
+        let cost = self.table().encoded_len() + fields + leaves;
+        if self.checkpoints.can_afford(cost as u64, self.encoded_bytes()) {
+            self.checkpoint(sink).await?;
+        }
+        Ok(())
+    }
+
+    /// Writes out all the rows so far, with what it takes to read them if no more of the file follows.
+    pub async fn checkpoint<K>(&mut self, sink: &mut impl Put<K>) -> Result<()> {
+        self.checkpoints.postpone(self.queues.input_bytes);
+        self.drain(sink).await?;
+        for leaf in 0..self.leaves.len() {
+            self.flush_page(leaf);
+            self.send_output(sink).await?;
+        }
+        self.write_checkpoint();
+        sink.put(std::mem::take(&mut self.output.parts), Then::Sync).await
     }
 
     /// Encodes what is queued, and waits for every task.
@@ -117,9 +147,8 @@ impl Pipeline {
             + self.leaves.iter().map(|leaf| leaf.pages.stored_bytes() as u64).sum::<u64>()
     }
 
-    /// Encodes what is still queued, and writes the open pages and the metadata that `schema` has come to.
-    pub async fn finish<K>(&mut self, schema: SchemaRef, sink: &mut impl Put<K>) -> Result<()> {
-        self.schema = schema;
+    /// Encodes what is still queued, and writes the open pages and the metadata.
+    pub async fn finish<K>(&mut self, sink: &mut impl Put<K>) -> Result<()> {
         let rest = self.queues.finish();
         self.encode(rest, sink).await?;
         self.leaves
@@ -131,15 +160,19 @@ impl Pipeline {
             if let Some(index) = &mut self.leaves[leaf].index {
                 index.write_all_but(0, &mut self.output).await?;
             }
-            self.leaves[leaf].pages.flush(&mut self.output);
+            self.flush_page(leaf);
             self.send_output(sink).await?;
+        }
+        // With this one, damage to the metadata that follows costs no rows.
+        if !self.checkpoints.written.is_empty() {
+            self.write_checkpoint();
         }
         // Opening a remote file reads its end, which then has the filters of a small one.
         for index in self.leaves.iter_mut().flat_map(|leaf| &mut leaf.index) {
             index.write_filter(&mut self.output);
         }
         self.write_metadata();
-        sink.put(std::mem::take(&mut self.output.parts), true).await
+        sink.put(std::mem::take(&mut self.output.parts), Then::Commit).await
     }
 
     async fn encode<K>(&mut self, queues: Vec<Queued>, sink: &mut impl Put<K>) -> Result<()> {
@@ -239,45 +272,66 @@ impl Pipeline {
             }
             self.open_pages.set(oldest.leaf, pages.held());
             for leaf in self.open_pages.largest() {
-                self.leaves[leaf].pages.flush(&mut self.output);
-                self.open_pages.set(leaf, 0);
+                self.flush_page(leaf);
             }
             self.send_output(sink).await?;
         }
         Ok(())
     }
 
+    fn flush_page(&mut self, leaf: usize) {
+        self.leaves[leaf].pages.flush(&mut self.output);
+        self.open_pages.set(leaf, 0);
+    }
+
     async fn send_output<K>(&mut self, sink: &mut impl Put<K>) -> Result<()> {
         if self.output.parts.is_empty() {
             return Ok(());
         }
-        sink.put(std::mem::take(&mut self.output.parts), false).await
+        sink.put(std::mem::take(&mut self.output.parts), Then::GoOn).await
+    }
+
+    fn table(&self) -> proto::Table {
+        let metadata =
+            self.schema.metadata().iter().map(|(key, value)| (key.clone(), value.clone()));
+        let rows = self.queues.queued_rows();
+        proto::Table { rows, metadata: metadata.collect(), checkpoints: Vec::new() }
+    }
+
+    /// Every page has to be written first.
+    fn write_checkpoint(&mut self) {
+        if self.checkpoints.cover(self.queues.queued_rows()) {
+            return;
+        }
+        let mut columns = Vec::new();
+        for (field, column) in self.schema.fields().iter().zip(&mut self.queues.columns) {
+            let leaves = column.leaves().map(|leaf| {
+                let relation = self.queues.relations.as_ref().and_then(|plan| plan.relation(leaf));
+                self.leaves[leaf].pages.checkpoint_metadata(relation)
+            });
+            let leaves = leaves.collect();
+            columns.push(format::describe_column(field, leaves, column.checkpoint_versions()));
+        }
+        self.checkpoints.write(self.table(), columns, &mut self.output);
     }
 
     fn write_metadata(&mut self) {
-        let metadata =
-            self.schema.metadata().iter().map(|(key, value)| (key.clone(), value.clone()));
-        let table = proto::Table { rows: self.queues.rows, metadata: metadata.collect() };
-        let mut blocks = Vec::new();
-        for (field, column) in self.schema.fields().iter().zip(&mut self.queues.columns) {
+        let checkpoints = std::mem::take(&mut self.checkpoints.written);
+        let table = proto::Table { checkpoints, ..self.table() };
+        let fields = self.schema.fields().iter();
+        let columns = fields.zip(&mut self.queues.columns).map(|(field, column)| {
             // Any leaf may be the first that a reader parses, so each says what the column needs.
             let shared =
                 if column.has_shared_entries() { Encoding::SharedEntries.bit() } else { 0 };
             let leaves = column.leaves().map(|leaf| {
-                self.leaves[leaf].pages.encodings |= shared;
-                let dependent =
-                    self.queues.relations.as_ref().and_then(|plan| plan.dependents.get(&leaf));
-                let index =
-                    self.leaves[leaf].index.take().map(|index| index.segments).unwrap_or_default();
-                self.leaves[leaf]
-                    .pages
-                    .take_metadata(dependent.map(|dependent| &dependent.relation), index)
+                let relation = self.queues.relations.as_ref().and_then(|plan| plan.relation(leaf));
+                let LeafState { pages, index, .. } = &mut self.leaves[leaf];
+                pages.encodings |= shared;
+                let segments = index.take().map(|index| index.segments).unwrap_or_default();
+                pages.take_metadata(relation, segments)
             });
-            let leaves = leaves.collect();
-            let bytes = format::encode_column(field, leaves, column.take_versions());
-            blocks.push((field.name().as_str(), self.output.push_block(bytes)));
-        }
-        let directory = self.output.push_block(Directory::encode(&blocks, &table));
-        self.output.push(format::encode_footer(directory, blocks.len()).into());
+            format::describe_column(field, leaves.collect(), column.take_versions())
+        });
+        self.output.parts.extend(format::encode_end(self.output.offset, columns, &table));
     }
 }

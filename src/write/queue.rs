@@ -46,7 +46,10 @@ struct Step {
 
 pub struct Queues {
     pub columns: Vec<ColumnState>,
-    pub rows: u64,
+    /// All that have been loaded.
+    rows: u64,
+    /// The decoded size of the steps that have ended.
+    pub input_bytes: u64,
     /// Found when the first queue that could have one is cut.
     pub relations: Option<RelationPlan>,
     leaves: Vec<LeafOptions>,
@@ -78,6 +81,7 @@ impl Queues {
             max_step_size: (task_bytes / 4).max(leaves.len() * 4096).min(budget.step()) as u64,
             may_reserve: leaves.len() * task_bytes <= budget.queues(),
             rows: 0,
+            input_bytes: 0,
             pending: Vec::new(),
             step: Step::default(),
             columns,
@@ -127,9 +131,23 @@ impl Queues {
         if is_table {
             self.step = if has_ended { Step::default() } else { step };
         }
-        let full = if has_ended { self.end_step(&pending)? } else { Vec::new() };
+        let mut full = Vec::new();
+        if has_ended {
+            self.input_bytes = self.input_bytes.saturating_add(step.size);
+            full = self.end_step(&pending)?;
+        }
         self.pending.extend((!pending.rows.is_empty()).then_some(pending));
         Ok(Some(full))
+    }
+
+    /// The rows of the table that have gone into the queues.
+    pub fn queued_rows(&self) -> u64 {
+        self.rows - self.pending.first().map_or(0, |table| table.rows.len() as u64)
+    }
+
+    /// Whether a step of the table has just ended, and all dictionaries so far are queued.
+    pub fn is_between_steps(&self) -> bool {
+        self.step.rows == 0 && self.pending.len() <= 1
     }
 
     /// The step with as many of the pending rows as fit.
@@ -155,10 +173,11 @@ impl Queues {
             return Ok(step);
         }
         // A row that is too large for a step is one by itself.
+        let mut size = 0;
         for array in &pending.arrays {
-            self.columns[array.column].checked_size(array, first..first + 1, "a value")?;
+            size += self.columns[array.column].checked_size(array, first..first + 1, "a value")?;
         }
-        Ok(Step { rows: 1, size: u64::MAX })
+        Ok(Step { rows: 1, size: size.max(max_size + 1) })
     }
 
     fn end_step(&mut self, pending: &Pending) -> Result<Vec<Queued>> {

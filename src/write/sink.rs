@@ -6,6 +6,7 @@ use bytes::Bytes;
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 
 pub(super) use self::sealed::Put;
+use crate::io::Then;
 use crate::{Destination, Result};
 
 mod sealed {
@@ -16,11 +17,10 @@ mod sealed {
 
     /// `Kind` lets a type be a sink in both ways.
     pub trait Put<Kind>: Send {
-        /// Writes `parts`. After the last call, which says so, all must have arrived.
         fn put(
             &mut self,
             parts: Vec<bytes::Bytes>,
-            is_last: bool,
+            then: crate::io::Then,
         ) -> impl Future<Output = crate::Result<()>> + Send;
     }
 }
@@ -34,9 +34,9 @@ pub trait AsyncSink: Put<sealed::Async> {}
 impl<T: Put<sealed::Async>> AsyncSink for T {}
 
 impl<W: Write + Send> Put<sealed::Blocking> for W {
-    async fn put(&mut self, parts: Vec<Bytes>, is_last: bool) -> Result<()> {
+    async fn put(&mut self, parts: Vec<Bytes>, then: Then) -> Result<()> {
         parts.iter().try_for_each(|part| self.write_all(part))?;
-        if is_last {
+        if then != Then::GoOn {
             self.flush()?;
         }
         Ok(())
@@ -44,11 +44,11 @@ impl<W: Write + Send> Put<sealed::Blocking> for W {
 }
 
 impl<W: AsyncWrite + Unpin + Send> Put<sealed::Async> for W {
-    async fn put(&mut self, parts: Vec<Bytes>, is_last: bool) -> Result<()> {
+    async fn put(&mut self, parts: Vec<Bytes>, then: Then) -> Result<()> {
         for part in parts {
             self.write_all(&part).await?;
         }
-        if is_last {
+        if then != Then::GoOn {
             self.flush().await?;
         }
         Ok(())
@@ -56,7 +56,7 @@ impl<W: AsyncWrite + Unpin + Send> Put<sealed::Async> for W {
 }
 
 impl<Kind> Put<Kind> for Destination {
-    async fn put(&mut self, parts: Vec<Bytes>, is_last: bool) -> Result<()> {
-        self.append(parts, is_last).await
+    async fn put(&mut self, parts: Vec<Bytes>, then: Then) -> Result<()> {
+        self.append(parts, then).await
     }
 }

@@ -22,6 +22,8 @@ pub struct Versions {
     remembered: VecDeque<Stored>,
     described: proto::Dictionary,
     has_shared: bool,
+    /// The last version that a checkpoint has described.
+    checkpointed: usize,
 }
 
 struct Stored {
@@ -85,6 +87,17 @@ impl Versions {
 
     pub fn has_shared(&self) -> bool {
         self.has_shared
+    }
+
+    /// The versions that rows since the last call may use.
+    pub fn checkpoint_description(&mut self) -> proto::Dictionary {
+        let proto::Dictionary { first_rows, entries, starts } = &self.described;
+        let first = std::mem::replace(&mut self.checkpointed, entries.len().saturating_sub(1));
+        proto::Dictionary {
+            first_rows: first_rows[first..].to_vec(),
+            entries: entries[first..].to_vec(),
+            starts: starts[first..].to_vec(),
+        }
     }
 
     pub fn take_description(&mut self) -> proto::Dictionary {

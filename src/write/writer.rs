@@ -22,6 +22,13 @@ struct Core<W> {
     failure: Option<Error>,
 }
 
+/// What a writer can be asked to do.
+enum Call<'a> {
+    Write(&'a RecordBatch),
+    Checkpoint,
+    Finish,
+}
+
 impl<W> Core<W> {
     fn new(sink: W, schema: SchemaRef, options: WriterOptions, caller: Caller) -> Result<Self> {
         let conformer =
@@ -36,7 +43,7 @@ impl<W> Core<W> {
         if let Err(error) = &conformed {
             let has_null =
                 |name: &str| batch.column_by_name(name).is_some_and(|it| it.null_count() > 0);
-            let mut fields = self.pipeline.schema().fields().iter();
+            let mut fields = self.pipeline.schema.fields().iter();
             if fields.any(|field| !field.is_nullable() && has_null(field.name())) {
                 self.failure = Some(after_failure(error));
             }
@@ -44,19 +51,30 @@ impl<W> Core<W> {
         conformed
     }
 
-    /// Writes a batch, or with none the end of the file.
-    async fn advance<Kind>(&mut self, batch: Option<&RecordBatch>) -> Result<()>
+    async fn run<Kind>(&mut self, call: Call<'_>) -> Result<()>
     where
         W: Put<Kind>,
     {
         if let Some(failure) = &self.failure {
             return Err(failure.clone());
         }
-        let batch = batch.map(|batch| self.conform(batch)).transpose()?;
-        self.failure = Some(Error::invalid("an earlier write was interrupted"));
-        let result = match &batch {
-            Some(batch) => self.pipeline.write(batch, &mut self.sink).await,
-            None => self.pipeline.finish(self.conformer.schema(), &mut self.sink).await,
+        let interrupted = Some(Error::invalid("an earlier write was interrupted"));
+        let result = match call {
+            Call::Write(batch) => {
+                let batch = self.conform(batch)?;
+                self.failure = interrupted;
+                self.pipeline.schema = self.conformer.described().clone();
+                self.pipeline.write(&batch, &mut self.sink).await
+            }
+            Call::Checkpoint => {
+                self.failure = interrupted;
+                self.pipeline.schema = self.conformer.schema();
+                self.pipeline.checkpoint(&mut self.sink).await
+            }
+            Call::Finish => {
+                self.pipeline.schema = self.conformer.schema();
+                self.pipeline.finish(&mut self.sink).await
+            }
         };
         self.failure = result.as_ref().err().map(after_failure);
         result
@@ -93,7 +111,7 @@ pub struct FileWriter<W: Sink = Destination> {
 impl<W: Sink> fmt::Debug for FileWriter<W> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("FileWriter")
-            .field("schema", self.core.pipeline.schema())
+            .field("schema", &self.core.pipeline.schema)
             .finish_non_exhaustive()
     }
 }
@@ -118,7 +136,15 @@ impl<W: Sink> FileWriter<W> {
 
     /// Adds the rows of `batch`, and waits if the memory budget is full.
     pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
-        self.jobs.block_on(self.core.advance(Some(batch)))
+        self.jobs.block_on(self.core.run(Call::Write(batch)))
+    }
+
+    /// Writes out all the rows so far, so that a [`Recovery`](crate::Recovery) gets them back if the file
+    /// is never finished or loses its end. It flushes the sink, and syncs a local file.
+    ///
+    /// Each one ends a page of every leaf. The writer also makes [its own](WriterOptions::checkpoint_bytes).
+    pub fn checkpoint(&mut self) -> Result<()> {
+        self.jobs.block_on(self.core.run(Call::Checkpoint))
     }
 
     /// Encodes all the rows so far, and returns about the size that the file would have with those.
@@ -130,7 +156,7 @@ impl<W: Sink> FileWriter<W> {
 
     /// Completes the file, and gives the sink back.
     pub fn finish(mut self) -> Result<W> {
-        self.jobs.block_on(self.core.advance(None)).map(|()| self.core.sink)
+        self.jobs.block_on(self.core.run(Call::Finish)).map(|()| self.core.sink)
     }
 }
 
@@ -153,7 +179,7 @@ pub struct AsyncFileWriter<W: AsyncSink = Destination>(Core<W>);
 impl<W: AsyncSink> fmt::Debug for AsyncFileWriter<W> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("AsyncFileWriter")
-            .field("schema", self.0.pipeline.schema())
+            .field("schema", &self.0.pipeline.schema)
             .finish_non_exhaustive()
     }
 }
@@ -177,11 +203,16 @@ impl<W: AsyncSink> AsyncFileWriter<W> {
 
     /// Adds the rows of `batch`, and waits if the memory budget is full.
     pub async fn write(&mut self, batch: &RecordBatch) -> Result<()> {
-        self.0.advance(Some(batch)).await
+        self.0.run(Call::Write(batch)).await
+    }
+
+    /// See [`FileWriter::checkpoint`].
+    pub async fn checkpoint(&mut self) -> Result<()> {
+        self.0.run(Call::Checkpoint).await
     }
 
     /// Completes the file, and gives the sink back.
     pub async fn finish(mut self) -> Result<W> {
-        self.0.advance(None).await.map(|()| self.0.sink)
+        self.0.run(Call::Finish).await.map(|()| self.0.sink)
     }
 }

@@ -14,7 +14,7 @@ use crate::support::*;
 
 /// A small file for each encoding, one of nested types and one of related columns.
 /// Each has several chunks and pages.
-fn small_files() -> Vec<(RecordBatch, Vec<u8>)> {
+pub fn small_files() -> Vec<(RecordBatch, Vec<u8>)> {
     let rows = |count| (0..count).map(|row: i16| (row % 11 != 0).then_some(row));
     let floats = || array(Float32Array::from_iter(rows(300).map(|n| Some(f32::from(n?) / 4.0))));
     let words = |n: i16| ["alder ", "birch ", "cedar "][n as usize % 3].repeat(2 + n as usize % 4);

@@ -1,6 +1,7 @@
 //! The tests of the public API, in one binary to keep linking quick.
 #![allow(clippy::unwrap_used, clippy::panic, reason = "the helpers of tests may fail as tests do")]
 
+mod checkpoints;
 mod concat;
 mod damage;
 mod datasets;
@@ -21,6 +22,7 @@ mod layout;
 mod logical;
 mod lookups;
 mod queries;
+mod recovery;
 mod relations;
 #[cfg(feature = "object-store")]
 mod remote;

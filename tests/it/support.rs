@@ -84,6 +84,21 @@ pub fn write(batches: &[RecordBatch], options: WriterOptions) -> Vec<u8> {
     writer.finish().unwrap()
 }
 
+/// With a checkpoint after each batch.
+pub fn write_with_checkpoints(batches: &[RecordBatch], options: WriterOptions) -> Vec<u8> {
+    let mut writer = FileWriter::try_new(Vec::new(), batches[0].schema(), options).unwrap();
+    for batch in batches {
+        writer.write(batch).unwrap();
+        writer.checkpoint().unwrap();
+    }
+    writer.finish().unwrap()
+}
+
+/// Where each version and magic of a checkpoint's trailer ends.
+pub fn checkpoint_ends(bytes: &[u8]) -> Vec<usize> {
+    (0..=bytes.len()).filter(|&end| bytes[..end].ends_with(b"\x01\0\0\0BFC\x89")).collect()
+}
+
 pub fn open(bytes: Vec<u8>) -> FileReader {
     FileReader::from_bytes(bytes, ReaderOptions::default()).unwrap()
 }

@@ -27,7 +27,8 @@ impl Verify {
             return say(&format!("{name} is sound: {} rows", file.num_rows()));
         }
         damage.iter().try_for_each(|each| say(&each.to_string()))?;
-        let advice = "the columns and rows that aren't listed can be read";
+        let advice = "the columns and rows that aren't listed can be read, \
+                      and `bifolio recover` writes them out";
         Err(Status::Damaged.because(format!("{name} is damaged; {advice}")))
     }
 }

@@ -4,6 +4,7 @@ from bifolio import _native
 from bifolio._loader import Loader
 from bifolio._native import Damage, Dataset, File, IoStats, Readable, Receipt, Table
 from bifolio._partitions import Availability, Between, Partition
+from bifolio._recover import Recovery, recover
 from bifolio._reports import (
     Commit,
     Compaction,
@@ -64,6 +65,7 @@ __all__ = [
     "Problem",
     "Readable",
     "Receipt",
+    "Recovery",
     "Repair",
     "Stats",
     "StorageError",
@@ -76,6 +78,7 @@ __all__ = [
     "Version",
     "dataset",
     "open",
+    "recover",
     "repair",
     "write",
     "write_dataset",

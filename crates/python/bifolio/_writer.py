@@ -75,6 +75,13 @@ class FileWriter:
             rows = with_index_column(rows)
         self._writer.write(as_stream(rows))
 
+    def checkpoint(self) -> None:
+        """Write out the rows so far, so that `recover` gets them back if the process is killed.
+
+        The writer also does so by itself, after about every 256 MiB of rows.
+        """
+        self._writer.checkpoint()
+
     def close(self) -> None:
         """Complete the file. Closing it again does nothing."""
         if self._is_open:

@@ -21,6 +21,7 @@ mod pyarrow;
 mod readable;
 mod reader;
 mod receipt;
+mod recover;
 mod repair;
 mod reports;
 mod scan;
@@ -47,6 +48,8 @@ mod _native {
     use crate::readable::Readable;
     #[pymodule_export]
     use crate::receipt::Receipt;
+    #[pymodule_export]
+    use crate::recover::recover;
     #[pymodule_export]
     use crate::repair::repair;
     #[pymodule_export]

@@ -39,6 +39,14 @@ impl Output {
         }
     }
 
+    fn checkpoint(&mut self) -> PyResult<()> {
+        match self {
+            Self::File(writer) => writer.checkpoint().or_raise(),
+            Self::Object(writer) => writer.checkpoint().or_raise(),
+            Self::Folder(_) => Err(invalid("a folder has no checkpoints")),
+        }
+    }
+
     fn finish(self) -> bifolio::Result<()> {
         match self {
             Self::File(writer) => writer.finish().map(drop),
@@ -159,6 +167,12 @@ impl Writer {
                 written?;
             }
             Ok(())
+        })
+    }
+
+    fn checkpoint(&self, py: Python) -> PyResult<()> {
+        interruptible(py, || {
+            self.in_turn(|writer| writer.as_mut().ok_or_else(closed)?.checkpoint())
         })
     }
 

@@ -58,6 +58,7 @@ def calls(file, table, path, monkeypatch):
             store.tags: {"table": "t"},
             store.drop_tag: {"table": "t", "tag": "v1"},
             store.restore: {"table": "t", "version": "v1"},
+            bifolio.recover: {"path": path, "output": "rescued.bfo"},
             bifolio.repair: {"path": "store"},
         }
 

@@ -39,7 +39,7 @@ pub struct Chunk<'a> {
     fetched: &'a Fetched,
     limit: &'a MemoryLimit,
     /// The first row that starts in it.
-    first_row: u64,
+    pub first_row: u64,
     /// For a leaf that leans on others: the wanted rows, and which of them have a value.
     selection: &'a Selection,
     validity: Option<BooleanBuffer>,
@@ -190,7 +190,11 @@ pub fn read_leaf(
                 });
                 result.map_err(|error| {
                     let error = error.within(format!("the chunk at byte {}", extent.start));
-                    leaf.locate(error, header.touched_rows(chunk))
+                    // Damage to a column that this one leans on costs only the rows that they share.
+                    let own = header.touched_rows(chunk);
+                    let named = error.rows().unwrap_or(own.clone());
+                    let shared = own.start.max(named.start)..own.end.min(named.end);
+                    leaf.locate(error, if shared.is_empty() { own } else { shared })
                 })?;
             }
         }

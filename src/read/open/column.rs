@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicU64;
 use bytes::Bytes;
 use once_cell::race::OnceBox;
 
-use crate::column::{LeafShape, Shape};
+use crate::column::{LeafShape, Node, Shape};
 use crate::error::ensure;
 use crate::filter::Summaries;
 use crate::format::{Block, ColumnMeta, LeafMeta, PageHeader, PageMeta, Version};
@@ -60,9 +60,23 @@ impl OpenColumn {
 
     /// The leaves of all its trees.
     pub fn leaves(&self) -> impl Iterator<Item = Result<Arc<OpenLeaf>>> {
-        let trees = self.shape.trees.iter().enumerate();
-        let trees = trees.flat_map(|(tree, node)| std::iter::repeat_n(tree, node.leaf_count));
-        trees.enumerate().map(|(leaf, tree)| self.leaf(tree, leaf))
+        self.leaves_under(&self.shape.trees[0])
+    }
+
+    /// The leaves of a part of its own tree, and then those of the dictionaries in that part.
+    pub fn leaves_under(&self, part: &Node) -> impl Iterator<Item = Result<Arc<OpenLeaf>>> {
+        let mut leaves = Vec::new();
+        let mut trees = vec![0];
+        let mut next = 0;
+        while let Some(&tree) = trees.get(next) {
+            let node = if tree == 0 { part } else { &self.shape.trees[tree] };
+            let mut numbers = Vec::new();
+            node.leaves(&mut numbers);
+            leaves.extend(numbers.into_iter().map(|leaf| (tree, leaf)));
+            node.dictionaries(&mut trees);
+            next += 1;
+        }
+        leaves.into_iter().map(|(tree, leaf)| self.leaf(tree, leaf))
     }
 
     /// One of the leaves of `tree`.

@@ -13,12 +13,14 @@ use std::ops::Range;
 use futures::{StreamExt, TryStreamExt, stream};
 
 use self::faults::{Fault, Faults};
+use self::page::Statistics;
 use super::fetch::Scheduler;
-use super::open::OpenColumn;
+use super::open::{OpenColumn, Output};
 use super::{Query, scan};
+use crate::column::Node;
 use crate::filter::Selection;
 use crate::format::{MAGIC, Version};
-use crate::{Error, Result};
+use crate::{ColumnPath, Error, Result};
 
 /// How often the rows of one column are halved to find the invalid ones. It bounds the time.
 const MOST_SPLITS: usize = 100;
@@ -51,10 +53,8 @@ impl fmt::Display for Damage {
 pub async fn verify(scheduler: Scheduler) -> Result<Vec<Damage>> {
     let Scheduler { file, jobs, .. } = &scheduler;
     let mut found = Vec::new();
-    let start = scheduler.fetch(std::slice::from_ref(&(0..MAGIC.len() as u64))).await?;
-    if start.concat() != MAGIC {
-        let error = Error::corrupt("the file doesn't start with the magic bytes");
-        found.push(Damage { column: None, name: None, rows: 0..0, error });
+    for Fault { rows, error } in check_between_pages(&scheduler).await?.0 {
+        found.push(Damage { column: None, name: None, rows, error });
     }
     // This saves round trips. What fails here fails again below.
     _ = file.first_columns(usize::MAX, jobs).await;
@@ -62,36 +62,81 @@ pub async fn verify(scheduler: Scheduler) -> Result<Vec<Damage>> {
         let mut faults = Faults::default();
         faults.note(file.open_columns(vec![position], jobs).await, 0..file.rows())?;
         if let Some(column) = file.column(position) {
-            check_pages(&scheduler, column, &mut faults).await?;
-            check_arrays(&scheduler, position, &mut faults).await?;
+            check_pages(
+                &scheduler,
+                column,
+                &column.shape.trees[0],
+                Statistics::Checked,
+                &mut faults,
+            )
+            .await?;
+            check_arrays(&scheduler, &[position.into()], &mut faults).await?;
             check_indexes(&scheduler, column, &mut faults).await?;
             if file.directory.candidates(column.name()).all(|at| at != position) {
                 let error = Error::corrupt("the index of names doesn't have it");
                 faults.0.push(Fault { rows: 0..0, error });
             }
         }
-        for Fault { rows, error } in faults.0 {
-            let name = file.column(position).map(|column| column.name().to_owned());
-            found.push(Damage { column: Some(position), name, rows, error });
-        }
+        let name = file.column(position).map(|column| column.name());
+        found.extend(in_column(faults, position, name));
     }
     Ok(found)
+}
+
+/// The damage that keeps rows of one column from being read, where `paths` select `output` of it.
+pub async fn unreadable(
+    scheduler: &Scheduler,
+    output: &Output,
+    paths: &[ColumnPath],
+) -> Result<Vec<Damage>> {
+    let Output { column, node } = output;
+    let mut faults = Faults::default();
+    check_pages(scheduler, column, node, Statistics::Ignored, &mut faults).await?;
+    check_arrays(scheduler, paths, &mut faults).await?;
+    Ok(in_column(faults, column.position, Some(column.name())))
+}
+
+fn in_column(faults: Faults, position: usize, name: Option<&str>) -> Vec<Damage> {
+    let damage = |Fault { rows, error }| Damage {
+        column: Some(position),
+        name: name.map(String::from),
+        rows,
+        error,
+    };
+    faults.0.into_iter().map(damage).collect()
+}
+
+/// Checks the magic and the checkpoints, which no row needs.
+async fn check_between_pages(scheduler: &Scheduler) -> Result<Faults> {
+    let mut faults = Faults::default();
+    let start = scheduler.fetch(std::slice::from_ref(&(0..MAGIC.len() as u64))).await?;
+    if start.concat() != MAGIC {
+        let error = Error::corrupt("the file doesn't start with the magic bytes");
+        faults.0.push(Fault { rows: 0..0, error });
+    }
+    for block in &scheduler.file.directory.table.checkpoints {
+        let bytes = scheduler.fetch(&[block.range()]).await;
+        faults.note(bytes.and_then(|bytes| block.verify(&bytes.concat(), "checkpoint")), 0..0)?;
+    }
+    Ok(faults)
 }
 
 async fn check_pages(
     scheduler: &Scheduler,
     column: &OpenColumn,
+    part: &Node,
+    statistics: Statistics,
     faults: &mut Faults,
 ) -> Result<()> {
     let mut pages = Vec::new();
-    for leaf in column.leaves() {
+    for leaf in column.leaves_under(part) {
         if let Some(leaf) = faults.note(leaf, 0..column.tree_rows(0))? {
             pages.extend((0..leaf.meta.pages.len()).map(|page| (leaf.clone(), page)));
         }
     }
     let checks = stream::iter(pages).map(|(leaf, page)| async move {
         let tree = leaf.tree;
-        let mut found = page::check(scheduler, leaf, page).await?;
+        let mut found = page::check(scheduler, leaf, page, statistics).await?;
         found
             .0
             .iter_mut()
@@ -145,14 +190,18 @@ fn table_rows(column: &OpenColumn, tree: usize, rows: Range<u64>) -> Range<u64> 
     table_rows(column, outer, first_row(first)..first_row(after))
 }
 
-async fn check_arrays(scheduler: &Scheduler, position: usize, faults: &mut Faults) -> Result<()> {
+async fn check_arrays(
+    scheduler: &Scheduler,
+    paths: &[ColumnPath],
+    faults: &mut Faults,
+) -> Result<()> {
     let damaged: Selection = faults.0.iter().map(|fault| fault.rows.clone()).collect();
     let mut pending = Selection::from(0..scheduler.file.rows()).without(&damaged).ranges().to_vec();
     let known = faults.0.len();
     let mut first_found = None;
     let mut splits = 0;
     while let Some(mut rows) = pending.pop() {
-        let Err(error) = read_column(scheduler, position, &mut rows).await else { continue };
+        let Err(error) = read_column(scheduler, paths, &mut rows).await else { continue };
         let named = error.rows().unwrap_or(0..0);
         let bad = named.start.max(rows.start)..named.end.min(rows.end);
         let bad = if bad.is_empty() { rows.clone() } else { bad };
@@ -178,8 +227,12 @@ async fn check_arrays(scheduler: &Scheduler, position: usize, faults: &mut Fault
 }
 
 /// Reads some rows of a column, and leaves in `rows` those that it didn't get to.
-async fn read_column(scheduler: &Scheduler, position: usize, rows: &mut Range<u64>) -> Result<()> {
-    let query = Query::new().columns([position]).rows(rows.clone());
+async fn read_column(
+    scheduler: &Scheduler,
+    paths: &[ColumnPath],
+    rows: &mut Range<u64>,
+) -> Result<()> {
+    let query = Query::new().columns(paths.iter().cloned()).rows(rows.clone());
     let mut scan = scan::start(scheduler.sibling(), query).await?;
     while let Some(batch) = scan.batches.try_next().await? {
         rows.start += batch.num_rows() as u64;

@@ -16,6 +16,13 @@ use crate::read::open::OpenLeaf;
 use crate::read::plan::{BatchSize, PageRef};
 use crate::{Error, Result};
 
+/// Only filters use statistics, so rows can be read without them.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Statistics {
+    Checked,
+    Ignored,
+}
+
 /// A page whose header is sound, and what has been found in it so far.
 struct Check {
     leaf: Arc<OpenLeaf>,
@@ -28,7 +35,12 @@ struct Check {
 }
 
 /// A row that goes on in later pages is checked whole with the page that it starts in.
-pub async fn check(scheduler: &Scheduler, leaf: Arc<OpenLeaf>, number: usize) -> Result<Faults> {
+pub async fn check(
+    scheduler: &Scheduler,
+    leaf: Arc<OpenLeaf>,
+    number: usize,
+    statistics: Statistics,
+) -> Result<Faults> {
     let page = &leaf.meta.pages[number];
     let mut faults = Faults::default();
     let headers = scheduler.load(&[PageRef { leaf: &leaf, page: number }]).await;
@@ -37,18 +49,21 @@ pub async fn check(scheduler: &Scheduler, leaf: Arc<OpenLeaf>, number: usize) ->
         return Ok(faults);
     };
     let mut chunk_summaries = None;
-    if let Some(block) = header.statistics.filter(|_| leaf.shape.is_flat()) {
-        let bytes = scheduler.fetch(&[block.range()]).await?.concat();
-        chunk_summaries =
-            faults.note(leaf.chunk_summaries(&header, block, &bytes), page.rows.clone())?;
+    let mut page_summary = None;
+    if statistics == Statistics::Checked {
+        if let Some(block) = header.statistics.filter(|_| leaf.shape.is_flat()) {
+            let bytes = scheduler.fetch(&[block.range()]).await?.concat();
+            chunk_summaries =
+                faults.note(leaf.chunk_summaries(&header, block, &bytes), page.rows.clone())?;
+        }
+        page_summary =
+            faults.note(leaf.page_summaries(slice::from_ref(page)), page.rows.clone())?.flatten();
     }
-    let page_summary =
-        faults.note(leaf.page_summaries(slice::from_ref(page)), page.rows.clone())?;
     let mut check = Check {
         leaf: leaf.clone(),
         max_value_bytes: scheduler.file.options.max_value_bytes,
         chunk_summaries,
-        page_summary: page_summary.flatten(),
+        page_summary,
         found: Some(Counts::default()),
         faults,
     };
@@ -85,11 +100,16 @@ impl Check {
         let limit = MemoryLimit::new(self.max_value_bytes);
         let mut scratch = Scratch::default();
         while !rows.is_empty() {
-            let visit = |chunk: Chunk| self.check_chunk(chunk, &mut scratch);
+            // A chunk is checked whole, so what damage leaves of one is passed over.
+            let mut chunk_end = rows.start + 1;
+            let visit = |chunk: Chunk| {
+                chunk_end = chunk_end.max(chunk.first_row + chunk.rows as u64);
+                self.check_chunk(chunk, &mut scratch)
+            };
             let result =
                 read_leaf(fetched, 0, &rows.clone().into(), &limit, &mut Wanted::default(), visit);
             let Err(error) = result else { break };
-            rows.start = self.note(error, &rows)?.max(rows.start + 1);
+            rows.start = self.note(error, &rows)?.max(chunk_end);
         }
         Ok(self)
     }

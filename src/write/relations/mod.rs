@@ -114,6 +114,11 @@ impl RelationPlan {
         self.groups.contains_key(&leaf)
     }
 
+    /// How a leaf leans on others, if it does.
+    pub fn relation(&self, leaf: usize) -> Option<&Relation> {
+        self.dependents.get(&leaf).map(|dependent| &dependent.relation)
+    }
+
     pub fn group_of(&self, leaf: usize) -> Arc<[usize]> {
         self.groups.get(&leaf).cloned().unwrap_or_else(|| [leaf].into())
     }

@@ -28,7 +28,19 @@ pub struct Map {
 
 /// Makes the checksums pass, as the maker of a hostile file would.
 pub fn seal(file: &mut [u8]) {
-    for (covered, place) in Map::of(file).checksums {
+    correct(Map::of(file), file);
+}
+
+/// The same for the checkpoint that `file` ends with. Returns the rows that it claims.
+pub fn seal_checkpoint(file: &mut [u8]) -> u64 {
+    let mut map = Map::default();
+    let rows = map.add_checkpoint(file);
+    correct(map, file);
+    rows.unwrap_or(0) as u64
+}
+
+fn correct(map: Map, file: &mut [u8]) {
+    for (covered, place) in map.checksums {
         if let (Some(bytes), true) = (file.get(covered), place.len() <= 8) {
             let checksum = XxHash3_64::oneshot(bytes).to_le_bytes();
             file[place.clone()].copy_from_slice(&checksum[..place.len()]);
@@ -71,16 +83,30 @@ impl Map {
         let columns = number(file, footer + 16, 4)?.min(directory.len() / 32);
         for entry in directory.clone().step_by(24).take(columns) {
             let column = span(number(file, entry, 8)?, number(file, entry + 8, 8)?);
-            for leaf in Fields::of(file, column.clone()).all(2) {
-                for page in Fields::of(file, leaf).all(2) {
-                    self.add_page(file, page);
-                }
-            }
+            self.add_column(file, column.clone());
             self.columns.push(column.clone());
             self.checksums.push((column, span(entry + 16, 8)));
         }
         self.checksums.push((directory, span(footer + 8, 8)));
         Some(())
+    }
+
+    /// Returns its rows.
+    fn add_checkpoint(&mut self, file: &[u8]) -> Option<usize> {
+        let trailer = file.len().checked_sub(FOOTER_LEN)?;
+        let message = trailer.checked_sub(number(file, trailer, 8)?)?..trailer;
+        let checkpoint = Fields::of(file, message.clone());
+        checkpoint.all(2).for_each(|column| self.add_column(file, column));
+        self.checksums.push((message, span(trailer + 8, 8)));
+        checkpoint.all(1).map(|table| Fields::of(file, table).value(1)).max()
+    }
+
+    fn add_column(&mut self, file: &[u8], column: Range<usize>) {
+        for leaf in Fields::of(file, column).all(2) {
+            for page in Fields::of(file, leaf).all(2) {
+                self.add_page(file, page);
+            }
+        }
     }
 
     fn add_page(&mut self, file: &[u8], page: Range<usize>) {

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use arrow_array::RecordBatch;
 use arrow_schema::{Field, Schema};
 use bifolio::WriterOptions;
-pub use map::{Chunk as ChunkPlace, Map, seal};
+pub use map::{Chunk as ChunkPlace, Map, seal, seal_checkpoint};
 use proto::{Fields, checksum, integer, nested};
 use twox_hash::XxHash3_64;
 

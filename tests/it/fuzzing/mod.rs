@@ -4,6 +4,7 @@ pub mod chunk;
 #[cfg(feature = "sql")]
 pub mod filter;
 pub mod reader;
+pub mod recovery;
 pub mod relations;
 pub mod round_trip;
 
@@ -16,6 +17,7 @@ pub struct Target {
 
 pub const TARGETS: &[Target] = &[
     Target { name: "reader", check: reader::check, seeds: reader::seeds },
+    Target { name: "recovery", check: recovery::check, seeds: recovery::seeds },
     Target { name: "chunk", check: chunk::check, seeds: chunk::seeds },
     Target { name: "round_trip", check: round_trip::check, seeds: round_trip::seeds },
     Target { name: "relations", check: relations::check, seeds: relations::seeds },

@@ -14,9 +14,13 @@ use crate::support::{array, batch, open, prose, rng, write};
 use crate::{forge, generate};
 
 /// A tiny file can hold gigabytes. These keep such a one from passing for a hang.
-const MOST_ROWS: u64 = 4000;
+pub const MOST_ROWS: u64 = 4000;
 const MOST_VALUE_BYTES: usize = 256 << 10;
 const MOST_COST: usize = 300_000;
+
+pub fn options() -> ReaderOptions {
+    ReaderOptions::default().threads(1).memory_budget(1 << 20).max_value_bytes(MOST_VALUE_BYTES)
+}
 
 pub fn check(input: &[u8]) {
     let mut bytes = input.to_vec();
@@ -24,8 +28,7 @@ pub fn check(input: &[u8]) {
     if input.len().is_multiple_of(16) {
         _ = concat_files(&vec![bytes.clone().into(); 2]);
     }
-    let options = ReaderOptions::default().threads(1).memory_budget(1 << 20);
-    let Ok(file) = FileReader::from_bytes(bytes, options.max_value_bytes(MOST_VALUE_BYTES)) else {
+    let Ok(file) = FileReader::from_bytes(bytes, options()) else {
         return;
     };
     let (count, _) = (file.num_rows(), file.layout());
@@ -96,11 +99,15 @@ fn check_filter(file: &FileReader, twin: Option<FileReader>, way: usize) {
     }
 }
 
-/// Valid arrays, or an error, or `Err(None)` if they are too large to go on with.
 fn read(file: &FileReader, query: Query) -> Result<Vec<RecordBatch>, Option<Error>> {
+    collect(file.scan(query))
+}
+
+/// Valid arrays, or an error, or `Err(None)` if they are too large to go on with.
+pub fn collect(scan: Result<Batches>) -> Result<Vec<RecordBatch>, Option<Error>> {
     let unless_limit = |error: Error| (error.kind() != ErrorKind::LimitExceeded).then_some(error);
     let (mut batches, mut spent) = (Vec::new(), 0usize);
-    for batch in file.scan(query).map_err(unless_limit)? {
+    for batch in scan.map_err(unless_limit)? {
         let batch = batch.map_err(unless_limit)?;
         for data in batch.columns().iter().map(|column| column.to_data()) {
             data.validate_full().unwrap();

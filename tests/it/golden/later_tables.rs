@@ -1,4 +1,4 @@
-//! The tables for encodings 10 to 16 and for the key index. Like the others, they are frozen.
+//! The tables for encodings 10 to 16, the key index and checkpoints. Like the others, they are frozen.
 
 use std::ops::Range;
 
@@ -18,6 +18,7 @@ pub fn all() -> Vec<Table> {
         relations(),
         sentinels(),
         key_index(),
+        checkpoints(),
     ]
 }
 
@@ -65,6 +66,22 @@ fn key_index() -> Table {
         .index(columns.iter().map(|(name, _)| *name))
         .memory_budget(5 << 19);
     Table { name: "key-index", batches: vec![numbered(ROWS, columns)], options }
+}
+
+/// Its file has a checkpoint after each batch. Its dictionary grows and changes, and a column leans on another.
+pub fn checkpoints() -> Table {
+    let batch = |(number, entries): (u64, Range<u64>)| {
+        let rows = 600 * number..600 * (number + 1);
+        let count = entries.end - entries.start;
+        let keys = rows.clone().map(|at| (mix(at) % count) as i16);
+        let coded =
+            DictionaryArray::<Int16Type>::new(keys.collect(), text(entries, |at| words(at, 3)));
+        let start = integers(rows.clone(), |_, any| any % 60_000);
+        let end = integers(rows.clone(), |at, any| any % 60_000 + at % 3);
+        numbered(rows, [("coded", array(coded)), ("start", start), ("end", end)])
+    };
+    let batches = (0..).zip([0..5, 0..9, 20..26]).map(batch).collect();
+    Table { name: "checkpoints", batches, options: WriterOptions::default() }
 }
 
 /// Wide values among which one is common.

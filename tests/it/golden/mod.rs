@@ -21,7 +21,8 @@ use twox_hash::XxHash3_64;
 pub use self::later_tables::related;
 use self::tables::{Table, mix};
 use crate::logical::{Value, rows, values};
-use crate::support::{open, write};
+use crate::recovery::recovered;
+use crate::support::{checkpoint_ends, open, write, write_with_checkpoints};
 
 /// The stored form of the [`FileStatistics`] of `types-balanced.bfo`.
 const STATISTICS: &str = "types-balanced.statistics";
@@ -48,6 +49,12 @@ impl Table {
         format!("{}.bfo", self.name)
     }
 
+    /// What today's writer makes of it.
+    fn written(&self) -> Vec<u8> {
+        let write = if self.name == "checkpoints" { write_with_checkpoints } else { write };
+        write(&self.batches, self.options.clone())
+    }
+
     fn frozen(&self) -> Vec<u8> {
         fs::read(folder().join(self.file_name())).unwrap()
     }
@@ -70,7 +77,7 @@ fn freeze(name: &str, bytes: &[u8]) {
 fn add_missing_files() {
     let tables = all_tables();
     for table in &tables {
-        freeze(&table.file_name(), &write(&table.batches, table.options.clone()));
+        freeze(&table.file_name(), &table.written());
     }
     freeze(STATISTICS, &open(tables[0].frozen()).statistics().unwrap().to_bytes());
     no_file_was_rewritten_or_dropped();
@@ -126,6 +133,20 @@ fn each_file_gives_its_known_rows_to_a_lookup() {
             let found = rows(&file.read(Query::new().take(wanted)).unwrap());
             assert!(found == expected, "{}", table.name);
         }
+    }
+}
+
+#[test]
+fn each_checkpoint_gives_the_known_rows_before_it() {
+    let table = later_tables::checkpoints();
+    let file = table.frozen();
+    assert!(open(file.clone()).layout().unwrap().iter().any(|leaf| !leaf.leans_on.is_empty()));
+    let ends = checkpoint_ends(&file);
+    assert_eq!(ends.len(), table.batches.len());
+    for (last, end) in ends.into_iter().enumerate() {
+        let (_, found) = recovered(&file[..end], None).unwrap();
+        assert!(rows(&found) == rows(&table.batches[..=last]));
+        assert!(entries(&found) == entries(&table.batches[..=last]));
     }
 }
 

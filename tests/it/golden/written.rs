@@ -5,7 +5,7 @@ use bifolio::{Profile, WriterOptions};
 
 use super::tables::{Table, integers, mix, numbered, words};
 use super::{all_tables, folder, line, related};
-use crate::support::{array, write};
+use crate::support::array;
 
 /// Large enough for the chooser to train and to hand on its models, and for a budget to cut in.
 fn unforced() -> [Table; 5] {
@@ -39,7 +39,7 @@ fn unforced() -> [Table; 5] {
 #[test]
 fn the_bytes_written_are_the_announced_ones() {
     let tables = all_tables().into_iter().chain(unforced());
-    let now: String = tables.map(|it| line(it.name, &write(&it.batches, it.options))).collect();
+    let now: String = tables.map(|it| line(it.name, &it.written())).collect();
     let path = folder().join("written.txt");
     if std::env::var_os("BIFOLIO_ANNOUNCE").is_some() {
         std::fs::write(&path, &now).unwrap();

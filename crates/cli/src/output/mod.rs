@@ -2,6 +2,7 @@
 
 mod csv;
 mod json;
+mod options;
 mod parquet;
 mod print;
 mod shards;
@@ -15,6 +16,7 @@ use anyhow::{Result, anyhow};
 use arrow_array::{RecordBatch, RecordBatchWriter};
 use arrow_schema::SchemaRef;
 use bifolio::{FileWriter, Sink, WriterOptions};
+pub use options::OutputOptions;
 pub use print::{Printer, escaped_on_terminal};
 pub use shards::Sharding;
 pub use table::TABLE_ROWS;

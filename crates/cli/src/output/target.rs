@@ -1,4 +1,4 @@
-//! Where `convert` writes: a file or an object, which appears whole or not at all, or a pipe.
+//! Where a command writes: a file or an object, which appears whole or not at all, or a pipe.
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, IsTerminal, Write};
@@ -89,6 +89,10 @@ impl Target {
                 remote::exists(location).context("can't tell if it exists; --force skips asking")
             }
         }
+    }
+
+    pub fn is_standard_output(&self) -> bool {
+        matches!(self.place, Place::StandardOutput)
     }
 
     /// Whether a write that fails leaves nothing behind.

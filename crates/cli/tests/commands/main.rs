@@ -8,6 +8,7 @@ mod datasets;
 mod edits;
 mod encodings;
 mod every_type;
+mod fuzzing;
 mod given_types;
 mod hive;
 mod int96;
@@ -19,6 +20,7 @@ mod overwriting;
 mod parquet_types;
 mod partitions;
 mod printing;
+mod recover;
 mod released;
 #[cfg(feature = "cloud")]
 mod remote;

@@ -7,6 +7,7 @@ mod columns;
 mod damage;
 mod edits;
 mod formats;
+mod fuzzing;
 mod golden;
 mod golden_edits;
 mod limits;

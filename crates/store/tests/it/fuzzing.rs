@@ -1,0 +1,164 @@
+//! Any manifest, list, deletion vector or log slot, with a checksum that passes, gives errors or valid rows.
+//!
+//! An input is a byte that picks a record of a golden store, and then the message to put in its place.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use bifolio::column;
+use bifolio_store::{
+    PartitionValue, Partitions, Result, Store, StoreOptions, Table, TableQuery, repair,
+};
+use twox_hash::XxHash3_64;
+
+const HEADER_LEN: usize = 8;
+const CHECKSUM_LEN: usize = 8;
+
+const USES: usize = 4;
+const WRITE: usize = 0;
+const REPAIR: usize = 1;
+
+struct Object {
+    key: String,
+    bytes: Vec<u8>,
+}
+
+static STORES: LazyLock<[Vec<Object>; 2]> = LazyLock::new(|| ["store", "edited-store"].map(load));
+
+fn workspace() -> PathBuf {
+    let mut folders = Path::new(env!("CARGO_MANIFEST_DIR")).ancestors();
+    folders.find(|folder| folder.join("Cargo.lock").exists()).unwrap().into()
+}
+
+fn load(name: &str) -> Vec<Object> {
+    let root = workspace().join("crates/store/tests/golden").join(name);
+    let mut objects = Vec::new();
+    for folder in ["manifest", "lists", "log", "floor", "data"] {
+        for entry in fs::read_dir(root.join(folder)).unwrap().map(|entry| entry.unwrap()) {
+            let key = format!("{folder}/{}", entry.file_name().display());
+            objects.push(Object { key, bytes: fs::read(entry.path()).unwrap() });
+        }
+    }
+    objects.sort_by(|a, b| a.key.cmp(&b.key));
+    objects
+}
+
+/// Each record, with all the objects of its store.
+fn records() -> Vec<(&'static Object, &'static [Object])> {
+    let of_store = |store: &'static Vec<Object>| {
+        let records = store.iter().filter(|object| object.bytes.starts_with(b"BFS"));
+        records.map(|record| (record, store.as_slice()))
+    };
+    STORES.iter().flat_map(of_store).collect()
+}
+
+pub fn seeds() -> Vec<Vec<u8>> {
+    let seed = |(number, (record, _)): (u8, (&Object, _))| {
+        [&[number], &record.bytes[HEADER_LEN..record.bytes.len() - CHECKSUM_LEN]].concat()
+    };
+    (0..).zip(records()).map(seed).collect()
+}
+
+pub fn check(input: &[u8]) {
+    let Some((&number, message)) = input.split_first() else { return };
+    let records = records();
+    let (record, objects) = records[usize::from(number) % records.len()];
+    let folder = tempfile::tempdir().unwrap();
+    let root = folder.path().join("store");
+    for Object { key, bytes } in objects {
+        let path = root.join(key);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, bytes).unwrap();
+    }
+    let checksum =
+        XxHash3_64::oneshot_with_seed(XxHash3_64::oneshot(record.key.as_bytes()), message);
+    let sealed = [&record.bytes[..HEADER_LEN], message, &checksum.to_le_bytes()].concat();
+    fs::write(root.join(&record.key), sealed).unwrap();
+
+    let options = StoreOptions::default().auto_compact(false).timeout(Duration::from_secs(2));
+    // One use for each input, by something that most mutations leave alone.
+    match input.len() % USES {
+        WRITE => _ = Store::open(&root, options).and_then(|store| write_on(&store)),
+        REPAIR => _ = repair(&root, options),
+        _ => _ = Store::open(&root, options.read_only(true)).and_then(|store| read_all(&store)),
+    }
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1, "it wrote outside the store");
+}
+
+fn read_all(store: &Store) -> Result<()> {
+    let is_sound = store.verify().is_ok_and(|problems| problems.is_empty());
+    _ = (store.history(), store.defaults(), store.materializations());
+    for name in store.tables()? {
+        _ = store.availability(&name);
+        let latest = store.table(&name).and_then(|table| read(&table));
+        if let (true, Err(error)) = (is_sound, latest) {
+            panic!("verify missed: {error}");
+        }
+        for version in store.tags(&name)?.into_values() {
+            _ = store.table_at(&name, version).and_then(|table| read(&table));
+        }
+    }
+    Ok(())
+}
+
+/// It names each partition column, as some are required.
+fn every_row(table: &Table) -> TableQuery {
+    let mut partitions = Partitions::all();
+    for column in table.partition_by().into_iter().filter(|column| column.required) {
+        partitions =
+            partitions.range::<i64>(&column.name, ..).value(&column.name, PartitionValue::Null);
+    }
+    TableQuery::new().partitions(partitions)
+}
+
+fn read(table: &Table) -> Result<()> {
+    _ = (table.partitions(), table.size(), table.materialization(), table.file_statistics());
+    _ = table.read(every_row(table).filter(column("id").gt(3)));
+    let mut rows = 0;
+    for batch in table.scan(every_row(table))? {
+        let batch = batch?;
+        batch.columns().iter().for_each(|array| array.to_data().validate_full().unwrap());
+        rows += batch.num_rows() as u64;
+    }
+    assert_eq!(rows, table.num_rows());
+    Ok(())
+}
+
+fn write_on(store: &Store) -> Result<()> {
+    for name in store.tables()? {
+        let some_rows = store.table(&name).and_then(|table| table.read(every_row(&table).limit(3)));
+        _ = store.append(&name, some_rows.unwrap_or_default());
+        _ = store.delete(&name, column("id").eq(2));
+        _ = store.compact(&name);
+    }
+    _ = store.vacuum(Duration::ZERO);
+    store.close()
+}
+
+#[test]
+fn the_seeds_and_past_findings_pass() {
+    let findings = fs::read_dir(workspace().join("fuzz/findings/store")).into_iter().flatten();
+    let findings = findings.map(|entry| fs::read(entry.unwrap().path()).unwrap());
+    findings.chain(seeds()).for_each(|input| check(&input));
+}
+
+#[test]
+fn a_repair_follows_no_name_of_a_list_out_of_the_store() {
+    const UNKNOWN_FIELD: [u8; 3] = [0xF8, 0x07, 0];
+    let name = "00000000000000000017-1ddcf6f74d274b5159f6882f580a5908".as_bytes();
+    let mut tried = 0;
+    for mut input in seeds() {
+        let Some(at) = input.windows(name.len()).position(|window| window == name) else {
+            continue;
+        };
+        input[at..at + 6].copy_from_slice(b"../../");
+        while input.len() % USES != REPAIR {
+            input.extend(UNKNOWN_FIELD);
+        }
+        check(&input);
+        tried += 1;
+    }
+    assert!(tried > 0);
+}
