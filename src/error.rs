@@ -47,6 +47,7 @@ impl Error {
     }
 
     /// The [id](crate::Shard::id) of the dataset's shard that it is about, if it is about one.
+    #[doc(hidden)]
     pub fn shard(&self) -> Option<u64> {
         self.0.shard
     }

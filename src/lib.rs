@@ -76,9 +76,11 @@ pub use budget::DEFAULT_MEMORY_BUDGET;
 pub use column::{ColumnPath, PathStep, StringLayout, logical_size};
 pub use concat::concat_files;
 pub use dataset::{
-    Dataset, DatasetBatches, DatasetWriter, DatasetWriterOptions, EpochOrder, Shard, ShardSummary,
-    WriteMode, hive,
+    Dataset, DatasetBatches, DatasetWriter, DatasetWriterOptions, EpochOrder, WriteMode,
 };
+// What is hidden serves this project's other crates, and may change in any release.
+#[doc(hidden)]
+pub use dataset::{Shard, ShardSummary, hive};
 pub use encoding::{Compatibility, Encoding, Profile};
 pub use error::{Error, ErrorKind, Result};
 pub use filter::{

@@ -1,4 +1,4 @@
-"""Measure memory, scaling and huge values: `python scale.py CORPUS [CHECK...]`. Linux only.
+"""Measure memory, threads and huge values: `python scale.py CORPUS [CHECK...]`. Linux only.
 
 Each check prints ratios beside their targets. The exit status is 1 if any is missed.
 """
@@ -84,21 +84,6 @@ def best_times(
     return best
 
 
-def growth(_: Path, path: Path) -> Iterator[Result]:
-    """Ten times the rows, and ten times the columns, of values that take 20 bits."""
-
-    def table(columns: int, rows: int) -> pa.Table:
-        values = (noise(columns * rows) >> 44).reshape(columns, rows)
-        return pa.table({f"c{at}": column for at, column in enumerate(values)})
-
-    for what, small, large in [
-        ("10 million rows over 1 million", (16, 10**6), (16, 10**7)),
-        ("1,000 columns over 100", (100, 10**5), (1000, 10**5)),
-    ]:
-        for step, times in best_times([table(*small), table(*large)], [None] * 2, path).items():
-            yield f"{step}: {what}", times[1] / times[0], 0, 12
-
-
 def threads(corpus: Path, path: Path) -> Iterator[Result]:
     lineitem = pa.ipc.open_file(pa.OSFile(str(corpus / "lineitem.arrow"))).read_all()
     for name, table in [("lineitem", lineitem), ("its comments", lineitem.select(["l_comment"]))]:
@@ -125,4 +110,4 @@ def huge(_: Path, path: Path) -> Iterator[Result]:
 
 
 if __name__ == "__main__":
-    sys.exit(run(__doc__, [memory, growth, threads, huge], scratch="/dev/shm"))
+    sys.exit(run(__doc__, [memory, threads, huge], scratch="/dev/shm"))

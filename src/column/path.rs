@@ -51,6 +51,7 @@ impl ColumnPath {
     }
 
     /// Its steps as they were given. A string is one step, whatever dots it has.
+    #[doc(hidden)]
     pub fn steps(&self) -> &[PathStep] {
         &self.steps
     }

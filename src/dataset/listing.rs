@@ -28,9 +28,7 @@ fn has_wildcard(name: &str) -> bool {
 impl Location {
     /// The files under this folder or prefix, or those that match this glob, in the order of their names.
     /// Returns `None` if it names one file.
-    ///
-    /// A name that starts with `.` or `_` is hidden. In a glob, `*`, `?` and `[a-z]` match within a name, and
-    /// `**` matches any folders. What exists under the very name is never taken for a glob.
+    #[doc(hidden)]
     pub fn files(&self) -> Result<Option<Vec<Self>>> {
         let listing = Listing::of(self, &|_| true, true)?;
         Ok(listing.map(|it| it.entries.iter().map(|entry| it.base.join(&entry.name)).collect()))

@@ -36,7 +36,7 @@ use crate::{Explanation, FileReader, Filter, IoStats, Location, Query, ReaderOpt
 /// writer.write(&batch)?;
 /// writer.finish()?;
 ///
-/// let dataset = Dataset::open([&trees], ReaderOptions::default())?;
+/// let dataset = Dataset::open(&trees, ReaderOptions::default())?;
 /// assert_eq!(dataset.read(Query::new().filter(column("name").eq("elm")))?, [batch.slice(1, 1)]);
 /// assert_eq!(dataset.io_stats().files, 1);
 /// assert_eq!(dataset.read(Query::new().take([2]))?, [batch.slice(2, 1)]);
@@ -50,13 +50,18 @@ pub struct Dataset {
 }
 
 impl Dataset {
-    /// Lists some files, folders and [globs](Location::files). Their shards come in the order of those, and
-    /// within each in the order of their names. A folder gives its `.bfo` files, at any depth.
-    pub fn open(
-        locations: impl IntoIterator<Item = impl Into<Location>>,
-        options: ReaderOptions,
-    ) -> Result<Self> {
-        let roots = Arc::from_iter(locations.into_iter().map(Into::into));
+    /// Lists the `.bfo` files under a folder at any depth, or those that match a glob, in the order of their
+    /// names. It may also be one file.
+    ///
+    /// A name that starts with `.` or `_` is hidden. In a glob, `*`, `?` and `[a-z]` match within a name, and
+    /// `**` matches any folders. What exists under the very name is never taken for a glob.
+    pub fn open(location: impl Into<Location>, options: ReaderOptions) -> Result<Self> {
+        Self::open_all(vec![location.into()], options)
+    }
+
+    /// The same for several, whose shards come in this order.
+    pub fn open_all(locations: Vec<Location>, options: ReaderOptions) -> Result<Self> {
+        let roots = Arc::<[Location]>::from(locations);
         let dataset = Self::new(list(&roots, &[])?, roots, Arc::new(OpenFiles::new(options)), None);
         if dataset.shards().is_empty() {
             let message = format!("there are no {EXTENSION} files in {}", dataset.shards.name);
@@ -66,6 +71,7 @@ impl Dataset {
     }
 
     /// Shards that are listed elsewhere, as a store's are, and a schema that [holds](crate::schema::widen) them all.
+    #[doc(hidden)]
     pub fn from_shards(schema: SchemaRef, shards: Vec<Shard>, options: ReaderOptions) -> Self {
         Self::new(shards, Arc::default(), Arc::new(OpenFiles::new(options)), Some(schema))
     }
@@ -89,6 +95,7 @@ impl Dataset {
 
     /// The files that are at its paths now, read with this schema. What it knows of those that are
     /// unchanged is kept.
+    #[doc(hidden)]
     pub fn relisted(&self, schema: SchemaRef) -> Result<Self> {
         let shards = list(&self.roots, self.shards())?;
         Ok(Self::new(shards, self.roots.clone(), self.shards.files.clone(), Some(schema)))
@@ -96,6 +103,7 @@ impl Dataset {
 
     /// The same, with at most that many threads for each call.
     #[must_use]
+    #[doc(hidden)]
     pub fn with_threads(&self, threads: usize) -> Self {
         let mut shards =
             self.shards.subset(self.shards().to_vec(), self.shards.columns.get().cloned());
@@ -108,12 +116,19 @@ impl Dataset {
         &self.shards.name
     }
 
+    /// Where its shards are, in order.
+    pub fn files(&self) -> impl ExactSizeIterator<Item = &Location> {
+        self.shards().iter().map(Shard::location)
+    }
+
     /// Its shards, in order.
+    #[doc(hidden)]
     pub fn shards(&self) -> &[Shard] {
         &self.shards.list
     }
 
     /// Each shard by itself, with its own columns and those of its folders. This opens them all.
+    #[doc(hidden)]
     pub fn each_shard(&self) -> Result<Vec<Self>> {
         self.shards.summarize(0..self.shards().len())?;
         let alone = |shard: &Shard| self.with_shards(self.shards.subset(vec![shard.clone()], None));
@@ -121,6 +136,7 @@ impl Dataset {
     }
 
     /// The file of one of its shards.
+    #[doc(hidden)]
     pub fn open_shard(&self, shard: &Shard) -> Result<FileReader> {
         let jobs = Arc::new(JobQueue::new(Some(1), Caller::Blocking));
         jobs.block_on(self.shards.files.open(shard, &jobs)).map(Arc::unwrap_or_clone)
@@ -145,6 +161,7 @@ impl Dataset {
     }
 
     /// [`scan`](Self::scan) without the rows of some shards. The others keep their numbers.
+    #[doc(hidden)]
     pub fn scan_shards(
         &self,
         mut query: Query,
@@ -185,6 +202,7 @@ impl Dataset {
     }
 
     /// The same of a query's filter, where unwanted shards count as skipped by their partitions.
+    #[doc(hidden)]
     pub fn explain_shards(
         &self,
         query: &Query,
@@ -219,8 +237,14 @@ impl Dataset {
     }
 
     /// At most `count` datasets of about equal rows, which between them have each row once that the query's
-    /// filter may pass, in order, but for those of unwanted shards. Run the query on each.
-    pub fn splits(
+    /// filter may pass, in order. Run the query on each.
+    pub fn splits(&self, query: &Query, count: usize) -> Result<Vec<Self>> {
+        self.splits_of_shards(query, count, &|_| true)
+    }
+
+    /// The same without the rows of some shards.
+    #[doc(hidden)]
+    pub fn splits_of_shards(
         &self,
         query: &Query,
         count: usize,
@@ -239,17 +263,19 @@ impl Dataset {
     }
 
     /// Its shards and what it knows of them, for [`from_bytes`](Self::from_bytes) in another process.
+    #[doc(hidden)]
     pub fn to_bytes(&self) -> Result<Bytes> {
         transfer::encode(self.shards(), self.shards.columns.get().map(|columns| &columns.schema))
     }
 
     /// The dataset that gave these bytes, which was opened by these locations. Nothing is listed again.
+    #[doc(hidden)]
     pub fn from_bytes(
         bytes: &[u8],
-        locations: impl IntoIterator<Item = impl Into<Location>>,
+        locations: Vec<Location>,
         options: ReaderOptions,
     ) -> Result<Self> {
-        let roots = Arc::from_iter(locations.into_iter().map(Into::into));
+        let roots = Arc::<[Location]>::from(locations);
         let transfer::Received { shards, schema } = transfer::decode(bytes, &roots)?;
         Ok(Self::new(shards, roots, Arc::new(OpenFiles::new(options)), schema))
     }

@@ -99,6 +99,11 @@ impl proto::Page {
 }
 
 impl PageMeta {
+    /// Whether a recovery has put it in the place of pages that it couldn't find.
+    pub fn is_stand_in(&self) -> bool {
+        self.extent.is_empty()
+    }
+
     /// The rows that it holds any part of.
     pub fn touched_rows(&self) -> Range<u64> {
         self.rows.start - u64::from(self.continues)..self.rows.end

@@ -67,6 +67,13 @@ impl AtomicFile {
         Ok(())
     }
 
+    /// Syncs it, and leaves it there if it is dropped.
+    pub fn keep(&mut self) -> io::Result<()> {
+        self.sync()?;
+        self.hidden_name.iter_mut().for_each(|name| name.disable_cleanup(true));
+        Ok(())
+    }
+
     /// An error means that the target is as it was.
     pub fn commit(self) -> io::Result<()> {
         let file = self.file.into_inner()?;

@@ -46,6 +46,8 @@ pub enum Then {
     GoOn,
     /// All bytes so far are made to last, as far as they can be in a file that isn't complete.
     Sync,
+    /// The same, and they stay even if the file is given up.
+    Keep,
     /// The file appears.
     Commit,
 }
@@ -88,6 +90,7 @@ impl Destination {
                     match then {
                         Then::GoOn => {}
                         Then::Sync => file.sync()?,
+                        Then::Keep => file.keep()?,
                         Then::Commit => return Ok(file.commit().map(|()| None)?),
                     }
                     Ok(Some(State::Local(file)))

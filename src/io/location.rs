@@ -61,6 +61,7 @@ impl Location {
     }
 
     /// [`parse`](Self::parse) for many, of which those in one bucket share their connections.
+    #[doc(hidden)]
     pub fn parse_all<'a>(
         texts: impl IntoIterator<Item = &'a str>,
         options: &[(String, String)],
@@ -89,17 +90,18 @@ impl Location {
     }
 
     /// A file in memory, which can only be read. Errors call it `name`.
-    pub fn of_bytes(name: impl Into<String>, bytes: impl Into<Bytes>) -> Self {
+    pub fn from_bytes(name: impl Into<String>, bytes: impl Into<Bytes>) -> Self {
         Self(Place::Given(name.into(), Given::Bytes(bytes.into())))
     }
 
     /// A file that `source` reads. Errors call it `name`.
-    pub fn of_source(name: impl Into<String>, source: impl ReadAt + 'static) -> Self {
+    pub fn from_source(name: impl Into<String>, source: impl ReadAt + 'static) -> Self {
         let source: Box<dyn ReadAt> = Box::new(source);
         Self(Place::Given(name.into(), Given::Source(Arc::new(AssertUnwindSafe(source)))))
     }
 
     /// Whether both lead to one file that exists or to one object, so that writing either replaces the other.
+    #[doc(hidden)]
     pub fn is_same_file(&self, other: &Self) -> bool {
         match (self.as_path().map(Path::canonicalize), other.as_path().map(Path::canonicalize)) {
             (Some(Ok(own)), Some(Ok(other))) => own == other,
@@ -108,6 +110,7 @@ impl Location {
     }
 
     /// Whether it is in an object store.
+    #[doc(hidden)]
     pub fn is_remote(&self) -> bool {
         !matches!(self.0, Place::Local(_) | Place::Given(..))
     }

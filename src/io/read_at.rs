@@ -29,7 +29,7 @@ pub type SharedReadAt = Arc<AssertUnwindSafe<Box<dyn ReadAt>>>;
 /// }
 ///
 /// let source = Flipped(bytes.iter().map(|byte| !byte).collect());
-/// let file = FileReader::open(Location::of_source("trees", source), ReaderOptions::default())?;
+/// let file = FileReader::open(Location::from_source("trees", source), ReaderOptions::default())?;
 /// assert_eq!(file.num_rows(), 3);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```

@@ -1,7 +1,6 @@
 //! What a filter skips, and by what.
 
 use std::fmt;
-use std::ops::{AddAssign, Sub};
 
 /// What a filter skips without looking at any value. It prints as a table.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -35,18 +34,15 @@ pub struct Amount {
     pub chunks: u64,
 }
 
-impl AddAssign for Amount {
-    fn add_assign(&mut self, other: Self) {
+impl Amount {
+    pub(crate) fn add(&mut self, other: Self) {
         self.rows += other.rows;
         self.pages += other.pages;
         self.chunks += other.chunks;
     }
-}
 
-impl Sub for Amount {
-    type Output = Self;
-
-    fn sub(self, other: Self) -> Self {
+    /// `other` is a part of it.
+    pub(crate) fn without(self, other: Self) -> Self {
         Self {
             rows: self.rows - other.rows,
             pages: self.pages - other.pages,
@@ -59,10 +55,10 @@ impl Explanation {
     /// Adds that of one more file.
     pub(crate) fn add(&mut self, file: Self) {
         self.files_searched.extend(file.files_searched);
-        self.skipped_by_index += file.skipped_by_index;
-        self.skipped_by_page_statistics += file.skipped_by_page_statistics;
-        self.skipped_by_chunk_statistics += file.skipped_by_chunk_statistics;
-        self.tested += file.tested;
+        self.skipped_by_index.add(file.skipped_by_index);
+        self.skipped_by_page_statistics.add(file.skipped_by_page_statistics);
+        self.skipped_by_chunk_statistics.add(file.skipped_by_chunk_statistics);
+        self.tested.add(file.tested);
     }
 }
 

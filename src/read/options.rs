@@ -53,6 +53,7 @@ impl ReaderOptions {
     }
 
     /// What [`max_value_bytes`](Self::max_value_bytes) is set to.
+    #[doc(hidden)]
     pub fn value_limit(&self) -> u64 {
         self.max_value_bytes
     }

@@ -124,16 +124,19 @@ impl Query {
     }
 
     /// What [`filter`](Self::filter) is set to.
+    #[doc(hidden)]
     pub fn get_filter(&self) -> Option<&Filter> {
         self.filter.as_ref()
     }
 
     /// What [`batch_size`](Self::batch_size) is set to.
+    #[doc(hidden)]
     pub fn get_batch_size(&self) -> Option<usize> {
         self.batch_size
     }
 
     /// Whether it asks for rows by their numbers.
+    #[doc(hidden)]
     pub fn has_rows(&self) -> bool {
         self.rows.is_some()
     }

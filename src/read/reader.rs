@@ -86,7 +86,7 @@ impl FileReader {
 
     /// Opens a file that is in memory.
     pub fn from_bytes(bytes: impl Into<Bytes>, options: ReaderOptions) -> Result<Self> {
-        Self::open(Location::of_bytes(IN_MEMORY, bytes), options)
+        Self::open(Location::from_bytes(IN_MEMORY, bytes), options)
     }
 
     pub(super) fn run<T>(&self, work: impl AsyncFnOnce(Scheduler) -> Result<T>) -> Result<T> {
@@ -227,7 +227,7 @@ impl AsyncFileReader {
 
     /// Opens a file that is in memory.
     pub async fn from_bytes(bytes: impl Into<Bytes>, options: ReaderOptions) -> Result<Self> {
-        Self::open(Location::of_bytes(IN_MEMORY, bytes), options).await
+        Self::open(Location::from_bytes(IN_MEMORY, bytes), options).await
     }
 
     async fn run<T, F: Future<Output = Result<T>>>(

@@ -102,9 +102,9 @@ pub async fn explain(
         Search::bind(&scheduler, filter, false).await?.stages(rows).await?;
     Ok(Explanation {
         files_searched: vec![scheduler.file.source.name.clone()],
-        skipped_by_index: all - indexed,
-        skipped_by_page_statistics: indexed - paged,
-        skipped_by_chunk_statistics: paged - tested,
+        skipped_by_index: all.without(indexed),
+        skipped_by_page_statistics: indexed.without(paged),
+        skipped_by_chunk_statistics: paged.without(tested),
         tested,
         ..Explanation::default()
     })

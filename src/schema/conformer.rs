@@ -50,7 +50,7 @@ impl Conformer {
         }
     }
 
-    /// Whether to refuse a batch whose ordered dictionary doesn't [go on](CategoryOrders::unite) from
+    /// Whether to refuse a batch whose ordered dictionary doesn't go on from
     /// those before it. That matters to readers that join the dictionaries, as pandas does.
     #[must_use]
     pub fn check_category_order(self, check: bool) -> Self {
@@ -103,9 +103,13 @@ impl Conformer {
         Ok(Some(united))
     }
 
-    /// [`Self::schema`] with the range index that was declared, so it doesn't depend on where batches end.
-    pub(crate) fn described(&self) -> &SchemaRef {
-        &self.described
+    /// [`Self::schema`] for only the first of the rows so far.
+    pub(crate) fn schema_of_first(&self, rows: u64) -> SchemaRef {
+        let schema = self.schema();
+        let Some(index) = RangeIndex::with_labels(schema.metadata()) else { return schema };
+        let mut schema = Arc::unwrap_or_clone(schema);
+        RangeIndex::store(index.first(rows).as_ref(), &mut schema.metadata);
+        Arc::new(schema)
     }
 
     /// The declared schema, with metadata that is true of all the batches so far.
@@ -117,6 +121,7 @@ impl Conformer {
     }
 
     /// The categories of those batches, if it [checks their order](Self::check_category_order).
+    #[doc(hidden)]
     pub fn category_orders(&self) -> CategoryOrders {
         self.categories.as_ref().map(|tracker| tracker.orders.clone()).unwrap_or_default()
     }

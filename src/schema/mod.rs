@@ -51,11 +51,15 @@ mod zones;
 
 pub use conformer::Conformer;
 pub use convert::widen;
+#[doc(hidden)]
 pub use extension::ENTRIES_PREFIX;
 pub(crate) use extension::is_uuid;
+#[doc(hidden)]
 pub use orders::CategoryOrders;
 pub(crate) use range_index::RangeIndex;
+#[doc(hidden)]
 pub use range_index::without_range_index;
+#[doc(hidden)]
 pub use rename::{NewNames, rename};
 pub(crate) use scalars::nanoseconds_in;
 pub use unite::unite;

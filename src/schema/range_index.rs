@@ -97,6 +97,11 @@ impl RangeIndex {
         Self { start, len: i128::from(rows.end - rows.start), ..self.clone() }
     }
 
+    /// That of its first rows, if it has so many.
+    pub fn first(&self, rows: u64) -> Option<Self> {
+        (i128::from(rows) <= self.len).then(|| self.slice(0..rows))
+    }
+
     /// That of its rows and then those of `next`, if their labels make one range.
     pub fn followed_by(&self, next: &Self) -> Option<Self> {
         if self.len == 0 || next.len == 0 {

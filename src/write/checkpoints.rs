@@ -5,38 +5,52 @@ use prost::Message;
 use super::page::Output;
 use crate::format::{self, Block, proto};
 
-/// An automatic checkpoint waits until the pages since the last one take this many times its cost.
-/// That is twice what half a percent calls for, since the end of the file gets one too.
-const PAGES_PER_COST: u64 = 400;
+/// Automatic checkpoints may take this part of a file. That is half a percent, less a margin for estimates.
+const SIZE_PER_COST: u64 = 220;
 
 pub struct Checkpoints {
     /// The input between automatic ones.
     interval: u64,
     /// The input at which the next one is due.
     due_at: u64,
+    /// What the automatic ones have cost.
+    spent: u64,
     /// The rows up to the last one.
     rows: u64,
+    /// Whether the caller has asked for any.
+    pub is_asked_for: bool,
     pub written: Vec<Block>,
 }
 
 impl Checkpoints {
     pub fn new(interval: u64) -> Self {
-        Self { interval, due_at: interval, rows: 0, written: Vec::new() }
+        Self {
+            interval,
+            due_at: interval,
+            spent: 0,
+            rows: 0,
+            is_asked_for: false,
+            written: Vec::new(),
+        }
     }
 
     pub fn is_due(&self, input_bytes: u64) -> bool {
         input_bytes > self.due_at
     }
 
-    /// Starts the next interval.
-    pub fn postpone(&mut self, input_bytes: u64) {
+    pub fn start_interval(&mut self, input_bytes: u64) {
         self.due_at = input_bytes.saturating_add(self.interval);
     }
 
-    /// Whether a file that has come to `size` can spare `cost` bytes for one.
-    pub fn can_afford(&self, cost: u64, size: u64) -> bool {
-        let last_end = self.written.last().map_or(0, |last| last.range().end);
-        cost * PAGES_PER_COST <= size - last_end
+    pub fn try_again_soon(&mut self, input_bytes: u64) {
+        self.due_at = input_bytes.saturating_add(self.interval / 2);
+    }
+
+    /// Counts the cost of one more, unless that is too much for a file of this size.
+    pub fn try_to_spend(&mut self, cost: u64, size: u64) -> bool {
+        let is_affordable = (self.spent + cost) * SIZE_PER_COST <= size;
+        self.spent += if is_affordable { cost } else { 0 };
+        is_affordable
     }
 
     pub fn cover(&self, rows: u64) -> bool {

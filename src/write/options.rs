@@ -109,7 +109,7 @@ impl WriterOptions {
     }
 
     /// Gives each of these columns or fields of structs a key index, by which a filter finds the rows that equal
-    /// some values. It takes about four bytes a row.
+    /// some values. It takes about four bytes a row. They replace any that were named before.
     pub fn index(self, columns: impl IntoIterator<Item = impl Into<ColumnPath>>) -> Self {
         Self { index: columns.into_iter().map(Into::into).collect(), ..self }
     }

@@ -16,8 +16,9 @@ const MAX_CHUNKS: usize = 4096;
 /// Keeps a page's decoded size, with one more chunk's, within 32 bits.
 const MAX_DECODED_SIZE: u64 = 1 << 30;
 
-/// About what one more page costs: its header, a short chunk, and its description in two places.
-const PAGE_COST: usize = 300;
+/// About what one more page costs without its statistics: its header, a short chunk, and its description in
+/// a checkpoint and at the end of the file.
+const PAGE_COST: usize = 130;
 
 /// The bytes that are ready for the sink, and where the file has got to.
 #[derive(Default)]
@@ -184,7 +185,9 @@ impl PageWriter {
         let mut models = runs.flat_map(|run| &run.model);
         let stored_twice = models.find(|model| Arc::as_ptr(model) == self.changing_model.as_ptr());
         let new_pages = self.metadata.len() - self.checkpointed.metadata_len;
-        PAGE_COST + new_pages + stored_twice.map_or(0, |model| model.bytes().len())
+        let statistics = self.open.as_ref().filter(|_| self.shape.is_flat());
+        let statistics = statistics.map_or(0, |page| page.summaries.total().encoded_len());
+        PAGE_COST + 2 * statistics + new_pages + stored_twice.map_or(0, |model| model.bytes().len())
     }
 
     /// The metadata of the pages that have been written since this was last called.

@@ -31,6 +31,7 @@ use crate::encoding::{Encoding, ReusableModels};
 use crate::format::{self, MAGIC, proto};
 use crate::io::Then;
 use crate::pool::{Caller, JobQueue, Task};
+use crate::schema::Conformer;
 use crate::{Result, check_interrupt};
 
 struct LeafState {
@@ -48,7 +49,6 @@ struct InFlight {
 }
 
 pub struct Pipeline {
-    /// With the metadata that checkpoints and the end of the file are to have.
     pub schema: SchemaRef,
     options: WriterOptions,
     queues: Queues,
@@ -96,42 +96,63 @@ impl Pipeline {
         })
     }
 
-    /// Queues a batch with the right schema, and starts a task for each queue that fills.
-    pub async fn write<K>(&mut self, batch: &RecordBatch, sink: &mut impl Put<K>) -> Result<()> {
+    /// Queues the batch that `conformer` gave last, and starts a task for each queue that fills.
+    pub async fn write<K>(
+        &mut self,
+        batch: &RecordBatch,
+        conformer: &Conformer,
+        sink: &mut impl Put<K>,
+    ) -> Result<()> {
         self.queues.load(batch)?;
         while let Some(full) = self.queues.step()? {
             check_interrupt()?;
             self.encode(full, sink).await?;
             if self.queues.is_between_steps() && self.checkpoints.is_due(self.queues.input_bytes) {
-                self.checkpoint_if_cheap(sink).await?;
+                self.checkpoint_if_cheap(conformer, sink).await?;
             }
         }
         self.send_output(sink).await
     }
 
-    async fn checkpoint_if_cheap<K>(&mut self, sink: &mut impl Put<K>) -> Result<()> {
-        self.checkpoints.postpone(self.queues.input_bytes);
+    async fn checkpoint_if_cheap<K>(
+        &mut self,
+        conformer: &Conformer,
+        sink: &mut impl Put<K>,
+    ) -> Result<()> {
         self.wait_for_tasks(0, sink).await?;
-        let field_size = |field| format::describe_column(field, vec![], vec![]).encoded_len();
-        let fields: usize = self.schema.fields().iter().map(|field| field_size(field)).sum();
-        let leaves: usize = self.leaves.iter().map(|leaf| leaf.pages.checkpoint_cost()).sum();
-        let cost = self.table().encoded_len() + fields + leaves;
-        if self.checkpoints.can_afford(cost as u64, self.encoded_bytes()) {
-            self.checkpoint(sink).await?;
+        let cost = self.checkpoint_cost();
+        if self.checkpoints.try_to_spend(cost, self.encoded_bytes()) {
+            return self.checkpoint(conformer, sink, Then::Sync).await;
         }
+        self.checkpoints.try_again_soon(self.queues.input_bytes);
         Ok(())
     }
 
+    /// About what one would add to the file now.
+    fn checkpoint_cost(&self) -> u64 {
+        let field_size = |field| format::describe_column(field, vec![], vec![]).encoded_len();
+        let fields: usize = self.schema.fields().iter().map(|field| field_size(field)).sum();
+        let leaves: usize = self.leaves.iter().map(|leaf| leaf.pages.checkpoint_cost()).sum();
+        (self.table().encoded_len() + fields + leaves) as u64
+    }
+
     /// Writes out all the rows so far, with what it takes to read them if no more of the file follows.
-    pub async fn checkpoint<K>(&mut self, sink: &mut impl Put<K>) -> Result<()> {
-        self.checkpoints.postpone(self.queues.input_bytes);
+    pub async fn checkpoint<K>(
+        &mut self,
+        conformer: &Conformer,
+        sink: &mut impl Put<K>,
+        then: Then,
+    ) -> Result<()> {
+        self.schema = conformer.schema_of_first(self.queues.queued_rows());
+        self.checkpoints.start_interval(self.queues.input_bytes);
+        self.checkpoints.is_asked_for |= then == Then::Keep;
         self.drain(sink).await?;
         for leaf in 0..self.leaves.len() {
             self.flush_page(leaf);
             self.send_output(sink).await?;
         }
         self.write_checkpoint();
-        sink.put(std::mem::take(&mut self.output.parts), Then::Sync).await
+        sink.put(std::mem::take(&mut self.output.parts), then).await
     }
 
     /// Encodes what is queued, and waits for every task.
@@ -148,7 +169,8 @@ impl Pipeline {
     }
 
     /// Encodes what is still queued, and writes the open pages and the metadata.
-    pub async fn finish<K>(&mut self, sink: &mut impl Put<K>) -> Result<()> {
+    pub async fn finish<K>(&mut self, conformer: &Conformer, sink: &mut impl Put<K>) -> Result<()> {
+        self.schema = conformer.schema();
         let rest = self.queues.finish();
         self.encode(rest, sink).await?;
         self.leaves
@@ -164,7 +186,11 @@ impl Pipeline {
             self.send_output(sink).await?;
         }
         // With this one, damage to the metadata that follows costs no rows.
-        if !self.checkpoints.written.is_empty() {
+        let has_checkpoints = !self.checkpoints.written.is_empty();
+        if self.checkpoints.is_asked_for
+            || (has_checkpoints
+                && self.checkpoints.try_to_spend(self.checkpoint_cost(), self.output.offset))
+        {
             self.write_checkpoint();
         }
         // Opening a remote file reads its end, which then has the filters of a small one.

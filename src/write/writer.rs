@@ -9,6 +9,7 @@ use arrow_schema::SchemaRef;
 use super::WriterOptions;
 use super::pipeline::Pipeline;
 use super::sink::{AsyncSink, Put, Sink};
+use crate::io::Then;
 use crate::pool::{Caller, JobQueue};
 use crate::schema::Conformer;
 use crate::{Destination, Error, Location, Result};
@@ -63,18 +64,13 @@ impl<W> Core<W> {
             Call::Write(batch) => {
                 let batch = self.conform(batch)?;
                 self.failure = interrupted;
-                self.pipeline.schema = self.conformer.described().clone();
-                self.pipeline.write(&batch, &mut self.sink).await
+                self.pipeline.write(&batch, &self.conformer, &mut self.sink).await
             }
             Call::Checkpoint => {
                 self.failure = interrupted;
-                self.pipeline.schema = self.conformer.schema();
-                self.pipeline.checkpoint(&mut self.sink).await
+                self.pipeline.checkpoint(&self.conformer, &mut self.sink, Then::Keep).await
             }
-            Call::Finish => {
-                self.pipeline.schema = self.conformer.schema();
-                self.pipeline.finish(&mut self.sink).await
-            }
+            Call::Finish => self.pipeline.finish(&self.conformer, &mut self.sink).await,
         };
         self.failure = result.as_ref().err().map(after_failure);
         result
@@ -140,7 +136,8 @@ impl<W: Sink> FileWriter<W> {
     }
 
     /// Writes out all the rows so far, so that a [`Recovery`](crate::Recovery) gets them back if the file
-    /// is never finished or loses its end. It flushes the sink, and syncs a local file.
+    /// is never finished or loses its end. It flushes the sink, and syncs a local file. From then on,
+    /// that stays under its hidden name even if the writer fails or is dropped.
     ///
     /// Each one ends a page of every leaf. The writer also makes [its own](WriterOptions::checkpoint_bytes).
     pub fn checkpoint(&mut self) -> Result<()> {

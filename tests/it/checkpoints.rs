@@ -70,10 +70,31 @@ fn automatic_ones_add_at_most_half_a_percent() {
         RecordBatch::try_from_iter(wide).unwrap(),
     ];
     for source in sources {
-        let with = write(slice::from_ref(&source), options()).len();
+        // So short an interval that the cost decides.
+        let with = write(slice::from_ref(&source), options().checkpoint_bytes(100_000)).len();
         let without = write(&[source], options().checkpoint_bytes(u64::MAX)).len();
         assert!(with * 1000 <= without * 1005, "{with} bytes, and {without} without");
     }
+}
+
+#[test]
+fn each_has_the_part_of_a_pandas_range_index_that_is_for_its_rows() {
+    let index = |stop| {
+        format!(
+            r#"{{"index_columns":[{{"kind":"range","name":null,"start":7,"step":1,"stop":{stop}}}]}}"#
+        )
+    };
+    let stop_of = |batch: &RecordBatch| {
+        let frame: serde_json::Value =
+            serde_json::from_str(&batch.schema_ref().metadata()["pandas"]).unwrap();
+        frame["index_columns"][0]["stop"].as_u64()
+    };
+    let mut source = incompressible();
+    source.schema_metadata_mut().insert("pandas", index(7 + ROWS));
+    let bytes = write(slice::from_ref(&source), options());
+    assert!(write(&cut(&source, || 1000), options()) == bytes);
+    let (recovery, batches) = recovered(&bytes[..bytes.len() / 2], None).unwrap();
+    assert_eq!(stop_of(&batches[0]), recovery.missing_from().map(|rows| 7 + rows));
 }
 
 #[test]

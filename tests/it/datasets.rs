@@ -26,7 +26,7 @@ fn sharded(file_rows: u64) -> (TempDir, Dataset) {
     let mut writer = DatasetWriter::create(folder.path(), numbered().schema(), options).unwrap();
     writer.write(&numbered()).unwrap();
     writer.finish().unwrap();
-    let dataset = Dataset::open([folder.path()], ReaderOptions::default()).unwrap();
+    let dataset = Dataset::open(folder.path(), ReaderOptions::default()).unwrap();
     (folder, dataset)
 }
 
@@ -69,11 +69,12 @@ fn every_kind_of_query_gives_what_one_file_gives() {
 fn splits_have_each_row_once_and_can_be_sent_elsewhere() {
     let (folder, dataset) = sharded(300);
     let query = Query::new().filter(column("id").gt(349));
-    let splits = dataset.splits(&query, 7, &|_| true).unwrap();
+    let splits = dataset.splits(&query, 7).unwrap();
     assert_eq!(Vec::from_iter(splits.iter().map(|split| split.num_rows().unwrap())), [100; 7]);
     let rows = splits.iter().flat_map(|split| {
         let sent = split.to_bytes().unwrap();
-        let received = Dataset::from_bytes(&sent, [folder.path()], ReaderOptions::default());
+        let received =
+            Dataset::from_bytes(&sent, vec![folder.path().into()], ReaderOptions::default());
         values(received.unwrap().read(query.clone()).unwrap())
     });
     assert_eq!(Vec::from_iter(rows), Vec::from_iter(350..ROWS));
@@ -96,7 +97,8 @@ fn a_source_of_the_callers_own_is_read() {
     }
 
     let source = Inverted(in_one_file().iter().map(|byte| !byte).collect());
-    let file = FileReader::open(Location::of_source("inverted", source), ReaderOptions::default());
+    let file =
+        FileReader::open(Location::from_source("inverted", source), ReaderOptions::default());
     assert_eq!(values(file.unwrap().read(Query::new().take([700, 2])).unwrap()), [700, 2]);
 }
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow_array::{BinaryArray, RecordBatch, StructArray};
+use arrow_array::{BinaryArray, DictionaryArray, Int8Array, RecordBatch, StructArray};
 use arrow_schema::Schema;
 use bifolio::*;
 use rand::RngExt;
@@ -16,9 +16,12 @@ use crate::logical::rows;
 use crate::support::*;
 
 pub fn recovered(bytes: &[u8], columns: Option<&[&str]>) -> Result<(Recovery, Vec<RecordBatch>)> {
-    let columns = columns.map(|names| names.iter().map(|&name| name.into()).collect());
-    let location = Location::of_bytes("damaged", bytes.to_vec());
-    let recovery = Recovery::open(location, columns, ReaderOptions::default().threads(1))?;
+    let location = Location::from_bytes("damaged", bytes.to_vec());
+    let options = ReaderOptions::default().threads(1);
+    let recovery = match columns {
+        Some(names) => Recovery::open_columns(location, names.iter().copied(), options)?,
+        None => Recovery::open(location, options)?,
+    };
     let batches = recovery.scan()?.collect::<Result<_>>()?;
     Ok((recovery, batches))
 }
@@ -86,6 +89,8 @@ fn a_lost_checkpoint_of_a_file_without_its_end_costs_the_rows_that_need_it() {
             // Later rows may share the entries of a dictionary with those.
             let missing = &recovery.missing_rows()[0];
             assert!(missing.start == own.start && missing.end >= own.end, "seed {seed}");
+            let cause = recovery.damage()[1].to_string();
+            assert!(cause.contains("the checkpoint that says where"), "{cause}");
             outlived += usize::from(recovery.missing_rows() == [own]);
         }
     }
@@ -131,6 +136,19 @@ fn a_flipped_bit_anywhere_never_gives_a_wrong_row() {
 }
 
 #[test]
+fn a_damaged_dictionary_that_comes_back_costs_no_rows_in_between() {
+    let with = |seed| {
+        batch([("d", array(DictionaryArray::new(Int8Array::from(vec![0; 10]), noise(seed, 100))))])
+    };
+    let source = [with(0), with(1), with(0)];
+    let mut bytes = write(&source, WriterOptions::default().chunk_bytes(100));
+    let entry = noise(0, 100).to_data().buffers()[0][8 * 50..][..8].to_vec();
+    let at = bytes.windows(8).rposition(|window| window == entry).unwrap();
+    bytes[at] ^= 1;
+    assert_eq!(recovery_of(&bytes, &source).missing_rows(), [0..10, 20..30]);
+}
+
+#[test]
 fn damaged_statistics_cost_no_rows() {
     let source = [batch([("x", noise(0, 5000))])];
     let mut bytes = write(&source, WriterOptions::default());
@@ -152,7 +170,7 @@ fn damage_to_other_columns_and_fields_costs_no_rows() {
     let missing = |name| recovered(&bytes, Some(&[name])).map(|(it, _)| it.missing_rows().to_vec());
     assert_eq!(missing("pair.b").unwrap(), []);
     assert_eq!(missing("pair").unwrap(), [Range { start: 0, end: 100 }]);
-    assert_fails(missing("c"), ErrorKind::Corrupt, &["column #1", "no checkpoint"]);
+    assert_fails(missing("c"), ErrorKind::Corrupt, &["column #1", "no checkpoint", "[\"pair\"]"]);
     assert_fails(missing("d"), ErrorKind::InvalidInput, &["d"]);
 }
 

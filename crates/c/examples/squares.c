@@ -142,15 +142,15 @@ int main(int argc, char **argv) {
 
     struct ArrowArrayStream stream;
     const char *number[] = {"number", NULL};
-    check(bifolio_scan(reader, number, "square BETWEEN 100 AND 150", &stream));
+    check(bifolio_scan(reader, number, "square BETWEEN 100 AND 150", NULL, &stream));
     print_numbers("roots of 100 to 150", &stream);
 
     const char *square[] = {"square", NULL};
     const uint64_t wanted[] = {4000, 7, 7};
-    check(bifolio_take(reader, square, wanted, 3, &stream));
+    check(bifolio_take(reader, square, wanted, 3, NULL, &stream));
     print_numbers("squares of 4000, 7 and 7", &stream);
 
-    if (bifolio_scan(reader, NULL, "cube > 8", &stream) == BIFOLIO_STATUS_INVALID_INPUT) {
+    if (bifolio_scan(reader, NULL, "cube > 8", NULL, &stream) == BIFOLIO_STATUS_INVALID_INPUT) {
         printf("refused: %s\n", bifolio_last_error());
     }
     bifolio_close(reader);

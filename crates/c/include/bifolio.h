@@ -11,7 +11,11 @@ struct ArrowSchema;
 struct ArrowArrayStream;
 
 // How a call ended. A later release may add failures, so take any other value for one.
-typedef enum BifolioStatus {
+enum BifolioStatus
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : int32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
   // The call succeeded.
   BIFOLIO_STATUS_OK = 0,
   // An argument is wrong, such as an unknown column or a row that is out of range.
@@ -28,7 +32,14 @@ typedef enum BifolioStatus {
   BIFOLIO_STATUS_IO = 6,
   // Bifolio has a bug.
   BIFOLIO_STATUS_INTERNAL = 7,
-} BifolioStatus;
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum BifolioStatus BifolioStatus;
+#else
+typedef int32_t BifolioStatus;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
 
 // An open file or dataset. Any number of threads may use one at once.
 typedef struct BifolioReader BifolioReader;
@@ -50,9 +61,9 @@ const char *bifolio_last_error(void);
 // # Safety
 //
 // `options` is NULL, or a list of "key=value" strings that ends with NULL.
-enum BifolioStatus bifolio_open(const char *path,
-                                const char *const *options,
-                                struct BifolioReader **out);
+BifolioStatus bifolio_open(const char *path,
+                           const char *const *options,
+                           struct BifolioReader **out);
 
 // Frees a reader. Its streams, schemas and arrays stay valid until they are released.
 //
@@ -66,37 +77,41 @@ void bifolio_close(struct BifolioReader *reader);
 // # Safety
 //
 // `reader` is open.
-enum BifolioStatus bifolio_schema(const struct BifolioReader *reader, struct ArrowSchema *out);
+BifolioStatus bifolio_schema(const struct BifolioReader *reader, struct ArrowSchema *out);
 
 // Gives the number of rows.
 //
 // # Safety
 //
 // `reader` is open.
-enum BifolioStatus bifolio_num_rows(const struct BifolioReader *reader, uint64_t *out);
+BifolioStatus bifolio_num_rows(const struct BifolioReader *reader, uint64_t *out);
 
 // Starts to read the rows for which `filter` is true, in order. The filter is the text of a SQL WHERE
-// clause, or NULL for all rows. The caller releases the stream.
+// clause, or NULL for all rows. The options are `limit` and `batch_size`, in rows. The caller releases the
+// stream.
 //
 // # Safety
 //
 // `reader` is open. `columns` is a list of names that ends with NULL, or is NULL for all columns.
-enum BifolioStatus bifolio_scan(const struct BifolioReader *reader,
-                                const char *const *columns,
-                                const char *filter,
-                                struct ArrowArrayStream *out);
+// `options` is as for `bifolio_open`.
+BifolioStatus bifolio_scan(const struct BifolioReader *reader,
+                           const char *const *columns,
+                           const char *filter,
+                           const char *const *options,
+                           struct ArrowArrayStream *out);
 
 // Reads rows by their numbers, which start at 0, in the given order and with any repeats. The caller
 // releases the stream.
 //
 // # Safety
 //
-// `reader` is open, `columns` is as for `bifolio_scan`, and `rows` has `count` numbers.
-enum BifolioStatus bifolio_take(const struct BifolioReader *reader,
-                                const char *const *columns,
-                                const uint64_t *rows,
-                                size_t count,
-                                struct ArrowArrayStream *out);
+// `reader` is open, `columns` and `options` are as for `bifolio_scan`, and `rows` has `count` numbers.
+BifolioStatus bifolio_take(const struct BifolioReader *reader,
+                           const char *const *columns,
+                           const uint64_t *rows,
+                           size_t count,
+                           const char *const *options,
+                           struct ArrowArrayStream *out);
 
 // Writes a stream of struct arrays to a file, which appears whole or not at all. The stream is released,
 // whether or not the call succeeds.
@@ -104,9 +119,9 @@ enum BifolioStatus bifolio_take(const struct BifolioReader *reader,
 // # Safety
 //
 // `batches` follows the Arrow C stream interface, and `options` is as for `bifolio_open`.
-enum BifolioStatus bifolio_write(const char *path,
-                                 const char *const *options,
-                                 struct ArrowArrayStream *batches);
+BifolioStatus bifolio_write(const char *path,
+                            const char *const *options,
+                            struct ArrowArrayStream *batches);
 
 #ifdef __cplusplus
 }  // extern "C"

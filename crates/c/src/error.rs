@@ -12,7 +12,7 @@ use bifolio_ffi::catch_panic;
 pub type Result<T> = std::result::Result<T, Error>;
 
 /// How a call ended. A later release may add failures, so take any other value for one.
-#[repr(C)]
+#[repr(i32)]
 #[derive(Clone, Copy)]
 pub enum BifolioStatus {
     /// The call succeeded.

@@ -34,7 +34,7 @@ pub unsafe extern "C" fn bifolio_open(
         // SAFETY: the caller's promise.
         let (path, options) = unsafe { (text("path", path)?, texts("options", options)?) };
         let (location, options) = options::for_reading(path, &options.unwrap_or_default())?;
-        let dataset = Dataset::open([location], options)?;
+        let dataset = Dataset::open(location, options)?;
         // A single file fails here if it is damaged. Of many, a filter may leave most unopened.
         if dataset.shards().len() == 1 {
             dataset.num_rows()?;
@@ -96,23 +96,26 @@ pub unsafe extern "C" fn bifolio_num_rows(
 }
 
 /// Starts to read the rows for which `filter` is true, in order. The filter is the text of a SQL WHERE
-/// clause, or NULL for all rows. The caller releases the stream.
+/// clause, or NULL for all rows. The options are `limit` and `batch_size`, in rows. The caller releases the
+/// stream.
 ///
 /// # Safety
 ///
 /// `reader` is open. `columns` is a list of names that ends with NULL, or is NULL for all columns.
+/// `options` is as for `bifolio_open`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn bifolio_scan(
     reader: *const BifolioReader,
     columns: *const *const c_char,
     filter: *const c_char,
+    options: *const *const c_char,
     out: *mut FFI_ArrowArrayStream,
 ) -> BifolioStatus {
     status_of(|| {
         // SAFETY: the caller's promise.
         let (reader, out) = unsafe { (borrowed("reader", reader)?, output(out)?) };
         // SAFETY: the caller's promise.
-        let mut query = query_of(unsafe { texts("columns", columns) }?);
+        let mut query = unsafe { query_of(columns, options) }?;
         // SAFETY: the caller's promise.
         if let Some(filter) = unsafe { optional_text("filter", filter) }? {
             query = query.filter(filter.parse()?);
@@ -127,20 +130,21 @@ pub unsafe extern "C" fn bifolio_scan(
 ///
 /// # Safety
 ///
-/// `reader` is open, `columns` is as for `bifolio_scan`, and `rows` has `count` numbers.
+/// `reader` is open, `columns` and `options` are as for `bifolio_scan`, and `rows` has `count` numbers.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn bifolio_take(
     reader: *const BifolioReader,
     columns: *const *const c_char,
     rows: *const u64,
     count: usize,
+    options: *const *const c_char,
     out: *mut FFI_ArrowArrayStream,
 ) -> BifolioStatus {
     status_of(|| {
         // SAFETY: the caller's promise.
         let (reader, out) = unsafe { (borrowed("reader", reader)?, output(out)?) };
         // SAFETY: the caller's promise.
-        let query = query_of(unsafe { texts("columns", columns) }?);
+        let query = unsafe { query_of(columns, options) }?;
         let rows = match count {
             0 => &[],
             _ if rows.is_null() => return Err(null_argument("rows")),
@@ -152,6 +156,12 @@ pub unsafe extern "C" fn bifolio_take(
     })
 }
 
-fn query_of(columns: Option<Vec<&str>>) -> Query {
-    columns.map_or_else(Query::new, |columns| Query::new().columns(columns))
+/// # Safety
+///
+/// Each is a list of strings that ends with NULL, or is NULL.
+unsafe fn query_of(columns: *const *const c_char, options: *const *const c_char) -> Result<Query> {
+    // SAFETY: the caller's promise.
+    let (columns, options) = unsafe { (texts("columns", columns)?, texts("options", options)?) };
+    let query = columns.map_or_else(Query::new, |columns| Query::new().columns(columns));
+    options::for_query(query, &options.unwrap_or_default())
 }

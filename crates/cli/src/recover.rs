@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use arrow_array::RecordBatch;
-use bifolio::{ColumnPath, Recovery};
+use bifolio::Recovery;
 
 use crate::arguments::Storage;
 use crate::display::{count, say, tell};
@@ -43,8 +43,10 @@ impl Recover {
             return Err(Status::Usage.because(message));
         }
         let target = self.writing.target(&self.output, None, storage)?;
-        let columns = self.columns.map(|names| names.into_iter().map(ColumnPath::from).collect());
-        let recovery = Recovery::open(input, columns, storage.reading())?;
+        let recovery = match self.columns {
+            Some(columns) => Recovery::open_columns(input, columns, storage.reading())?,
+            None => Recovery::open(input, storage.reading())?,
+        };
 
         let batches = recovery.scan()?;
         let schema = batches.schema();
@@ -73,7 +75,7 @@ fn losses(recovery: &Recovery) -> Vec<String> {
         Some(row) => {
             lines.push(format!("missing: any rows from {row} on, after the last checkpoint"))
         }
-        None if lines.is_empty() => lines.push("no rows are missing".into()),
+        None if recovery.missing_rows().is_empty() => lines.push("no rows are missing".into()),
         None => {}
     }
     lines

@@ -29,7 +29,7 @@ impl Storage {
 
     /// The .bfo files among those.
     pub fn dataset(&self, argument: &str) -> Result<Option<Dataset>> {
-        let open = |_| Dataset::open([self.locate(argument)?], self.reading());
+        let open = |_| Dataset::open(self.locate(argument)?, self.reading());
         Ok(self.files_of(argument)?.map(open).transpose()?)
     }
 

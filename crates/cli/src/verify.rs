@@ -21,7 +21,11 @@ impl Verify {
         if let Some(dataset) = storage.dataset(&self.file)? {
             return verify_shards(&name.to_string(), &dataset, &storage.reading());
         }
-        let file = storage.open(&self.file)?;
+        let file = storage.open(&self.file).map_err(|error| match error.kind() {
+            ErrorKind::Corrupt => Status::Damaged
+                .because(format!("{error}; if it has checkpoints, `bifolio recover` finds them")),
+            _ => error.into(),
+        })?;
         let damage = file.verify()?;
         if damage.is_empty() {
             return say(&format!("{name} is sound: {} rows", file.num_rows()));
@@ -36,8 +40,7 @@ impl Verify {
 /// Goes on past a shard that is damaged, so that one run lists them all.
 fn verify_shards(name: &str, dataset: &Dataset, options: &ReaderOptions) -> Result<()> {
     let mut damaged = 0;
-    for shard in dataset.shards() {
-        let location = shard.location();
+    for location in dataset.files() {
         let verified =
             FileReader::open(location.clone(), options.clone()).and_then(|file| file.verify());
         let lines = match verified {
@@ -48,7 +51,7 @@ fn verify_shards(name: &str, dataset: &Dataset, options: &ReaderOptions) -> Resu
         damaged += u64::from(!lines.is_empty());
         lines.iter().try_for_each(|line| say(line))?;
     }
-    let files = count(dataset.shards().len() as u64, "file");
+    let files = count(dataset.files().len() as u64, "file");
     if damaged > 0 {
         return Err(
             Status::Damaged.because(format!("{name} has damage in {damaged} of its {files}"))

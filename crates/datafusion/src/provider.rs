@@ -63,7 +63,7 @@ impl BifolioTable {
     pub async fn from_files(location: impl Into<Location>, options: ReaderOptions) -> Result<Self> {
         let location = location.into();
         blocking(move || {
-            let dataset = Dataset::open([location.clone()], options).map_err(external)?;
+            let dataset = Dataset::open(location.clone(), options).map_err(external)?;
             // A query passes the metadata on, whatever it does to the rows.
             let schema = Arc::new(without_range_index(&*dataset.schema().map_err(external)?));
             Ok(Self {

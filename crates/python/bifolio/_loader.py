@@ -96,13 +96,13 @@ class Loader:
         self,
         data: Readable,
         batch_size: int,
+        *,
         shuffle: bool = False,
         seed: int = 0,
         rank: int = 0,
         world_size: int = 1,
         drop_last: bool = False,
         format: Format = "numpy",
-        *,
         block_rows: int | None = None,
     ) -> None:
         self._data = data

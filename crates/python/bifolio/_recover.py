@@ -9,7 +9,7 @@ from bifolio._native import Damage
 from bifolio._writer import Column
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Recovery:
     """What `recover` wrote, and what it couldn't.
 
@@ -18,7 +18,7 @@ class Recovery:
         missing_rows: The rows that it left out, by their numbers in the damaged file.
         missing_from: If the end of the file is lost, the row after its last checkpoint. Any rows
             from that one on are missing too.
-        damage: What is wrong with the missing rows.
+        damage: What is wrong with the file.
     """
 
     rows: int
@@ -37,7 +37,7 @@ def recover(
     """Write the sound rows of a file that is damaged, cut short or unfinished to a new one.
 
     A row is sound if all of its `columns` are. A file that has lost its end gives back the rows up
-    to its last checkpoint.
+    to its last checkpoint. The output is written as by `write`, in place of any that is there.
 
     >>> bifolio.write(pyarrow.table({"id": [1, 2]}), "ids.bfo")
     >>> bifolio.recover("ids.bfo", "rescued.bfo")

@@ -10,6 +10,8 @@ Trigger: TypeAlias = Literal["person", "schedule"]
 class Version(int):
     """The version of a snapshot: a number, which also knows the rows that were only in the log.
 
+    `str()` and JSON keep only the number, which names the table without those rows.
+
     Attributes:
         exact: Text that stands for the same rows, for where a pickle won't do.
     """

@@ -235,12 +235,12 @@ class Store:
         """
         return self._store.delete(table, as_condition(where))
 
-    def update(self, table: str, values: Mapping[str, object], where: Filter) -> int:
+    def update(self, table: str, values: Mapping[str, object], *, where: Filter) -> int:
         """Set some columns of the rows that pass a filter, and return how many those were."""
         row = one_row(values, self.table(table).schema)
         return self._store.update(table, row, as_condition(where))
 
-    def upsert(self, table: str, data: Rows, on: str | Iterable[str]) -> int:
+    def upsert(self, table: str, data: Rows, *, on: str | Iterable[str]) -> int:
         """Add rows, each in place of any with its values in the columns `on`. Return their number.
 
         A row keeps its values in the columns that `data` lacks. `data` is held in memory.
@@ -253,6 +253,7 @@ class Store:
         self,
         table: str,
         function: Callable[[pa.RecordBatch], Rows],
+        *,
         reads: str | Iterable[str] | None = None,
     ) -> None:
         """Add the columns that a function makes of others, in one commit. Only those are written.

@@ -76,9 +76,9 @@ class FileWriter:
         self._writer.write(as_stream(rows))
 
     def checkpoint(self) -> None:
-        """Write out the rows so far, so that `recover` gets them back if the process is killed.
+        """Write out the rows so far, so that `recover` gets them back if the file is never closed.
 
-        The writer also does so by itself, after about every 256 MiB of rows.
+        From now on, a local file stays as a hidden `.bifolio-*.tmp` even after an exception.
         """
         self._writer.checkpoint()
 
@@ -150,11 +150,11 @@ def write(
 def write_dataset(
     data: Rows,
     folder: str | os.PathLike[str],
+    *,
     partition_by: Iterable[str] | None = None,
     file_rows: int | None = None,
     file_bytes: int = 512 << 20,
     mode: str = "error",
-    *,
     profile: str = "balanced",
     memory_budget: int = _MEMORY_BUDGET,
     threads: int | None = None,

@@ -84,13 +84,13 @@ impl Dataset {
     /// The paths or URLs of its files, in the order of their rows.
     #[getter]
     fn files(&self, py: Python) -> Vec<String> {
-        self.0.facts(py).shards().iter().map(|shard| shard.location().to_string()).collect()
+        self.0.facts(py).files().map(ToString::to_string).collect()
     }
 
     /// The number of files.
     #[getter]
     fn num_files(&self, py: Python) -> usize {
-        self.0.facts(py).shards().len()
+        self.0.facts(py).files().len()
     }
 
     /// The size of those in bytes. It opens them all for that.
@@ -121,7 +121,7 @@ impl Dataset {
     ) -> PyResult<Vec<Bound<'py, Self>>> {
         let query =
             condition.map(filter).transpose()?.into_iter().fold(Query::new(), Query::filter);
-        self.parts(py, |whole| whole.splits(&query, count, &|_| true))
+        self.parts(py, |whole| whole.splits(&query, count))
     }
 
     fn __reduce__<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyTuple>> {

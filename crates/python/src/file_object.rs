@@ -49,7 +49,7 @@ impl FileObject {
 
 pub fn location(object: &Bound<PyAny>) -> PyResult<Location> {
     let (name, source) = FileObject::new("Source", object)?;
-    Ok(Location::of_source(name, source))
+    Ok(Location::from_source(name, source))
 }
 
 impl ReadAt for FileObject {

@@ -37,9 +37,13 @@ pub fn recover(
     }
     let paths =
         |columns| items("columns", columns)?.map(|column| arguments::path(&column?)).collect();
-    let columns = columns.map(paths).transpose()?;
+    let columns: Option<Vec<_>> = columns.map(paths).transpose()?;
     interruptible(path.py(), || {
-        let recovery = Recovery::open(input, columns, ReaderOptions::default()).or_raise()?;
+        let options = ReaderOptions::default();
+        let recovery = match columns {
+            Some(columns) => Recovery::open_columns(input, columns, options).or_raise()?,
+            None => Recovery::open(input, options).or_raise()?,
+        };
         Ok(Report {
             rows: write(&recovery, output).or_raise()?,
             missing_rows: recovery

@@ -234,7 +234,10 @@ impl Store {
         let name = required("table", table)?;
         let tag = required("tag", tag)?;
         let at = at.map(version).transpose()?;
-        self.run(table.py(), |store| store.tag(name, tag, at))
+        self.run(table.py(), |store| match at {
+            Some(version) => store.tag_as_of(name, tag, version),
+            None => store.tag(name, tag),
+        })
     }
 
     fn tags(&self, table: &Bound<PyAny>) -> PyResult<BTreeMap<String, u64>> {

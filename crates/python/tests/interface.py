@@ -7,7 +7,7 @@ import importlib
 import inspect
 from inspect import Parameter
 
-MODULES = ["bifolio", "bifolio.errors", "bifolio.spark"]
+MODULES = ["bifolio", "bifolio.duckdb", "bifolio.errors", "bifolio.spark"]
 PROTOCOLS = {"__enter__", "__exit__", "__getitem__", "__getitems__", "__iter__", "__len__"}
 # The defaults that only tune speed or memory aren't promised.
 TUNING = {"file_bytes", "memory_budget"}

@@ -57,12 +57,15 @@ class Library:
         self.call(name, *arguments, out)
         return pa.RecordBatchReader._import_from_c(ctypes.addressof(out))
 
-    def scan(self, reader, columns=None, filter=None):
-        return self.stream("scan", reader, strings(columns), filter and filter.encode())
+    def scan(self, reader, columns=None, filter=None, options=None):
+        sql = filter and filter.encode()
+        return self.stream("scan", reader, strings(columns), sql, strings(options))
 
     def take(self, reader, rows, columns=None):
         listed = (ctypes.c_uint64 * len(rows))(*rows)
-        return self.stream("take", reader, strings(columns), listed, ctypes.c_size_t(len(rows)))
+        return self.stream(
+            "take", reader, strings(columns), listed, ctypes.c_size_t(len(rows)), None
+        )
 
     def write(self, path, batches, options=None):
         stream = room()
@@ -153,6 +156,11 @@ def test_options_take_effect(c, table, path):
     c.write(path, table.to_reader(), ["index=id", "index=name"])
     bifolio.write(table, path.with_name("same.bfo"), index=["id", "name"])
     assert path.read_bytes() == path.with_name("same.bfo").read_bytes()
+    with c.open(path) as reader:
+        batches = c.scan(reader, options=["limit=5", "batch_size=2"])
+        assert [len(batch) for batch in batches] == [2, 2, 1]
+        with fails(INVALID_INPUT, "limit and batch_size"):
+            c.scan(reader, options=["threads=1"])
     bifolio.write(pa.table({"large": ["x" * 100_000]}), path)
     with c.open(path, ["max_value_bytes=1000"]) as reader, fails(LIMIT_EXCEEDED, "large"):
         c.take(reader, [0])
@@ -191,7 +199,7 @@ def test_wrong_arguments_are_named(c, file, path):
         with fails(INVALID_INPUT, "out is NULL"):
             c.call("schema", reader, None)
         with fails(INVALID_INPUT, "rows is NULL"):
-            c.call("take", reader, None, None, ctypes.c_size_t(1), room())
+            c.call("take", reader, None, None, ctypes.c_size_t(1), None, room())
         with fails(INVALID_INPUT, "row 5000 is out of range"):
             c.take(reader, [5000])
         with fails(INVALID_INPUT, "no column.*height"):

@@ -29,7 +29,7 @@ def test_a_killed_writer_leaves_the_rows_up_to_its_checkpoint(tmp_path):
         bifolio.open(unfinished)
 
     report = bifolio.recover(unfinished, tmp_path / "ids.bfo")
-    assert report == bifolio.Recovery(rows=1000, missing_rows=[], missing_from=1000, damage=[])
+    assert (report.rows, report.missing_rows, report.missing_from) == (1000, [], 1000)
     assert bifolio.open(tmp_path / "ids.bfo").read()["id"].to_pylist() == list(range(1000))
 
 
@@ -69,3 +69,14 @@ def test_damage_costs_only_its_own_rows_and_columns(tmp_path):
     with pytest.raises(bifolio.InvalidInputError, match="name another output"):
         bifolio.recover(damaged, damaged)
     assert damaged.read_bytes() == content
+
+
+def test_an_exception_deletes_no_rows_that_a_checkpoint_was_asked_for(tmp_path):
+    table = pa.table({"name": ["ash", "elm"]})
+    with pytest.raises(KeyError), bifolio.FileWriter(tmp_path / "a.bfo", table.schema) as writer:
+        writer.write(table)
+        writer.checkpoint()
+        raise KeyError
+    [unfinished] = tmp_path.iterdir()
+    assert unfinished.name.startswith(".bifolio-")
+    assert bifolio.recover(unfinished, tmp_path / "a.bfo").rows == 2

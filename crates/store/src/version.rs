@@ -48,6 +48,12 @@ impl From<&str> for Version {
     }
 }
 
+impl From<&String> for Version {
+    fn from(text: &String) -> Self {
+        text.as_str().into()
+    }
+}
+
 impl fmt::Display for Version {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {

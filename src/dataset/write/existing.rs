@@ -27,7 +27,7 @@ pub fn check(
         WriteMode::Overwrite => refuse_links(folder, existing).map(|()| None),
         WriteMode::Append => {
             let locations = existing.iter().map(|shard| folder.join(&shard.name));
-            let dataset = Dataset::open(locations, ReaderOptions::default())?;
+            let dataset = Dataset::open_all(locations.collect(), ReaderOptions::default())?;
             check_schemas(&dataset, schema)?;
             let is_ordered =
                 schema.flattened_fields().iter().any(|it| it.dict_is_ordered() == Some(true));

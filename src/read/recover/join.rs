@@ -1,6 +1,6 @@
 //! Joins checkpoints into the metadata that the file would have had, had it ended with the last of them.
 //!
-//! Where one is lost, each leaf gets a page in its stead that fails its checksum. So the rows that need
+//! Where one is lost, each leaf gets a page without bytes in its stead. So the rows that need
 //! it are found like any other damaged ones, even those that need only its entries of a dictionary.
 
 use bytes::Bytes;
@@ -74,13 +74,15 @@ impl Column {
         let mut column = proto::Column { fields, ..Default::default() };
         let field = ColumnMeta::decode(column.encode_to_vec().into())?.field;
         let shape = Shape::new(&field).map_err(Error::corrupt)?;
-        let mut first_leaf = 0;
-        for (tree_before, versions) in shape.trees.iter().zip(&mut dictionaries) {
-            first_leaf += tree_before.leaf_count;
-            // The versions that were lost may have had the first row and the last entry. This has both.
+        let mut first_leaf = shape.trees[0].leaf_count;
+        for (tree, versions) in shape.trees[1..].iter().zip(&mut dictionaries) {
+            // A reader wants a version at row 0, and one that ends where the tree does. Either may have
+            // been in a lost checkpoint, so an empty version that no row uses meets both needs.
+            let tree_rows = leaves.get(first_leaf).map_or(0, |leaf| leaf.rows);
             versions.first_rows.insert(0, 0);
             versions.entries.insert(0, 0);
-            versions.starts.insert(0, leaves.get(first_leaf).map_or(0, |leaf| leaf.rows));
+            versions.starts.insert(0, tree_rows);
+            first_leaf += tree.leaf_count;
         }
         column.leaves = leaves.iter().map(|leaf| leaf.message.encode_to_vec().into()).collect();
         column.dictionaries = dictionaries;

@@ -30,7 +30,7 @@ use crate::{ColumnPath, Error, ErrorKind, Location, Result, StringLayout};
 /// writer.write(&batch)?;
 /// drop(writer);
 ///
-/// let recovery = Recovery::open(Location::of_bytes("trees", unfinished), None, ReaderOptions::default())?;
+/// let recovery = Recovery::open(Location::from_bytes("trees", unfinished), ReaderOptions::default())?;
 /// assert_eq!(recovery.scan()?.collect::<Result<Vec<_>, _>>()?, [batch]);
 /// assert!(recovery.missing_rows().is_empty());
 /// assert_eq!(recovery.missing_from(), Some(3));
@@ -46,36 +46,55 @@ pub struct Recovery {
 }
 
 impl Recovery {
-    /// Finds the damage in these columns or nested fields, or in all, which takes reading them twice.
-    /// It fails if their metadata is lost and the file has no checkpoint.
-    pub fn open(
+    /// Finds the damage in a file, which takes reading it twice. It fails if metadata is lost and the
+    /// file has no checkpoint.
+    pub fn open(location: impl Into<Location>, options: ReaderOptions) -> Result<Self> {
+        Self::new(location.into(), None, options)
+    }
+
+    /// The same for only these columns or nested fields, so that damage to others costs no rows.
+    pub fn open_columns(
         location: impl Into<Location>,
+        columns: impl IntoIterator<Item = impl Into<ColumnPath>>,
+        options: ReaderOptions,
+    ) -> Result<Self> {
+        Self::new(location.into(), Some(columns.into_iter().map(Into::into).collect()), options)
+    }
+
+    fn new(
+        location: Location,
         columns: Option<Vec<ColumnPath>>,
         options: ReaderOptions,
     ) -> Result<Self> {
-        let location = location.into();
         let paths = columns.as_deref();
         let opened = FileReader::open(location.clone(), options.clone());
-        let written_rows = opened.as_ref().ok().map(FileReader::num_rows);
+        let whole = opened.as_ref().ok().cloned();
+        let written_rows = whole.as_ref().map(FileReader::num_rows);
         let described = opened.and_then(|file| {
             file.run(async |scheduler| project(&scheduler, paths).await)?;
             Ok(file)
         });
+        let mut damage = Vec::new();
         let file = match described {
             // Damage to the footer's version looks like a later release.
             Err(error) if matches!(error.kind(), ErrorKind::Corrupt | ErrorKind::Unsupported) => {
-                open_by_checkpoints(location, options)?.ok_or_else(|| without_checkpoints(error))?
+                let Some(file) = open_by_checkpoints(location, options)? else {
+                    return Err(without_checkpoints(error, whole));
+                };
+                let rows = file.num_rows()..written_rows.unwrap_or(0).max(file.num_rows());
+                damage.push(Damage { column: None, name: None, rows, error });
+                file
             }
             described => described?,
         };
-        let damage = file.run(async |scheduler| find_damage(&scheduler, paths).await)?;
+        damage.extend(file.run(async |scheduler| find_damage(&scheduler, paths).await)?);
 
         let known_rows = file.num_rows();
         let damaged = Selection::covering(damage.iter().map(|damage| &damage.rows));
         let sound = Selection::from(0..known_rows).without(&damaged);
         let missing = Selection::from(0..written_rows.unwrap_or(known_rows)).without(&sound);
         // Only all the rows keep a pandas index that is a range.
-        let rows = (!damaged.is_empty()).then_some(Rows::Runs(sound));
+        let rows = damaged.meets(0..known_rows).then_some(Rows::Runs(sound));
         Ok(Self {
             query: Query { columns, rows, ..Query::new() },
             missing_from: written_rows.is_none().then_some(known_rows),
@@ -100,19 +119,33 @@ impl Recovery {
         self.missing_from
     }
 
-    /// What is wrong with the missing rows, column by column.
+    /// What is wrong with the metadata, if it took the checkpoints, and then with the missing rows.
     pub fn damage(&self) -> &[Damage] {
         &self.damage
     }
 }
 
-fn without_checkpoints(error: Error) -> Error {
-    match error.kind() {
-        ErrorKind::Corrupt => {
-            Error::corrupt(format!("{error}; it has no checkpoint to recover from"))
-        }
-        _ => error,
+/// Names the columns that could be asked for, if the file opens.
+fn without_checkpoints(error: Error, file: Option<FileReader>) -> Error {
+    const MOST_NAMES: usize = 100;
+    if error.kind() != ErrorKind::Corrupt {
+        return error;
     }
+    let mut message = format!("{error}; it has no checkpoint to recover from");
+    let names = Vec::from_iter(file.iter().flat_map(described_columns).take(MOST_NAMES));
+    if !names.is_empty() {
+        message += &format!(", but you can ask for other columns, such as {names:?}");
+    }
+    Error::corrupt(message)
+}
+
+/// The names of those whose metadata is sound.
+fn described_columns(file: &FileReader) -> impl Iterator<Item = String> {
+    (0..file.0.directory.len()).filter_map(|position| {
+        let projection =
+            file.run(async |scheduler| project(&scheduler, Some(&[position.into()])).await);
+        Some(projection.ok()?.outputs[0].column.name().to_owned())
+    })
 }
 
 /// Reads all the metadata that the columns need, which includes that of those that they lean on.

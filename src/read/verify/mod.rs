@@ -19,7 +19,7 @@ use super::open::{OpenColumn, Output};
 use super::{Query, scan};
 use crate::column::Node;
 use crate::filter::Selection;
-use crate::format::{MAGIC, Version};
+use crate::format::MAGIC;
 use crate::{ColumnPath, Error, Result};
 
 /// How often the rows of one column are halved to find the invalid ones. It bounds the time.
@@ -136,12 +136,17 @@ async fn check_pages(
     }
     let checks = stream::iter(pages).map(|(leaf, page)| async move {
         let tree = leaf.tree;
-        let mut found = page::check(scheduler, leaf, page, statistics).await?;
-        found
-            .0
-            .iter_mut()
-            .for_each(|fault| fault.rows = table_rows(column, tree, fault.rows.clone()));
-        Ok::<_, Error>(found)
+        let mut faults = Faults::default();
+        for Fault { rows, error } in page::check(scheduler, leaf, page, statistics).await?.0 {
+            let users = table_rows(column, tree, rows.into());
+            // Damage that no row needs is still damage.
+            let users =
+                if users.is_empty() { std::slice::from_ref(&(0..0)) } else { users.ranges() };
+            faults.0.extend(
+                users.iter().map(|rows| Fault { rows: rows.clone(), error: error.clone() }),
+            );
+        }
+        Ok::<_, Error>(faults)
     });
     let at_once = scheduler.jobs.threads.min(scheduler.file.options.budget.whole_pages()) + 1;
     let mut checks = checks.buffered(at_once);
@@ -171,23 +176,18 @@ async fn check_indexes(
 }
 
 /// The rows of the table that need some rows of one of a column's trees.
-fn table_rows(column: &OpenColumn, tree: usize, rows: Range<u64>) -> Range<u64> {
+fn table_rows(column: &OpenColumn, tree: usize, rows: Selection) -> Selection {
     let holds_tree = |outer: &usize| {
         let mut inner = Vec::new();
         column.shape.trees[*outer].dictionaries(&mut inner);
         inner.contains(&tree)
     };
-    let Some(outer) = (0..tree).find(holds_tree).filter(|_| !rows.is_empty()) else {
-        return if tree == 0 { rows } else { 0..0 };
-    };
+    let Some(outer) = (0..tree).find(holds_tree) else { return rows };
     let versions = &column.dictionaries[tree - 1];
     let end = column.tree_rows(outer);
     let first_row = |at: usize| versions.get(at).map_or(end, |version| version.first_row.min(end));
-    let needs =
-        |version: &Version| version.entries.start < rows.end && rows.start < version.entries.end;
-    let first = versions.iter().position(needs).unwrap_or(0);
-    let after = versions.iter().rposition(needs).map_or(0, |last| last + 1);
-    table_rows(column, outer, first_row(first)..first_row(after))
+    let damaged = (0..versions.len()).filter(|&at| rows.meets(versions[at].entries.clone()));
+    table_rows(column, outer, damaged.map(|at| first_row(at)..first_row(at + 1)).collect())
 }
 
 async fn check_arrays(

@@ -43,6 +43,11 @@ pub async fn check(
 ) -> Result<Faults> {
     let page = &leaf.meta.pages[number];
     let mut faults = Faults::default();
+    if page.is_stand_in() {
+        let error = Error::corrupt("the checkpoint that says where they lie is damaged");
+        faults.note::<()>(Err(error), page.touched_rows())?;
+        return Ok(faults);
+    }
     let headers = scheduler.load(&[PageRef { leaf: &leaf, page: number }]).await;
     let Some(header) = faults.note(headers, page.touched_rows())?.and_then(|mut one| one.pop())
     else {

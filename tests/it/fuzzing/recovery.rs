@@ -20,7 +20,7 @@ pub fn check(input: &[u8]) {
     if claimed_rows.fold(0, u64::max) > MOST_ROWS {
         return;
     }
-    let Ok(recovery) = Recovery::open(Location::of_bytes("input", bytes), None, options()) else {
+    let Ok(recovery) = Recovery::open(Location::from_bytes("input", bytes), options()) else {
         return;
     };
     let batches = match collect(recovery.scan()) {

@@ -15,7 +15,9 @@ use arrow_array::RecordBatch;
 use arrow_array::cast::AsArray;
 use arrow_buffer::i256;
 use arrow_schema::{DataType, TimeUnit};
-use bifolio::{Encoding, FileStatistics, Filter, Literal, Pruner, Query, column};
+use bifolio::{
+    Encoding, FileReader, FileStatistics, Filter, Literal, Pruner, Query, ReaderOptions, column,
+};
 use twox_hash::XxHash3_64;
 
 pub use self::later_tables::related;
@@ -119,6 +121,17 @@ fn each_file_is_sound_and_scans_to_its_known_rows() {
             assert!(rows(&found) == rows(&table.batches), "{}", table.name);
             assert!(entries(&found) == entries(&table.batches), "{}", table.name);
         }
+    }
+}
+
+#[test]
+fn the_rows_of_each_mapped_file_outlive_its_map() {
+    for table in all_tables() {
+        let path = folder().join(table.file_name());
+        let file = FileReader::open(path, ReaderOptions::default().mmap(true)).unwrap();
+        let found = file.read(Query::new()).unwrap();
+        drop(file);
+        assert!(rows(&found) == rows(&table.batches), "{}", table.name);
     }
 }
 

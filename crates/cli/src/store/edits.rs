@@ -53,15 +53,17 @@ pub enum Command {
     DropColumns {
         #[command(flatten)]
         target: Target,
+        /// Their names
         #[arg(required = true)]
         columns: Vec<String>,
     },
     /// Remove a table and its tags
-    Drop(Target),
+    DropTable(Target),
     /// Give a table a key index for a column, which writes its files again
-    Index {
+    CreateIndex {
         #[command(flatten)]
         target: Target,
+        /// The name of a top-level column
         column: String,
     },
 }
@@ -131,8 +133,8 @@ impl Command {
             Self::DropColumns { target, columns } => {
                 open(&target)?.drop_columns(&target.table, columns)?
             }
-            Self::Drop(target) => open(&target)?.drop_table(&target.table)?,
-            Self::Index { target, column } => {
+            Self::DropTable(target) => open(&target)?.drop_table(&target.table)?,
+            Self::CreateIndex { target, column } => {
                 open(&target)?.create_index(&target.table, &column)?
             }
         }

@@ -17,11 +17,11 @@ pub struct Create {
     /// A folder or a URL
     store: String,
     table: String,
-    #[command(flatten)]
-    columns: Columns,
     /// Give each of its files a key index for these columns
     #[arg(long, value_name = "COLUMNS", value_delimiter = ',')]
     index: Vec<String>,
+    #[command(flatten)]
+    columns: Columns,
 }
 
 impl Create {

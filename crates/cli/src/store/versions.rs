@@ -14,6 +14,7 @@ pub enum Command {
     Tag {
         #[command(flatten)]
         target: Target,
+        /// The name to give it. Without one, its tags are listed
         tag: Option<String>,
         /// Name it as it was in this version
         #[arg(long, value_name = "VERSION", requires = "tag")]
@@ -26,6 +27,7 @@ pub enum Command {
     Restore {
         #[command(flatten)]
         target: Target,
+        /// A number, an exact version or a tag
         #[arg(id = "at", value_name = "VERSION")]
         version: String,
     },
@@ -50,9 +52,11 @@ impl Command {
             Self::Tag { target, tag: Some(tag), drop: true, .. } => {
                 Ok(storage.existing_store(&target.store)?.drop_tag(&target.table, &tag)?)
             }
-            Self::Tag { target, tag: Some(tag), at, .. } => {
-                let store = storage.existing_store(&target.store)?;
-                Ok(store.tag(&target.table, &tag, at.as_deref().map(Into::into))?)
+            Self::Tag { target, tag: Some(tag), at: Some(version), .. } => Ok(storage
+                .existing_store(&target.store)?
+                .tag_as_of(&target.table, &tag, &version)?),
+            Self::Tag { target, tag: Some(tag), at: None, .. } => {
+                Ok(storage.existing_store(&target.store)?.tag(&target.table, &tag)?)
             }
             Self::Restore { target, version } => {
                 let new = storage

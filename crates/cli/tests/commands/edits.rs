@@ -43,7 +43,7 @@ fn rows_and_columns_are_edited_tagged_and_restored() {
     assert_eq!(shop.rows(&[]), "id,item,price 2,a=b, 3,ham,70 4,,80 ");
     shop.store(&["rename-columns", "s", "t", "price=cost"]);
     shop.store(&["drop-columns", "s", "t", "item"]);
-    shop.store(&["index", "s", "t", "cost"]);
+    shop.store(&["create-index", "s", "t", "cost"]);
     assert_eq!(shop.rows(&["--where", "cost = 70"]), "id,cost 3,70 ");
 
     shop.store(&["vacuum", "s", "--retain", "0s"]);
@@ -53,7 +53,7 @@ fn rows_and_columns_are_edited_tagged_and_restored() {
     assert!(shop.store(&["tag", "s", "t"]).starts_with("v1: version "));
     shop.store(&["tag", "s", "t", "v1", "--drop"]);
     assert_eq!(shop.store(&["tag", "s", "t"]), "");
-    shop.store(&["drop", "s", "t"]);
+    shop.store(&["drop-table", "s", "t"]);
     failed(shop.0.run(&["store", "cat", "s", "t"]), USAGE, "no table");
 }
 

@@ -34,8 +34,12 @@ fn csv(ids: impl Iterator<Item = i64>) -> String {
 fn a_file_that_was_cut_short_gives_the_rows_up_to_its_last_checkpoint() {
     let (bytes, ends) = checkpointed();
     let folder = Folder::with("cut.bfo", &bytes[..ends[2] - 1]);
+    folder.fails(&["verify", "cut.bfo"], DAMAGED, "bifolio recover");
+    let report = folder.prints(&["recover", "cut.bfo", "out.bfo"]);
+    let (cause, rest) = report.split_once('\n').unwrap();
+    assert!(cause.contains("cut short"), "{cause}");
     assert_eq!(
-        folder.prints(&["recover", "cut.bfo", "out.bfo"]),
+        rest,
         "missing: any rows from 200 on, after the last checkpoint\ncut.bfo -> out.bfo, 200 rows\n"
     );
     assert_eq!(folder.prints(&["cat", "out.bfo", "--format", "csv"]), csv(0..200));

@@ -63,8 +63,7 @@ impl Split {
     fn cut(&self, request: &Request, count: usize) -> Result<Vec<Self>> {
         Ok(match self {
             Self::Files(dataset) => {
-                let splits =
-                    dataset.splits(&request.query(), count, &|_| true).map_err(external)?;
+                let splits = dataset.splits(&request.query(), count).map_err(external)?;
                 splits.into_iter().map(Self::Files).collect()
             }
             Self::Table(table) => {

@@ -75,7 +75,7 @@ pub fn open(call: sys::duckdb_v2_function_bind_info_handle, context: Context) ->
         if version.is_some() {
             return Err(Error::invalid("a version or a tag is for a store: give table_name too"));
         }
-        return Ok(Source::Files(Dataset::open(locations, reading)?));
+        return Ok(Source::Files(Dataset::open_all(locations, reading)?));
     };
     let [location] = locations.as_slice() else {
         return Err(Error::invalid("a table is in one store: give one path"));

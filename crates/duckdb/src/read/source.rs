@@ -45,7 +45,7 @@ impl Source {
     pub fn splits(&self, query: &Query, count: usize) -> Result<Vec<Self>> {
         Ok(match self {
             Self::Files(dataset) => {
-                dataset.splits(query, count, &|_| true)?.into_iter().map(Self::Files).collect()
+                dataset.splits(query, count)?.into_iter().map(Self::Files).collect()
             }
             Self::Table(table) => {
                 table.splits(&query.clone().into(), count)?.into_iter().map(Self::Table).collect()

@@ -67,6 +67,6 @@ fn open(
         Some(state) => {
             Dataset::from_bytes(state, places.locations()?, settings.options()).or_raise()
         }
-        None => Dataset::open(places.locations()?, settings.options()).or_raise(),
+        None => Dataset::open_all(places.locations()?, settings.options()).or_raise(),
     })
 }

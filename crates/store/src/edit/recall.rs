@@ -31,7 +31,7 @@ impl Store {
     /// # let rows = RecordBatch::try_from_iter([("id", Arc::new(Int64Array::from(vec![1, 2])) as ArrayRef)])?;
     /// let store = Store::open(folder.path(), StoreOptions::default())?;
     /// store.append("users", [rows])?;
-    /// store.tag("users", "v1", None)?;
+    /// store.tag("users", "v1")?;
     /// store.delete("users", Filter::all([]))?;
     ///
     /// assert_eq!(store.table_as_of("users", "v1")?.num_rows(), 2);
@@ -39,9 +39,20 @@ impl Store {
     /// assert_eq!(store.table("users")?.num_rows(), 2);
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
-    pub fn tag(&self, table: &str, tag: &str, at: Option<Version>) -> Result<()> {
+    pub fn tag(&self, table: &str, tag: &str) -> Result<()> {
+        self.add_tag(table, tag, None)
+    }
+
+    /// [`tag`](Self::tag) for the table as it was in a version or in another tag.
+    pub fn tag_as_of(&self, table: &str, tag: &str, version: impl Into<Version>) -> Result<()> {
+        self.add_tag(table, tag, Some(version.into()))
+    }
+
+    fn add_tag(&self, table: &str, tag: &str, at: Option<Version>) -> Result<()> {
         let catalog = self.writable()?;
-        if tag.is_empty() || !matches!(Version::from(tag).0, Moment::Tag(_)) {
+        // That leaves room for other ways to name a moment.
+        let is_reserved = tag.is_empty() || tag.starts_with('@');
+        if is_reserved || !matches!(Version::from(tag).0, Moment::Tag(_)) {
             return Err(Error::invalid(format!(
                 "{tag:?} can't be a tag, which would be taken for a version"
             )));

@@ -39,7 +39,7 @@ impl<'a> ShardMaker<'a> {
                 },
                 Source::Logged(fragment) => {
                     let name = format!("the log of table {:?}", self.name);
-                    let shard = Shard::new(Location::of_bytes(name, fragment.file.clone()), None);
+                    let shard = Shard::new(Location::from_bytes(name, fragment.file.clone()), None);
                     self.renamed(shard, fragment.naming)
                 }
             };

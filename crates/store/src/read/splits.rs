@@ -21,7 +21,8 @@ impl Table {
     /// may return, in order. Run the query on each.
     pub fn splits(&self, query: &TableQuery, count: usize) -> Result<Vec<Self>> {
         let Snapshot { catalog, name, version, stored, .. } = &*self.0;
-        let datasets = self.0.dataset()?.splits(&query.query, count, &self.0.wanted_shards(query)?);
+        let datasets =
+            self.0.dataset()?.splits_of_shards(&query.query, count, &self.0.wanted_shards(query)?);
         let part = |shard: &Shard| {
             let rows = shard.rows()?;
             let deleted = rows.end - rows.start - shard.num_rows();

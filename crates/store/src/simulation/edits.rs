@@ -112,7 +112,7 @@ impl Edit {
                 let rows = reader(batch_of(&rows.collect(), columns));
                 store.replace(EDITED, &Partitions::all(), rows, options).map(drop)
             }
-            Self::Tag(tag) => store.tag(EDITED, tag, None),
+            Self::Tag(tag) => store.tag(EDITED, tag),
             Self::DropTag(tag) => store.drop_tag(EDITED, tag),
             Self::Restore(version) => store.restore(EDITED, version.clone()).map(drop),
             Self::Index => store.create_index(EDITED, "id"),

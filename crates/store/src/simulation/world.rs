@@ -223,7 +223,7 @@ impl Storage for Process {
     }
 
     fn locate(&self, key: &str) -> Location {
-        Location::of_source(
+        Location::from_source(
             key,
             StoredFile { process: self.clone(), key: key.into(), opened: Mutex::default() },
         )

@@ -78,7 +78,7 @@ impl Storage for DryRun {
 
     fn locate(&self, key: &str) -> Location {
         match lock(&self.changes).get(key) {
-            Some(Some(bytes)) => Location::of_bytes(key, bytes.clone()),
+            Some(Some(bytes)) => Location::from_bytes(key, bytes.clone()),
             _ => self.real.locate(key),
         }
     }

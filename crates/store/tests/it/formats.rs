@@ -23,7 +23,7 @@ fn all_that_the_first_release_could_do_keeps_format_1() {
     store.compact("events").and_then(|_| store.vacuum(Duration::ZERO)).unwrap();
     assert_eq!(store.delete("bulk", column("id").eq(99)).unwrap(), 0);
     assert!(store.rename_columns("bulk", [("typo", "x")]).is_err());
-    assert!(store.tag("bulk", "v1", Some(9999.into())).is_err());
+    assert!(store.tag_as_of("bulk", "v1", 9999).is_err());
     let formats = contents(&folder).into_iter().filter(|(key, _)| key.starts_with(['l', 'm']));
     assert!(formats.into_iter().all(|(key, bytes)| bytes[4] == 1 && !key.contains("copies")));
 }
@@ -34,7 +34,7 @@ fn the_first_edit_upgrades_a_released_store_and_keeps_all_of_it() {
         |store| store.upgrade().map(|was_old| assert!(was_old)),
         |store| store.delete("bulk", column("id").eq(0)).map(drop),
         |store| store.rename_columns("bulk", [("note", "remark")]),
-        |store| store.tag("bulk", "v1", None),
+        |store| store.tag("bulk", "v1"),
         |store| store.create_index("bulk", "id"),
         |store| store.drop_table("bulk"),
     ];
@@ -74,7 +74,7 @@ fn a_store_for_the_first_release_refuses_edits() {
     let refused = [
         store.delete("t", column("id").eq(0)).map(drop),
         store.drop_table("t"),
-        store.tag("t", "v1", None),
+        store.tag("t", "v1"),
         store.upgrade().map(drop),
     ];
     for result in refused {

@@ -31,7 +31,7 @@ fn make_the_golden_store() {
     let of_days = Vec::from_iter((0..1020).map(|id| if id < 1000 { 0 } else { id - 999 }));
     store.append("t", [days(0, &of_days)]).unwrap();
     store.delete("t", column("id").is_in((1..500).map(|half| 2 * half))).unwrap();
-    store.tag("t", "odd", None).unwrap();
+    store.tag("t", "odd").unwrap();
     // A name of many bytes takes the tables out of the manifest.
     store.append(&"long".repeat(5000), [ids(0..1)]).unwrap();
     store.append("gone", [ids(0..1)]).unwrap();

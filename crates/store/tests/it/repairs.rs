@@ -62,7 +62,7 @@ fn eventful(options: StoreOptions) -> (TempDir, Store) {
 fn a_damaged_or_missing_manifest_or_list_loses_nothing() {
     let (folder, store) = eventful(StoreOptions::default());
     store.delete("t", column("id").is_in((0..250).map(|id| 2 * id))).unwrap();
-    store.tag("t", "v1", None).unwrap();
+    store.tag("t", "v1").unwrap();
     let expected = sorted_ids(&store, TableQuery::new());
     drop(store);
     for name in ["manifest", "lists", "manifest-copies", "list-copies"] {
@@ -154,7 +154,7 @@ fn a_damaged_data_file_loses_only_its_damaged_rows() {
         store.commit(&[store.stage("t", reader(rows)).unwrap()], None).unwrap();
         let key = keys_in(&folder, "data").remove(0);
         commit(&store, 50_000..50_001).and_then(|_| store.delete("t", column("id").eq(1))).unwrap();
-        store.tag("t", "v1", None).unwrap();
+        store.tag("t", "v1").unwrap();
         harm(&folder, &key);
 
         let (repairs, store) = repaired(&folder);
@@ -266,7 +266,7 @@ fn rows_in_the_log_are_kept_if_they_fit_what_a_lost_commit_leaves() {
         .unwrap();
     lose_last(&folder);
     let (_, store) = repaired(&folder);
-    store.tag("t", "v1", Some(store.table("t").unwrap().exact_version())).unwrap();
+    store.tag_as_of("t", "v1", store.table("t").unwrap().exact_version()).unwrap();
     store
         .drop_columns("t", ["note"])
         .and_then(|()| store.append("t", [notes(&[(3, "c")])]))

@@ -43,7 +43,7 @@ fn an_exact_version_has_the_rows_that_were_in_the_log_wherever_they_go() {
     check();
 
     let (version, ids) = &seen[1];
-    store.tag("t", "early", Some(version.as_str().into())).unwrap();
+    store.tag_as_of("t", "early", version).unwrap();
     store.vacuum(Duration::ZERO).unwrap();
     assert_fails(store.table_as_of("t", version.as_str()), Vacuumed, &[]);
     store.restore("t", "early").unwrap();
@@ -58,7 +58,7 @@ fn a_tag_outlasts_vacuums_until_it_is_dropped() {
     (0..20).for_each(|id| _ = commit(&store, id..id + 1).unwrap());
     store.delete("t", column("id").eq(3)).unwrap();
     store.append("t", [ids(20..21)]).unwrap();
-    store.tag("t", "a tag/../", None).unwrap();
+    store.tag("t", "a tag/../").unwrap();
     let version = store.tags("t").unwrap()["a tag/../"];
     store.rename_columns("t", [("id", "key")]).and_then(|()| store.compact("t")).unwrap();
     store.vacuum(Duration::ZERO).unwrap();
@@ -67,8 +67,9 @@ fn a_tag_outlasts_vacuums_until_it_is_dropped() {
     let tagged = store.table_from_bytes(&tagged.to_bytes()).unwrap();
     assert_eq!(ids_in(&tagged, TableQuery::new()), Vec::from_iter((0..21).filter(|&id| id != 3)));
     assert_eq!((tagged.version(), tagged.exact_version()), (version, "a tag/../".into()));
-    assert_fails(store.tag("t", "a tag/../", None), InvalidInput, &["already"]);
-    assert_fails(store.tag("t", "17", None), InvalidInput, &["version"]);
+    assert_fails(store.tag("t", "a tag/../"), InvalidInput, &["already"]);
+    assert_fails(store.tag("t", "17"), InvalidInput, &["version"]);
+    assert_fails(store.tag("t", "@noon"), InvalidInput, &["version"]);
     assert_fails(store.table_as_of("t", "typo"), InvalidInput, &["no tag \"typo\""]);
 
     store.drop_tag("t", "a tag/../").and_then(|()| store.vacuum(Duration::ZERO)).unwrap();
@@ -85,7 +86,7 @@ fn a_restore_brings_back_rows_and_columns_and_can_be_undone() {
     store.append("t", [notes(&[(99, "late")])]).unwrap();
     let late = store.table("t").unwrap().exact_version();
     let late_rows = rows_of(&store);
-    store.tag("t", "late", None).unwrap();
+    store.tag("t", "late").unwrap();
 
     store.restore("t", early).unwrap();
     assert_has(&store, "t", 0..20);
