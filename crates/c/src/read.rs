@@ -9,7 +9,7 @@ use bifolio::{Dataset, Query};
 use bifolio_ffi::{catch_panic, export_schema};
 
 use crate::arguments::{borrowed, null_argument, optional_text, output, text, texts};
-use crate::error::{BifolioStatus, status_of};
+use crate::error::{BifolioStatus, Result, status_of};
 use crate::options;
 use crate::output::stream;
 
