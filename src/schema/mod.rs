@@ -60,6 +60,7 @@ pub(crate) use range_index::RangeIndex;
 #[doc(hidden)]
 pub use range_index::without_range_index;
 #[doc(hidden)]
-pub use rename::{NewNames, rename};
-pub(crate) use scalars::nanoseconds_in;
+pub use rename::{NewNames, new_name, rename};
+#[doc(hidden)]
+pub use scalars::nanoseconds_in;
 pub use unite::unite;

@@ -57,7 +57,7 @@ def test_every_type_comes_back(tmp_path):
 )
 def test_any_partition_value_stays_inside_the_folder_and_comes_back(tmp_path, values):
     table = pa.table({"id": range(len(values)), "a/key": values})
-    bifolio.write_dataset(table, tmp_path / "out", ["a/key"])
+    bifolio.write_dataset(table, tmp_path / "out", partition_by=["a/key"])
     assert {shard.parent.parent for shard in shards(tmp_path)} == {tmp_path / "out"}
     back = bifolio.dataset(tmp_path / "out").read()
     assert back.schema == table.schema
@@ -71,7 +71,9 @@ def test_any_partition_value_stays_inside_the_folder_and_comes_back(tmp_path, va
 def test_many_partitions_in_little_memory_each_get_one_shard(tmp_path):
     rows = np.arange(600_000)
     table = pa.table({"id": rows, "key": rows * 7 % 300})
-    bifolio.write_dataset(table.to_reader(20_000), tmp_path, ["key"], memory_budget=4 << 20)
+    bifolio.write_dataset(
+        table.to_reader(20_000), tmp_path, partition_by=["key"], memory_budget=4 << 20
+    )
     assert len(shards(tmp_path)) == 300
     data = bifolio.dataset(tmp_path)
     assert data.read(filter="key = 7")["id"].to_pylist() == list(range(1, 600_000, 300))

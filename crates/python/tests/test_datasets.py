@@ -164,7 +164,9 @@ def test_ten_thousand_shards_need_few_descriptors(tmp_path):
 def test_one_partition_of_a_thousand_shards_takes_only_its_files(bucket):
     table = pa.table({"id": range(1000), "day": [row % 250 for row in range(1000)]})
     url = "s3://bucket/sales"
-    bifolio.write_dataset(table, url, ["day"], file_rows=1, storage_options=bucket.options)
+    bifolio.write_dataset(
+        table, url, partition_by=["day"], file_rows=1, storage_options=bucket.options
+    )
     bucket.requests.clear()
     data = bifolio.dataset(url, storage_options=bucket.options)
     assert data.num_files == 1000
@@ -177,7 +179,9 @@ def test_one_partition_of_a_thousand_shards_takes_only_its_files(bucket):
 def test_the_s3_server_is_asked_for_one_partition_of_a_thousand_shards(s3):
     table = pa.table({"id": range(1000), "city": [f"a/b {row % 250}" for row in range(1000)]})
     url = "s3://bifolio/thousand"
-    bifolio.write_dataset(table, url, ["city"], 1, mode="overwrite", storage_options=s3)
+    bifolio.write_dataset(
+        table, url, partition_by=["city"], file_rows=1, mode="overwrite", storage_options=s3
+    )
     data = bifolio.dataset(url, storage_options=s3)
     assert data.num_files == 1000
     assert ids(data, filter="city = 'a/b 7'") == [7, 257, 507, 757]

@@ -56,7 +56,9 @@ def flat(batches):
 def test_each_row_comes_once_over_ranks_and_workers(data, with_workers, ranks, workers, block_rows):
     seen = []
     for rank in range(ranks):
-        loader = data.loader(16, True, 5, rank, ranks, block_rows=block_rows)
+        loader = data.loader(
+            16, shuffle=True, seed=5, rank=rank, world_size=ranks, block_rows=block_rows
+        )
         batches = list(with_workers(loader, workers))
         assert len(batches) == len(loader)
         seen += flat(batches)
@@ -66,7 +68,10 @@ def test_each_row_comes_once_over_ranks_and_workers(data, with_workers, ranks, w
 @pytest.mark.parametrize("block_rows", [1, 4])
 @pytest.mark.parametrize("done", [0, 7, 32])
 def test_workers_resume_with_the_same_rest_of_the_epoch(data, with_workers, done, block_rows):
-    first, second = (data.loader(16, True, 5, 1, 2, block_rows=block_rows) for _ in range(2))
+    first, second = (
+        data.loader(16, shuffle=True, seed=5, rank=1, world_size=2, block_rows=block_rows)
+        for _ in range(2)
+    )
     first.set_epoch(3)
     whole = ids(with_workers(first, 2))
     second.load_state_dict(json.loads(json.dumps(first.state_dict(batches_done=done))))
@@ -139,7 +144,10 @@ def test_the_order_follows_from_the_seed_and_the_epoch(data):
 
 
 def test_drop_last_gives_every_rank_as_many_full_batches(data):
-    ranks = [ids(data.loader(67, True, 0, rank, 3, drop_last=True)) for rank in range(3)]
+    ranks = [
+        ids(data.loader(67, shuffle=True, seed=0, rank=rank, world_size=3, drop_last=True))
+        for rank in range(3)
+    ]
     assert [[len(batch) for batch in batches] for batches in ranks] == [[67] * 4] * 3
     assert len(np.unique(ranks)) == 67 * 4 * 3
 

@@ -164,7 +164,7 @@ def test_explain_tells_what_is_skipped_and_by_what(tmp_path):
     table = keyed(6000).append_column("n", [range(6000)])
     table = table.append_column("year", [[2023] * 2000 + [2024] * 4000])
     options = {"index": ["id"], "chunk_bytes": {"n": 16}}
-    bifolio.write_dataset(table, tmp_path, ["year"], file_rows=1000, **options)
+    bifolio.write_dataset(table, tmp_path, partition_by=["year"], file_rows=1000, **options)
     data = bifolio.dataset(tmp_path)
 
     def last_numbers(condition):

@@ -66,7 +66,9 @@ def test_columns_and_a_filter_are_applied(data):
 
 
 def test_folders_that_a_filter_rules_out_get_no_task(tmp_path):
-    bifolio.write_dataset(pa.table({"year": [1, 2, 3], "id": [4, 5, 6]}), tmp_path, ["year"])
+    bifolio.write_dataset(
+        pa.table({"year": [1, 2, 3], "id": [4, 5, 6]}), tmp_path, partition_by=["year"]
+    )
     source = Source(bifolio.dataset(tmp_path), filter="year = 2")
     assert len(source.get_read_tasks(3)) == 1
     assert ray.data.read_datasource(source).take_all() == [{"year": 2, "id": 5}]

@@ -217,6 +217,11 @@ def test_golden_files(name, expected):
     assert set().union(*file.met.values()) >= expected
 
 
+def test_checkpoints():
+    file = independent_decoder.File((GOLDEN / "checkpoints.bfo").read_bytes())
+    assert file.checkpoint_rows == [600, 1200, 1800]
+
+
 def test_the_decoder_notices_a_change_to_any_byte(decode):
     file = decode(WORDS * 20, "dictionary", 50)
     assert file.met["x"] >= {"dictionary", "chunk statistics"}

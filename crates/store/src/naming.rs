@@ -4,7 +4,7 @@
 //! had by then, and those after it lead from its names to the table's. A column that is dropped leads nowhere,
 //! so no later column with its name shows its values.
 
-use bifolio::schema::NewNames;
+use bifolio::schema::{NewNames, new_name};
 
 use crate::data_file::DataFile;
 use crate::record::proto::{Renaming, Table};
@@ -25,10 +25,6 @@ impl Renaming {
         let renamed = self.renamed.iter().map(|(old, new)| (old.clone(), Some(new.clone())));
         renamed.chain(self.dropped.iter().map(|old| (old.clone(), None))).collect()
     }
-}
-
-pub fn new_name(names: &NewNames, old: &str) -> Option<String> {
-    names.get(old).cloned().unwrap_or_else(|| Some(old.into()))
 }
 
 impl Table {

@@ -1,10 +1,9 @@
 //! Renames and drops columns, which changes no file.
 
-use bifolio::schema::NewNames;
+use bifolio::schema::{NewNames, new_name};
 
 use crate::commit::Once;
 use crate::files::Catalog;
-use crate::naming::new_name;
 use crate::record::proto::{Manifest, Renaming};
 use crate::rows::check_schema;
 use crate::{Error, Result, Store};

@@ -9,8 +9,8 @@ use arrow_array::{Array, ArrayRef, RecordBatch};
 use arrow_cast::cast;
 use arrow_cast::display::array_value_to_string;
 use arrow_row::{RowConverter, SortField};
-use arrow_schema::{DataType, Fields, Schema, SchemaRef, TimeUnit};
-use bifolio::schema::widen;
+use arrow_schema::{DataType, Fields, Schema, SchemaRef};
+use bifolio::schema::{nanoseconds_in, widen};
 use bifolio::{ColumnPath, Filter, Literal, column};
 
 use crate::{Error, Result};
@@ -102,9 +102,10 @@ fn literals_of(array: &ArrayRef) -> Option<Vec<Literal>> {
         }
         integer if integer.is_integer() => numbers(&Literal::from),
         Date32 => numbers(&|days| Literal::date(days as i32)),
-        Timestamp(unit, zone) => {
+        Timestamp(_, zone) => {
+            let unit = i128::from(nanoseconds_in(array.data_type())?);
             let literal = if zone.is_some() { Literal::instant } else { Literal::datetime };
-            numbers(&|count| literal(i128::from(count) * nanoseconds_in(*unit)))
+            numbers(&|count| literal(i128::from(count) * unit))
         }
         Utf8 | LargeUtf8 | Utf8View => {
             let texts = cast(array, &LargeUtf8).ok()?;
@@ -115,14 +116,5 @@ fn literals_of(array: &ArrayRef) -> Option<Vec<Literal>> {
             Some(bytes.as_binary::<i64>().iter().flatten().map(Literal::from).collect())
         }
         _ => None,
-    }
-}
-
-fn nanoseconds_in(unit: TimeUnit) -> i128 {
-    match unit {
-        TimeUnit::Second => 1_000_000_000,
-        TimeUnit::Millisecond => 1_000_000,
-        TimeUnit::Microsecond => 1_000,
-        TimeUnit::Nanosecond => 1,
     }
 }

@@ -5,13 +5,13 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use arrow_schema::Schema;
+use bifolio::schema::new_name;
 use bifolio::{FileReader, Query, check_interrupt, concat_files};
 use bytes::Bytes;
 use itertools::Itertools;
 
 use crate::data_file::DataFile;
 use crate::files::Catalog;
-use crate::naming::new_name;
 use crate::record::proto::{Flushed, Manifest};
 use crate::storage::{LOG, NewFile, numbered};
 use crate::sync::{EventCount, INTERRUPT_INTERVAL, Watchdog};

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use arrow_schema::{FieldRef, Schema, SchemaRef};
+use bifolio::schema::new_name;
 use bifolio::{Dataset, Explanation, FileStatistics, Filter};
 
 use super::part::Part;
 use super::snapshot::{Snapshot, TableIoStats};
 use super::{TableBatches, TableQuery};
 use crate::data_file::DataFile;
-use crate::naming::new_name;
 use crate::{PartitionColumn, PartitionValue, Result, Version};
 
 /// A snapshot of a table: each row once, whether it is in a file or still in the log. Clones are cheap.

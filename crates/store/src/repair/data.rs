@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use bifolio::Damage;
+use bifolio::schema::new_name;
 use roaring::RoaringTreemap;
 
 use super::site::{Repair, Site, fault};
 use crate::data_file::DataFile;
 use crate::files::Catalog;
 use crate::manifest::Base;
-use crate::naming::new_name;
 use crate::partition::Region;
 use crate::record::proto::{Deletions, List, Table};
 use crate::storage::{DATA, number_of};

@@ -4,9 +4,8 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use arrow_schema::{DataType, Field, FieldRef, Fields, Schema, SchemaRef};
-use bifolio::schema::{CategoryOrders, NewNames, rename, unite, without_range_index};
+use bifolio::schema::{CategoryOrders, NewNames, new_name, rename, unite, without_range_index};
 
-use crate::naming::new_name;
 use crate::record::proto;
 use crate::{Error, Result};
 

@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use arrow_schema::FieldRef;
+use bifolio::schema::new_name;
 use itertools::Itertools;
 
 use super::rewrite::Rewriter;
 use crate::data_file::DataFile;
 use crate::files::Catalog;
 use crate::index::check_indexable;
-use crate::naming::new_name;
 use crate::read::Part;
 use crate::record::proto::{Manifest, Table};
 use crate::{Error, ErrorKind, Result};
