@@ -55,11 +55,11 @@ fn a_field_that_readers_skip_is_not_dropped() {
     let messages = [
         ("Column", COLUMN, 4),
         ("Field", FIELD, 8),
-        ("Leaf", LEAF, 5),
+        ("Leaf", LEAF, 6),
         ("Page", PAGE, 10),
         ("Statistics", STATISTICS, 5),
     ];
-    let mut cases = vec![("Table", 3, sample_with(COLUMN, &[], &integer(3, 1)))];
+    let mut cases = vec![("Table", 4, sample_with(COLUMN, &[], &integer(4, 1)))];
     for (message, path, next_number) in messages {
         cases.push((message, next_number, sample_with(path, &integer(next_number, 0), &[])));
         cases.push((message, 500, sample_with(path, &nested(500, b"an index"), &[])));
