@@ -9,6 +9,8 @@ pub mod fuzzing;
 mod generate;
 #[path = "../tests/it/logical.rs"]
 mod logical;
+#[path = "../crates/store/tests/it/mutation.rs"]
+mod mutation;
 #[path = "../crates/store/tests/it/fuzzing.rs"]
 pub mod store;
 #[path = "../tests/it/support.rs"]

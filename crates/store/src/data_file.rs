@@ -6,6 +6,7 @@ use bifolio::{FileReader, FileStatistics};
 use bytes::Bytes;
 
 use crate::partition::Key;
+use crate::record::MAX_COUNT;
 use crate::record::proto::{self, List};
 use crate::storage::{DATA, number_of};
 use crate::{Error, Result};
@@ -100,7 +101,8 @@ impl List {
 
     pub fn data_file(&self, entry: &proto::File) -> Result<DataFile> {
         let is_plain = entry.name.bytes().all(|b| b.is_ascii_alphanumeric() || b"-.".contains(&b));
-        let Some(schema) = self.schemas.get(entry.schema as usize).filter(|_| is_plain) else {
+        let is_possible = is_plain && entry.rows.max(entry.order) <= MAX_COUNT;
+        let Some(schema) = self.schemas.get(entry.schema as usize).filter(|_| is_possible) else {
             return Err(Error::corrupt(format!("a list has an impossible file {:?}", entry.name)));
         };
         Ok(DataFile {

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
 use bytes::Bytes;
+use itertools::Itertools;
 
 use crate::lists::Lists;
 use crate::partition::to_micros;
@@ -62,7 +63,7 @@ impl Versions {
 
     fn read(&self, version: u64) -> Result<Option<Manifest>> {
         let key = numbered(MANIFESTS, version);
-        self.storage.get(&key)?.map(|bytes| record::decode(&key, &bytes)).transpose()
+        self.storage.get(&key)?.map(|bytes| Manifest::decode_version(version, &bytes)).transpose()
     }
 
     /// Gives a stored manifest its `tables`, which in format 2 it has only in tiers.
@@ -223,11 +224,14 @@ impl Versions {
     ) -> Result<()> {
         let first = *versions.start();
         let known = self.known();
-        let keys = Vec::from_iter(versions.map(|at| numbered(MANIFESTS, at)));
-        let result = keys.chunks(32).try_for_each(|keys| {
-            for (key, bytes) in keys.iter().zip(self.storage.get_all(keys)?) {
-                let manifest: Manifest =
-                    record::decode(key, &bytes.ok_or_else(|| Error::missing(key))?)?;
+        let result = versions.chunks(32).into_iter().try_for_each(|some| {
+            let versions = Vec::from_iter(some);
+            let keys = Vec::from_iter(versions.iter().map(|&at| numbered(MANIFESTS, at)));
+            for ((version, key), bytes) in
+                versions.into_iter().zip(&keys).zip(self.storage.get_all(&keys)?)
+            {
+                let bytes = bytes.ok_or_else(|| Error::missing(key))?;
+                let manifest = Manifest::decode_version(version, &bytes)?;
                 if !known.is_of_store(&manifest.store_id) {
                     return Err(Error::corrupt(format!("{key} is of another store")));
                 }

@@ -38,19 +38,17 @@ impl Harm {
         }
     }
 
-    /// The rows that need damaged bytes, in the columns that a table still has.
-    fn rows(&self, table: &Table, file: &DataFile) -> RoaringTreemap {
+    /// The rows that need damaged bytes, in the columns that a table still has. It is `None` if all are
+    /// lost, as nothing then vouches for their number.
+    fn rows(&self, table: &Table, file: &DataFile) -> Option<RoaringTreemap> {
         let names = table.names_since(file.entry.naming);
         let counts =
             |it: &&Damage| it.name.as_ref().is_none_or(|name| new_name(&names, name).is_some());
         let mut rows = RoaringTreemap::new();
-        for damage in self.damage.iter().flatten().filter(counts) {
+        for damage in self.damage.as_ref()?.iter().filter(counts) {
             rows.insert_range(damage.rows.start..damage.rows.end.min(file.entry.rows));
         }
-        if self.damage.is_none() {
-            rows.insert_range(0..file.entry.rows);
-        }
-        rows
+        Some(rows)
     }
 }
 
@@ -167,7 +165,7 @@ impl Mender<'_> {
                 let columns = columns_of(&catalog, table, sibling)?;
                 let mut loss =
                     format!("{place}{columns:?} become null in {} rows", old.live_rows());
-                if harm.rows(table, sibling).is_empty() {
+                if harm.rows(table, sibling).is_some_and(|rows| rows.is_empty()) {
                     loss = format!("{place}nothing is lost");
                     file.siblings.push(sibling.clone());
                     keeps_damage = true;
@@ -201,10 +199,12 @@ impl Mender<'_> {
             deleted => (self.harm(&file)?, deleted?.swap_remove(0)),
         };
         let Some(harm) = harm else { return Ok(Some(file)) };
-        let mut sound = file.clone();
-        sound.entry.deletions =
-            Some(Deletions::inline(deleted | harm.rows(rewriter.table, &file))?);
-        let rewritten = (sound.live_rows() > 0).then(|| rewriter.rewrite(vec![sound.into()]));
+        let mut rewritten = None;
+        if let Some(damaged) = harm.rows(rewriter.table, &file) {
+            let mut sound = file.clone();
+            sound.entry.deletions = Some(Deletions::inline(deleted | damaged)?);
+            rewritten = (sound.live_rows() > 0).then(|| rewriter.rewrite(vec![sound.into()]));
+        }
         let mended = match rewritten.transpose() {
             Err(error) if error.is_corrupt() => None,
             mended => mended?,

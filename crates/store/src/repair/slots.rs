@@ -13,11 +13,20 @@ use crate::rows::Intake;
 use crate::storage::{LOG, numbered};
 use crate::{Error, ErrorKind, Result};
 
+/// Each gets a fence, so a false end of the log could fill the disk.
+const MOST_MISSING_SLOTS: u64 = 1 << 20;
+
 pub fn mend(site: &mut Site) -> Result<()> {
     let catalog = site.catalog.clone();
     let manifest = catalog.versions.latest()?;
     let listed = catalog.storage.numbers(LOG, manifest.log_start)?;
-    let end = listed.last().map_or(0, |last| last + 1).max(manifest.log_end);
+    let end = listed.last().map_or(0, |last| last.saturating_add(1)).max(manifest.log_end);
+    let missing = end.saturating_sub(manifest.log_start).saturating_sub(listed.len() as u64);
+    if missing > MOST_MISSING_SLOTS {
+        return Err(Error::corrupt(format!(
+            "the log lacks {missing} slots, which are too many to mend"
+        )));
+    }
     // Backwards, as a fence has to have the writer of the slot after it.
     let mut writer = catalog.storage.random()?.to_vec().into();
     for slot in (manifest.log_start..end).rev() {

@@ -12,6 +12,7 @@ mod golden;
 mod golden_edits;
 mod limits;
 mod memory;
+mod mutation;
 mod ownership;
 mod partitions;
 mod repairs;
