@@ -35,6 +35,7 @@ __all__ = [
     "Writer",
     "ipc_metadata",
     "plain",
+    "recover",
     "repair",
 ]
 
