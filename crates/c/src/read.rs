@@ -36,7 +36,7 @@ pub unsafe extern "C" fn bifolio_open(
         let (location, options) = options::for_reading(path, &options.unwrap_or_default())?;
         let dataset = Dataset::open(location, options)?;
         // A single file fails here if it is damaged. Of many, a filter may leave most unopened.
-        if dataset.shards().len() == 1 {
+        if dataset.files().len() == 1 {
             dataset.num_rows()?;
         }
         *out = Box::into_raw(Box::new(BifolioReader(dataset)));

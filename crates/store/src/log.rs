@@ -86,14 +86,11 @@ fn read_slots(catalog: &Catalog, manifest: &Manifest, numbers: Range<u64>) -> Re
     for first in numbers.clone().step_by(MOST_READS_AT_ONCE) {
         let some = (first..numbers.end).take(MOST_READS_AT_ONCE);
         let keys: Vec<_> = some.clone().map(|number| numbered(LOG, number)).collect();
-        for (number, bytes) in some.zip(catalog.storage.get_all(&keys)?) {
+        for ((number, key), bytes) in some.zip(&keys).zip(catalog.storage.get_all(&keys)?) {
             let Some(bytes) = bytes else { return Ok(slots) };
-            let mut slot = Slot::new(number, record::decode(&numbered(LOG, number), &bytes)?);
+            let mut slot = Slot::new(number, record::decode(key, &bytes)?);
             if slot.entry.parts.iter().any(|part| part.rows > MAX_COUNT) {
-                return Err(Error::corrupt(format!(
-                    "{} has an impossible number of rows",
-                    numbered(LOG, number)
-                )));
+                return Err(Error::corrupt(format!("{key} has an impossible number of rows")));
             }
             slot.entry.parts.retain(|part| number >= manifest.watermark(&part.key));
             slots.push(slot);

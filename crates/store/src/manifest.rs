@@ -57,6 +57,7 @@ impl Manifest {
         }
         Ok(manifest)
     }
+
     pub fn store_format(&self) -> u32 {
         self.format.max(FORMAT_1)
     }

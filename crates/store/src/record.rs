@@ -19,7 +19,7 @@ pub const FORMAT_2: u32 = 2;
 /// The magic and the format.
 pub const HEADER_LEN: usize = 8;
 pub const FRAME_LEN: usize = 16;
-/// No version, slot or number of rows in a file is greater, so sums of them don't overflow.
+/// No version, slot or number of rows in a file is greater, which leaves room to count on from one.
 pub const MAX_COUNT: u64 = 1 << 56;
 
 /// The checksum starts from the object's key, so an object that has been moved fails it too.

@@ -12,10 +12,8 @@ use bifolio::schema::widen;
 use super::transaction::Edit;
 use crate::commit::stage_readable;
 use crate::data_file::DataFile;
-
 use crate::read::{Part, Snapshot};
 use crate::rows::{Contents, Intake, check_schema, nulls};
-
 use crate::{Error, Result, Store};
 
 /// The most rows that are made at a time with nulls for deleted ones, as nulls take memory too.
