@@ -110,31 +110,38 @@ impl JobQueue {
 
     /// Maps each item on this thread, with the help of those of this queue's threads that are idle.
     /// Waking one is worth it for `items_a_thread`.
-    pub fn map<T: Sync, R: Send + Sync>(
+    pub fn map<T, R: Send + Sync>(
         &self,
-        items: &[T],
+        items: impl ExactSizeIterator<Item = T> + Send,
         items_a_thread: usize,
-        map: impl Fn(&T) -> R + Sync,
+        map: impl Fn(T) -> R + Sync,
     ) -> Vec<R> {
         let idle_threads =
             |pool: &Pool| cores().saturating_sub(pool.workers.load(Ordering::Relaxed));
         let helpers =
             lock(&self.state).vacancies.min(items.len().saturating_sub(1) / items_a_thread);
         let Some(pool) = pool().filter(|pool| helpers.min(idle_threads(pool)) > 0) else {
-            return items.iter().map(map).collect();
+            return items.map(map).collect();
         };
-        let results = Vec::from_iter(items.iter().map(|_| OnceLock::new()));
-        let next = AtomicUsize::new(0);
+        let results = Vec::from_iter((0..items.len()).map(|_| OnceLock::new()));
+        let remaining = Mutex::new(items.zip(&results));
         let work = || {
-            let places = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-            for at in places.take_while(|&at| at < items.len()) {
-                results[at].get_or_init(|| map(&items[at]));
+            for (item, result) in std::iter::from_fn(|| lock(&remaining).next()) {
+                result.get_or_init(|| map(item));
             }
         };
         pool.threads.in_place_scope(|scope| {
-            (0..helpers.min(idle_threads(pool))).for_each(|_| scope.spawn(|_| work()));
+            for _ in 0..helpers.min(idle_threads(pool)) {
+                // As a worker, it gets its turn even if other queues have taken every thread by now.
+                pool.workers.fetch_add(1, Ordering::Relaxed);
+                scope.spawn(|_| {
+                    pool.workers.fetch_sub(1, Ordering::Relaxed);
+                    work();
+                });
+            }
             work();
         });
+        drop(remaining);
         results.into_iter().filter_map(OnceLock::into_inner).collect()
     }
 

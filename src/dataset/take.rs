@@ -118,7 +118,7 @@ impl Take<'_> {
             (next, places) = places.split_at(alike.count());
             parts.push(next);
         }
-        let ordered = jobs.map(&parts, 1, |places| interleaved(&interleaver, places));
+        let ordered = jobs.map(parts.into_iter(), 1, |places| interleaved(&interleaver, places));
         Ok(ordered.into_iter().collect::<Result<Vec<_>>>()?.concat())
     }
 }

@@ -9,7 +9,7 @@ pub fn write(offsets: &[u32], ints: &mut IntWriter, out: &mut Vec<u8>) {
     let mut lengths = Vec::new();
     kernel::append_zip(&mut lengths, &offsets[1..], offsets, u32::wrapping_sub);
     // A lookup has to add up all the lengths before its own.
-    ints.write_at_price(&lengths, 3.0, out);
+    ints.write_at_price(&lengths, 2.0, out);
 }
 
 /// Reads `len` lengths, and fills `offsets` with the bounds of the first `wanted` values.

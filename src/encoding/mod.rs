@@ -38,4 +38,4 @@ pub use predict::{decimal_exponent, round, to_integers};
 pub use profile::{Compatibility, Profile};
 pub use stream::{Stream, read_model};
 pub(crate) use values::with_numbers;
-pub use values::{ByteValues, Float, Number, ValueType, Values, min_max};
+pub use values::{ByteValues, Float, Number, ValueType, Values, key, min_max};

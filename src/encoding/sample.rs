@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use memchr::memmem;
+
 use super::ByteValues;
 use crate::kernel;
 
@@ -45,17 +47,20 @@ pub fn has_repeats(bytes: &[u8], width: usize) -> bool {
     let mut found = 0;
     for (tried, eighths) in [5, 7, 6, 4].into_iter().enumerate() {
         found += usize::from(comes_back(bytes, width, eighths));
-        if found == 2 || (found == 0 && tried == 2) {
+        if found == 2 || (found == 0 && tried == 1) {
             break;
         }
     }
     found == 2
 }
 
-/// Whether a sequence that many eighths into the items has come before.
+/// Whether a sequence that many eighths into the items, at least four, has come in the half before it.
+/// One that comes back more seldom saves too little.
 pub fn comes_back(bytes: &[u8], width: usize, eighths: usize) -> bool {
     let probe_len = if width == 1 { 96 } else { 32 * width };
-    let (before, rest) = bytes.split_at(bytes.len() / width * eighths / 8 * width);
+    let place = |eighths: usize| bytes.len() / width * eighths / 8 * width;
+    let before = &bytes[place(eighths - 4)..place(eighths)];
+    let rest = &bytes[place(eighths)..];
     // Runs of one value are no use to a search, and are cheap without it.
     let is_varied = |probe: &&[u8]| {
         let items = probe.chunks(width);
@@ -63,29 +68,45 @@ pub fn comes_back(bytes: &[u8], width: usize, eighths: usize) -> bool {
     };
     let Some(probe) = rest.chunks_exact(probe_len).take(16).find(is_varied) else { return false };
     match width {
-        1 => memchr::memmem::find(before, probe).is_some(),
+        1 => has_bytes(before, probe),
         2 => has_items::<2>(before, telling_start(probe, width)),
         4 => has_items::<4>(before, telling_start(probe, width)),
         _ => has_items::<8>(before, telling_start(probe, width)),
     }
 }
 
+/// The search for a short needle is by vectors, and much quicker than that for a long one.
+fn has_bytes(bytes: &[u8], probe: &[u8]) -> bool {
+    let first = memmem::find(bytes, &probe[..32]);
+    first.is_some_and(|at| memmem::find(&bytes[at..], probe).is_some())
+}
+
 /// Searches by words of `N` bytes. A search by bytes would be slow, as most bytes of numbers are alike.
 fn has_items<const N: usize>(bytes: &[u8], items: &[u8]) -> bool {
-    const BLOCK: usize = 256;
+    const BLOCK: usize = 128;
     let words = bytes.as_chunks::<N>().0;
     let wanted = items.as_chunks::<N>().0;
     let Some(last_start) = words.len().checked_sub(wanted.len()) else { return false };
-    // The first word, the last one and one in the middle rule out most places.
-    let places = [0, wanted.len() / 2, wanted.len() - 1];
-    let [first, middle, last] = places.map(|at| wanted[at]);
-    (0..=last_start).step_by(BLOCK).any(|start| {
-        let count = BLOCK.min(last_start + 1 - start);
-        let [firsts, middles, lasts] = places.map(|at| &words[start + at..][..count]);
-        let may_match =
-            |at: usize| (firsts[at] == first) & (middles[at] == middle) & (lasts[at] == last);
-        kernel::vectorized!(|| (0..count).fold(false, |any, at| any | may_match(at)))
-            && (0..count).any(|at| may_match(at) && words[start + at..].starts_with(wanted))
+    // Those that are the rarest among the wanted words are likely to rule out the most places.
+    let mut places = Vec::from_iter(0..wanted.len());
+    places.sort_by_cached_key(|&at| wanted.iter().filter(|&&word| word == wanted[at]).count());
+    let places: [usize; 5] = std::array::from_fn(|rank| places[rank % places.len()]);
+    let telling = places.map(|at| wanted[at]);
+    kernel::vectorized!(|| {
+        for start in (0..=last_start).step_by(BLOCK) {
+            let count = BLOCK.min(last_start + 1 - start);
+            let shifted = places.map(|at| &words[start + at..][..count]);
+            let agrees = |at: usize, ranks: Range<usize>| {
+                ranks.fold(true, |all, rank| all & (shifted[rank][at] == telling[rank]))
+            };
+            if (0..count).fold(false, |any, at| any | agrees(at, 0..2))
+                && (0..count).fold(false, |any, at| any | agrees(at, 0..5))
+                && (0..count).any(|at| agrees(at, 0..5) && words[start + at..].starts_with(wanted))
+            {
+                return true;
+            }
+        }
+        false
     })
 }
 
@@ -101,4 +122,32 @@ fn telling_start(items: &[u8], width: usize) -> &[u8] {
         }
     }
     items
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::kernel::on_each_path;
+
+    #[test]
+    fn a_probe_is_found_after_a_false_start_that_overlaps_it() {
+        let tail = Vec::from_iter(100..164);
+        let probe = [b"0,".repeat(16), tail.clone()].concat();
+        assert!(has_bytes(&[b"x".to_vec(), b"0,".repeat(20), tail.clone()].concat(), &probe));
+        assert!(!has_bytes(&[b"0,".repeat(20), tail[..63].to_vec()].concat(), &probe));
+    }
+
+    #[test]
+    fn items_are_found_at_any_place_and_only_whole() {
+        let items = Vec::from_iter((1..=9u16).flat_map(u16::to_le_bytes));
+        on_each_path(|| {
+            for place in [0, 1, 127, 128, 291] {
+                let mut bytes = vec![0; 600];
+                bytes[2 * place..][..items.len()].copy_from_slice(&items);
+                assert!(has_items::<2>(&bytes, &items));
+                bytes[2 * place + 16] = 0;
+                assert!(!has_items::<2>(&bytes, &items));
+            }
+        });
+    }
 }

@@ -55,6 +55,7 @@ fn samples() -> Vec<(Encoding, ValueType, Values)> {
 fn encode(encoding: Encoding, value_type: ValueType, values: &Values) -> (Vec<u8>, Option<Model>) {
     let settings = Settings {
         value_type,
+        is_text: false,
         profile: Profile::Balanced,
         compatibility: Compatibility::Latest,
         forced: Some(encoding),

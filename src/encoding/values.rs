@@ -36,6 +36,16 @@ impl ValueType {
     }
 }
 
+/// Maps a value's bits to a signed *key* that orders as the value does, and a key back.
+/// The NaNs lie beyond the infinities, and -0.0 just before 0.0.
+#[inline(always)]
+pub fn key<T: Number>(value_type: ValueType) -> impl Fn(T) -> T + Copy {
+    let flip: T = value_type.flip();
+    let if_negative =
+        if matches!(value_type, ValueType::Float(_)) { T::MAX_TOTAL_ORDER } else { flip };
+    move |value| value ^ if value < T::ZERO { if_negative } else { flip }
+}
+
 /// The bits of a fixed-width value, held as a signed integer of that width.
 pub trait Number:
     ArrowNativeTypeOp + Ord + Hash + BitXor<Output = Self> + BitOr<Output = Self>
@@ -73,7 +83,7 @@ macro_rules! number {
                 $low_bits(self)
             }
             fn extend_from_le(out: &mut Vec<Self>, bytes: &[u8]) {
-                kernel::append_map(out, bytes.as_chunks().0, Self::from_le_bytes);
+                kernel::append_bytes(out, bytes);
             }
             #[inline]
             fn read(input: &mut crate::wire::Input) -> crate::Result<Self> {
@@ -154,6 +164,29 @@ pub fn min_max<T: Number>(values: &[T], flip: T) -> [T; 2] {
     })
 }
 
+/// The `len` bytes of `data` from `start` on, padded with zeros, as `N` little-endian numbers. Those are
+/// at most seven, and have space for the bytes.
+#[inline(always)]
+pub fn leading_words<const N: usize>(data: &[u8], start: u32, len: u32) -> [u64; N] {
+    // Masking by a table, since a branch on the length would often be mispredicted.
+    const MASKS: &[u8] = [[0xFF; 64], [0; 64]].as_flattened();
+    let mask = &MASKS[64 - len as usize % 64..][..8 * N];
+    let start = start as usize;
+    let word = |bytes: &[u8], at: usize| u64::from_le_bytes(bytes.as_chunks().0[at]);
+    let words: [u64; N] = match data.get(start..start + 8 * N) {
+        Some(bytes) => std::array::from_fn(|at| word(bytes, at)),
+        None => last_words(&data[start..]),
+    };
+    std::array::from_fn(|at| words[at] & word(mask, at))
+}
+
+#[cold]
+fn last_words<const N: usize>(bytes: &[u8]) -> [u64; N] {
+    let mut padded = [[0; 8]; N];
+    padded.as_flattened_mut()[..bytes.len()].copy_from_slice(bytes);
+    padded.map(u64::from_le_bytes)
+}
+
 /// Byte strings, end to end.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ByteValues {
@@ -195,21 +228,10 @@ impl ByteValues {
             as usize
     }
 
-    /// The first `8 * N` bytes of a value, padded with zeros, as up to three little-endian numbers.
+    /// The [`leading_words`] of the value between these offsets.
     #[inline(always)]
     pub fn head<const N: usize>(&self, start: u32, end: u32) -> [u64; N] {
-        // Masking by a table, since a branch on the length would often be mispredicted.
-        static MASKS: [[u8; 24]; 2] = [[0xFF; 24], [0; 24]];
-        let mask = &MASKS.as_flattened()[24 - (end - start).min(24) as usize..][..8 * N];
-        let rest = &self.data[start as usize..];
-        let mut padded = [0; 24];
-        let bytes = rest.get(..8 * N).unwrap_or_else(|| {
-            std::hint::cold_path();
-            padded[..rest.len()].copy_from_slice(rest);
-            &padded[..8 * N]
-        });
-        let word = |bytes: &[u8], at: usize| u64::from_le_bytes(bytes.as_chunks().0[at]);
-        std::array::from_fn(|at| word(bytes, at) & word(mask, at))
+        leading_words(&self.data, start, (end - start).min(8 * N as u32))
     }
 
     #[inline]

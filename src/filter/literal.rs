@@ -7,9 +7,8 @@ use std::ops::Range;
 use arrow_buffer::i256;
 use arrow_schema::DataType;
 
-use super::set::key;
 use super::temporal::{self, NANOS_A_DAY, Rounded, Temporal};
-use crate::encoding::{Float, Number, ValueType};
+use crate::encoding::{Float, Number, ValueType, key};
 use crate::{Error, Result};
 
 /// A constant in a [`Filter`](crate::Filter). It is compared by its value, whatever the column's

@@ -6,10 +6,10 @@ use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
 
 use super::condition::Check;
 use super::points::MAX_SEARCHED_EDGES;
-use super::set::{head, key};
+use super::set::head;
 use super::{Set, ValueSet};
 use crate::column::push_range;
-use crate::encoding::{ByteValues, Number, Scratch, Stream, ValueType, Values, with_numbers};
+use crate::encoding::{ByteValues, Number, Scratch, Stream, ValueType, Values, key, with_numbers};
 use crate::{Result, kernel};
 
 /// Tests the chunks of one leaf.

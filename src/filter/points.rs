@@ -6,8 +6,8 @@ use arrow_buffer::{BooleanBuffer, i256};
 use once_cell::race::OnceBox;
 
 use super::hash_table::HashTable;
-use super::set::{Set, head, key, keys_in};
-use crate::encoding::{ByteValues, Number, ValueType, Values, with_numbers};
+use super::set::{Set, head, keys_in};
+use crate::encoding::{ByteValues, Number, ValueType, Values, key, with_numbers};
 use crate::index::sorted_hashes;
 use crate::{Result, check_interrupt};
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use arrow_buffer::i256;
 
-use crate::encoding::{Number, ValueType, Values, with_numbers};
+use crate::encoding::{Number, ValueType, Values, key, with_numbers};
 
 /// A set over an ordered domain.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -104,16 +104,6 @@ pub fn keys_in<T: Number>(keys: Range<i256>) -> impl Iterator<Item = T> {
     let max = T::MAX_TOTAL_ORDER.to_i256();
     let onward = std::iter::successors(Some(first), |key| key.checked_add(i256::ONE));
     onward.take_while(move |&key| key < keys.end && key <= max).map(T::from_i256)
-}
-
-/// Maps a value's bits to a signed *key* that orders as the value does, and a key back.
-/// The NaNs lie beyond the infinities, and -0.0 just before 0.0.
-#[inline(always)]
-pub fn key<T: Number>(value_type: ValueType) -> impl Fn(T) -> T + Copy {
-    let flip: T = value_type.flip();
-    let if_negative =
-        if matches!(value_type, ValueType::Float(_)) { T::MAX_TOTAL_ORDER } else { flip };
-    move |value| value ^ if value < T::ZERO { if_negative } else { flip }
 }
 
 /// The first eight bytes of a string, as a number that orders as they do.

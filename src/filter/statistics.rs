@@ -3,10 +3,10 @@
 use std::cmp::Ordering;
 use std::ops::Range;
 
-use super::set::key;
 use super::{Check, Set, Test, ValueSet};
 use crate::encoding::{
-    ByteValues, Encoder, Float, Number, Scratch, Stream, ValueType, Values, min_max, with_numbers,
+    ByteValues, Encoder, Float, Number, Scratch, Stream, ValueType, Values, key, min_max,
+    with_numbers,
 };
 use crate::error::ensure;
 use crate::format::proto::Statistics;
@@ -307,8 +307,13 @@ fn code_bounds(codes: &[u32]) -> [u32; 2] {
     kernel::vectorized!(|| codes.iter().fold((u32::MAX, 0), widen)).into()
 }
 
+/// Of the strings' first [`MAX_PREFIX`] bytes.
 fn string_bounds(values: &ByteValues, range: Range<usize>) -> [&[u8]; 2] {
-    let mut min = values.get(range.start);
+    let prefix = |ends: &[u32]| {
+        let value = &values.data[ends[0] as usize..ends[1] as usize];
+        &value[..value.len().min(MAX_PREFIX)]
+    };
+    let mut min = prefix(&values.offsets[range.start..]);
     let mut max = min;
     let mut low = u64::MAX;
     let mut high = 0;
@@ -316,7 +321,7 @@ fn string_bounds(values: &ByteValues, range: Range<usize>) -> [&[u8]; 2] {
         // The first eight bytes mostly settle it.
         let head = values.head::<1>(ends[0], ends[1])[0].swap_bytes();
         if head <= low || head >= high {
-            let value = &values.data[ends[0] as usize..ends[1] as usize];
+            let value = prefix(ends);
             min = min.min(value);
             max = max.max(value);
             low = low.min(head);

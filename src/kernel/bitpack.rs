@@ -16,78 +16,8 @@ pub fn packed_len(count: usize, width: u32) -> usize {
 }
 
 #[inline(always)]
-fn low_bits(width: u32) -> u64 {
+pub(super) fn low_bits(width: u32) -> u64 {
     u64::MAX.unbounded_shr(64 - width)
-}
-
-/// Appends the low `width` bits, at most 64, of `map` of each value.
-#[inline]
-pub fn pack<S: Copy>(values: &[S], width: u32, out: &mut Vec<u8>, map: impl Fn(S) -> u64) {
-    if width == 0 {
-        return;
-    }
-    let start = out.len();
-    let len = packed_len(values.len(), width);
-    out.resize(start + len + 8, 0);
-    let target = &mut out[start..];
-    let mask = low_bits(width);
-    vectorized!(move || {
-        let mut bits = BitWriter { out: target, at: 0, pending: 0, filled: 0 };
-        let (pairs, rest) = values.split_at(if width <= 28 { values.len() & !1 } else { 0 });
-        // Joining neighbours first vectorizes, and halves the work that doesn't.
-        let mut joined = [0; 128];
-        for pairs in pairs.as_chunks::<2>().0.chunks(joined.len()) {
-            for (joined, &[low, high]) in joined.iter_mut().zip(pairs) {
-                *joined = map(low) & mask | (map(high) & mask) << width;
-            }
-            match width {
-                ..=7 => bits.put_groups::<4>(&joined[..pairs.len()], 2 * width),
-                8..=14 => bits.put_groups::<2>(&joined[..pairs.len()], 2 * width),
-                _ => bits.put_groups::<1>(&joined[..pairs.len()], 2 * width),
-            }
-        }
-        for value in rest.iter().map(|&value| map(value) & mask) {
-            if width <= 56 {
-                bits.put(value, width);
-            } else {
-                bits.put(value & low_bits(32), 32);
-                bits.put(value >> 32, width - 32);
-            }
-        }
-    });
-    out.truncate(start + len);
-}
-
-struct BitWriter<'a> {
-    out: &'a mut [u8],
-    at: usize,
-    pending: u64,
-    filled: u32,
-}
-
-impl BitWriter<'_> {
-    /// Writes up to 56 bits. Storing a whole word each time needs no branch.
-    #[inline(always)]
-    fn put(&mut self, bits: u64, width: u32) {
-        self.pending |= bits << self.filled;
-        self.filled += width;
-        self.out[self.at..self.at + 8].copy_from_slice(&self.pending.to_le_bytes());
-        self.at += (self.filled / 8) as usize;
-        self.pending >>= self.filled & 56;
-        self.filled %= 8;
-    }
-
-    #[inline(always)]
-    fn put_groups<const N: usize>(&mut self, values: &[u64], width: u32) {
-        let (groups, rest) = values.as_chunks::<N>();
-        for group in groups {
-            self.put(
-                group.iter().rev().fold(0, |joined, value| joined << width | value),
-                width * N as u32,
-            );
-        }
-        rest.iter().for_each(|&value| self.put(value, width));
-    }
 }
 
 /// The value at `index`, for a `width` of at most 64. Bits past the end of `packed` are zero.
@@ -203,7 +133,8 @@ fn unpack_in_vectors<const N: usize, S: Copy, T>(
     let groups = in_reach.min(slots.len() / N);
     let (whole, rest) = slots.split_at_mut(groups * N);
     let mut group = packed.as_ptr();
-    for (slots, others) in whole.as_chunks_mut::<N>().0.iter_mut().zip(others.as_chunks::<N>().0) {
+    // A group of the others is loaded whole. The compiler can't tell that no store changes it.
+    for (slots, &others) in whole.as_chunks_mut::<N>().0.iter_mut().zip(others.as_chunks::<N>().0) {
         super::prefetch_after(slots);
         // SAFETY: each group that is in reach has the bytes of a vector from its start on.
         let lanes = unpack(unsafe { &*group.cast() });
@@ -231,7 +162,7 @@ fn unpack_in_vectors<const N: usize, S: Copy, T>(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::kernel::on_each_path;
+    use crate::kernel::{on_each_path, pack};
 
     fn pack_bit_by_bit(values: &[u64], width: u32) -> Vec<u8> {
         let mut bytes = vec![0; (values.len() * width as usize).div_ceil(8)];
@@ -244,20 +175,34 @@ mod tests {
 
     #[test]
     fn every_width_and_range_agrees_with_a_bit_by_bit_twin() {
-        let noise: Vec<u64> = (1..=203u64).map(|i| i.wrapping_mul(0x9E37_79B9_7F4A_7C15)).collect();
+        let noise: Vec<u64> = (1..=603u64).map(|i| i.wrapping_mul(0x9E37_79B9_7F4A_7C15)).collect();
         on_each_path(|| {
             for width in 0..=64 {
                 let mut packed = Vec::new();
                 pack(&noise, width, &mut packed, |value| value);
                 assert_eq!(packed, pack_bit_by_bit(&noise, width), "width {width}");
                 for start in 0..10 {
-                    for end in [start, start + 1, 100, 203] {
+                    for end in [start, start + 1, 100, 603] {
                         let mut got = Vec::new();
                         unpack(&packed, width, start..end, &mut got, |value| value);
                         let mask = ((1u128 << width) - 1) as u64;
                         let want = noise[start..end].iter().map(|value| value & mask);
                         assert!(got.into_iter().eq(want), "width {width}, {start}..{end}");
                     }
+                }
+            }
+        });
+    }
+
+    #[test]
+    fn any_number_of_values_is_packed_after_what_is_there() {
+        let noise: Vec<u64> = (1..=257u64).map(|i| i.wrapping_mul(0x9E37_79B9_7F4A_7C15)).collect();
+        on_each_path(|| {
+            for width in 0..=33 {
+                for len in (0..=17).chain(255..=257) {
+                    let mut packed = vec![7];
+                    pack(&noise[..len], width, &mut packed, |value| value);
+                    assert_eq!(packed, [vec![7], pack_bit_by_bit(&noise[..len], width)].concat());
                 }
             }
         });

@@ -3,7 +3,7 @@
 //! Arithmetic on lanes is plain loops, which the compiler turns into the CPU's vectors. Only loading
 //! from a place of each lane's own needs instructions by name, so a kernel is written once.
 
-pub const LANES: usize = 32;
+pub const LANES: usize = 64;
 pub type Lanes = [u32; LANES];
 
 /// A number for each lane.
@@ -103,11 +103,11 @@ impl Gather {
             #[cfg(target_arch = "x86_64")]
             // SAFETY: the caller's promise. The CPU has AVX-512, and a vector is plain integers.
             Instructions::Avx512 => unsafe {
-                let mut vectors = transmute::<Lanes, [__m512i; 2]>(indices);
+                let mut vectors = transmute::<Lanes, [__m512i; LANES / 16]>(indices);
                 for vector in &mut vectors {
                     *vector = _mm512_i32gather_epi32::<SCALE>(*vector, base.cast());
                 }
-                transmute::<[__m512i; 2], Lanes>(vectors)
+                transmute::<[__m512i; LANES / 16], Lanes>(vectors)
             },
             // AVX2's own gathers are slower than this on most CPUs that have nothing better.
             _ => {
@@ -166,7 +166,7 @@ mod tests {
 
     impl LaneKernel for Check {
         fn run(self, gather: Gather) {
-            let places = each(|lane| [40, 0x1_0008, u32::MAX][lane % 3] - lane as u32);
+            let places = each(|lane| [70, 0x1_0008, u32::MAX][lane % 3] - lane as u32);
             let table = Vec::from_iter((0..1 << 16).map(|index: u32| !index));
             let entries = gather.entries(&table, &places);
             assert_eq!(entries, places.map(|place| !(place & 0xFFFF)));

@@ -1,6 +1,21 @@
 //! Element-wise loops that vectorize, and write to a vector without zeroing it first.
 
+use arrow_buffer::ArrowNativeType;
+
 use super::vectorized;
+
+/// Appends the whole numbers that these are the bytes of, at any alignment.
+#[inline]
+pub fn append_bytes<T: ArrowNativeType>(out: &mut Vec<T>, bytes: &[u8]) {
+    let count = bytes.len() / size_of::<T>();
+    out.reserve(count);
+    let target = out.spare_capacity_mut().as_mut_ptr().cast::<u8>();
+    // SAFETY: there is capacity for `count` numbers, and any bytes are a valid one of an Arrow type.
+    unsafe {
+        bytes.as_ptr().copy_to_nonoverlapping(target, count * size_of::<T>());
+        out.set_len(out.len() + count);
+    }
+}
 
 /// Appends `map` of each value.
 #[inline]
@@ -32,8 +47,13 @@ pub fn append_zip<A: Copy, B: Copy, T>(
             groups.iter_mut().zip(left.as_chunks::<32>().0).zip(right.as_chunks::<32>().0)
         {
             super::prefetch_after(slots);
-            for ((slot, &a), &b) in slots.iter_mut().zip(left).zip(right) {
-                slot.write(map(a, b));
+            let inputs = left.as_chunks::<8>().0.iter().zip(right.as_chunks::<8>().0);
+            // Eight are loaded before any is stored. The compiler can't tell that no store changes
+            // an input, and would otherwise go one by one.
+            for (slots, (&left, &right)) in slots.as_chunks_mut::<8>().0.iter_mut().zip(inputs) {
+                for lane in 0..8 {
+                    slots[lane].write(map(left[lane], right[lane]));
+                }
             }
         }
         for ((slot, &a), &b) in rest.iter_mut().zip(&left[done..]).zip(&right[done..]) {
@@ -164,6 +184,17 @@ mod tests {
                 assert_eq!(got, Vec::from_iter((0..=len as u32).map(|i| 2 * i + 1)));
             }
         });
+    }
+
+    #[test]
+    fn appends_whole_numbers_from_bytes_at_any_alignment() {
+        let bytes = Vec::from_iter(0..40);
+        for start in 0..8 {
+            let mut got = vec![-1i64];
+            append_bytes(&mut got, &bytes[start..]);
+            let numbers = bytes[start..].as_chunks().0.iter().map(|&it| i64::from_le_bytes(it));
+            assert_eq!(got, Vec::from_iter([-1].into_iter().chain(numbers)));
+        }
     }
 
     #[test]

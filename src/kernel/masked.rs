@@ -34,48 +34,65 @@ fn group_masks<const N: usize>(mask: &[u8]) -> impl Iterator<Item = u32> {
 
 /// The values whose bit is unset, and those whose bit is set.
 pub fn partition(values: &[u32], mask: &[u8]) -> [Vec<u32>; 2] {
-    [false, true].map(|is_set| select(values, mask, is_set))
+    sort_out::<true>(values, mask)
 }
 
-/// The values whose bit is as `is_set` says.
-pub fn select(values: &[u32], mask: &[u8], is_set: bool) -> Vec<u32> {
+/// The values whose bit is set.
+pub fn select(values: &[u32], mask: &[u8]) -> Vec<u32> {
+    let [_, set] = sort_out::<false>(values, mask);
+    set
+}
+
+#[inline]
+fn sort_out<const KEEPS_UNSET: bool>(values: &[u32], mask: &[u8]) -> [Vec<u32>; 2] {
     let set_count = count_ones(mask, values.len());
-    let count = if is_set { set_count } else { values.len() - set_count };
-    let mut selected = Vec::with_capacity(count + MAX_LANES);
-    let flip = if is_set { 0 } else { u32::MAX };
-    // SAFETY: there is capacity for each value that is selected, and a vector more.
+    let unset_capacity = if KEEPS_UNSET { values.len() - set_count + MAX_LANES } else { 0 };
+    let mut parts = [unset_capacity, set_count + MAX_LANES].map(Vec::with_capacity);
+    // SAFETY: each part that is kept has capacity for its values, and a vector more.
     let done = with_vectors!(|vectors| unsafe {
-        select_in_vectors(vectors, values, mask, flip, &mut selected)
+        sort_out_in_vectors::<_, KEEPS_UNSET>(vectors, values, mask, &mut parts)
     });
-    let rest = (done.unwrap_or(0)..values.len()).filter(|&at| bit(mask, at) == usize::from(is_set));
-    selected.extend(rest.map(|at| values[at]));
-    selected
+    for (index, &value) in values.iter().enumerate().skip(done.unwrap_or(0)) {
+        if KEEPS_UNSET || bit(mask, index) == 1 {
+            parts[bit(mask, index)].push(value);
+        }
+    }
+    parts
 }
 
 /// Returns how many of the values it has done.
 ///
 /// # Safety
 ///
-/// `out` is empty, and has capacity for each value whose bit differs from `flip`'s and for `N` more.
+/// The parts are empty. Each that is kept has capacity for the values with its bit, and for `N` more.
 #[inline(always)]
-unsafe fn select_in_vectors<const N: usize>(
+unsafe fn sort_out_in_vectors<const N: usize, const KEEPS_UNSET: bool>(
     vectors: impl Vectors<N>,
     values: &[u32],
     mask: &[u8],
-    flip: u32,
-    out: &mut Vec<u32>,
+    [unset, set]: &mut [Vec<u32>; 2],
 ) -> usize {
     let groups = values.as_chunks::<N>().0;
-    let target = out.as_mut_ptr();
-    let mut len = 0;
+    let unset_start = unset.as_mut_ptr();
+    let set_start = set.as_mut_ptr();
+    let mut unset_len = 0;
+    let mut set_len = 0;
     for (&group, bits) in groups.iter().zip(group_masks::<N>(mask)) {
-        let bits = (bits ^ flip) & ((1 << N) - 1);
         // SAFETY: the caller's promise.
-        unsafe { target.add(len).cast::<[u32; N]>().write(vectors.compress(group, bits)) };
-        len += bits.count_ones() as usize;
+        unsafe { set_start.add(set_len).cast::<[u32; N]>().write(vectors.compress(group, bits)) };
+        set_len += bits.count_ones() as usize;
+        if KEEPS_UNSET {
+            let others = vectors.compress(group, bits ^ ((1 << N) - 1));
+            // SAFETY: the caller's promise.
+            unsafe { unset_start.add(unset_len).cast::<[u32; N]>().write(others) };
+            unset_len += N - bits.count_ones() as usize;
+        }
     }
-    // SAFETY: the stores wrote every value up to `len`.
-    unsafe { out.set_len(len) };
+    // SAFETY: the stores wrote every value up to these lengths.
+    unsafe {
+        unset.set_len(unset_len);
+        set.set_len(set_len);
+    }
     N * groups.len()
 }
 
@@ -258,6 +275,7 @@ mod tests {
                 };
                 let parts = partition(&values, &mask);
                 assert_eq!(parts, [with_bit(0), with_bit(1)]);
+                assert_eq!(select(&values, &mask), parts[1]);
                 let mut merged = vec![];
                 assert!(!merge(&mut parts.concat(), parts[1].len() + 1, &mask, &mut merged, |v| v));
                 assert!(merge(&mut parts.concat(), parts[1].len(), &mask, &mut merged, |v| v));

@@ -6,6 +6,7 @@ mod bitpack;
 pub mod lanes;
 mod map;
 mod masked;
+mod packer;
 mod process_id;
 mod read_at;
 mod strings;
@@ -13,11 +14,13 @@ mod sums;
 mod symbols;
 mod vectors;
 
-pub use bitpack::{pack, packed_len, unpack, unpack_one, unpack_zip};
+pub use bitpack::{packed_len, unpack, unpack_one, unpack_zip};
 pub use map::{
-    all_below, append_map, append_zip, for_each_where, look_up, mask_where, min_max, test_bits,
+    all_below, append_bytes, append_map, append_zip, for_each_where, look_up, mask_where, min_max,
+    test_bits,
 };
 pub use masked::{count_ones, merge, merge_wide, partition, partition_wide, repeat, select};
+pub use packer::pack;
 pub use process_id::process_id;
 pub use read_at::read_at;
 pub use strings::{append_strings, byte_array, is_utf8};

@@ -117,9 +117,8 @@ impl ColumnState {
         Ok(size)
     }
 
-    /// Copies rows into the queues of their leaves, given the queues of all.
+    /// Copies rows into the queues of the array's leaves.
     pub fn shred(&self, array: &TreeArray, rows: Range<usize>, queues: &mut [Leaf]) -> Result<()> {
-        let queues = &mut queues[self.leaves_of(array)];
         column::shred(self.node_of(array), &array.data, rows, &self.version_starts, queues)
             .map_err(|error| error.within(format!("column {:?}", self.name())))
     }

@@ -31,6 +31,7 @@ pub fn leaf_options(
     let defaults = |shape: &Arc<LeafShape>| {
         let settings = Settings {
             value_type: shape.value_type,
+            is_text: shape.is_text(),
             profile: options.profile,
             compatibility: options.compatibility,
             forced: options.encoding,

@@ -38,6 +38,7 @@ struct LeafState {
     options: LeafOptions,
     /// What its latest task will hand on.
     models: Option<oneshot::Receiver<ReusableModels>>,
+    tasks_in_flight: usize,
     pages: PageWriter,
     index: Option<Box<IndexWriter>>,
 }
@@ -71,19 +72,14 @@ impl Pipeline {
             index: options.is_indexed.then(|| Box::new(IndexWriter::new(segment_rows))),
             pages: PageWriter::new(options.shape.clone()),
             models: None,
+            tasks_in_flight: 0,
             options,
         });
         let jobs = Arc::new(JobQueue::new(options.threads, caller));
         let mut output = Output::default();
         output.push(Bytes::from_static(&MAGIC));
         Ok(Self {
-            queues: Queues::new(
-                columns,
-                leaf_options,
-                options.task_bytes,
-                options.budget,
-                jobs.clone(),
-            ),
+            queues: Queues::new(columns, leaf_options, &options, jobs.clone()),
             in_flight: VecDeque::new(),
             in_flight_memory: 0,
             open_pages: Ledger::new(leaves.len(), options.budget.open_pages()),
@@ -177,7 +173,7 @@ impl Pipeline {
             .iter_mut()
             .flat_map(|leaf| &mut leaf.index)
             .for_each(|index| index.end_last_segment(&self.jobs));
-        self.wait_for_tasks(0, sink).await?;
+        self.end_pages(sink).await?;
         for leaf in 0..self.leaves.len() {
             if let Some(index) = &mut self.leaves[leaf].index {
                 index.write_all_but(0, &mut self.output).await?;
@@ -285,22 +281,43 @@ impl Pipeline {
         let task = self.jobs.spawn(task.run(self.jobs.spawner()));
         self.in_flight.push_back(InFlight { leaf, memory, task });
         self.in_flight_memory += memory;
+        self.leaves[leaf].tasks_in_flight += 1;
     }
 
     /// Adds the oldest tasks' chunks to their pages, until the others take at most `memory`.
     async fn wait_for_tasks<K>(&mut self, memory: usize, sink: &mut impl Put<K>) -> Result<()> {
         while let Some(oldest) = self.in_flight.pop_front_if(|_| self.in_flight_memory > memory) {
-            check_interrupt()?;
-            self.in_flight_memory -= oldest.memory;
-            let pages = &mut self.leaves[oldest.leaf].pages;
-            for encoded in oldest.task.await? {
-                pages.add(encoded, self.options.page_bytes, &mut self.output);
-            }
-            self.open_pages.set(oldest.leaf, pages.held());
-            for leaf in self.open_pages.largest() {
+            self.add_to_page(oldest).await?;
+            self.send_output(sink).await?;
+        }
+        Ok(())
+    }
+
+    /// Waits for every task. A leaf's page is written right after its last one, while others still run.
+    async fn end_pages<K>(&mut self, sink: &mut impl Put<K>) -> Result<()> {
+        while let Some(oldest) = self.in_flight.pop_front() {
+            let leaf = oldest.leaf;
+            self.add_to_page(oldest).await?;
+            // The rest of an index goes before the page.
+            if let LeafState { tasks_in_flight: 0, index: None, .. } = self.leaves[leaf] {
                 self.flush_page(leaf);
             }
             self.send_output(sink).await?;
+        }
+        Ok(())
+    }
+
+    async fn add_to_page(&mut self, InFlight { leaf, memory, task }: InFlight) -> Result<()> {
+        check_interrupt()?;
+        self.in_flight_memory -= memory;
+        let LeafState { pages, tasks_in_flight, .. } = &mut self.leaves[leaf];
+        *tasks_in_flight -= 1;
+        for encoded in task.await? {
+            pages.add(encoded, self.options.page_bytes, &mut self.output);
+        }
+        self.open_pages.set(leaf, pages.held());
+        for leaf in self.open_pages.largest() {
+            self.flush_page(leaf);
         }
         Ok(())
     }

@@ -1,25 +1,27 @@
 //! The accumulation queues: one for each leaf, cut into encode tasks by bytes.
 //!
-//! Rows are copied in, so a queue never keeps a caller's buffer alive. They come in *steps*: the most
-//! rows that fit a set size. Cuts are made only where a step ends, which depends on the rows alone
-//! and not on where batches end.
+//! Rows are copied in, so a queue never keeps a caller's buffer alive. They come in [steps](super::step),
+//! and cuts are made only where one ends.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 
+use super::WriterOptions;
 use super::column::{ColumnState, TreeArray};
 use super::leaf_options::LeafOptions;
 use super::ledger::Ledger;
 use super::relations::{self, Candidate, RelationPlan};
-use crate::budget::WriteBudget;
-use crate::column::{self, Leaf, gallop};
+use super::reservation::Reservation;
+use super::step::{Step, StepLimits};
+use crate::column::Leaf;
 use crate::format::limits::MAX_ROWS;
 use crate::pool::JobQueue;
 use crate::{Error, Result};
 
-const MAX_STEP_ROWS: usize = 1 << 16;
+/// Copying this much takes several times as long as waking a thread.
+const BYTES_A_THREAD: u64 = 512 << 10;
 /// Ends a task whose values are so narrow that its bytes don't.
 const MAX_TASK_SLOTS: usize = 1 << 21;
 /// The same for a leaf in a relation, whose task holds a prediction of eight bytes for each row.
@@ -37,13 +39,6 @@ struct Pending {
     rows: Range<usize>,
 }
 
-/// What a step holds so far.
-#[derive(Clone, Copy, Default)]
-struct Step {
-    rows: usize,
-    size: u64,
-}
-
 pub struct Queues {
     pub columns: Vec<ColumnState>,
     /// All that have been loaded.
@@ -59,10 +54,9 @@ pub struct Queues {
     pending: Vec<Pending>,
     /// The table's step, which stays open between batches.
     step: Step,
-    max_step_size: u64,
+    step_limits: StepLimits,
     task_bytes: usize,
-    /// Whether each queue may take a whole task's memory in advance, and save growing into it.
-    may_reserve: bool,
+    reservation: Reservation,
     jobs: Arc<JobQueue>,
 }
 
@@ -70,16 +64,20 @@ impl Queues {
     pub fn new(
         columns: Vec<ColumnState>,
         leaves: Vec<LeafOptions>,
-        task_bytes: usize,
-        budget: WriteBudget,
+        options: &WriterOptions,
         jobs: Arc<JobQueue>,
     ) -> Self {
+        let WriterOptions { task_bytes, budget, .. } = *options;
+        let step_limits = StepLimits::new(options, leaves.len());
         Self {
             queues: leaves.iter().map(|leaf| Leaf::new(&leaf.shape)).collect(),
             ledger: Ledger::new(leaves.len(), budget.queues()),
-            // Each step looks at every leaf, so in a wide table it has to be longer.
-            max_step_size: (task_bytes / 4).max(leaves.len() * 4096).min(budget.step()) as u64,
-            may_reserve: leaves.len() * task_bytes <= budget.queues(),
+            step_limits,
+            reservation: Reservation {
+                is_allowed: leaves.len() * task_bytes <= budget.queues(),
+                task_bytes,
+                step_bytes: step_limits.column_bytes as usize,
+            },
             rows: 0,
             input_bytes: 0,
             pending: Vec::new(),
@@ -120,21 +118,18 @@ impl Queues {
     pub fn step(&mut self) -> Result<Option<Vec<Queued>>> {
         let Some(mut pending) = self.pending.pop() else { return Ok(None) };
         let is_table = pending.arrays[0].tree == 0;
-        let before = if is_table { self.step } else { Step::default() };
-        let step = self.extended(before, &pending)?;
-        let rows = pending.rows.start..pending.rows.start + step.rows - before.rows;
-        for array in &pending.arrays {
-            self.columns[array.column].shred(array, rows.clone(), &mut self.queues)?;
-        }
+        let mut step = if is_table { std::mem::take(&mut self.step) } else { Step::default() };
+        let size_before = step.size();
+        let rows =
+            step.extend(&pending.arrays, pending.rows.clone(), &self.columns, self.step_limits)?;
+        self.shred(&pending.arrays, rows.clone(), step.size() - size_before)?;
         pending.rows.start = rows.end;
-        let has_ended = !pending.rows.is_empty() || !is_table || step.size > self.max_step_size;
-        if is_table {
-            self.step = if has_ended { Step::default() } else { step };
-        }
         let mut full = Vec::new();
-        if has_ended {
-            self.input_bytes = self.input_bytes.saturating_add(step.size);
+        if !pending.rows.is_empty() || !is_table || step.is_oversized {
+            self.input_bytes = self.input_bytes.saturating_add(step.size());
             full = self.end_step(&pending)?;
+        } else {
+            self.step = step;
         }
         self.pending.extend((!pending.rows.is_empty()).then_some(pending));
         Ok(Some(full))
@@ -150,41 +145,42 @@ impl Queues {
         self.step.rows == 0 && self.pending.len() <= 1
     }
 
-    /// The step with as many of the pending rows as fit.
-    fn extended(&self, mut step: Step, pending: &Pending) -> Result<Step> {
-        let node = |array: &TreeArray| self.columns[array.column].node_of(array);
-        let (varying, fixed): (Vec<_>, Vec<_>) =
-            pending.arrays.iter().partition(|array| node(array).varies);
-        let row_size = fixed.iter().map(|array| node(array).slot_size).fold(0, u64::saturating_add);
-        let first = pending.rows.start;
-        let max_size = self.max_step_size;
-        step.rows += gallop(pending.rows.len().min(MAX_STEP_ROWS - step.rows), |done, more| {
-            let rows = first + done..first + done + more;
-            let size_of =
-                |array| column::decoded_size(node(array), &array.data, rows.clone(), max_size);
-            let size = step.size.saturating_add(row_size.saturating_mul(more as u64));
-            let size = varying.iter().copied().map(size_of).fold(size, u64::saturating_add);
-            if size <= max_size {
-                step.size = size;
-            }
-            size <= max_size
+    /// Copies rows of that decoded size into their queues. Threads that are idle take some of the columns.
+    fn shred(&mut self, arrays: &[TreeArray], rows: Range<usize>, size: u64) -> Result<()> {
+        let reservation = self.reservation;
+        let mut later_queues = self.queues.as_mut_slice();
+        let mut next_leaf = 0;
+        let parts = arrays.iter().map(|array| {
+            let leaves = self.columns[array.column].leaves_of(array);
+            let queues;
+            (queues, later_queues) = std::mem::take(&mut later_queues)[leaves.start - next_leaf..]
+                .split_at_mut(leaves.len());
+            next_leaf = leaves.end;
+            (array, queues)
         });
-        if step.rows > 0 || pending.rows.is_empty() {
-            return Ok(step);
-        }
-        // A row that is too large for a step is one by itself.
-        let mut size = 0;
-        for array in &pending.arrays {
-            size += self.columns[array.column].checked_size(array, first..first + 1, "a value")?;
-        }
-        Ok(Step { rows: 1, size: size.max(max_size + 1) })
+        let arrays_a_thread = (arrays.len() as u64 * BYTES_A_THREAD).div_ceil(size.max(1));
+        let results = self.jobs.map(parts, arrays_a_thread as usize, |(array, queues)| {
+            let column = &self.columns[array.column];
+            let mut rest = rows.clone();
+            // The first few rows show what to reserve for the others.
+            if reservation.is_allowed
+                && size >= BYTES_A_THREAD / 2
+                && queues.iter().all(|queue| queue.rows() == 0)
+            {
+                rest.start += rows.len() / 8;
+                column.shred(array, rows.start..rest.start, queues)?;
+            }
+            queues.iter_mut().try_for_each(|queue| reservation.grow(queue))?;
+            column.shred(array, rest, queues)
+        });
+        results.into_iter().collect()
     }
 
     fn end_step(&mut self, pending: &Pending) -> Result<Vec<Queued>> {
         let mut full = Vec::new();
         for array in &pending.arrays {
             for leaf in self.columns[array.column].leaves_of(array) {
-                self.cut_if_full(leaf, &mut full)?;
+                self.cut_if_full(leaf, &mut full);
             }
         }
         let first_evicted = full.len();
@@ -202,24 +198,15 @@ impl Queues {
         Ok(full)
     }
 
-    fn cut_if_full(&mut self, leaf: usize, full: &mut Vec<Queued>) -> Result<()> {
+    fn cut_if_full(&mut self, leaf: usize, full: &mut Vec<Queued>) {
         let queue = &self.queues[leaf];
         let size = queue.size();
-        let count = queue.values.len();
-        let string_bytes = queue.values.all_string_bytes();
         let max_slots = if self.may_be_related(leaf) { MAX_RELATED_ROWS } else { MAX_TASK_SLOTS };
         let is_full = size >= self.task_bytes || queue.counts().any(|slots| slots >= max_slots);
         self.ledger.set(leaf, size);
         if is_full {
             self.cut(leaf, full);
         }
-        let values = &mut self.queues[leaf].values;
-        if self.may_reserve && size > self.task_bytes / 32 && !values.is_reserved(self.task_bytes) {
-            let full_size = self.task_bytes as u64 + self.max_step_size;
-            let when_full = |now: usize| (now as u64 * full_size / size as u64) as usize;
-            values.reserve(when_full(count), when_full(string_bytes))?;
-        }
-        Ok(())
     }
 
     fn may_be_related(&self, leaf: usize) -> bool {

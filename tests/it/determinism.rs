@@ -38,6 +38,16 @@ fn a_hundred_thousand_batches_of_one_row_are_as_one_batch() {
 }
 
 #[test]
+fn columns_that_other_threads_copy_give_the_same_bytes() {
+    let rng = &mut rng(1);
+    let fields = Vec::from_iter((0..12).map(|_| generate::field(rng, "twin", 2)));
+    let source = generate::batch(rng, &Arc::new(Schema::new(fields)), 12_000);
+    assert!(bifolio::logical_size(&source).unwrap() > 1 << 20);
+    let alone = write(&cut(&source, || 500), WriterOptions::default().threads(1));
+    assert!(write(&[source], WriterOptions::default().threads(4)) == alone);
+}
+
+#[test]
 fn any_batches_and_threads_for_any_schema() {
     for seed in seeds(80) {
         let rng = &mut rng(seed);

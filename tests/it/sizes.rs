@@ -89,6 +89,24 @@ fn long_repeats_recurring_values_and_skew_are_found() {
 }
 
 #[test]
+fn text_that_starts_to_repeat_gives_up_its_tokens() {
+    let rng = &mut rng(0);
+    let options = || WriterOptions::default().task_bytes(128 << 10);
+    let fresh = batch([("x", strings(1000, |_| sentence(rng, 40)))]);
+    let file = stored(&fresh, options());
+    assert!(file.layout().unwrap()[0].encodings.contains(&Encoding::Tokens));
+
+    let mut copied = String::new();
+    let copies = strings(8000, |row| {
+        copied = if row % 50 == 0 { sentence(rng, 40) } else { std::mem::take(&mut copied) };
+        format!("{copied} {row}")
+    });
+    let both = write(&[fresh, batch([("x", copies)])], options());
+    // With tokens, the copies alone would take eight times as much.
+    assert!((both.len() as u64) < 5 * file.size(), "{} and {}", both.len(), file.size());
+}
+
+#[test]
 fn a_dictionary_can_have_more_entries_than_a_stream() {
     let rng = &mut rng(0);
     let ids = Vec::from_iter((0..70_000).map(|_| rng.random::<i64>()));

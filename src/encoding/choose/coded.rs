@@ -14,6 +14,9 @@ use crate::encoding::model::Lineage;
 use crate::encoding::{Encoding, MAX_STREAM_LEN, Values, sample};
 use crate::wire::bit_width;
 
+/// About what a stored code takes beyond its entropy.
+const CODE_OVERHEAD_BITS: f64 = 0.7;
+
 pub struct Coding {
     /// The distinct values in ascending order, and each value's place among them.
     pub sorted: Arc<Values>,
@@ -156,7 +159,7 @@ fn promising_count(
     }
     let value_bits = 8.0 * values.size() as f64 / count;
     let code_bits = sampled.map_or(f64::INFINITY, |sampled| sampled.entropy_among(distinct));
-    let code_bits = code_bits.min(distinct::log2(distinct)) + 0.2;
+    let code_bits = code_bits.min(distinct::log2(distinct)) + CODE_OVERHEAD_BITS;
     let ratio = code_bits / value_bits + 0.25 * distinct / count;
     let is_promising =
         distinct < 0.6 * count && settings.score(Encoding::Dictionary, ratio) < to_beat;

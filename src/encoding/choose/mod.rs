@@ -6,6 +6,7 @@
 mod coded;
 mod dictionary;
 mod distinct;
+mod numbering;
 mod numbers;
 mod settings;
 mod text;
@@ -74,13 +75,15 @@ impl<'a> Analysis<'a> {
         if values.size() / values.len() <= 1024 {
             sample.gather(values, sampled_ranges(values.len()));
         }
+        let mut to_beat = analysis.best.score;
         if settings.value_type != ValueType::Bytes {
-            analysis.best = numbers::choose(values, &sample, relations.predictions, &settings);
+            let chosen = numbers::choose(values, &sample, relations.predictions, &settings);
+            analysis.best = chosen.best;
+            to_beat = chosen.short_chunk_score;
         }
-        let is_wanted = relations.is_key || relations.keys.is_some();
-        // The codes of values that repeat may take far less than their entropy suggests.
-        let is_wanted = is_wanted || analysis.best.choice.has_long_chunks;
-        let to_beat = if is_wanted { f64::INFINITY } else { analysis.best.score };
+        if relations.is_key || relations.keys.is_some() {
+            to_beat = f64::INFINITY;
+        }
         analysis.coding = Coding::new(values, &sample, &settings, to_beat);
         if let Some((coding, (source, keys))) = analysis.coding.as_ref().zip(relations.keys) {
             analysis.votes = Some(Votes::count(coding, &source, &keys));

@@ -29,12 +29,19 @@ pub struct Predictions {
     pub references: usize,
 }
 
+/// The best method for some numbers.
+pub struct Chosen {
+    pub best: Scored,
+    /// The best score without long chunks. Those would serve a dictionary's codes as well.
+    pub short_chunk_score: f64,
+}
+
 pub fn choose(
     values: &Values,
     sample: &Values,
     predictions: Option<Predictions>,
     settings: &Settings,
-) -> Scored {
+) -> Chosen {
     let is_forced = settings.forced.is_some();
     let score = if is_forced { f64::MAX } else { settings.score(Encoding::Plain, 1.0) };
     let mut trials = Trials { settings, best: Scored { choice: Choice::PLAIN, score } };
@@ -56,11 +63,11 @@ pub fn choose(
         Choice::prepare(encoding, values, settings.profile).filter(|_| settings.allows(encoding))
     };
     let mut choices = Vec::new();
-    let block_len = sample::BLOCK_BYTES / settings.value_type.width();
+    let block_len = sample::BLOCK_BYTES / 2 / settings.value_type.width();
     let mut ranges = Vec::from_iter(sample::runs(
         values.len(),
         block_len.min(values.len().div_ceil(16).max(BLOCK)),
-        2,
+        1,
     ));
     let may_gain = |encoding, ratio| settings.score(encoding, ratio) < trials.best.score;
     let lz4 = prepare(Encoding::Lz4).filter(|_| may_gain(Encoding::Lz4, ratio / 4.0));
@@ -73,13 +80,15 @@ pub fn choose(
     }
     trials.run_elsewhere(choices, &sliceable, ratio, values, &ranges);
 
+    let short_chunk_score = trials.best.score;
     ranges = Vec::from_iter(sample::runs(values.len(), MAX_STREAM_LEN, 1));
     let may_gain = settings.score(Encoding::Zstd, 0.0) < trials.best.score;
     if !is_forced && may_gain && sample::has_repeats(values.raw(ranges[0].clone()), values.width())
     {
         // zstd finds the same repeats in offsets as in the values' own bytes, and much sooner.
         let long = Choice { has_long_chunks: true, ..sliceable.clone() };
-        let ease = ratio / trials.trial(&sliceable, values, &ranges).ratio;
+        let is_most = 2 * ranges[0].len() >= values.len();
+        let ease = if is_most { 1.0 } else { ratio / trials.ratio(&sliceable, values, &ranges) };
         let trial = trials.trial(&long, values, &ranges);
         trials.consider(long, trial.ratio * ease);
         // Split floats have only their exponents in integers.
@@ -90,7 +99,7 @@ pub fn choose(
             trials.consider(long, ratio * ease);
         }
     }
-    trials.best
+    Chosen { best: trials.best, short_chunk_score }
 }
 
 /// What these integers take as one stream.

@@ -13,6 +13,8 @@ const NEGLIGIBLE_RATIO: f64 = 0.002;
 #[derive(Clone, Copy)]
 pub struct Settings {
     pub value_type: ValueType,
+    /// Whether the values are strings of characters, and not just of bytes.
+    pub is_text: bool,
     pub profile: Profile,
     pub compatibility: Compatibility,
     /// The caller's override.
@@ -27,7 +29,7 @@ impl Settings {
         let is_compact = self.profile == Profile::Compact;
         let step_bits = match self.forced {
             None if Encoding::Entropy.is_within(self.compatibility) => {
-                Some(if is_compact { 0.02 } else { 0.25 })
+                Some(if is_compact { 0.02 } else { 0.4 })
             }
             Some(Encoding::Entropy | Encoding::Tokens) => Some(0.0),
             _ => None,

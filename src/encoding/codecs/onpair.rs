@@ -19,7 +19,7 @@ const MAX_SYMBOL_BYTES: usize = 16;
 /// The least text that pays for training.
 const MIN_TRAINING_BYTES: usize = 8 << 10;
 /// The bytes of text that pay for one more symbol.
-const BYTES_A_SYMBOL: usize = 192;
+const BYTES_A_SYMBOL: usize = 320;
 /// A larger table falls out of the cache of whoever decodes with it.
 const MAX_SYMBOLS: usize = 1 << 14;
 
@@ -57,8 +57,11 @@ pub fn learn(training: &Training) -> Option<Vocabulary> {
     let most = if training.block_ratio < 0.33 { MAX_SYMBOLS / 4 } else { MAX_SYMBOLS };
     let worthwhile = (training.tasks * text.data.len() / BYTES_A_SYMBOL).clamp(512, most);
     let capacity = 1 << worthwhile.ilog2();
+    // A table that serves more tasks is worth more training, and a short text takes little anyway.
+    let part = if training.tasks > 1 { 3 } else { 6 };
+    let least = (text.data.len() / 3).min(32 << 10);
     let sample_bytes = match training.profile {
-        Profile::Balanced => (text.data.len() / 3).min(200 * capacity),
+        Profile::Balanced => (text.data.len() / part).clamp(least, 200 * capacity),
         Profile::Compact => text.data.len(),
     };
     tokenizer::train(text, capacity, sample_bytes, training.would_win)
@@ -67,32 +70,33 @@ pub fn learn(training: &Training) -> Option<Vocabulary> {
 pub struct OnPair {
     matcher: Matcher,
     /// The stored code of each of the matcher's.
-    stored_codes: Vec<u16>,
+    stored_codes: Box<[u16; MAX_SYMBOLS]>,
     /// Whether those go by frequency, and are written as integers of any layout.
     pub is_ranked: bool,
 }
 
 impl OnPair {
     pub fn new(matcher: Matcher) -> Self {
-        Self { stored_codes: vec![0; matcher.symbols.len()], matcher, is_ranked: false }
+        Self { stored_codes: Box::new([0; _]), matcher, is_ranked: false }
     }
 
     /// Stores the symbols in the order of a key of their codes and lengths, and returns them in that order.
     pub fn renumber(&mut self, key: impl Fn(usize, usize) -> usize) -> ByteValues {
-        let symbols = &self.matcher.symbols;
-        let mut order = Vec::from_iter(0..symbols.len());
-        order.sort_by_key(|&code| key(code, symbols[code].len()));
+        let matcher = &self.matcher;
+        let mut order = Vec::from_iter(0..matcher.symbol_count());
+        order.sort_by_cached_key(|&code| key(code, matcher.symbol(code).len()));
         let mut stored = ByteValues::default();
         for code in order {
             self.stored_codes[code] = stored.len() as u16;
-            stored.data.extend(symbols[code].iter());
+            stored.data.extend(matcher.symbol(code).iter());
             stored.offsets.push(stored.data.len() as u32);
         }
         stored
     }
 
     fn write_codes(&self, codes: &[u16], ints: &mut IntWriter, out: &mut Vec<u8>) {
-        let stored = |&code: &u16| u32::from(self.stored_codes[usize::from(code)]);
+        let table = &*self.stored_codes;
+        let stored = |&code: &u16| u32::from(table[usize::from(code) % MAX_SYMBOLS]);
         let stored = Vec::from_iter(codes.iter().map(stored));
         put_varint(out, codes.len() as u64);
         if self.is_ranked {
@@ -104,7 +108,7 @@ impl OnPair {
     }
 
     fn width(&self) -> u32 {
-        bit_width(self.stored_codes.len() as u64 - 1)
+        bit_width(self.matcher.symbol_count() as u64 - 1)
     }
 
     fn parse(&self, strings: &ByteValues, range: Range<usize>) -> Tokens {

@@ -67,7 +67,7 @@ fn write<T: Float>(values: &[T], ints: &mut IntWriter, out: &mut Vec<u8>) {
         (bits & mantissa_mask::<T>()) >> zeros | bits >> sign_bit::<T>() << kept
     });
     // Beside the mantissas, a bit less of exponent is worth much less time.
-    ints.write_at_price(&exponents, 3.0, out);
+    ints.write_at_price(&exponents, 2.0, out);
 }
 
 fn decode<T: Float>(

@@ -11,7 +11,7 @@ use crate::wire::bit_width;
 const MAX_BINS: usize = 20;
 /// The low bits of a number that have space for any group.
 const SPLIT_MASK: u32 = 31;
-const MAX_SAMPLE: usize = 320;
+const MAX_SAMPLE: usize = 256;
 /// The headers of a split and of one more bin, and the time to parse them.
 const SPLIT_BITS: f32 = 150.0;
 /// A value that is more common than this gets the first split to itself.
@@ -57,7 +57,7 @@ pub fn design(values: &[u32], step_bits: f32) -> Design {
 
 pub fn sorted_sample<T: Copy + Ord>(values: &[T]) -> Vec<T> {
     let len = values.len() as u64;
-    let count = (len / 12).clamp(len.min(48), MAX_SAMPLE as u64);
+    let count = (len / 16).clamp(len.min(48), MAX_SAMPLE as u64);
     // Steps of the golden ratio spread evenly, and fall in with no period of the values.
     let place = |index: u64| (u64::from((index as u32).wrapping_mul(0x9E37_79B9)) * len) >> 32;
     let mut sample = Vec::from_iter((0..count).map(|index| values[place(index) as usize]));

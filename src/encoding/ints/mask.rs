@@ -32,7 +32,7 @@ impl RunEnds {
     pub fn of(values: &[u32]) -> Self {
         let mut bits = kernel::mask_where(values, &values[1..], |value, next| value != next);
         bits.resize(values.len().div_ceil(8), 0);
-        let mut runs = kernel::select(values, &bits, true);
+        let mut runs = kernel::select(values, &bits);
         runs.push(values[values.len() - 1]);
         Self { bits, values: runs }
     }

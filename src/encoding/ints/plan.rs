@@ -3,7 +3,7 @@
 use super::bins::{self, Design, Tree};
 use super::delta::{self, Differences};
 use super::word::{BLOCK, Word};
-use super::{blocks, mask};
+use super::{blocks, mask, runs};
 use crate::kernel;
 use crate::wire::bit_width;
 
@@ -59,13 +59,13 @@ impl Best {
 }
 
 impl Plan {
-    /// For values that form that many `runs`. Without `step_bits` it keeps clear of the entropy stage.
-    pub fn choose<W: Word>(values: &[W], runs: usize, origin: i64, step_bits: Option<f32>) -> Self {
+    /// Without `step_bits` it keeps clear of the entropy stage.
+    pub fn choose<W: Word>(values: &[W], origin: i64, step_bits: Option<f32>) -> Self {
         let estimate = Estimate::of(values);
         let packed = Self::Packed { as_deltas: estimate.prefers_delta() };
         let mut best = Best { plan: packed, bits: estimate.packed() };
         let run_bits = bit_width(values.len() as u64) as f32 + estimate.blocks + RUN_PENALTY;
-        let run_fraction = runs as f32 / values.len() as f32;
+        let run_fraction = (runs::count_changes(values) + 1) as f32 / values.len() as f32;
         best.consider(run_fraction * run_bits, Self::Runs);
         let Some(step_bits) = step_bits else { return best.plan };
         if W::BITS == 32

@@ -15,6 +15,10 @@ pub fn count_changes<W: Word>(values: &[W]) -> usize {
     })
 }
 
+pub fn is_constant<W: Word>(values: &[W]) -> bool {
+    values.get(1..).is_none_or(|later| *later == values[..later.len()])
+}
+
 /// Writes where the runs end, and returns their values.
 pub fn write<W: Word>(values: &[W], out: &mut Vec<u8>) -> Vec<W> {
     let mut ends = Vec::new();

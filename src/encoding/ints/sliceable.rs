@@ -35,17 +35,16 @@ impl Nesting {
 
     /// Decides whatever of the plan it finds undecided.
     pub fn write<W: Word>(self, values: &[W], plan: &mut Plan, out: &mut Vec<u8>) {
-        let runs = runs::count_changes(values) + 1;
-        if runs == 1 {
+        if runs::is_constant(values) {
             out.push(tag::<W>(CONSTANT));
             return put_varint(out, values.first().map_or(0, |&value| value.into()));
         }
         if values.len() < MIN_CODED {
-            return self.follow(values, &mut Plan::choose(values, runs, self.origin, None), out);
+            return self.follow(values, &mut Plan::choose(values, self.origin, None), out);
         }
         if matches!(plan, Plan::Undecided) {
             let step_bits = self.step_bits.filter(|_| self.depth < MAX_DESIGN_DEPTH);
-            *plan = Plan::choose(values, runs, self.origin, step_bits);
+            *plan = Plan::choose(values, self.origin, step_bits);
         }
         self.follow(values, plan, out);
     }

@@ -97,7 +97,7 @@ impl IntWriter {
         let nesting = Nesting { origin: 0, depth: MAX_DESIGN_DEPTH, step_bits: None };
         self.unordered.write(values.len(), out, |plan, out| {
             if matches!(plan, Plan::Undecided) {
-                let choose = |bits: f32| Plan::choose_unordered(values, 2.5 * bits);
+                let choose = |bits: f32| Plan::choose_unordered(values, 1.5 * bits);
                 *plan = step_bits.map_or(Plan::Flat, choose);
             }
             nesting.follow_narrow(values, plan, out);

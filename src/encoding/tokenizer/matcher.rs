@@ -15,7 +15,7 @@ const MATCH_BITS: u32 = 20;
 
 pub struct Matcher {
     /// By code. The first 256 are the single bytes, so any text has a match.
-    pub symbols: Vec<Symbol>,
+    symbols: Vec<[u8; 16]>,
     /// The longest match for a key, XORed with the key's hash. Another key leaves high bits set.
     slots: Vec<u32>,
 }
@@ -35,12 +35,45 @@ fn hash_of(key: Symbol) -> u32 {
 }
 
 impl Matcher {
-    /// The match that is likely to be the longest in each lane, given its next 16 bytes and how many of
-    /// those a symbol may take. Hashes that collide make a few of them wrong.
+    pub fn symbol_count(&self) -> usize {
+        self.symbols.len()
+    }
+
+    pub fn symbol(&self, code: usize) -> Symbol {
+        Symbol::from_le_bytes(self.symbols[code])
+    }
+
+    /// A match in each lane, given its next 16 bytes and how many of those a symbol may take. It is the
+    /// longest, but where hashes collide, which leaves a single byte.
     #[inline(always)]
-    pub fn guess(&self, gather: Gather, words: &[Lanes; 4], limits: &Lanes) -> Lanes {
+    pub fn find(&self, gather: Gather, words: &[Lanes; 4], limits: &Lanes) -> Lanes {
+        let guesses = self.guess(gather, words, limits);
+        let last_code = self.symbols.len() as u32 - 1;
+        let codes = each(|lane| (guesses[lane] & 0xFFFF).min(last_code));
+        let symbols = gather.windows(self.symbols.as_flattened(), &each(|lane| 16 * codes[lane]));
+        each(|lane| {
+            let len = symbols[3][lane] >> 24;
+            let differing = |word: usize| {
+                let bits = (8 * len).saturating_sub(32 * word as u32);
+                (words[word][lane] ^ symbols[word][lane]) & !u32::MAX.unbounded_shl(bits)
+            };
+            let is_spelled = differing(0) | differing(1) | differing(2) | differing(3) == 0;
+            let is_right = is_spelled & (len <= limits[lane]);
+            if is_right { len << 16 | codes[lane] } else { first_byte(words, lane) }
+        })
+    }
+
+    /// Flips the bits of each slot's match that `noise` gives, as a collision of hashes would.
+    #[cfg(test)]
+    pub fn confuse(&mut self, mut noise: impl FnMut() -> u32) {
+        self.slots.iter_mut().for_each(|slot| *slot ^= noise() & noise() & noise());
+    }
+
+    /// The match that the hashes lead to in each lane.
+    #[inline(always)]
+    fn guess(&self, gather: Gather, words: &[Lanes; 4], limits: &Lanes) -> Lanes {
         let mut search = Search {
-            best: each(|lane| 1 << 16 | words[0][lane] & 0xFF),
+            best: each(|lane| first_byte(words, lane)),
             hashes: [0; _],
             spare: *limits,
             is_hit: [0; _],
@@ -63,6 +96,11 @@ impl Matcher {
         search.step(self, gather, &hashes, 1);
         search.best
     }
+}
+
+#[inline(always)]
+fn first_byte(words: &[Lanes; 4], lane: usize) -> u32 {
+    1 << 16 | words[0][lane] & 0xFF
 }
 
 /// How far the search has got in each lane.
@@ -114,7 +152,7 @@ struct Key {
 impl MatcherBuilder {
     /// For up to `capacity` symbols, which is at most 16,384.
     pub fn new(capacity: usize) -> Self {
-        let symbols = Vec::from_iter((0..256).map(|byte| Symbol::new(byte, 1)));
+        let symbols = Vec::from_iter((0..256).map(|byte| Symbol::new(byte, 1).to_le_bytes()));
         let none = Key { bytes: Symbol::new(0, 0), hash: 0, code: 0 };
         let slots = (SLOTS_A_SYMBOL * capacity).next_power_of_two().min(MAX_SLOTS);
         let matcher = Matcher { symbols, slots: vec![0; slots] };
@@ -155,7 +193,7 @@ impl MatcherBuilder {
         let is_new = self.keys[place].code == 0;
         if is_new {
             self.keys[place].code = self.matcher.symbols.len() as u16;
-            self.matcher.symbols.push(symbol);
+            self.matcher.symbols.push(symbol.to_le_bytes());
             self.fill_slot(self.keys[place]);
         }
         is_new

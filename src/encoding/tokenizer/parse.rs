@@ -1,8 +1,8 @@
 //! Turns strings into codes, each time taking the longest symbol that fits.
 //!
 //! Each symbol starts where the last one ends, so one place in the text would leave the CPU waiting.
-//! A batch of text is therefore cut into lanes, which advance together. A second pass checks their
-//! guesses against the text, and puts them in order.
+//! A batch of text is therefore cut into lanes, which advance together. A second pass puts their
+//! matches in order.
 
 use std::array::from_fn;
 
@@ -15,7 +15,7 @@ const WINDOW: usize = 16;
 /// Ranks have 16 bits. Lanes that were a power of two apart would compete for the same lines of cache.
 const BATCH_BYTES: usize = (1 << 16) - 64 * LANES;
 /// The end of a lane also ends a symbol, so a short text uses fewer lanes.
-const MIN_LANE_BYTES: usize = 256;
+const MIN_LANE_BYTES: usize = 128;
 
 /// Strings as codes of symbols.
 #[derive(Default)]
@@ -33,7 +33,7 @@ pub struct Parser {
     /// After a window of padding: how long a symbol may be at each place, so as to end with its string.
     limits: Vec<u8>,
     /// The matches of all lanes, one step after another.
-    guesses: Vec<Lanes>,
+    matches: Vec<Lanes>,
     codes: Vec<u16>,
     /// At each place where a symbol starts, how many came before it in the batch.
     ranks: Vec<u16>,
@@ -47,7 +47,7 @@ impl Parser {
             len: 0,
             text: vec![0; bytes + WINDOW],
             limits: vec![0; WINDOW + bytes + WINDOW],
-            guesses: Vec::new(),
+            matches: Vec::new(),
             codes: vec![0; bytes],
             ranks: vec![0; bytes],
         }
@@ -65,8 +65,8 @@ impl Parser {
             let count = rest.partition_point(|&offset| (offset as usize) < start + text.len());
             let places = rest[..count].iter().map(|&offset| offset as usize - start);
             self.load(text, places.clone());
-            lanes::run(Guessing { parser: self, matcher });
-            let code_count = self.check_guesses(&matcher.symbols);
+            lanes::run(Matching { parser: self, matcher });
+            let code_count = self.join_lanes();
             let before = tokens.codes.len() as u32;
             tokens.offsets.extend(places.map(|place| before + u32::from(self.ranks[place])));
             tokens.codes.extend_from_slice(&self.codes[..code_count]);
@@ -92,59 +92,47 @@ impl Parser {
     }
 
     /// Fills `codes` and `ranks`, and returns the number of codes.
-    fn check_guesses(&mut self, symbols: &[Symbol]) -> usize {
-        let text = self.text.as_slice();
+    #[inline(never)]
+    fn join_lanes(&mut self) -> usize {
         let codes = self.codes.as_mut_slice();
         let ranks = self.ranks.as_mut_slice();
         let mut count = 0;
         let mut place = 0;
         for lane in 0..LANES {
-            let guesses = self.guesses.iter().map(|step| step[lane] as usize);
-            for guess in guesses.take_while(|&guess| guess >> 16 != 0) {
-                let code = guess & 0xFFFF;
-                let len = (guess >> 16) % WINDOW;
-                let bytes = &text[place..place + WINDOW];
-                let window = u128::from_le_bytes(bytes.as_chunks().0[0]);
+            let matches = self.matches.iter().map(|step| step[lane] as usize);
+            for found in matches.take_while(|&found| found >> 16 != 0) {
                 ranks[place] = count as u16;
-                place += len;
-                if symbols.get(code) == Some(&Symbol::new(window, len)) {
-                    codes[count] = code as u16;
-                    count += 1;
-                    continue;
-                }
-                std::hint::cold_path();
-                for &byte in &bytes[..len] {
-                    codes[count] = byte.into();
-                    count += 1;
-                }
+                codes[count] = found as u16;
+                place += found >> 16;
+                count += 1;
             }
         }
         count
     }
 }
 
-/// Fills a parser's guesses. Their lengths are true to the strings, and zero once a lane has ended.
-struct Guessing<'a> {
+/// Fills a parser's matches. Their lengths are zero once a lane has ended.
+struct Matching<'a> {
     parser: &'a mut Parser,
     matcher: &'a Matcher,
 }
 
-impl LaneKernel for Guessing<'_> {
+impl LaneKernel for Matching<'_> {
     #[inline(always)]
     fn run(self, gather: Gather) {
         let mut places = each(|lane| self.parser.lane_start(lane) as u32);
         let ends = each(|lane| self.parser.lane_start(lane + 1) as u32);
-        let Parser { text, limits, guesses, .. } = self.parser;
+        let Parser { text, limits, matches, .. } = self.parser;
         let text = text.as_slice();
         let limits = &limits[WINDOW..];
-        guesses.clear();
+        matches.clear();
         while (0..LANES).fold(0, |left, lane| left | (ends[lane] - places[lane])) != 0 {
             let in_string = gather.words(limits, &places);
             let limits = each(|lane| (in_string[lane] & 0xFF).min(ends[lane] - places[lane]));
             let words = gather.windows(text, &places);
-            let found = self.matcher.guess(gather, &words, &limits);
-            let lens = each(|lane| (found[lane] >> 16).max(1).min(limits[lane]));
-            guesses.push(each(|lane| lens[lane] << 16 | found[lane] & 0xFFFF));
+            let found = self.matcher.find(gather, &words, &limits);
+            let lens = each(|lane| (found[lane] >> 16).min(limits[lane]));
+            matches.push(each(|lane| lens[lane] << 16 | found[lane] & 0xFFFF));
             places = each(|lane| places[lane] + lens[lane]);
         }
     }

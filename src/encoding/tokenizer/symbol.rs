@@ -22,6 +22,14 @@ impl Symbol {
         Self(bytes & MASKS[len % 16] | (len as u128) << 120)
     }
 
+    pub fn from_le_bytes(bytes: [u8; 16]) -> Self {
+        Self(u128::from_le_bytes(bytes))
+    }
+
+    pub fn to_le_bytes(self) -> [u8; 16] {
+        self.0.to_le_bytes()
+    }
+
     #[inline(always)]
     pub fn len(self) -> usize {
         (self.0 >> 120) as usize

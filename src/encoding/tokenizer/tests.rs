@@ -16,7 +16,7 @@ fn parsed(matcher: &Matcher, text: &ByteValues) -> Vec<Vec<Vec<u8>>> {
     let mut results = Vec::new();
     on_each_path(|| {
         let tokens = Parser::new(text.data.len()).parse(matcher, &text.data, &text.offsets);
-        let bytes = |&code: &u16| Vec::from_iter(matcher.symbols[usize::from(code)].iter());
+        let bytes = |&code: &u16| Vec::from_iter(matcher.symbol(code.into()).iter());
         let string = |ends: &[u32]| {
             Vec::from_iter(tokens.codes[ends[0] as usize..ends[1] as usize].iter().map(bytes))
         };
@@ -52,10 +52,28 @@ fn any_text_comes_back_from_its_symbols() {
             text.push(&Vec::from_iter((0..len).map(|_| rng.random_range(0..=letters))));
         }
         let matcher = train(&text, 1024, text.data.len() / 4, &|_| true).unwrap().matcher;
-        assert!(matcher.symbols.len() <= 1024);
+        assert!(matcher.symbol_count() <= 1024);
         let joined = Vec::from_iter(parsed(&matcher, &text).iter().map(|symbols| symbols.concat()));
         assert!(joined.iter().eq(text.iter()));
     }
+}
+
+#[test]
+fn text_comes_back_from_a_table_that_leads_to_wrong_symbols() {
+    let rng = &mut StdRng::seed_from_u64(0);
+    let mut builder = MatcherBuilder::new(512);
+    for _ in 0..256 {
+        let bytes = Vec::from_iter((0..rng.random_range(2..16)).map(|_| rng.random_range(0..2)));
+        builder.insert(symbol_of(&bytes));
+    }
+    let mut matcher = builder.finish();
+    matcher.confuse(|| rng.random_range(0..1 << 20));
+    let mut text = ByteValues::default();
+    for _ in 0..2000 {
+        text.push(&Vec::from_iter((0..rng.random_range(0..20)).map(|_| rng.random_range(0..2))));
+    }
+    let joined = Vec::from_iter(parsed(&matcher, &text).iter().map(|symbols| symbols.concat()));
+    assert!(joined.iter().eq(text.iter()));
 }
 
 #[test]

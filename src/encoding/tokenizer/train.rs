@@ -53,21 +53,21 @@ pub fn train(
             tokens.codes.iter().for_each(|&code| counts[usize::from(code)] += 1);
         }
         let progress = (seen_bytes as f64 / sample_bytes as f64).min(1.0);
-        let code_bytes = f64::from(builder.matcher().symbols.len().ilog2()) / 8.0;
+        let code_bytes = f64::from(builder.matcher().symbol_count().ilog2()) / 8.0;
         let ratio = code_bytes * tokens.codes.len() as f64 / batch.data.len() as f64;
         if progress > 0.25 && !would_win(MOST_GAIN * ratio) {
             return None;
         }
         let goal = 256 + ((capacity - 256) as f64 * progress) as usize;
         for Candidate { pair, count } in pairs.take_repeated(&tokens) {
-            let symbols = &builder.matcher().symbols;
-            let code = symbols.len();
+            let matcher = builder.matcher();
+            let code = matcher.symbol_count();
             if code >= goal {
                 pairs.restore(pair, count);
                 continue;
             }
-            let first = symbols[pair as usize >> 16];
-            let second = symbols[pair as usize & 0xFFFF];
+            let first = matcher.symbol(pair as usize >> 16);
+            let second = matcher.symbol(pair as usize & 0xFFFF);
             if builder.insert(first.followed_by(second)) {
                 counts[code] = 1;
             }
@@ -104,7 +104,7 @@ impl PairCounts {
     const NO_PAIR: u32 = u32::MAX;
 
     fn new(expected: usize) -> Self {
-        let len = expected.next_power_of_two().clamp(1 << 10, 1 << 18);
+        let len = expected.next_power_of_two().clamp(1 << 10, 1 << 17);
         Self { slots: vec![0; len], shift: u32::BITS - len.ilog2() }
     }
 

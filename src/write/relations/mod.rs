@@ -50,10 +50,11 @@ impl RelationPlan {
         if candidates.len() < 2 {
             return Self::default();
         }
-        let columns = Vec::from_iter(jobs.map(candidates, 4, Sampled::new).into_iter().flatten());
+        let columns =
+            Vec::from_iter(jobs.map(candidates.iter(), 4, Sampled::new).into_iter().flatten());
         let reach = (rows / MIN_ROWS).clamp(2, MAX_NEIGHBOURS);
         let unforced = Vec::from_iter((0..columns.len()).filter(|&at| !columns[at].is_forced()));
-        let found = jobs.map(&unforced, 4, |&at| {
+        let found = jobs.map(unforced.into_iter(), 4, |at| {
             let column = &columns[at];
             let near = &columns[at.saturating_sub(reach)..columns.len().min(at + reach + 1)];
             let others = Vec::from_iter(near.iter().filter(|other| other.leaf != column.leaf));

@@ -53,7 +53,9 @@ impl Sampled {
     /// `None` if it has only one value, which tells nothing and costs nothing.
     pub fn new(&Candidate { column, leaf, values: queue, settings }: &Candidate) -> Option<Self> {
         let all_rows = queue.rows();
-        let run = (all_rows / 16).clamp(256, MAX_ROWS) / RUNS;
+        // A key has to come back within the sample, so that grows more slowly than the rows.
+        let sample_rows = (all_rows / 16).min(1024 + all_rows / 64);
+        let run = sample_rows.clamp(256, MAX_ROWS) / RUNS;
         let mut values = Values::new(settings.value_type);
         let mut validity = LevelData::new(crate::column::Level::Nullable);
         for rows in (0..RUNS).map(|index| index * (all_rows / RUNS)).map(|start| start..start + run)
@@ -102,7 +104,7 @@ impl Sampled {
     }
 
     /// In bits for each row, of reading that many other columns.
-    fn price(&self, references: usize) -> f64 {
+    pub fn price(&self, references: usize) -> f64 {
         8.0 * self.settings.reference_bytes(references)
     }
 

@@ -43,7 +43,9 @@ pub fn find(column: &Sampled, others: &[&Sampled], found: &mut Vec<Found>) {
     };
 
     let own_bits = spread_bits(own.probe);
-    let gains = |fit: &Fit, over: u32| fit.bits + PROBE_ROWS as u32 / 2 < over;
+    // Measuring is slow, and a term that saves less than its own price seldom proves worth it.
+    let least_gain = (0.8 * column.price(PROBE_ROWS)).max(PROBE_ROWS as f64 / 2.0) as u32;
+    let gains = |fit: &Fit, over: u32| fit.bits + least_gain < over;
     for first in best_fits(&own.probe, &others, FIRST_TERMS) {
         let term = (first.column, first.factor);
         if gains(&first, own_bits) {
