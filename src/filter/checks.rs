@@ -41,15 +41,13 @@ pub fn values_check(leaf: &LeafShape, predicate: &Predicate, negated: bool) -> R
             None if is_never_true => return Ok(Check::Always(false)),
             None => return Ok(Check::Listed { points, negated }),
         },
-        (ValueType::Bytes, Predicate::Text(_, Literal(Value::Null))) => {
+        (ValueType::Bytes, Predicate::Text(search)) if search.operand.is_null() => {
             return Ok(Check::Always(false));
         }
-        (ValueType::Bytes, Predicate::Text(test, literal)) => {
-            let operand = literal.as_bytes().ok_or_else(|| mismatch(literal))?;
-            return Ok(Check::Pattern {
-                pattern: Pattern::new(*test, operand, leaf.is_text())?,
-                negated,
-            });
+        (ValueType::Bytes, Predicate::Text(search)) => {
+            let compiled =
+                search.pattern(leaf.is_text()).ok_or_else(|| mismatch(&search.operand))?;
+            return Ok(Check::Pattern { pattern: compiled?.clone(), negated });
         }
         (ValueType::Bytes, Predicate::OfLength(inner)) => {
             let of_lengths = if leaf.is_text() { Pattern::Characters } else { Pattern::Bytes };
@@ -58,7 +56,8 @@ pub fn values_check(leaf: &LeafShape, predicate: &Predicate, negated: bool) -> R
                 negated: false,
             });
         }
-        (_, Predicate::Text(_, literal)) => {
+        (_, Predicate::Text(search)) => {
+            let literal = &search.operand;
             return Err(Error::invalid(format!(
                 "{data_type} is no text, so it can't match {literal}"
             )));

@@ -2,7 +2,7 @@
 
 use super::Literal;
 use super::list::List;
-use super::pattern::TextTest;
+use super::pattern::{TextSearch, TextTest};
 use super::predicate::{Expression, Filter, Predicate};
 use crate::ColumnPath;
 
@@ -95,12 +95,12 @@ impl Column {
 
     /// Whether a string or binary value ends with `suffix`.
     pub fn ends_with(self, suffix: impl Into<Literal>) -> Filter {
-        self.test(Predicate::Text(TextTest::EndsWith, suffix.into()))
+        self.test(Predicate::Text(TextSearch::new(TextTest::EndsWith, suffix.into())))
     }
 
     /// Whether a string or binary value has `part` anywhere in it.
     pub fn contains(self, part: impl Into<Literal>) -> Filter {
-        self.test(Predicate::Text(TextTest::Contains, part.into()))
+        self.test(Predicate::Text(TextSearch::new(TextTest::Contains, part.into())))
     }
 
     /// `column LIKE pattern`, in which `%` stands for any text and `_` for any character. After `escape`, a
@@ -125,7 +125,9 @@ impl Column {
                     .map(|start| self.clone().starts_with(start));
                 let like = TextTest::Like { escape, ignores_case: false };
                 Filter::all(
-                    bounds.into_iter().chain([self.test(Predicate::Text(like, pattern.into()))]),
+                    bounds
+                        .into_iter()
+                        .chain([self.test(Predicate::Text(TextSearch::new(like, pattern.into())))]),
                 )
             }
         }
@@ -133,12 +135,15 @@ impl Column {
 
     /// `column ILIKE pattern`: [`like`](Self::like), but for the case of letters.
     pub fn ilike(self, pattern: &str, escape: Option<char>) -> Filter {
-        self.test(Predicate::Text(TextTest::Like { escape, ignores_case: true }, pattern.into()))
+        self.test(Predicate::Text(TextSearch::new(
+            TextTest::Like { escape, ignores_case: true },
+            pattern.into(),
+        )))
     }
 
     /// Whether a regular expression, in the syntax of the `regex` crate, matches any part of a string.
     pub fn regexp_matches(self, expression: impl Into<Literal>) -> Filter {
-        self.test(Predicate::Text(TextTest::Regex, expression.into()))
+        self.test(Predicate::Text(TextSearch::new(TextTest::Regex, expression.into())))
     }
 
     /// Whether any item of a list equals `value`.

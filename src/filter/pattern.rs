@@ -1,10 +1,14 @@
 //! Tests of strings that no range of values can stand for.
 
+use std::fmt;
+use std::sync::Arc;
+
 use arrow_buffer::i256;
 use memchr::memmem::Finder;
+use once_cell::race::OnceBox;
 use regex::bytes::{Regex, RegexBuilder};
 
-use super::Set;
+use super::{Literal, Set};
 use crate::{Error, Result};
 
 #[derive(Clone, Copy, Debug)]
@@ -13,6 +17,33 @@ pub enum TextTest {
     EndsWith,
     Like { escape: Option<char>, ignores_case: bool },
     Regex,
+}
+
+/// A test with its operand. It is compiled once, however many files it is bound to.
+pub struct TextSearch {
+    test: TextTest,
+    pub operand: Literal,
+    /// For binary values, and for text.
+    patterns: [OnceBox<Pattern>; 2],
+}
+
+impl fmt::Debug for TextSearch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}, {:?}", self.test, self.operand)
+    }
+}
+
+impl TextSearch {
+    pub fn new(test: TextTest, operand: Literal) -> Arc<Self> {
+        Arc::new(Self { test, operand, patterns: Default::default() })
+    }
+
+    /// `None` if the operand is no string.
+    pub fn pattern(&self, is_text: bool) -> Option<Result<&Pattern>> {
+        let operand = self.operand.as_bytes()?;
+        let compile = || Pattern::new(self.test, operand, is_text).map(Box::new);
+        Some(self.patterns[usize::from(is_text)].get_or_try_init(compile))
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -27,7 +58,7 @@ pub enum Pattern {
 
 impl Pattern {
     /// Unless the values are text, each byte is a character.
-    pub fn new(test: TextTest, operand: &[u8], is_text: bool) -> Result<Self> {
+    fn new(test: TextTest, operand: &[u8], is_text: bool) -> Result<Self> {
         let text =
             || str::from_utf8(operand).map_err(|_| Error::invalid("a pattern has to be text"));
         let expression = match test {
@@ -78,4 +109,18 @@ fn like_as_regex(pattern: &str, escape: Option<char>, ignores_case: bool) -> Res
         };
     }
     Ok(expression + "$")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_search_is_compiled_once_for_text_and_once_for_bytes() {
+        let search = TextSearch::new(TextTest::Regex, "^.$".into());
+        let pattern = |is_text| search.pattern(is_text).unwrap().unwrap();
+        assert!(std::ptr::eq(pattern(true), pattern(true)));
+        assert!(pattern(true).matches("é".as_bytes()));
+        assert!(!pattern(false).matches("é".as_bytes()));
+    }
 }

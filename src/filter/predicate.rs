@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Literal;
 use super::comparison::Comparison;
 use super::list::List;
-use super::pattern::TextTest;
+use super::pattern::TextSearch;
 use crate::ColumnPath;
 
 /// A condition on rows, with SQL's logic for nulls: a row is kept only if it is true.
@@ -37,7 +37,7 @@ pub enum Predicate {
     GreaterOrEqual(Literal),
     In(Arc<List>),
     StartsWith(Literal),
-    Text(TextTest, Literal),
+    Text(Arc<TextSearch>),
     HasItem(Literal),
     IsNull,
     OfLength(Box<Predicate>),
@@ -52,7 +52,8 @@ impl Predicate {
             Less(one) | LessOrEqual(one) | Greater(one) | GreaterOrEqual(one) | StartsWith(one) => {
                 std::slice::from_ref(one)
             }
-            Text(_, one) | HasItem(one) => std::slice::from_ref(one),
+            Text(search) => std::slice::from_ref(&search.operand),
+            HasItem(one) => std::slice::from_ref(one),
             In(list) => &list.literals,
             IsNull => &[],
             OfLength(inner) | AtKey(_, inner) => inner.literals(),

@@ -21,7 +21,7 @@ pub fn for_uuids(predicate: &Predicate) -> Result<Predicate> {
         In(list) => {
             In(list.for_uuids.get_or_try_init(|| all_as_bytes(list).map(Box::new))?.clone())
         }
-        Text(_, literal @ Literal(Value::Text(_))) => {
+        Text(search) if let literal @ Literal(Value::Text(_)) = &search.operand => {
             return Err(Error::invalid(format!("a UUID is no text, so it can't match {literal}")));
         }
         StartsWith(literal @ Literal(Value::Text(_))) => {
