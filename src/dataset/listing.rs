@@ -121,8 +121,17 @@ impl Listing {
             base = parent;
         }
         let text = parts.join("/");
-        let Some(pattern) = Pattern::new(&text).ok().filter(|_| has_wildcard(&text)) else {
+        if !has_wildcard(&text) {
             return Ok(None);
+        }
+        let no_match =
+            |reason: &str| io::Error::new(NotFound, format!("no file matches {glob}{reason}"));
+        // A shell has both ways to negate a class, and the crate only one.
+        let pattern = match Pattern::new(&text.replace("[^", "[!")) {
+            Ok(pattern) => pattern,
+            // It may be the plain name of an object that can't be listed.
+            Err(_) if glob.is_remote() => return Ok(None),
+            Err(error) => return Err(no_match(&format!(": {}", error.msg)).into()),
         };
         let options = MatchOptions { require_literal_separator: true, ..MatchOptions::new() };
         // A pattern that names its own ending needs no other.
@@ -140,7 +149,7 @@ impl Listing {
         let entries =
             base.entries(depth, &|name| name.split('/').count() <= depth && matches(name))?;
         if entries.is_empty() {
-            return Err(io::Error::new(NotFound, format!("no file matches {glob}")).into());
+            return Err(no_match("").into());
         }
         Ok(Some(Self { base, levels_up: parts.len() as u32, entries }))
     }

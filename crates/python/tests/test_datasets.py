@@ -30,6 +30,10 @@ def test_a_folder_a_glob_and_a_list_give_their_files_in_a_stable_order(tmp_path)
     assert ids(bifolio.dataset(tmp_path.as_uri())) == [0, 1, 2, 3]
     assert ids(bifolio.dataset(tmp_path / "*.bfo")) == [2]
     assert ids(bifolio.dataset(tmp_path / "[ac]")) == [0, 1, 3]
+    assert ids(bifolio.dataset(tmp_path / "a" / "[!1].bfo")) == [1]
+    assert ids(bifolio.dataset(tmp_path / "a" / "[^1].bfo")) == [1]
+    with pytest.raises(FileNotFoundError, match="single path component"):
+        bifolio.dataset(tmp_path / "**.bfo")
     assert ids(bifolio.dataset(tmp_path / "**" / "?.bfo")) == [0, 1, 2, 3]
     assert ids(bifolio.dataset([tmp_path / "b.bfo", tmp_path / "a"])) == [2, 0, 1]
 
