@@ -4,14 +4,15 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Int64Type, UInt64Type};
-use arrow_array::{Array, ArrayRef, RecordBatch};
+use arrow_array::types::{Float64Type, Int64Type, UInt64Type};
+use arrow_array::{Array, ArrayRef, RecordBatch, make_array};
 use arrow_cast::cast;
 use arrow_cast::display::array_value_to_string;
-use arrow_row::{RowConverter, SortField};
+use arrow_row::{RowConverter, Rows, SortField};
 use arrow_schema::{DataType, Fields, Schema, SchemaRef};
 use bifolio::schema::{nanoseconds_in, widen};
 use bifolio::{ColumnPath, Filter, Literal, column};
+use itertools::Itertools;
 
 use crate::{Error, Result};
 
@@ -58,7 +59,7 @@ impl Keys {
                 all
             });
         }
-        for (row, key) in self.converter.convert_columns(batch.columns())?.iter().enumerate() {
+        for (row, key) in self.convert(batch)?.iter().enumerate() {
             if self.rows.insert(key.data().into(), NewRow { batch: number, row }).is_some() {
                 let values = batch.columns().iter().map(|array| array_value_to_string(array, row));
                 let values = values.collect::<Result<Vec<_>, _>>()?;
@@ -83,9 +84,32 @@ impl Keys {
 
     /// For each of some rows of the table, the new row that has its key.
     pub fn find(&self, batch: &RecordBatch) -> Result<Vec<Option<NewRow>>> {
-        let keys = self.converter.convert_columns(widen(batch, &self.schema)?.columns())?;
+        let keys = self.convert(&widen(batch, &self.schema)?)?;
         Ok(keys.iter().map(|key| self.rows.get(key.data()).copied()).collect())
     }
+
+    fn convert(&self, batch: &RecordBatch) -> Result<Rows> {
+        let columns: Vec<_> = batch.columns().iter().map(with_one_zero_and_nan).try_collect()?;
+        Ok(self.converter.convert_columns(&columns)?)
+    }
+}
+
+/// Rows are compared by their bits, which would tell -0.0 from 0.0, and one NaN from another.
+fn with_one_zero_and_nan(array: &ArrayRef) -> Result<ArrayRef> {
+    if array.data_type().is_floating() {
+        let doubles = cast(array, &DataType::Float64)?;
+        let usual = |float: f64| if float.is_nan() { f64::NAN } else { float + 0.0 };
+        let doubles = doubles.as_primitive::<Float64Type>().unary::<_, Float64Type>(usual);
+        return Ok(cast(&doubles, array.data_type())?);
+    }
+    let data = array.to_data();
+    if data.child_data().is_empty() {
+        return Ok(array.clone());
+    }
+    let children = data.child_data().iter().cloned().map(make_array);
+    let children: Vec<_> = children.map(|child| with_one_zero_and_nan(&child)).try_collect()?;
+    let children = children.iter().map(Array::to_data).collect();
+    Ok(make_array(data.into_builder().child_data(children).build()?))
 }
 
 /// The values of an array without nulls, if it is of a kind that has a key index.

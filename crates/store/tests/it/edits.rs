@@ -220,6 +220,27 @@ fn an_upsert_finds_keys_of_each_kind() {
 }
 
 #[test]
+fn an_upsert_takes_both_zeros_for_one_key_and_all_nans_for_another() {
+    let kinds: [fn([f64; 2]) -> ArrayRef; 3] = [
+        |floats| array(Float64Array::from(floats.to_vec())),
+        |floats| array(Float32Array::from_iter_values(floats.map(|float| float as f32))),
+        |floats| {
+            let lists = floats.map(|float| Some([Some(float)]));
+            array(ListArray::from_iter_primitive::<types::Float64Type, _, _>(lists))
+        },
+    ];
+    for kind in kinds {
+        let (_folder, store) = in_folder(StoreOptions::default());
+        let rows = |keys, first: i64| {
+            batch([("key", kind(keys)), ("id", ids(first..first + 2).column(0).clone())])
+        };
+        store.append("t", [rows([0.0, f64::NAN], 0)]).unwrap();
+        store.upsert("t", reader(rows([-0.0, -f64::NAN], 10)), ["key"]).unwrap();
+        assert_eq!(sorted_ids(&store, TableQuery::new()), [10, 11]);
+    }
+}
+
+#[test]
 fn mistakes_are_named_and_change_nothing() {
     let (_folder, store) = in_folder(StoreOptions::default());
     store.append("t", [notes(&[(1, "a")])]).unwrap();
