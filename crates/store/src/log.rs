@@ -7,7 +7,7 @@ use bytes::Bytes;
 
 use crate::files::Catalog;
 use crate::record::proto::{Entry, Manifest};
-use crate::record::{self, FRAME_LEN, MAX_COUNT};
+use crate::record::{self, FRAME_LEN};
 use crate::storage::{LOG, numbered};
 use crate::{Error, Result, barrier};
 
@@ -89,9 +89,6 @@ fn read_slots(catalog: &Catalog, manifest: &Manifest, numbers: Range<u64>) -> Re
         for ((number, key), bytes) in some.zip(&keys).zip(catalog.storage.get_all(&keys)?) {
             let Some(bytes) = bytes else { return Ok(slots) };
             let mut slot = Slot::new(number, record::decode(key, &bytes)?);
-            if slot.entry.parts.iter().any(|part| part.rows > MAX_COUNT) {
-                return Err(Error::corrupt(format!("{key} has an impossible number of rows")));
-            }
             slot.entry.parts.retain(|part| number >= manifest.watermark(&part.key));
             slots.push(slot);
         }

@@ -3,9 +3,8 @@
 use std::time::SystemTime;
 
 use crate::partition::from_micros;
+use crate::record::FORMAT_1;
 use crate::record::proto::{self, Manifest};
-use crate::record::{self, FORMAT_1, MAX_COUNT};
-use crate::storage::{MANIFESTS, numbered};
 use crate::{Error, Result};
 
 /// The highest `writer_version` of a manifest that this release can build on without losing any of it.
@@ -44,20 +43,6 @@ pub struct Base {
 }
 
 impl Manifest {
-    /// Its numbers bound loops and are added to, so this refuses those that no store can come to.
-    pub fn decode_version(version: u64, bytes: &[u8]) -> Result<Self> {
-        let key = numbered(MANIFESTS, version);
-        let manifest: Self = record::decode(&key, bytes)?;
-        let counts = [version, manifest.log_start, manifest.log_end];
-        let is_possible = manifest.version == version
-            && manifest.floor <= version
-            && counts.iter().chain(manifest.watermarks.values()).all(|&count| count <= MAX_COUNT);
-        if !is_possible {
-            return Err(Error::corrupt(format!("{key} has an impossible version or slot")));
-        }
-        Ok(manifest)
-    }
-
     pub fn store_format(&self) -> u32 {
         self.format.max(FORMAT_1)
     }

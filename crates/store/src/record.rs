@@ -5,7 +5,7 @@ use prost::Message;
 use twox_hash::XxHash3_64;
 
 use self::proto::{Region, Set};
-use crate::storage::PREFIX_LEN;
+use crate::storage::{MANIFESTS, PREFIX_LEN, numbered};
 use crate::{Error, Result};
 
 pub mod proto {
@@ -21,6 +21,35 @@ pub const HEADER_LEN: usize = 8;
 pub const FRAME_LEN: usize = 16;
 /// No version, slot or number of rows in a file is greater, which leaves room to count on from one.
 pub const MAX_COUNT: u64 = 1 << 56;
+
+/// A message that is stored.
+pub trait Record: Message + Default {
+    /// Whether a store can come to its numbers, where those bound loops or are added to.
+    fn is_possible(&self, _key: &str) -> bool {
+        true
+    }
+}
+
+/// For checking a frame alone.
+impl Record for () {}
+impl Record for proto::List {}
+impl Record for proto::Split {}
+impl Record for proto::Staged {}
+
+impl Record for proto::Entry {
+    fn is_possible(&self, _: &str) -> bool {
+        self.parts.iter().all(|part| part.rows <= MAX_COUNT)
+    }
+}
+
+impl Record for proto::Manifest {
+    fn is_possible(&self, key: &str) -> bool {
+        let counts = [self.version, self.log_start, self.log_end];
+        numbered(MANIFESTS, self.version) == key
+            && self.floor <= self.version
+            && counts.iter().chain(self.watermarks.values()).all(|&count| count <= MAX_COUNT)
+    }
+}
 
 /// The checksum starts from the object's key, so an object that has been moved fails it too.
 fn checksum(key: &str, body: &[u8]) -> [u8; 8] {
@@ -58,7 +87,7 @@ fn is_known(format: u32) -> bool {
 }
 
 /// The message's bytes are copies, so none of them keeps the rest alive.
-pub fn decode<M: Message + Default>(key: &str, bytes: &[u8]) -> Result<M> {
+pub fn decode<M: Record>(key: &str, bytes: &[u8]) -> Result<M> {
     let parts = bytes.get(HEADER_LEN..).and_then(<[u8]>::split_last_chunk);
     let message = match format_of(bytes).zip(parts) {
         None => Err(Error::corrupt("it is not a record of a Bifolio store")),
@@ -68,7 +97,11 @@ pub fn decode<M: Message + Default>(key: &str, bytes: &[u8]) -> Result<M> {
         Some((_, (body, stored))) if *stored != checksum(key, body) => {
             Err(Error::corrupt("it fails its checksum"))
         }
-        Some((_, (body, _))) => M::decode(body).map_err(Error::corrupt),
+        Some((_, (body, _))) => match M::decode(body) {
+            Ok(message) if message.is_possible(key) => Ok(message),
+            Ok(_) => Err(Error::corrupt("it has an impossible version, slot or number of rows")),
+            Err(error) => Err(Error::corrupt(error)),
+        },
     };
     message.map_err(|error| error.within(key))
 }

@@ -63,7 +63,7 @@ impl Versions {
 
     fn read(&self, version: u64) -> Result<Option<Manifest>> {
         let key = numbered(MANIFESTS, version);
-        self.storage.get(&key)?.map(|bytes| Manifest::decode_version(version, &bytes)).transpose()
+        self.storage.get(&key)?.map(|bytes| record::decode(&key, &bytes)).transpose()
     }
 
     /// Gives a stored manifest its `tables`, which in format 2 it has only in tiers.
@@ -225,13 +225,10 @@ impl Versions {
         let first = *versions.start();
         let known = self.known();
         let result = versions.chunks(32).into_iter().try_for_each(|some| {
-            let versions = Vec::from_iter(some);
-            let keys = Vec::from_iter(versions.iter().map(|&at| numbered(MANIFESTS, at)));
-            for ((version, key), bytes) in
-                versions.into_iter().zip(&keys).zip(self.storage.get_all(&keys)?)
-            {
+            let keys = Vec::from_iter(some.map(|version| numbered(MANIFESTS, version)));
+            for (key, bytes) in keys.iter().zip(self.storage.get_all(&keys)?) {
                 let bytes = bytes.ok_or_else(|| Error::missing(key))?;
-                let manifest = Manifest::decode_version(version, &bytes)?;
+                let manifest: Manifest = record::decode(key, &bytes)?;
                 if !known.is_of_store(&manifest.store_id) {
                     return Err(Error::corrupt(format!("{key} is of another store")));
                 }

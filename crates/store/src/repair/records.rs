@@ -5,12 +5,11 @@ use std::ops::RangeInclusive;
 
 use bytes::Bytes;
 use itertools::Itertools;
-use prost::Message;
 
 use super::site::{Site, fault};
 use crate::files::Catalog;
 use crate::record::proto::{List, ListReference, Manifest, Table};
-use crate::record::{self, FORMAT_2};
+use crate::record::{self, FORMAT_2, Record};
 use crate::storage::{DATA, LIST_COPIES, LISTS, MANIFEST_COPIES, MANIFESTS, number_of, numbered};
 use crate::tiers::merge;
 use crate::upkeep::Needed;
@@ -28,7 +27,7 @@ pub struct Losses {
 }
 
 /// `None` if the record is damaged.
-pub fn decode<M: Message + Default>(key: &str, bytes: &[u8]) -> Result<Option<M>> {
+pub fn decode<M: Record>(key: &str, bytes: &[u8]) -> Result<Option<M>> {
     let later_formats = FORMAT_2 + 1..=HIGHEST_LIKELY_FORMAT;
     match record::decode(key, bytes) {
         Err(error) if record::format_of(bytes).is_some_and(|it| later_formats.contains(&it)) => {
@@ -139,7 +138,7 @@ fn last_version(site: &Site) -> Result<u64> {
 }
 
 /// Returns a record, if it or its copy is sound. Each of the two mends the other.
-fn restore<M: Message + Default>(
+fn restore<M: Record>(
     site: &mut Site,
     folder: &str,
     copies: &str,

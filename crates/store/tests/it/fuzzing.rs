@@ -75,12 +75,10 @@ pub fn mutate(input: &[u8], seed: u64) -> Vec<u8> {
     [number, &with_a_field_changed(message, &mut StdRng::seed_from_u64(seed))].concat()
 }
 
-pub fn check(input: &[u8]) {
-    let Some((&number, message)) = input.split_first() else { return };
+/// Writes a golden store to `root`, with `message` in place of one of its records.
+fn write_store(root: &Path, number: u8, message: &[u8]) {
     let records = records();
     let (record, objects) = records[usize::from(number) % records.len()];
-    let folder = tempfile::tempdir().unwrap();
-    let root = folder.path().join("store");
     for Object { key, bytes } in objects {
         let path = root.join(key);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -90,6 +88,13 @@ pub fn check(input: &[u8]) {
         XxHash3_64::oneshot_with_seed(XxHash3_64::oneshot(record.key.as_bytes()), message);
     let sealed = [&record.bytes[..HEADER_LEN], message, &checksum.to_le_bytes()].concat();
     fs::write(root.join(&record.key), sealed).unwrap();
+}
+
+pub fn check(input: &[u8]) {
+    let Some((&number, message)) = input.split_first() else { return };
+    let folder = tempfile::tempdir().unwrap();
+    let root = folder.path().join("store");
+    write_store(&root, number, message);
 
     let options = StoreOptions::default().auto_compact(false).timeout(Duration::from_secs(2));
     // One use for each input, by something that most mutations leave alone.
@@ -152,6 +157,19 @@ fn the_seeds_and_past_findings_pass() {
     let findings = fs::read_dir(workspace().join("fuzz/findings/store")).into_iter().flatten();
     let findings = findings.map(|entry| fs::read(entry.unwrap().path()).unwrap());
     findings.chain(seeds()).for_each(|input| check(&input));
+}
+
+#[test]
+fn a_repair_sets_aside_a_record_with_impossible_numbers() {
+    for name in ["false-version", "part-of-endless-rows"] {
+        let input = fs::read(workspace().join("fuzz/findings/store").join(name)).unwrap();
+        let folder = tempfile::tempdir().unwrap();
+        write_store(folder.path(), input[0], &input[1..]);
+        let options = StoreOptions::default().auto_compact(false);
+        assert!(!repair(folder.path(), options.clone()).unwrap().is_empty(), "{name}");
+        let store = Store::open(folder.path(), options).unwrap();
+        assert!(store.verify().unwrap().is_empty(), "{name}");
+    }
 }
 
 #[test]
