@@ -54,18 +54,21 @@ impl List {
         leaf: &LeafShape,
         mismatch: impl Fn(&Literal) -> Error,
     ) -> Result<Option<Points>> {
-        let constants = self.literals.iter().filter(|literal| !literal.is_null());
+        let constants = self.literals.iter().filter(|literal| !literal.is_null()).enumerate();
+        // A check may read the clock, which takes longer than a constant does.
+        let check_now_and_then =
+            |at: usize| if at.is_multiple_of(64) { check_interrupt() } else { Ok(()) };
         if leaf.value_type == ValueType::Bytes {
-            let strings = constants.map(|literal| {
-                check_interrupt()?;
+            let strings = constants.map(|(at, literal)| {
+                check_now_and_then(at)?;
                 literal.as_bytes().ok_or_else(|| mismatch(literal))
             });
             let strings = strings.collect::<Result<Vec<_>>>()?;
             let bytes: usize = strings.iter().map(|string| string.len()).sum();
             return u32::try_from(bytes).ok().map(|_| Points::of_strings(&strings)).transpose();
         }
-        let equal_keys = constants.map(|literal| {
-            check_interrupt()?;
+        let equal_keys = constants.map(|(at, literal)| {
+            check_now_and_then(at)?;
             let place = literal.among_keys(&leaf.data_type, leaf.value_type);
             Ok(place.ok_or_else(|| mismatch(literal))?.unwrap_or_default())
         });

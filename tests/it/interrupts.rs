@@ -34,7 +34,7 @@ fn a_search_that_matches_nothing_stops_reading() {
 fn binding_a_huge_filter_and_verifying_stop() {
     let file = on_this_thread(1_000_000);
     let alternatives = Filter::any((0..1000).map(|n| column("n").eq(2 * n)));
-    for filter in [alternatives, column("n").is_in(0..1000)] {
+    for filter in [alternatives, column("n").is_in(0..64_000)] {
         let scan = stopped_after(500, || file.scan(Query::new().filter(filter)));
         assert_fails(scan, Io(Interrupted), &[]);
     }
