@@ -99,7 +99,7 @@ fn text_that_starts_to_repeat_gives_up_its_tokens() {
     let mut copied = String::new();
     let copies = strings(8000, |row| {
         copied = if row % 50 == 0 { sentence(rng, 40) } else { std::mem::take(&mut copied) };
-        format!("{copied} {row}")
+        format!("{copied} {}", sentence(rng, 3))
     });
     let both = write(&[fresh, batch([("x", copies)])], options());
     // With tokens, the copies alone would take eight times as much.
