@@ -20,7 +20,7 @@ impl Distinct {
             Values::Bytes(strings) => number_strings(strings, most),
             Values::Absent(_) => None,
         )?;
-        (!firsts.is_empty()).then_some(Self { firsts, codes })
+        Some(Self { firsts, codes })
     }
 
     /// Chao's estimate of the distinct values among `total`, of which these are a sample.
