@@ -59,18 +59,22 @@ impl State {
     pub fn latest(catalog: &Catalog, memtable: &Memtable, name: &str) -> Result<Self> {
         loop {
             let (manifest, parts) = memtable.snapshot(catalog, name)?;
-            let mut state = match Self::of_files(catalog, &manifest, name) {
+            match Self::of_files(catalog, &manifest, name) {
                 Err(error) if error.is_vacuumed() => continue,
-                state => state?,
-            };
-            if let Some(last) = parts.last() {
-                let rows = parts.iter().map(|part| part.rows).fold(0, u64::saturating_add);
-                let log_end = last.slot + 1;
-                state.exact_version.0 = Moment::Logged { commit: state.version, rows, log_end };
+                state => return Ok(state?.with_log(parts)),
             }
-            state.logged = parts.into_iter().map(|part| Fragment::of(part).into()).collect();
-            return Ok(state);
         }
+    }
+
+    /// Adds all the table's parts of the log.
+    pub fn with_log(mut self, parts: Vec<proto::Part>) -> Self {
+        if let Some(last) = parts.last() {
+            let rows = parts.iter().map(|part| part.rows).fold(0, u64::saturating_add);
+            let log_end = last.slot + 1;
+            self.exact_version.0 = Moment::Logged { commit: self.version, rows, log_end };
+        }
+        self.logged = parts.into_iter().map(|part| Fragment::of(part).into()).collect();
+        self
     }
 
     pub fn at(catalog: &Catalog, memtable: &Memtable, name: &str, at: Version) -> Result<Self> {

@@ -2,12 +2,15 @@
 
 use std::collections::HashSet;
 use std::fmt;
+use std::sync::Arc;
 
-use bifolio::FileReader;
+use bifolio::{FileReader, Query};
 
 use crate::files::Catalog;
+use crate::read::State;
 use crate::record::proto::Table;
 use crate::storage::{LIST_COPIES, LISTS, LOG, MANIFEST_COPIES, MANIFESTS, number_of, numbered};
+use crate::tail::Memtable;
 use crate::{ErrorKind, Result, log, record, tags};
 
 /// Something in a store that is damaged or missing.
@@ -75,6 +78,26 @@ impl Problems {
         Ok(())
     }
 
+    fn read_table(
+        &mut self,
+        catalog: &Arc<Catalog>,
+        name: &String,
+        state: Result<State>,
+    ) -> Result<()> {
+        let read = state.and_then(|state| read_each_part(catalog, name, state));
+        self.note(Some(name), read).map(drop)
+    }
+
+    fn read_latest(&mut self, catalog: &Arc<Catalog>) -> Result<()> {
+        let memtable = Memtable::default();
+        let Some(tail) = self.note(None, memtable.refresh(catalog))? else { return Ok(()) };
+        for name in tail.manifest.tables.keys() {
+            let state = State::of_files(catalog, &tail.manifest, name);
+            self.read_table(catalog, name, state.map(|state| state.with_log(tail.parts_of(name))))?;
+        }
+        Ok(())
+    }
+
     /// A copy may be missing, as a commit doesn't depend on it.
     fn check_copies(&mut self, catalog: &Catalog, copies: &str, originals: &str) -> Result<()> {
         for object in catalog.storage.list(copies, "")? {
@@ -94,7 +117,7 @@ pub fn verify(catalog: &Catalog) -> Result<Vec<Problem>> {
     let mut problems = Problems::default();
     problems.note(None, catalog.versions.check_identity())?;
     // With nothing in its caches, as another process would see the store.
-    let catalog = &Catalog::new(catalog.storage.clone(), catalog.options.clone());
+    let catalog = &Arc::new(Catalog::new(catalog.storage.clone(), catalog.options.clone()));
     let Some(latest) = problems.note(None, catalog.versions.latest_checked())? else {
         return Ok(problems.found);
     };
@@ -116,10 +139,38 @@ pub fn verify(catalog: &Catalog) -> Result<Vec<Problem>> {
     for (name, table) in &latest.tables {
         problems.check_table(catalog, version, name, table)?;
     }
-    for (key, table) in problems.note(None, catalog.all_tags(version, &latest))?.unwrap_or_default()
-    {
-        let name = tags::parts_of(&key).map_or(key.as_str(), |(table, _)| table);
-        problems.check_table(catalog, version, &name.into(), &table)?;
+    let tags = problems.note(None, catalog.all_tags(version, &latest))?.unwrap_or_default();
+    for (key, table) in &tags {
+        problems.check_table(catalog, version, &table_of_tag(key), table)?;
+    }
+    // A read would only meet the same damage again.
+    if problems.found.is_empty() {
+        problems.read_latest(catalog)?;
+        for (key, table) in &tags {
+            problems.read_table(
+                catalog,
+                &table_of_tag(key),
+                State::new(catalog, version, table),
+            )?;
+        }
     }
     Ok(problems.found)
+}
+
+fn table_of_tag(key: &str) -> String {
+    tags::parts_of(key).map_or(key, |(table, _)| table).into()
+}
+
+/// Reads one row of each part, as records that are sound by themselves may still not fit their files.
+fn read_each_part(catalog: &Arc<Catalog>, name: &str, state: State) -> Result<()> {
+    let snapshot = state.into_snapshot(catalog, name)?;
+    let mut first_rows = Vec::new();
+    let mut rows = 0u64;
+    for part in snapshot.parts.iter().filter(|part| part.len() > 0) {
+        first_rows.push(rows);
+        rows = rows.saturating_add(part.len());
+    }
+    let batches = snapshot.dataset()?.scan(Query::new().take(first_rows));
+    let read = batches.and_then(|mut batches| batches.try_for_each(|batch| batch.map(drop)));
+    read.map_err(|error| snapshot.explain(error))
 }

@@ -62,10 +62,13 @@ fn records() -> Vec<(&'static Object, &'static [Object])> {
     STORES.iter().flat_map(of_store).collect()
 }
 
+pub fn message_of(record: &[u8]) -> &[u8] {
+    &record[HEADER_LEN..record.len() - CHECKSUM_LEN]
+}
+
 pub fn seeds() -> Vec<Vec<u8>> {
-    let seed = |(number, (record, _)): (u8, (&Object, _))| {
-        [&[number], &record.bytes[HEADER_LEN..record.bytes.len() - CHECKSUM_LEN]].concat()
-    };
+    let seed =
+        |(number, (record, _)): (u8, (&Object, _))| [&[number], message_of(&record.bytes)].concat();
     (0..).zip(records()).map(seed).collect()
 }
 
@@ -107,10 +110,14 @@ pub fn check(input: &[u8]) {
 }
 
 fn read_all(store: &Store) -> Result<()> {
-    _ = (store.verify(), store.history(), store.defaults(), store.materializations());
+    let is_sound = store.verify().is_ok_and(|problems| problems.is_empty());
+    _ = (store.history(), store.defaults(), store.materializations());
     for name in store.tables()? {
         _ = store.availability(&name);
-        _ = store.table(&name).and_then(|table| read(&table));
+        let latest = store.table(&name).and_then(|table| read(&table));
+        if let (true, Err(error)) = (is_sound, latest) {
+            panic!("verify missed: {error}");
+        }
         for version in store.tags(&name)?.into_values() {
             _ = store.table_at(&name, version).and_then(|table| read(&table));
         }

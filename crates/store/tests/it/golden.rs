@@ -84,7 +84,7 @@ fn configs() -> [Config; 2] {
 }
 
 /// A run of the job "daily", with its slices and the fingerprints of their sources.
-fn start_daily(store: &Store, name: &str) -> (Run, Vec<(Partitions, u64)>) {
+pub fn start_daily(store: &Store, name: &str) -> (Run, Vec<(Partitions, u64)>) {
     let table = store.table(name).unwrap();
     let source = store.table("events").unwrap();
     let job = &table.materialization().unwrap().jobs[0];
@@ -159,15 +159,19 @@ pub fn open_a_copy() -> (TempDir, Store) {
 
 pub fn open_a_copy_of(golden: &str) -> (TempDir, Store) {
     let copy = tempfile::tempdir().unwrap();
-    for folder in fs::read_dir(golden).unwrap().map(Result::unwrap) {
-        let target = copy.path().join(folder.file_name());
-        fs::create_dir(&target).unwrap();
+    copy_store(Path::new(golden), copy.path());
+    let store = Store::open(copy.path(), StoreOptions::default()).unwrap();
+    (copy, store)
+}
+
+pub fn copy_store(from: &Path, to: &Path) {
+    for folder in fs::read_dir(from).unwrap().map(Result::unwrap) {
+        let target = to.join(folder.file_name());
+        fs::create_dir_all(&target).unwrap();
         for file in fs::read_dir(folder.path()).unwrap().map(Result::unwrap) {
             fs::copy(file.path(), target.join(file.file_name())).unwrap();
         }
     }
-    let store = Store::open(copy.path(), StoreOptions::default()).unwrap();
-    (copy, store)
 }
 
 fn ids_of(store: &Store, table: &str, query: TableQuery) -> Vec<i64> {
@@ -176,12 +180,12 @@ fn ids_of(store: &Store, table: &str, query: TableQuery) -> Vec<i64> {
     ids
 }
 
-fn all_events(store: &Store) -> Vec<i64> {
+pub fn all_events(store: &Store) -> Vec<i64> {
     let any = column("region").is_null().or(!column("region").is_null());
     ids_of(store, "events", TableQuery::new().filter(any))
 }
 
-fn first_events() -> Vec<i64> {
+pub fn first_events() -> Vec<i64> {
     (0..17).filter(|id| *id != 2).chain([100, 102, 200]).collect()
 }
 

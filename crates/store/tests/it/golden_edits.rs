@@ -32,7 +32,6 @@ fn make_the_golden_store() {
     store.append("t", [days(0, &of_days)]).unwrap();
     store.delete("t", column("id").is_in((1..500).map(|half| 2 * half))).unwrap();
     store.tag("t", "odd").unwrap();
-    // A name of many bytes takes the tables out of the manifest.
     store.append(&"long".repeat(5000), [ids(0..1)]).unwrap();
     store.append("gone", [ids(0..1)]).unwrap();
     store.drop_table(&"long".repeat(5000)).and_then(|()| store.flush()).unwrap();
@@ -71,6 +70,17 @@ fn check_rows(store: &Store) {
 }
 
 #[test]
+fn its_copies_mend_it() {
+    let (folder, store) = open_a_copy_of(GOLDEN);
+    drop(store);
+    for name in ["manifest", "lists"] {
+        std::fs::write(objects(&folder, name).last().unwrap(), "damaged").unwrap();
+    }
+    assert_eq!(repair(folder.path(), StoreOptions::default()).unwrap().len(), 2);
+    check_rows(&open(&folder).unwrap());
+}
+
+#[test]
 fn it_is_read_and_written_on() {
     let (_folder, store) = open_a_copy_of(GOLDEN);
     check_rows(&store);
@@ -82,6 +92,10 @@ fn it_is_read_and_written_on() {
         lines(&store.table_as_of(table, version.as_str()).unwrap(), TableQuery::new())
     };
     assert_eq!(at("gone", format!("{}+1@9", before("replace"))), ["1 dropped"]);
+    // One that a flush has taken rows from the log since, and two between which a whole file has gone.
+    assert_eq!(at("t", "28+2@6".into()).len(), 521);
+    assert_eq!(["26", "27"].map(|version| at("t", version.into()).len()), [521, 519]);
+    assert_eq!(store.tags("t").unwrap()["odd"], 19);
 
     store
         .flush()
