@@ -42,6 +42,14 @@ pub struct Base {
     pub format: u32,
 }
 
+/// The operation of a flush.
+pub const FLUSH: &str = "flush";
+
+/// That of a bulk commit.
+pub fn adding_files(count: usize) -> String {
+    format!("add {count} staged files")
+}
+
 impl Manifest {
     pub fn store_format(&self) -> u32 {
         self.format.max(FORMAT_1)
@@ -65,6 +73,12 @@ impl Manifest {
     /// What a table records as the version of a change. Format 1 has no place for it.
     pub fn stamp(&self) -> u64 {
         if self.format == 0 { 0 } else { self.version }
+    }
+
+    /// By its operation, which is all that a manifest of format 1 has to tell it by.
+    pub fn only_adds_files(&self) -> bool {
+        let count = self.operation.split(' ').nth(1).and_then(|word| word.parse().ok());
+        self.operation == FLUSH || count.is_some_and(|count| self.operation == adding_files(count))
     }
 
     pub fn commit(&self) -> Commit {

@@ -12,6 +12,7 @@ use crate::commit::{StagedFiles, Swap, stage_for};
 
 use crate::partition::{Key, Partitions, Point, Region};
 use crate::read::{Part, Snapshot, State};
+use crate::record::FORMAT_2;
 use crate::record::proto::{self, Manifest, Overwrite};
 use crate::rows::{Intake, Schemas};
 use crate::storage::LOG;
@@ -129,7 +130,7 @@ impl Replace<'_> {
         swap.commit(&operation, self.options.trigger, |manifest| {
             let before = manifest.tables.get(self.table).cloned();
             self.admit(manifest, staged)?;
-            if self.options.has_new_schema {
+            if self.options.has_new_schema || self.clears_categories(manifest, before.as_ref()) {
                 manifest.bar_log(catalog)?;
             }
             let base = manifest.base();
@@ -145,6 +146,13 @@ impl Replace<'_> {
             let partitions = logged.into_iter().map(|part| part.partition).collect();
             swap.apply(base, table, partitions).map(|()| true)
         })
+    }
+
+    /// Whether the streaming writer has to check its categories anew, and the store's format has barriers for that.
+    fn clears_categories(&self, manifest: &Manifest, table: Option<&proto::Table>) -> bool {
+        let observed = table.and_then(|table| table.observed.as_ref());
+        let has_categories = observed.is_some_and(|observed| !observed.categories.is_empty());
+        has_categories && *self.partitions == Partitions::all() && manifest.format >= FORMAT_2
     }
 
     /// `table` is as that version has it, and `logged` are its rows in the log that the replace drops.

@@ -10,6 +10,7 @@ use super::stage::stage_partitions;
 use super::tokens::{Tokens, add_tokens, token_of, unused_tokens};
 use crate::data_file::DataFile;
 use crate::files::Catalog;
+use crate::manifest::adding_files;
 use crate::partition::{Point, check_same};
 use crate::record::{self, proto};
 use crate::rows::{Contents, Intake, Schemas};
@@ -64,7 +65,7 @@ pub(super) fn file_token(file: &DataFile) -> Bytes {
     token_of("file", &file.entry.name)
 }
 
-pub(super) fn staged_too_long_ago() -> Error {
+fn staged_too_long_ago() -> Error {
     let message = "the files were staged before what a vacuum has retained; unless an earlier try \
                    committed them, stage them again";
     Error::new(ErrorKind::Vacuumed, message)
@@ -112,7 +113,7 @@ pub fn commit_staged(
     let files = staged.iter().map(StagedFiles::files).collect::<Result<Vec<_>>>()?;
     let jobs = staged.iter().filter_map(|staged| staged.job_token(job));
     let tokens: Tokens = files.iter().flatten().map(file_token).chain(jobs).collect();
-    let operation = format!("add {} staged files", files.iter().flatten().count());
+    let operation = adding_files(files.iter().flatten().count());
     let mut is_checked = false;
     let committed = catalog.versions.commit(&operation, |manifest| {
         let unused = unused_tokens(catalog, manifest, tokens.clone())?;

@@ -1,11 +1,11 @@
 //! A commit that takes effect once, however often it has to be tried.
 
-use super::bulk::{file_token, staged_too_long_ago};
+use super::bulk::file_token;
 use super::tokens::{Tokens, add_tokens, token_of, unused_tokens};
 use crate::data_file::DataFile;
 use crate::files::Catalog;
 use crate::record::proto::Manifest;
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 pub struct Once<'a> {
     pub catalog: &'a Catalog,
@@ -42,7 +42,9 @@ impl Once<'_> {
             let is_too_old = files.iter().any(|it| it.is_staged_before(manifest.floor));
             // Its token may be gone too, so this holds even without files.
             if is_too_old || since < manifest.floor {
-                return Err(staged_too_long_ago());
+                let message = "a vacuum has overtaken this change; unless an earlier try committed it, \
+                               make it again from the start";
+                return Err(Error::new(ErrorKind::Vacuumed, message));
             }
             if !is_checked {
                 catalog.check_staged(files)?;

@@ -1,6 +1,7 @@
 //! Renames and drops columns, which changes no file.
 
 use bifolio::schema::{NewNames, new_name};
+use itertools::Itertools;
 
 use crate::commit::Once;
 use crate::files::Catalog;
@@ -73,7 +74,8 @@ fn apply(catalog: &Catalog, manifest: &mut Manifest, name: &str, names: &NewName
         let needed = || Error::invalid(format!("it is partitioned by {:?}", column.name));
         column.name = new_name(names, &column.name).ok_or_else(needed)?;
     }
-    table.index = table.index.iter().filter_map(|column| new_name(names, column)).collect();
+    table.index =
+        table.index.iter().filter_map(|column| new_name(names, column)).unique().collect();
     table.renamings.push(Renaming::of(names));
     table.reshaped = version;
     manifest.set_contents(name, &contents)

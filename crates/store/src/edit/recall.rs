@@ -123,6 +123,8 @@ impl Store {
             state.reshaped = manifest.version;
             manifest.bar_log(catalog)?;
             self.memtable.drop_rows(catalog, manifest, table, |_| true)?;
+            // Values that have been deleted since may be in the log.
+            state.stale_log_end = manifest.log_end;
             manifest.tables.insert(table.into(), state);
             Ok(true)
         });

@@ -97,7 +97,9 @@ impl Edit {
     }
 
     fn still_fits(&self, snapshot: &Snapshot, manifest: &Manifest) -> Result<bool> {
-        let stamps = |table: &proto::Table| [table.edited, table.reshaped];
+        // A replace in format 1 leaves no stamp, but it writes the overwrites anew.
+        let stamps =
+            |table: &proto::Table| (table.edited, table.reshaped, table.overwrites.clone());
         let table = manifest.tables.get(&snapshot.name);
         let Some(table) = table.filter(|it| stamps(it) == stamps(&snapshot.stored)) else {
             return Ok(false);
@@ -117,6 +119,8 @@ impl Edit {
             let wider =
                 contents.with_columns(new).map_err(|it| Error::conflict(it).in_table(name))?;
             manifest.set_contents(name, &wider)?;
+            // A table that has had no rows may still be waiting for its partition columns.
+            catalog.layout(manifest.table(name)?).map_err(|error| error.in_table(name))?;
         }
         Ok(())
     }

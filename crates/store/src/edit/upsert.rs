@@ -7,6 +7,7 @@ use std::sync::Arc;
 use arrow_array::{BooleanArray, RecordBatch, RecordBatchIterator, RecordBatchReader};
 use arrow_schema::{ArrowError, Fields, Schema, SchemaRef};
 use bifolio::schema::{widen, without_range_index};
+use itertools::Itertools;
 
 use super::choice::{Matches, RowChoice};
 use super::keys::Keys;
@@ -33,7 +34,8 @@ impl Store {
         let batches = intake.by_ref().collect::<Result<Vec<_>>>()?;
         let mut contents = intake.contents();
         contents.schema = Arc::new(without_range_index(&contents.schema));
-        let upsert = Upsert { on: on.into_iter().map(Into::into).collect(), batches, contents };
+        let on = on.into_iter().map(Into::<String>::into).unique().collect();
+        let upsert = Upsert { on, batches, contents };
         let latest = catalog.versions.latest()?;
         if !latest.tables.contains_key(table) {
             // Rows that are refused shouldn't leave a table behind.

@@ -12,6 +12,7 @@ use itertools::Itertools;
 
 use crate::data_file::DataFile;
 use crate::files::Catalog;
+use crate::manifest::FLUSH;
 use crate::record::proto::{Flushed, Manifest};
 use crate::storage::{LOG, NewFile, numbered};
 use crate::sync::{EventCount, INTERRUPT_INTERVAL, Watchdog};
@@ -185,7 +186,7 @@ impl Flusher {
         let mut trimmed = BTreeSet::<u64>::new();
         // A slot can be read before its writer has made it last.
         catalog.storage.sync(LOG)?;
-        let manifest = catalog.versions.commit("flush", |manifest| {
+        let manifest = catalog.versions.commit(FLUSH, |manifest| {
             let log_start = manifest.log_start;
             let is_changed = self.add_uploads(manifest, uploads)?;
             trimmed.extend(memtable.lock().advance_log_start(manifest));

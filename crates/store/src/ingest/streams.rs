@@ -95,7 +95,7 @@ impl Streams {
         Ok(stream)
     }
 
-    /// For a replace, after which their categories may have to be checked anew.
+    /// For a replace, after which their categories may have to be checked anew. Format 1 has no barrier for that.
     pub fn forget(&self) {
         lock(&self.0).clear();
     }

@@ -1,6 +1,6 @@
 //! Mends the files of tables and of their tags, and keeps each row that is sound.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::BTreeMap;
 
 use bifolio::Damage;
 use bifolio::schema::new_name;
@@ -63,15 +63,14 @@ struct Mender<'a> {
     site: &'a mut Site,
     version: u64,
     /// By key. Tags share files with their tables.
-    harms: HashMap<String, Option<Harm>>,
-    damaged: BTreeSet<String>,
+    harms: BTreeMap<String, Option<Harm>>,
 }
 
 pub fn mend(site: &mut Site) -> Result<()> {
     let catalog = site.catalog.clone();
     let latest = catalog.versions.latest()?;
     let version = latest.version;
-    let mut mender = Mender { site, version, harms: HashMap::new(), damaged: BTreeSet::new() };
+    let mut mender = Mender { site, version, harms: BTreeMap::new() };
     let mut of_tables = BTreeMap::new();
     for (name, table) in &latest.tables {
         of_tables.insert(name, mender.check_table(name, "", table)?);
@@ -88,7 +87,8 @@ pub fn mend(site: &mut Site) -> Result<()> {
         return Ok(());
     }
 
-    let Mender { site, damaged, .. } = mender;
+    let Mender { site, harms, .. } = mender;
+    let damaged = Vec::from_iter(harms.into_iter().filter_map(|(key, harm)| harm.map(|_| key)));
     // Before the commit, after which a vacuum would delete them.
     damaged.iter().try_for_each(|key| site.copy_aside(key))?;
     catalog.versions.commit("repair", |manifest| {
@@ -109,7 +109,7 @@ pub fn mend(site: &mut Site) -> Result<()> {
         }
         Ok(true)
     })?;
-    catalog.storage.delete(&Vec::from_iter(damaged))
+    catalog.storage.delete(&damaged)
 }
 
 impl Changes {
@@ -139,13 +139,12 @@ impl Mender<'_> {
         Ok(self.harms[&file.key()].clone())
     }
 
-    fn report(&mut self, file: &DataFile, table: &str, harm: &Harm, lost_rows: u64, loss: String) {
-        self.damaged.insert(file.key());
+    fn report(&mut self, file: &DataFile, table: &str, lost_rows: u64, message: String) {
         self.site.repairs.push(Repair {
             object: file.key(),
             table: Some(table.into()),
             lost_rows: Some(lost_rows),
-            message: format!("{}: {loss}", fault(harm.is_there)),
+            message,
         });
     }
 
@@ -170,7 +169,7 @@ impl Mender<'_> {
                     file.siblings.push(sibling.clone());
                     keeps_damage = true;
                 }
-                self.report(sibling, name, &harm, 0, loss);
+                self.report(sibling, name, 0, format!("{}: {loss}", fault(harm.is_there)));
             }
             let mut mended = self.mend_rows(&rewriter, place, file)?;
             if let Some(file) = mended.take_if(|it| keeps_damage && !it.siblings.is_empty()) {
@@ -191,14 +190,18 @@ impl Mender<'_> {
         place: &str,
         file: DataFile,
     ) -> Result<Option<DataFile>> {
-        let (harm, deleted) = match rewriter.catalog.deleted_rows(self.version, &[&file]) {
-            // Nothing tells any more which of its rows count.
+        let deleted = match rewriter.catalog.deleted_rows(self.version, &[&file]) {
+            // Nothing tells any more which of its rows count. It stays where it is, as a tag may have it too.
             Err(error) if error.is_corrupt() => {
-                (Some(Harm { is_there: true, damage: None }), RoaringTreemap::new())
+                file.layers().try_for_each(|layer| self.site.copy_aside(&layer.key()))?;
+                let loss = lost_rows(rewriter, &file, file.live_rows())?;
+                let message = format!("has lost its deletion vector: {place}{loss}");
+                self.report(&file, rewriter.name, file.live_rows(), message);
+                return Ok(None);
             }
-            deleted => (self.harm(&file)?, deleted?.swap_remove(0)),
+            deleted => deleted?.swap_remove(0),
         };
-        let Some(harm) = harm else { return Ok(Some(file)) };
+        let Some(harm) = self.harm(&file)? else { return Ok(Some(file)) };
         let mut rewritten = None;
         if let Some(damaged) = harm.rows(rewriter.table, &file) {
             let mut sound = file.clone();
@@ -210,14 +213,20 @@ impl Mender<'_> {
             mended => mended?,
         };
         let lost = file.live_rows() - mended.as_ref().map_or(0, DataFile::live_rows);
-        let mut loss = format!("{place}{lost} of its {} rows are lost", file.live_rows());
-        if !file.entry.partition.is_empty() {
-            let layout = rewriter.catalog.layout(rewriter.table)?;
-            loss += &format!(", of {}", layout.partitions(&Region::of_key(&file.entry.partition)));
-        }
-        self.report(&file, rewriter.name, &harm, lost, loss);
+        let loss = lost_rows(rewriter, &file, lost)?;
+        self.report(&file, rewriter.name, lost, format!("{}: {place}{loss}", fault(harm.is_there)));
         Ok(mended)
     }
+}
+
+/// For a message.
+fn lost_rows(rewriter: &Rewriter, file: &DataFile, count: u64) -> Result<String> {
+    let mut loss = format!("{count} of its {} rows are lost", file.live_rows());
+    if !file.entry.partition.is_empty() {
+        let layout = rewriter.catalog.layout(rewriter.table)?;
+        loss += &format!(", of {}", layout.partitions(&Region::of_key(&file.entry.partition)));
+    }
+    Ok(loss)
 }
 
 /// By the names that the table has for them.

@@ -214,9 +214,9 @@ fn rebuild(
     })?;
     let with_tables = stored.into_iter().map(|it| catalog.versions.with_tables(it).ok());
     let Some((Some(before), Some(after))) = with_tables.collect_tuple() else { return Ok(None) };
-    let only_adds = after.operation == "flush" || after.operation.ends_with("staged files");
     let owner = after.tables.iter().find(|(_, table)| table.lists.contains(list));
-    let Some((name, table)) = owner.filter(|_| only_adds && !before.is_stand_in) else {
+    let Some((name, table)) = owner.filter(|_| after.only_adds_files() && !before.is_stand_in)
+    else {
         return Ok(None);
     };
     let mut taken = before.tables.get(name).map(Table::file_tiers).unwrap_or_default();

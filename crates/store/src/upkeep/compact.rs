@@ -1,6 +1,6 @@
 //! Merges the small files of each partition, keeps their rows in order, and folds edits in.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use arrow_schema::FieldRef;
@@ -19,6 +19,8 @@ use crate::{Error, ErrorKind, Result};
 const LEAST_MERGED: usize = 16;
 /// And the first of them is at most this share of the rest, so that no row is written again often.
 const GROWTH: u64 = 4;
+/// How often a full compaction goes over a table whose worn files other processes keep changing.
+const MOST_PASSES: usize = 8;
 
 /// What a compaction did.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -44,13 +46,27 @@ struct Merge {
 }
 
 pub fn compact(catalog: &Arc<Catalog>, name: &str, effort: Effort) -> Result<Compaction> {
+    let mut done = Compaction::default();
+    for _ in 0..MOST_PASSES {
+        let has_left_worn_files = pass(catalog, name, effort, &mut done)?;
+        // Whoever asks for a full one may count on it to remove deleted values, or to add an index.
+        if !has_left_worn_files || effort == Effort::Cheap {
+            return Ok(done);
+        }
+    }
+    let message = "other processes kept changing it, so not all of it is compacted";
+    Err(Error::conflict(message).in_table(name))
+}
+
+/// Returns whether it has left a worn file, as another process changed that meanwhile.
+fn pass(catalog: &Arc<Catalog>, name: &str, effort: Effort, done: &mut Compaction) -> Result<bool> {
     let manifest = catalog.versions.latest()?;
     let table = manifest.table(name)?;
     let rewriter =
         Rewriter { catalog, name, version: manifest.version, table: &table.without_files() };
     let mut groups =
         groups(&rewriter, catalog.files(manifest.version, table)?, effort)?.into_iter();
-    let mut done = Compaction::default();
+    let mut has_left_worn_files = false;
     while groups.len() > 0 {
         // Small merges share a commit.
         let mut merges = Vec::new();
@@ -62,12 +78,19 @@ pub fn compact(catalog: &Arc<Catalog>, name: &str, effort: Effort) -> Result<Com
             bytes += new.size();
             merges.push(Merge { old, new });
         }
-        for merge in commit(&rewriter, &merges)? {
-            done.merged += merge.old.len();
-            done.written += 1;
+        let committed = commit(&rewriter, &merges)?;
+        for Merge { old, new } in &merges {
+            if committed.contains(&new.entry.name) {
+                done.merged += old.len();
+                done.written += 1;
+                continue;
+            }
+            for file in old {
+                has_left_worn_files |= is_worn(catalog, table, file)?;
+            }
         }
     }
-    Ok(done)
+    Ok(has_left_worn_files)
 }
 
 /// Whether a file is worth writing again alone: it has deleted rows or dropped columns, has siblings, or lacks an index.
@@ -137,11 +160,12 @@ fn cheap_end(mut run: Vec<DataFile>) -> Option<Vec<DataFile>> {
     Some(run.split_off(start)).filter(|end| end.len() >= LEAST_MERGED)
 }
 
-/// Returns the merges that are in the table. Those are left out whose files have been changed or taken meanwhile.
-fn commit<'a>(rewriter: &Rewriter, merges: &'a [Merge]) -> Result<Vec<&'a Merge>> {
+/// Returns the names of the new files that are in the table. It leaves out a merge whose old files have been
+/// changed or taken meanwhile.
+fn commit(rewriter: &Rewriter, merges: &[Merge]) -> Result<HashSet<String>> {
     let Rewriter { catalog, name, .. } = rewriter;
     let count: usize = merges.iter().map(|merge| merge.old.len()).sum();
-    let mut committed = Vec::new();
+    let mut committed = Vec::<&Merge>::new();
     let change = |manifest: &mut Manifest| {
         committed.clear();
         let base = manifest.base();
@@ -171,5 +195,5 @@ fn commit<'a>(rewriter: &Rewriter, merges: &'a [Merge]) -> Result<Vec<&'a Merge>
         Ok(!fitting.is_empty())
     };
     catalog.versions.commit(&format!("compact {count} files of {name:?}"), change)?;
-    Ok(committed)
+    Ok(committed.iter().map(|merge| merge.new.entry.name.clone()).collect())
 }

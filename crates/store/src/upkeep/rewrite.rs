@@ -9,6 +9,7 @@ use bifolio::schema::rename;
 use itertools::Itertools;
 
 use crate::Result;
+use crate::commit::stage_readable;
 use crate::data_file::DataFile;
 use crate::files::Catalog;
 use crate::read::{Part, Snapshot};
@@ -30,11 +31,17 @@ impl Rewriter<'_> {
         let schema = self.schema_for(&parts)?;
         let order = parts[0].file().map_or(0, |file| file.entry.order);
         let partition = parts[0].partition().to_vec();
+        let has_siblings = parts.iter().filter_map(Part::file).any(|it| !it.siblings.is_empty());
         let snapshot = Snapshot::new(catalog.clone(), name, version, table, parts)?;
         let batches =
             &mut snapshot.reread(schema.clone(), snapshot.dataset()?.shards().to_vec())?;
-        let options = catalog.options.bulk_writing();
-        let mut file = catalog.stage(NewFile { schema, options, batches }, &table.index)?;
+        // A row may be within a reader's limit in each of its siblings, and not in the whole.
+        let mut file = if has_siblings {
+            stage_readable(catalog, schema, &table.index, batches)?
+        } else {
+            let options = catalog.options.bulk_writing();
+            catalog.stage(NewFile { schema, options, batches }, &table.index)?
+        };
         file.entry.order = order;
         Ok(file.in_partition(partition).with_naming(table.naming()))
     }

@@ -97,8 +97,8 @@ impl Sweeper<'_> {
     fn commit_floor(&self, wanted: u64) -> Result<Arc<Manifest>> {
         self.catalog.versions.commit("vacuum", |manifest| {
             let floor = manifest.floor.max(wanted.min(manifest.version));
-            // Files of those commits would be refused now, so their tokens have done their work.
-            manifest.token_lists.retain(|list| !is_written_before(list, floor));
+            // Tokens last while their commit is retained, and a list is named for the version before that.
+            manifest.token_lists.retain(|list| !is_written_before(list, floor.saturating_sub(1)));
             if floor > manifest.floor {
                 self.forget_hidden_entries(manifest, floor)?;
             }

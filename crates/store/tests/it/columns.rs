@@ -1,11 +1,13 @@
 //! Adding, renaming and dropping columns, and dropping tables.
 
+use std::time::Duration;
+
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use arrow_array::*;
 use arrow_schema::ArrowError;
 use bifolio::{Comparison, Filter, column, query_batch};
-use bifolio_store::ErrorKind::InvalidInput;
+use bifolio_store::ErrorKind::{InvalidInput, Vacuumed};
 use bifolio_store::*;
 use rand::RngExt;
 
@@ -220,4 +222,38 @@ fn a_new_column_covers_the_rows_that_edits_and_compactions_move_meanwhile() {
     };
     store.add_columns("t", ["id"], function).unwrap();
     assert_eq!(rows_of(&store), ["1 2", "2 4", "3 6", "8 16"]);
+}
+
+#[test]
+fn new_columns_cannot_leave_a_table_without_its_partition_column() {
+    let (_folder, store) = partitioned(["day"]);
+    let floats = array(Float64Array::from(Vec::<f64>::new()));
+    for name in ["other", "day"] {
+        let added = store.add_columns("t", [""; 0], |_| Ok(batch([(name, floats.clone())])));
+        assert_fails(added, InvalidInput, &["\"day\""]);
+    }
+    store.append("t", [days(0, &[1])]).unwrap();
+    assert_eq!(rows_of(&store), ["1 0"]);
+}
+
+#[test]
+fn a_rename_to_a_name_that_is_waiting_for_its_index_leaves_one() {
+    let (_folder, store) = in_folder(StoreOptions::default());
+    store.create_table("t", TableOptions::default().index(["key", "id"])).unwrap();
+    store.append("t", [ids(0..1)]).unwrap();
+    store.rename_columns("t", [("id", "key")]).unwrap();
+    assert_eq!(store.table("t").unwrap().index(), ["key"]);
+}
+
+#[test]
+fn an_edit_that_a_vacuum_overtakes_says_so() {
+    let (folder, store) = in_folder(StoreOptions::default());
+    commit(&store, 0..2).unwrap();
+    let other = open(&folder).unwrap();
+    let function = |rows: &RecordBatch| {
+        other.vacuum(Duration::ZERO).unwrap();
+        of_id("twice", |id| 2 * id)(rows)
+    };
+    assert_fails(store.add_columns("t", ["id"], function), Vacuumed, &["overtaken"]);
+    assert_eq!(rows_of(&store), ["0", "1"]);
 }

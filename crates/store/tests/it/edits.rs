@@ -314,3 +314,40 @@ fn a_column_may_have_the_name_of_row_numbers() {
     assert_eq!(store.delete("t", column("_row").eq(6).or(column("z").eq(7))).unwrap(), 2);
     assert_eq!(rows_of(&store), ["5 5", "8 8"]);
 }
+
+#[test]
+fn a_restore_does_not_keep_deleted_values_in_the_log() {
+    let (folder, store) = in_folder(StoreOptions::default());
+    store.append("t", [notes(&[(1, "plain")])]).and_then(|()| store.tag("t", "early")).unwrap();
+    store.append("other", [ids(0..1)]).unwrap();
+    store.append("t", [notes(&[(2, "secret")])]).unwrap();
+    let has_secret = |bytes: &Vec<u8>| bytes.windows(6).any(|it| it == b"secret");
+    store.delete("t", column("id").eq(2)).and_then(|_| store.restore("t", "early")).unwrap();
+    assert!(contents(&folder).values().any(has_secret));
+    store.compact("t").and_then(|_| store.vacuum(Duration::ZERO)).unwrap();
+    assert!(!contents(&folder).values().any(has_secret));
+}
+
+#[test]
+fn a_key_column_may_be_named_twice() {
+    let (_folder, store) = in_folder(StoreOptions::default());
+    store.append("t", [notes(&[(1, "old")])]).unwrap();
+    store.upsert("t", reader(notes(&[(1, "new")])), ["id", "id"]).unwrap();
+    assert_eq!(rows_of(&store), ["1 new"]);
+}
+
+#[test]
+fn a_compaction_that_an_edit_disturbs_still_removes_what_was_deleted_before() {
+    let (folder, store) = in_folder(StoreOptions::default().auto_compact(false));
+    let other = open(&folder).unwrap();
+    commit(&store, 0..200_000).unwrap();
+    for round in 0..5 {
+        store.delete("t", column("id").eq(2 * round)).unwrap();
+        let compaction = thread::scope(|scope| {
+            scope.spawn(|| other.delete("t", column("id").eq(2 * round + 1)).unwrap());
+            store.compact("t").unwrap()
+        });
+        assert_eq!(compaction.written, 1);
+    }
+    assert_has(&store, "t", 10..200_000);
+}

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use arrow_array::RecordBatch;
 use bifolio::{Compatibility, column};
 use bifolio_store::*;
 use tempfile::TempDir;
@@ -81,4 +82,19 @@ fn a_store_for_the_first_release_refuses_edits() {
         assert_fails(result, ErrorKind::Unsupported, &["format 2", "compatibility"]);
     }
     assert_eq!([format_of_last(&folder, "manifest"), format_of_last(&folder, "log")], [1, 1]);
+}
+
+#[test]
+fn the_first_edit_notices_a_replace_that_came_since_it_read_the_table() {
+    let (folder, store) = in_folder(StoreOptions::default().compatibility(Compatibility::Release1));
+    store.append("t", [ids(0..0)]).unwrap();
+    let mut has_replaced = false;
+    let function = |rows: &RecordBatch| {
+        if !std::mem::replace(&mut has_replaced, true) {
+            store.replace("t", &Partitions::all(), reader(ids(5..6)), Default::default()).unwrap();
+        }
+        Ok(batch([("copy", rows.column(0).clone())]))
+    };
+    open(&folder).unwrap().add_columns("t", ["id"], function).unwrap();
+    assert_eq!(rows_of(&store), ["5 5"]);
 }

@@ -73,3 +73,13 @@ fn a_row_that_is_too_large_leaves_the_appends_beside_it() {
     assert_eq!(receipts.map(|receipt| receipt.wait().is_ok()), [true, true, false, true]);
     assert_eq!(read(&store.table("t").unwrap(), TableQuery::new()).num_rows(), 9);
 }
+
+#[test]
+fn a_compaction_joins_no_siblings_into_a_row_that_could_not_be_read() {
+    let reading = ReaderOptions::default().max_value_bytes(LIMIT);
+    let (_folder, store) = in_folder(StoreOptions::default().reading(reading));
+    store.append("t", [batch([("one", blobs(LIMIT * 2 / 3))])]).unwrap();
+    store.add_columns("t", ["one"], |rows| Ok(batch([("other", rows.column(0).clone())]))).unwrap();
+    assert_fails(store.compact("t"), ErrorKind::LimitExceeded, &["couldn't be read back"]);
+    assert_eq!(read(&store.table("t").unwrap(), TableQuery::new()).num_rows(), 3);
+}

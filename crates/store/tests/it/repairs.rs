@@ -116,6 +116,7 @@ fn without_copies_what_was_named_only_there_is_set_aside() {
 #[test]
 fn a_list_that_is_lost_with_its_copy_brings_no_deleted_row_back() {
     let (folder, store) = eventful(StoreOptions::default());
+    store.tag("t", "whole").unwrap();
     let before = keys_in(&folder, "lists");
     store.delete("t", column("id").is_in((0..250).map(|id| 2 * id))).unwrap();
     let vector = keys_in(&folder, "lists").into_iter().find(|key| !before.contains(key)).unwrap();
@@ -123,7 +124,10 @@ fn a_list_that_is_lost_with_its_copy_brings_no_deleted_row_back() {
     lose(&folder, &vector.replace("lists", "list-copies"));
     let (repairs, store) = repaired(&folder);
     assert_eq!(repairs[1].lost_rows, Some(250));
+    assert!(repairs[1].message.contains("deletion vector"));
     assert_has(&store, "t", 500..10_003);
+    let tagged = store.table_as_of("t", "whole").unwrap();
+    assert_eq!(ids_in(&tagged, TableQuery::new()), Vec::from_iter(0..10_003));
 }
 
 #[test]

@@ -111,3 +111,16 @@ fn a_writer_merges_small_files_of_any_schemas_by_itself() {
     assert_eq!(ids_in(&table, TableQuery::new().filter(!column("c3").is_null())), [3, 10, 17]);
     assert!(store.stats().flush_error.is_none());
 }
+
+#[test]
+fn a_token_in_a_list_lasts_as_long_as_its_version() {
+    let (_folder, store) = partitioned(["day"]);
+    let rows = days(0, &Vec::from_iter(0..70));
+    let run_job = || store.commit(&[store.stage("t", reader(rows.clone())).unwrap()], Some("job"));
+    let version = run_job().unwrap();
+    thread::sleep(Duration::from_millis(20));
+    store.vacuum(Duration::from_millis(10)).unwrap();
+    assert_eq!(store.history().unwrap()[0].version, version);
+    run_job().unwrap();
+    assert_eq!(store.table("t").unwrap().num_rows(), 70);
+}
