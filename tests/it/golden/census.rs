@@ -188,7 +188,10 @@ impl<'a> Walk<'a> {
             self.note_if(term.value(3) % 2 == 1, "a negative term");
             self.note_if(term.value(3) > 2, "a multiple");
         }
-        self.note_if(relation.value(3) != 0, "a shifted product");
+        let shift = relation.value(3);
+        self.note_if(form == "product" && shift == 0, "an unshifted product");
+        self.note_if(shift % 2 == 1, "a product shifted down");
+        self.note_if(shift > 0 && shift.is_multiple_of(2), "a product shifted up");
         let has = |encoding: Encoding| leaf.value(1) >> encoding as u8 & 1 == 1;
         self.note_if(has(Encoding::Residual) && has(Encoding::Packed), "a task that falls back");
     }
@@ -261,7 +264,8 @@ impl<'a> Walk<'a> {
             }
             9 => {
                 let len = self.varint();
-                self.take(len);
+                let size = self.take(len)[0];
+                self.note(format!("repeats of {size} bytes"));
             }
             _ => {
                 assert_eq!(layout, 4);
@@ -336,7 +340,10 @@ impl<'a> Walk<'a> {
                 self.note(format!("residual floats of {width} bytes"));
                 self.alp(count, width);
             }
-            (Encoding::Residual, _) => self.packed(count),
+            (Encoding::Residual, Some(width)) => {
+                self.note(format!("residual integers of {width} bytes"));
+                self.packed(count);
+            }
             (Encoding::Tokens, _) => {
                 let total = self.varint();
                 self.integers(total);

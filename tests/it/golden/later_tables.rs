@@ -19,6 +19,9 @@ pub fn all() -> Vec<Table> {
         sentinels(),
         key_index(),
         checkpoints(),
+        many_entries(),
+        wide_repeats(),
+        more_relations(),
     ]
 }
 
@@ -118,6 +121,27 @@ fn large_dictionary() -> Table {
     }
 }
 
+/// A dictionary of more numbers than one stream holds.
+fn many_entries() -> Table {
+    const ROWS: Range<u64> = 0..135_600;
+    let coded = integers(ROWS, |at, any| {
+        let entry = if at < 65_600 { at } else { (any & 7) * 8000 };
+        ((entry % 2) << 62) + entry
+    });
+    let batch = numbered(ROWS, [("coded", coded)]);
+    Table { name: "many-entries", batches: vec![batch], options: WriterOptions::default() }
+}
+
+/// Sequences that come back, of integers of more than a byte.
+fn wide_repeats() -> Table {
+    const ROWS: Range<u64> = 0..6000;
+    let periodic =
+        |bits: u32| integers(ROWS, move |at, _| (mix(at as u64 % 3000) >> (64 - bits)) as i64);
+    let columns = [("two", periodic(15)), ("three", periodic(22)), ("four", periodic(30))];
+    let options = WriterOptions::default().relations(false);
+    Table { name: "wide-repeats", batches: vec![numbered(ROWS, columns)], options }
+}
+
 /// A caller's dictionary that grows, shrinks, is replaced and comes back.
 fn shared_entries() -> Table {
     let batch = |(number, entries): (u64, Range<u64>)| {
@@ -135,6 +159,42 @@ fn shared_entries() -> Table {
 fn relations() -> Table {
     let options = WriterOptions::default().task_bytes(16_000).chunk_bytes(500);
     Table { name: "relations", batches: vec![related(0..2000)], options }
+}
+
+/// Products that are shifted up or not at all, and residuals that are narrower or wider than their predictions.
+fn more_relations() -> Table {
+    const ROWS: Range<u64> = 0..1500;
+    let any = |at: u64, column: u64, bound: u64| (mix(at * 32 + column) % bound) as i64;
+    let whole = |value: &dyn Fn(u64) -> i64| array(Int64Array::from_iter_values(ROWS.map(value)));
+    let doubles = |cents: &dyn Fn(u64) -> i64| {
+        array(Float64Array::from_iter_values(ROWS.map(|at| cents(at) as f64 / 100.0)))
+    };
+    let dates = |day: &dyn Fn(u64) -> i64| {
+        array(Date32Array::from_iter_values(ROWS.map(|at| day(at) as i32)))
+    };
+    let decimals = |value: &dyn Fn(u64) -> i64| {
+        array(Decimal128Array::from_iter_values(ROWS.map(|at| value(at).into())))
+    };
+    let width = |at| any(at, 0, 3000) + 40;
+    let height = |at| any(at, 1, 3000) + 40;
+    let price = |at| any(at, 2, 4000) + 500;
+    let count = |at| any(at, 3, 900) + 50;
+    let ordered = |at| any(at, 4, 6000) - 3000;
+    let balance = |at| any(at, 5, 60_000) - 30_000;
+    let columns = [
+        ("width", whole(&width)),
+        ("height", whole(&height)),
+        ("area", whole(&|at| width(at) * height(at) * 100 + any(at, 6, 3))),
+        ("price", doubles(&price)),
+        ("count", whole(&count)),
+        ("total", doubles(&|at| price(at) * count(at))),
+        ("ordered", dates(&ordered)),
+        ("shipped", dates(&|at| ordered(at) + any(at, 7, 4))),
+        ("opening", decimals(&balance)),
+        ("closing", decimals(&|at| balance(at) - any(at, 8, 4))),
+    ];
+    let options = WriterOptions::default();
+    Table { name: "more-relations", batches: vec![numbered(ROWS, columns)], options }
 }
 
 /// A group of columns for each form of relation.

@@ -230,6 +230,13 @@ fn each_column_gives_its_known_rows_to_a_filter() {
 }
 
 #[test]
+fn the_frozen_key_index_finds_its_rows() {
+    let file = open(fs::read(folder().join("key-index.bfo")).unwrap());
+    let explanation = file.explain(&column("distinct").eq(mix(4321) as i64 >> 44)).unwrap();
+    assert_eq!((explanation.skipped_by_index.rows, explanation.tested.rows), (4999, 1));
+}
+
+#[test]
 fn stored_statistics_rule_out_only_what_the_file_lacks() {
     let (table, stored) = (&all_tables()[0], fs::read(folder().join(STATISTICS)).unwrap());
     let statistics = FileStatistics::from_bytes(stored.into()).unwrap();
@@ -267,7 +274,10 @@ const LAYOUTS: &str = "\
     tokens strings; zstd-dictionary strings; mapped strings; mapped numbers; residual numbers; \
     residual floats of 4 bytes; residual floats of 8 bytes; \
     a map of 1; a sum of 1; a sum of 2; a product of 2; a sum of floats; a product of floats; \
-    a negative term; a multiple; a shifted product; a task that falls back";
+    a negative term; a multiple; a task that falls back; entries in several streams; \
+    an unshifted product; a product shifted up; a product shifted down; \
+    residual integers of 4 bytes; residual integers of 8 bytes; residual integers of 16 bytes; \
+    repeats of 1 bytes; repeats of 2 bytes; repeats of 3 bytes; repeats of 4 bytes";
 
 #[test]
 fn between_them_the_files_use_every_type_encoding_and_layout() {
