@@ -131,6 +131,12 @@ fn distinct_members<'a>(
         let is_like_last = members.last().is_some_and(|last| Arc::ptr_eq(&last.schema, &schema));
         if !is_like_last && seen.insert(schema.clone()) {
             members.push(Member { shard, schema });
+        } else if let Some(index) = RangeIndex::of(schema.metadata())
+            && index.is_named()
+            && index.is_for(summary.rows)
+        {
+            // The same range twice is no range, though the two schemas are one.
+            return Err(index.would_be_lost().within(shard.location()));
         }
     }
     Ok(members)

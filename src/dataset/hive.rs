@@ -87,12 +87,20 @@ pub(super) fn spell(values: &dyn Array) -> Result<StringArray> {
 pub(super) fn folder_name(key: &str, text: Option<&str>, data_type: &DataType) -> String {
     let value = text.map_or(NULL.into(), escaped);
     let name = format!("{}={value}", escaped(key));
-    let is_exact = Typed::parse(&vec![text].into(), data_type).is_exact.value(0);
+    let typed = Typed::parse(&vec![text].into(), data_type);
+    let is_exact = typed.is_exact.value(0) && is_spelled_alike_if_widened(&typed.values);
     if is_exact && !key.is_empty() && name.len() <= MAX_NAME_BYTES {
         return name;
     }
     let hash = twox_hash::XxHash3_64::oneshot(name.as_bytes());
     format!("{:.40}-{hash:016x}", name.replace(['=', '%'], "-"))
+}
+
+/// A narrow float is read as a double beside shards that have those, and its `0.1` is then another number.
+fn is_spelled_alike_if_widened(values: &ArrayRef) -> bool {
+    let widened = || cast(values, &DataType::Float64).ok();
+    !values.data_type().is_floating()
+        || widened().and_then(|wide| spell(&wide).ok()) == spell(values).ok()
 }
 
 fn escaped(text: &str) -> String {

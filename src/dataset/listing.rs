@@ -1,6 +1,7 @@
 //! The files that a path, a folder or a glob stands for.
 
-use std::cell::Cell;
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::io::{self, ErrorKind::NotFound, ErrorKind::PermissionDenied};
 
 use foldhash::HashMap;
@@ -94,17 +95,9 @@ impl Listing {
     }
 
     fn under(folder: &Location, is_wanted: &dyn Fn(&str) -> bool) -> Result<Self> {
-        let is_store = Cell::new(false);
-        let entries = folder.entries(usize::MAX, &|name| {
-            let mut parts = name.rsplit('/');
-            let is_number =
-                parts.next().is_some_and(|last| last.bytes().all(|byte| byte.is_ascii_digit()));
-            is_store.set(is_store.get() || (is_number && parts.next() == Some("manifest")));
-            is_wanted(name)
-        })?;
-        // Its files would have rows twice that were compacted, and lack those in the log.
-        if is_store.get() {
-            return Err(Error::invalid(format!("{folder} holds a store: name one of its tables")));
+        let (entries, stores) = entries_and_stores(folder, usize::MAX, is_wanted)?;
+        if !stores.is_empty() {
+            return Err(holds_a_store(folder));
         }
         Ok(Self { base: folder.clone(), levels_up: 0, entries })
     }
@@ -146,13 +139,41 @@ impl Listing {
         let names_files =
             !text.contains("**") && text.rsplit('/').next().is_some_and(|last| last.contains('.'));
         let depth = if names_files { parts.len() } else { usize::MAX };
-        let entries =
-            base.entries(depth, &|name| name.split('/').count() <= depth && matches(name))?;
+        let is_match = |name: &str| name.split('/').count() <= depth && matches(name);
+        let (entries, stores) = entries_and_stores(&base, depth, &is_match)?;
+        if entries.iter().any(|entry| stores.iter().any(|store| entry.name.starts_with(store))) {
+            return Err(holds_a_store(glob));
+        }
         if entries.is_empty() {
             return Err(no_match("").into());
         }
         Ok(Some(Self { base, levels_up: parts.len() as u32, entries }))
     }
+}
+
+/// The wanted files under a folder, and how the names start of those in each store there.
+fn entries_and_stores(
+    folder: &Location,
+    depth: usize,
+    is_wanted: &dyn Fn(&str) -> bool,
+) -> Result<(Vec<Entry>, BTreeSet<String>)> {
+    let stores = RefCell::new(BTreeSet::new());
+    let entries = folder.entries(depth, &|name| {
+        stores.borrow_mut().extend(store_of_manifest(name).map(String::from));
+        is_wanted(name)
+    })?;
+    Ok((entries, stores.into_inner()))
+}
+
+fn store_of_manifest(name: &str) -> Option<&str> {
+    let (store, number) = name.rsplit_once("manifest/")?;
+    let is_folder = store.is_empty() || store.ends_with('/');
+    (is_folder && number.bytes().all(|byte| byte.is_ascii_digit())).then_some(store)
+}
+
+/// Its files would have rows twice that were compacted, and lack those in the log.
+fn holds_a_store(location: &Location) -> Error {
+    Error::invalid(format!("{location} holds a store: name one of its tables"))
 }
 
 /// The shards at `roots`. Those among `known` that are unchanged are used again.

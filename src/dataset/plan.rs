@@ -195,7 +195,7 @@ impl Iterator for Plan {
 }
 
 /// The shard that holds a row.
-fn place_of(starts: &[u64], row: u64) -> usize {
+pub fn place_of(starts: &[u64], row: u64) -> usize {
     starts.partition_point(|&start| start <= row) - 1
 }
 

@@ -8,17 +8,21 @@ use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use bytes::Bytes;
 
+use super::columns::Columns;
 use super::listing::{EXTENSION, list};
 use super::open_files::OpenFiles;
 use super::plan::{Plan, Step};
 use super::scan::{DatasetBatches, Scan};
-use super::shard::{Shard, cut_evenly};
+use super::shard::{Shard, ShardSummary, cut_evenly};
 use super::shards::Shards;
 use super::take::Take;
 use super::transfer;
 use crate::pool::{Caller, JobQueue};
 use crate::read::Rows;
-use crate::{Explanation, FileReader, Filter, IoStats, Location, Query, ReaderOptions, Result};
+use crate::{
+    Explanation, FileReader, FileStatistics, Filter, IoStats, Location, Query, ReaderOptions,
+    Result,
+};
 
 /// Many files as one table. Any number of threads may use it, and clones are cheap.
 ///
@@ -227,6 +231,21 @@ impl Dataset {
         explanation.files_skipped_by_statistics =
             (candidates - explanation.files_searched.len()) as u64;
         Ok(explanation)
+    }
+
+    /// Fails unless it could still be read with one more shard, of that schema.
+    pub(super) fn check_with(&self, schema: &SchemaRef) -> Result<()> {
+        // This opens the shards side by side.
+        self.num_rows()?;
+        let unknown = FileStatistics(Default::default());
+        let summary = ShardSummary::new(schema.clone(), 1, 0, unknown, None);
+        let new = Shard::new(Location::from_bytes("the new rows", Vec::new()), Some(summary));
+        let all = Vec::from_iter(self.shards().iter().chain([&new]));
+        let columns = Columns::of_shards(&all, &self.shards.partitions, &self.shards.name)?;
+        for shard in self.shards() {
+            columns.partition_values.constants(shard, &shard.known_summary()?.schema)?;
+        }
+        Ok(())
     }
 
     fn plan_of_all_rows(&self, query: &Query, is_wanted: &dyn Fn(&Shard) -> bool) -> Result<Plan> {

@@ -8,7 +8,7 @@ use arrow_array::types::Int64Type;
 use arrow_schema::SchemaRef;
 
 use super::columns::Columns;
-use super::plan::Plan;
+use super::plan::{Plan, place_of};
 use super::scan::Scan;
 use super::shard::Shard;
 use super::shards::Shards;
@@ -40,9 +40,7 @@ impl Take<'_> {
     ) -> Result<Vec<RecordBatch>> {
         memory::ensure_available(2 * size_of_val(rows.as_slice()), 3)?;
         let starts = self.shards.starts()?;
-        rows.retain(|&row| {
-            is_wanted(&self.shards.list[starts.partition_point(|&start| start <= row) - 1])
-        });
+        rows.retain(|&row| is_wanted(&self.shards.list[place_of(starts, row)]));
         if let Some(filter) = query.filter.take() {
             let numbers = Query::new().columns([0usize; 0]).filter(filter).row_numbers(true);
             let batches = self.read(self.columns.project(&numbers)?, numbers, ascending(&rows))?;

@@ -123,7 +123,8 @@ fn walk(
         if !may_be_entered && !is_wanted_file {
             continue;
         }
-        // A loop of links ends here, at the system's limit on those in one path.
+        // A loop of links ends here, at the system's limit on those in one path. So does a broken link, as
+        // it may be one to a folder of shards.
         let path = child.path();
         let metadata = fs::metadata(&path).map_err(|error| at(&path, error))?;
         if metadata.is_dir() && may_be_entered {

@@ -21,11 +21,19 @@ fn next_member(rest: &mut &str, separator: char) -> Option<Member> {
     let mut keys = Deserializer::from_str(text).into_iter::<String>();
     let key = keys.next()?.ok()?;
     let text = text[keys.byte_offset()..].trim_start().strip_prefix(':')?;
-    let mut values = Deserializer::from_str(text).into_iter::<Value>();
-    values.next()?.ok()?;
-    let (text, after) = text.split_at(values.byte_offset());
+    // Python writes these words for floats that JSON lacks, so numbers of their lengths stand in for them.
+    let in_json = || text.replace("NaN", "100").replace("Infinity", "10000000");
+    let len = value_len(text).or_else(|| value_len(&in_json()))?;
+    let (text, after) = text.split_at(len);
     *rest = after;
     Some(Member { key, text: text.trim_start().to_owned() })
+}
+
+/// That of the value that `text` starts with.
+fn value_len(text: &str) -> Option<usize> {
+    let mut values = Deserializer::from_str(text).into_iter::<Value>();
+    values.next()?.ok()?;
+    Some(values.byte_offset())
 }
 
 /// The members of an object, as far as it is valid.

@@ -116,6 +116,30 @@ def test_an_append_has_to_suit_every_shard(tmp_path):
         bifolio.write_dataset([{"a": "text"}], tmp_path, mode="append")
 
 
+def test_an_append_has_to_suit_the_shards_together_and_their_folders(tmp_path):
+    def append(folder, type):
+        bifolio.write_dataset(pa.table({"m": pa.array([1], type)}), folder, mode="append")
+
+    append(tmp_path / "united", pa.int32())
+    append(tmp_path / "united", pa.uint32())
+    (tmp_path / "hive/m=09").mkdir(parents=True)
+    bifolio.write([{"other": 1}], tmp_path / "hive/m=09/a.bfo")
+    for folder, type, rows in [("united", pa.float32(), 2), ("hive", pa.int64(), 1)]:
+        with pytest.raises(bifolio.InvalidInputError, match='"m"'):
+            append(tmp_path / folder, type)
+        assert len(bifolio.dataset(tmp_path / folder).read()) == rows
+
+
+@pytest.mark.parametrize("narrow", [np.float16, np.float32])
+def test_a_partition_of_narrow_floats_is_found_beside_doubles(tmp_path, narrow):
+    for values in (np.array([0.3, 0.25], narrow), np.array([0.5])):
+        bifolio.write_dataset(pa.table({"x": values}), tmp_path, partition_by=["x"], mode="append")
+    data = bifolio.dataset(tmp_path)
+    widened = float(narrow(0.3))
+    assert data.read(filter=f"x = {widened!r}")["x"].to_pylist() == [widened]
+    assert (tmp_path / "x=0.25").is_dir()
+
+
 def test_an_append_keeps_the_order_of_categories(tmp_path):
     def append(*levels):
         frame = pd.DataFrame({"level": pd.Categorical(levels, levels, ordered=True)})

@@ -8,6 +8,7 @@ import subprocess
 import sys
 from datetime import date
 
+import pandas as pd
 import pyarrow as pa
 import pytest
 
@@ -63,8 +64,19 @@ def test_what_is_no_dataset_is_refused(tmp_path):
         bifolio.open(tmp_path)
     with bifolio.Store(tmp_path / "store") as store:
         store.append("t", pa.table({"id": [1]}))
-    with pytest.raises(bifolio.InvalidInputError, match="holds a store"):
-        bifolio.dataset(tmp_path / "store")
+    for source in ["store", "store/*", "*/*/*.bfo", "**/*.bfo"]:
+        with pytest.raises(bifolio.InvalidInputError, match="holds a store"):
+            bifolio.dataset(tmp_path / source)
+    bifolio.write_dataset([{"id": 2}], tmp_path / "shards")
+    assert len(bifolio.dataset(tmp_path / "sh*")) == 1
+
+
+def test_two_shards_with_the_same_named_range_are_refused(tmp_path):
+    frame = pd.DataFrame({"value": [1, 2, 3]}, index=pd.RangeIndex(10, 13, name="id"))
+    for name in ("a.bfo", "b.bfo"):
+        bifolio.write(pa.Table.from_pandas(frame), tmp_path / name)
+    with pytest.raises(bifolio.InvalidInputError, match=r'b\.bfo.*index "id"'):
+        bifolio.dataset(tmp_path).read()
 
 
 def test_hive_folders_become_typed_columns_and_prune(tmp_path):

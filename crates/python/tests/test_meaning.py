@@ -349,3 +349,13 @@ def test_a_dataset_keeps_the_metadata_of_the_columns_that_it_gives(path):
         back = bifolio.open(path).to_dataset().to_table(columns=["size"], filter=condition)
         assert back.schema.metadata == {b"unit": b"kg"}
         assert back.schema[0].metadata == SMALL.schema[0].metadata
+
+
+@pytest.mark.parametrize("number", [float("nan"), float("-inf")])
+def test_attrs_that_are_no_json_give_no_row_the_label_of_another(path, number):
+    frame = pd.DataFrame({"label": [10, 11, 12]}, index=pd.RangeIndex(10, 13))
+    frame.attrs = {"limit": number}
+    bifolio.write(frame, path)
+    file = bifolio.open(path)
+    assert list(file.read(rows=range(1, 3)).to_pandas().index) == [11, 12]
+    assert list(file.take([2, 1, 0]).to_pandas().index) == [0, 1, 2]

@@ -223,3 +223,15 @@ def test_a_dictionary_that_stays_one_is_not_cut_by_the_size_of_its_entries(tmp_p
         store.append("t", pa.table({"x": keys}))
         store.append("t", pa.table({"x": keys[:1], "y": [1]}))
         assert next(iter(store.table("t").scan())).num_rows >= 10_000
+
+
+def test_a_streaming_writer_notices_the_categories_of_a_replace_by_another(tmp_path):
+    def sizes(*order):
+        return pa.table({"size": pa.DictionaryArray.from_arrays([0, 1], order, ordered=True)})
+
+    with bifolio.Store(tmp_path) as writer:
+        for _ in range(2):
+            writer.append("t", sizes("s", "m"))
+        bifolio.Store(tmp_path).replace("t", sizes("m", "s"), {})
+        with pytest.raises(bifolio.InvalidInputError, match="order"):
+            writer.append("t", sizes("s", "m"))

@@ -2,20 +2,19 @@
 
 use std::io;
 
-use arrow_schema::Schema;
-use foldhash::HashSet;
+use arrow_schema::SchemaRef;
 
 use super::options::WriteMode;
 use crate::dataset::reader::Dataset;
 use crate::io::Entry;
-use crate::schema::{CategoryOrders, Conformer, unite};
+use crate::schema::{CategoryOrders, Conformer};
 use crate::{Error, Location, Query, ReaderOptions, Result};
 
 /// Returns the order of categories that the new rows have to go on from, if there is one.
 pub fn check(
     folder: &Location,
     existing: &[Entry],
-    schema: &Schema,
+    schema: &SchemaRef,
     mode: WriteMode,
 ) -> Result<Option<CategoryOrders>> {
     match mode {
@@ -26,9 +25,8 @@ pub fn check(
         }
         WriteMode::Overwrite => refuse_links(folder, existing).map(|()| None),
         WriteMode::Append => {
-            let locations = existing.iter().map(|shard| folder.join(&shard.name));
-            let dataset = Dataset::open_all(locations.collect(), ReaderOptions::default())?;
-            check_schemas(&dataset, schema)?;
+            let dataset = Dataset::open(folder.clone(), ReaderOptions::default())?;
+            dataset.check_with(schema)?;
             let is_ordered =
                 schema.flattened_fields().iter().any(|it| it.dict_is_ordered() == Some(true));
             is_ordered.then(|| category_orders(&dataset)).transpose()
@@ -46,20 +44,6 @@ fn refuse_links(folder: &Location, existing: &[Entry]) -> Result<()> {
                 "{} is a link to another folder, whose shards would be deleted: remove the link first",
                 link.display()
             )));
-        }
-    }
-    Ok(())
-}
-
-fn check_schemas(dataset: &Dataset, schema: &Schema) -> Result<()> {
-    // This opens them side by side.
-    dataset.num_rows()?;
-    let mut seen = HashSet::default();
-    for shard in dataset.shards() {
-        let theirs = &shard.known_summary()?.schema;
-        if seen.insert(theirs) {
-            let context = || format!("the rows can't be read as one with {}", shard.location());
-            unite(theirs, schema).map_err(|error| error.within(context()))?;
         }
     }
     Ok(())

@@ -11,7 +11,7 @@ pub enum WriteMode {
     /// Fail, and write nothing.
     #[default]
     Error,
-    /// Add shards, which come after those of their partitions.
+    /// Add shards, which come after those that earlier writes have made in their partitions.
     Append,
     /// Delete them all, once the new ones are complete.
     Overwrite,
