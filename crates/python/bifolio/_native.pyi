@@ -11,7 +11,7 @@ from typing_extensions import disjoint_base
 
 from bifolio._edits import Replacing
 from bifolio._filters import Filter
-from bifolio._loader import Loader
+from bifolio._loader import Format, Loader
 from bifolio._partitions import Availability, Chosen, Partition, Partitions
 from bifolio._reports import Trigger, Version
 from bifolio._sources import Stream
@@ -98,7 +98,18 @@ class Readable:
     def to_pandas(self, *arguments: Any, **keywords: Any) -> pd.DataFrame: ...
     def to_dataset(self) -> ds.Dataset: ...
     def to_polars(self) -> pl.LazyFrame: ...
-    def loader(self, *arguments: Any, **keywords: Any) -> Loader: ...
+    def loader(
+        self,
+        batch_size: int,
+        *,
+        shuffle: bool = False,
+        seed: int = 0,
+        rank: int = 0,
+        world_size: int = 1,
+        drop_last: bool = False,
+        format: Format = "numpy",
+        block_rows: int | None = None,
+    ) -> Loader: ...
     def io_stats(self) -> IoStats: ...
     def _is_remote(self) -> bool: ...
     def _repr_html_(self) -> str: ...
@@ -138,8 +149,18 @@ class Dataset(Readable):
         storage_options: Mapping[str, object] | None = None,
         memory_budget: int | None = None,
         max_value_bytes: int | None = None,
-        _state: bytes | None = None,
     ) -> Self: ...
+    @staticmethod
+    def _unpickle(
+        source: list[str],
+        state: bytes,
+        *,
+        mmap: bool,
+        threads: int | None,
+        storage_options: Mapping[str, object],
+        memory_budget: int | None,
+        max_value_bytes: int | None,
+    ) -> Dataset: ...
     @property
     def files(self) -> list[str]: ...
     @property

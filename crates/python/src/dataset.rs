@@ -6,7 +6,7 @@ use bifolio::{Query, Shard};
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyBytes, PyTuple};
 
-use crate::arguments::{Any, optional};
+use crate::arguments::Any;
 use crate::errors::OrRaise;
 use crate::filter::filter;
 use crate::handle::{DatasetHandle, Settings};
@@ -63,8 +63,8 @@ impl Dataset {
 impl Dataset {
     #[new]
     #[pyo3(
-        signature = (source, *, mmap=None, threads=None, storage_options=None, memory_budget=None, max_value_bytes=None, _state=None),
-        text_signature = "(source, *, mmap=False, threads=None, storage_options=None, memory_budget=None, max_value_bytes=None, _state=None)"
+        signature = (source, *, mmap=None, threads=None, storage_options=None, memory_budget=None, max_value_bytes=None),
+        text_signature = "(source, *, mmap=False, threads=None, storage_options=None, memory_budget=None, max_value_bytes=None)"
     )]
     fn new(
         source: &Bound<PyAny>,
@@ -73,12 +73,28 @@ impl Dataset {
         storage_options: Any,
         memory_budget: Any,
         max_value_bytes: Any,
-        _state: Any,
     ) -> PyResult<PyClassInitializer<Self>> {
         let settings = Settings::new(mmap, threads, memory_budget, max_value_bytes)?;
         let places = Places::new(source, storage_options)?;
-        DatasetHandle::open(source.py(), places, settings, optional("_state", _state)?)
-            .map(Self::of)
+        DatasetHandle::open(source.py(), places, settings, None).map(Self::of)
+    }
+
+    /// `state` is what the dataset knew of its files.
+    #[staticmethod]
+    #[pyo3(signature = (source, state, *, mmap, threads, storage_options, memory_budget, max_value_bytes))]
+    fn _unpickle<'py>(
+        source: &Bound<'py, PyAny>,
+        state: &[u8],
+        mmap: Any,
+        threads: Any,
+        storage_options: Any,
+        memory_budget: Any,
+        max_value_bytes: Any,
+    ) -> PyResult<Bound<'py, Self>> {
+        let settings = Settings::new(mmap, threads, memory_budget, max_value_bytes)?;
+        let places = Places::new(source, storage_options)?;
+        let handle = DatasetHandle::open(source.py(), places, settings, Some(state))?;
+        Bound::new(source.py(), Self::of(handle))
     }
 
     /// The paths or URLs of its files, in the order of their rows.
@@ -131,10 +147,10 @@ impl Dataset {
         let keywords = handle.settings.keywords(py)?;
         keywords
             .set_item("storage_options", handle.places.storage_options.iter().into_py_dict(py)?)?;
-        keywords
-            .set_item("_state", PyBytes::new(py, &py.detach(|| dataset.to_bytes()).or_raise()?))?;
-        let construct = py.import("copyreg")?.getattr("__newobj_ex__")?;
-        let reduced = (construct, (this.get_type(), (&handle.places.paths,), keywords));
+        let state = PyBytes::new(py, &py.detach(|| dataset.to_bytes()).or_raise()?);
+        let partial = py.import("functools")?.getattr("partial")?;
+        let construct = partial.call((this.get_type().getattr("_unpickle")?,), Some(&keywords))?;
+        let reduced = (construct, (&handle.places.paths, state));
         this.as_super().get().reduce(reduced.into_pyobject(py)?)
     }
 
