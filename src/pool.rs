@@ -1,4 +1,4 @@
-//! The one pool of threads that all CPU work runs on, and each operation's queue of jobs.
+//! The one pool of threads that encoding and decoding run on, and each operation's queue of jobs.
 
 use std::collections::VecDeque;
 use std::num::NonZero;
@@ -116,11 +116,8 @@ impl JobQueue {
         items_a_thread: usize,
         map: impl Fn(T) -> R + Sync,
     ) -> Vec<R> {
-        let idle_threads =
-            |pool: &Pool| cores().saturating_sub(pool.workers.load(Ordering::Relaxed));
-        let helpers =
-            lock(&self.state).vacancies.min(items.len().saturating_sub(1) / items_a_thread);
-        let Some(pool) = pool().filter(|pool| helpers.min(idle_threads(pool)) > 0) else {
+        let wanted = items.len().saturating_sub(1) / items_a_thread;
+        let (Some(pool), helpers @ 1..) = (pool(), self.take_vacancies(wanted)) else {
             return items.map(map).collect();
         };
         let results = Vec::from_iter((0..items.len()).map(|_| OnceLock::new()));
@@ -131,18 +128,40 @@ impl JobQueue {
             }
         };
         pool.threads.in_place_scope(|scope| {
-            for _ in 0..helpers.min(idle_threads(pool)) {
+            for _ in 0..helpers {
                 // As a worker, it gets its turn even if other queues have taken every thread by now.
                 pool.workers.fetch_add(1, Ordering::Relaxed);
                 scope.spawn(|_| {
-                    pool.workers.fetch_sub(1, Ordering::Relaxed);
                     work();
+                    pool.workers.fetch_sub(1, Ordering::Relaxed);
+                    self.return_vacancy();
                 });
             }
             work();
         });
         drop(remaining);
         results.into_iter().filter_map(OnceLock::into_inner).collect()
+    }
+
+    /// Takes up to `wanted`, for as many of the pool's threads as are idle.
+    fn take_vacancies(&self, wanted: usize) -> usize {
+        let idle =
+            pool().map_or(0, |it| cores().saturating_sub(it.workers.load(Ordering::Relaxed)));
+        let mut state = lock(&self.state);
+        let taken = state.vacancies.min(wanted).min(idle);
+        state.vacancies -= taken;
+        taken
+    }
+
+    /// It goes to a worker if jobs have come meanwhile.
+    fn return_vacancy(&self) {
+        let mut state = lock(&self.state);
+        if state.jobs.is_empty() {
+            state.vacancies += 1;
+        } else {
+            drop(state);
+            start_worker(self.state.clone());
+        }
     }
 
     fn cancel(&self) {

@@ -10,7 +10,7 @@ use arrow_schema::DataType;
 use super::measure::string_bytes;
 use super::slots::{self, Slots};
 use super::{Kind, Leaf, Node, Shape, run_ends};
-use crate::encoding::{ByteValues, Number, Values, with_numbers};
+use crate::encoding::{ByteValues, Values, with_numbers};
 use crate::{Error, Result, kernel, memory};
 
 /// The dictionaries directly under `node`, each with the number of its tree.
@@ -161,7 +161,7 @@ fn copy_values(data: &ArrayData, slots: &Slots, out: &mut Values) -> Result<()> 
             let width = data.data_type().primitive_width().unwrap_or(1);
             let bytes = &data.buffers()[0][data.offset() * width..];
             for range in slots {
-                Number::extend_from_le(out, &bytes[range.start * width..range.end * width]);
+                kernel::append_bytes(out, &bytes[range.start * width..range.end * width]);
             }
         },
         Values::Bytes(out) => {
@@ -232,7 +232,7 @@ fn copy_keys(data: &ArrayData, slots: &Slots, start: u64, out: &mut Values) -> R
         })
     }
     let (DataType::Dictionary(key, _), Values::I64(out)) = (data.data_type(), out) else {
-        return Ok(());
+        unreachable!("a dictionary's leaf has its keys");
     };
     grow(out, slots::count(slots))?;
     let known = match key.as_ref() {

@@ -32,6 +32,7 @@ pub use choose::{
 };
 pub use codec::{MAX_STREAM_LEN, Model, Scratch};
 pub use codecs::Encoding;
+pub use codecs::alp::MAX_EXPONENT;
 pub use encoder::{Choice, Encoder, encodings_of};
 pub use model::StoredModel;
 pub use predict::{decimal_exponent, round, to_integers};

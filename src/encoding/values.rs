@@ -59,8 +59,6 @@ pub trait Number:
     fn from_signed(value: i64) -> Self {
         Self::from_i256(i256::from_i128(value.into()))
     }
-    /// Appends the numbers whose little-endian bytes these are.
-    fn extend_from_le(out: &mut Vec<Self>, bytes: &[u8]);
     /// Reads the little-endian number at the front of `input`.
     fn read(input: &mut crate::wire::Input) -> crate::Result<Self>;
     fn as_bytes(&self) -> &[u8] {
@@ -81,9 +79,6 @@ macro_rules! number {
             #[inline(always)]
             fn low_bits(self) -> u64 {
                 $low_bits(self)
-            }
-            fn extend_from_le(out: &mut Vec<Self>, bytes: &[u8]) {
-                kernel::append_bytes(out, bytes);
             }
             #[inline]
             fn read(input: &mut crate::wire::Input) -> crate::Result<Self> {
@@ -405,7 +400,7 @@ impl Values {
 
     /// Appends a number or a string given as its plain bytes.
     pub fn push_raw(&mut self, raw: &[u8]) {
-        with_numbers!(self, numbers => Number::extend_from_le(numbers, raw),
+        with_numbers!(self, numbers => kernel::append_bytes(numbers, raw),
             Self::Absent(count) => *count += 1,
             Self::Bytes(bytes) => bytes.push(raw),
         );

@@ -4,10 +4,10 @@ use super::proto::relation::Form;
 use super::proto::{Relation, Term};
 use crate::encoding::round;
 use crate::error::ensure;
-use crate::{Result, kernel};
+use crate::{Result, encoding, kernel};
 
 /// The greatest power of ten that a relation may scale by.
-pub const MAX_EXPONENT: u32 = 18;
+pub const MAX_EXPONENT: u32 = encoding::MAX_EXPONENT as u32;
 
 impl Relation {
     pub fn check(&self) -> Result<()> {

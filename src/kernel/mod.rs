@@ -1,4 +1,4 @@
-//! The hot loops, each behind a safe function. Apart from the memory map, all `unsafe` is here.
+//! The hot loops and two system calls, each behind a safe function. Apart from the memory map, all `unsafe` is here.
 #![allow(unsafe_code)]
 #![allow(missing_docs, missing_debug_implementations, reason = "public only to the benchmarks")]
 

@@ -2,7 +2,7 @@
 
 use prost::Message;
 
-use super::page::Output;
+use super::output::Output;
 use crate::format::{self, Block, proto};
 
 /// Automatic checkpoints may take this part of a file. That is half a percent, less a margin for estimates.

@@ -5,7 +5,7 @@ use bytes::Bytes;
 use prost::Message;
 
 use super::concat_metadata::unite_metadata;
-use super::page::Output;
+use super::output::Output;
 use crate::column::Shape;
 use crate::error::ensure;
 use crate::format::{

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::page::Output;
+use super::output::Output;
 use crate::Result;
 use crate::column::Leaf;
 use crate::format::proto::IndexSegment;

@@ -14,6 +14,7 @@ mod index;
 mod leaf_options;
 mod ledger;
 mod options;
+mod output;
 mod page;
 mod pipeline;
 mod queue;

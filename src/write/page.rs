@@ -6,6 +6,7 @@ use bytes::Bytes;
 use prost::Message;
 
 use super::chunks::Encoded;
+use super::output::Output;
 use crate::column::LeafShape;
 use crate::encoding::{Encoding, StoredModel};
 use crate::filter::Summaries;
@@ -19,27 +20,6 @@ const MAX_DECODED_SIZE: u64 = 1 << 30;
 /// About what one more page costs without its statistics: its header, a short chunk, and its description in
 /// a checkpoint and at the end of the file.
 const PAGE_COST: usize = 130;
-
-/// The bytes that are ready for the sink, and where the file has got to.
-#[derive(Default)]
-pub struct Output {
-    pub parts: Vec<Bytes>,
-    pub offset: u64,
-}
-
-impl Output {
-    pub fn push(&mut self, bytes: Bytes) {
-        self.offset += bytes.len() as u64;
-        self.parts.extend((!bytes.is_empty()).then_some(bytes));
-    }
-
-    pub fn push_block(&mut self, bytes: impl Into<Bytes>) -> Block {
-        let bytes = bytes.into();
-        let block = Block::of(&bytes, self.offset);
-        self.push(bytes);
-        block
-    }
-}
 
 pub struct PageWriter {
     shape: Arc<LeafShape>,

@@ -1,7 +1,7 @@
 //! Drives queues, tasks and pages within the memory budget.
 //!
 //! A task's chunks go to its page only when later tasks have used up the budget for tasks, however
-//! early it finished, so the order of pages doesn't depend on timing. Only then does the caller wait:
+//! early it finished, so the order of pages doesn't depend on timing. The caller waits no sooner, as
 //! queues are cut in bursts, and the threads need all of one to stay busy while the next is queued.
 
 use std::collections::VecDeque;
@@ -22,7 +22,8 @@ use super::column::ColumnState;
 use super::index::IndexWriter;
 use super::leaf_options::{LeafOptions, leaf_options};
 use super::ledger::Ledger;
-use super::page::{Output, PageWriter};
+use super::output::Output;
+use super::page::PageWriter;
 use super::queue::{Queued, Queues};
 use super::sink::Put;
 use super::task::{EncodeTask, Leaning, Reference};
@@ -153,7 +154,7 @@ impl Pipeline {
 
     /// Encodes what is queued, and waits for every task.
     pub async fn drain<K>(&mut self, sink: &mut impl Put<K>) -> Result<()> {
-        let rest = self.queues.finish();
+        let rest = self.queues.cut_all();
         self.encode(rest, sink).await?;
         self.wait_for_tasks(0, sink).await
     }
@@ -167,7 +168,7 @@ impl Pipeline {
     /// Encodes what is still queued, and writes the open pages and the metadata.
     pub async fn finish<K>(&mut self, conformer: &Conformer, sink: &mut impl Put<K>) -> Result<()> {
         self.schema = conformer.schema();
-        let rest = self.queues.finish();
+        let rest = self.queues.cut_all();
         self.encode(rest, sink).await?;
         self.leaves
             .iter_mut()

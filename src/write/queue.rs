@@ -55,9 +55,15 @@ pub struct Queues {
     /// The table's step, which stays open between batches.
     step: Step,
     step_limits: StepLimits,
-    task_bytes: usize,
     reservation: Reservation,
     jobs: Arc<JobQueue>,
+}
+
+/// Whether the other queues are cut at the same row.
+#[derive(Clone, Copy, PartialEq)]
+enum Cut {
+    Alone,
+    WithAll,
 }
 
 impl Queues {
@@ -85,7 +91,6 @@ impl Queues {
             columns,
             relations: None,
             leaves,
-            task_bytes,
             jobs,
         }
     }
@@ -185,7 +190,7 @@ impl Queues {
         }
         let first_evicted = full.len();
         for leaf in self.ledger.largest() {
-            self.cut(leaf, &mut full);
+            self.cut(leaf, Cut::Alone, &mut full);
         }
         for Queued { leaf, values } in &full[first_evicted..] {
             // It is likely to get as long again, and would copy itself several times on the way.
@@ -202,10 +207,11 @@ impl Queues {
         let queue = &self.queues[leaf];
         let size = queue.size();
         let max_slots = if self.may_be_related(leaf) { MAX_RELATED_ROWS } else { MAX_TASK_SLOTS };
-        let is_full = size >= self.task_bytes || queue.counts().any(|slots| slots >= max_slots);
+        let is_full =
+            size >= self.reservation.task_bytes || queue.counts().any(|slots| slots >= max_slots);
         self.ledger.set(leaf, size);
         if is_full {
-            self.cut(leaf, full);
+            self.cut(leaf, Cut::Alone, full);
         }
     }
 
@@ -217,14 +223,14 @@ impl Queues {
     }
 
     /// Cuts a queue unless it is empty, and at the same row those that it has a relation with.
-    fn cut(&mut self, leaf: usize, out: &mut Vec<Queued>) {
+    fn cut(&mut self, leaf: usize, cut: Cut, out: &mut Vec<Queued>) {
         if self.queues[leaf].rows() == 0 {
             return;
         }
         if self.relations.is_none() && self.may_be_related(leaf) {
             if self.queues[leaf].rows() >= relations::MIN_ROWS {
                 self.relations = Some(RelationPlan::find(&self.candidates(), &self.jobs));
-            } else {
+            } else if cut == Cut::Alone {
                 // A column of long values fills its task too soon, and leaves the others to go on.
                 self.leaves[leaf].relatable_column = None;
             }
@@ -249,11 +255,11 @@ impl Queues {
     }
 
     /// Cuts all that is left, the slowest to encode first, so that the threads finish together.
-    pub fn finish(&mut self) -> Vec<Queued> {
+    pub fn cut_all(&mut self) -> Vec<Queued> {
         let mut leaves = Vec::from_iter(0..self.queues.len());
         leaves.sort_by_key(|&leaf| std::cmp::Reverse(self.queues[leaf].values.all_string_bytes()));
         let mut rest = Vec::new();
-        leaves.into_iter().for_each(|leaf| self.cut(leaf, &mut rest));
+        leaves.into_iter().for_each(|leaf| self.cut(leaf, Cut::WithAll, &mut rest));
         rest
     }
 }

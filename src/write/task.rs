@@ -62,7 +62,7 @@ impl Leaning {
         let mut references = self.references.iter();
         let integers = relation.predict(|term| {
             let Some(Reference { values: source, value_type, .. }) = references.next() else {
-                return Ok(Vec::new());
+                unreachable!("each term has its reference");
             };
             let integers = match &keys {
                 Some(keys) => keys.of_values(),

@@ -12,6 +12,8 @@ use crate::determinism::cut;
 use crate::fuzzing::relations::{number_types, table, typed, write_and_read, writer_options};
 use crate::fuzzing::round_trip::assert_reads;
 use crate::layout::cost;
+use crate::logical::rows;
+use crate::recovery::recovered;
 use crate::support::*;
 
 fn uses(layout: &[LeafLayout], encoding: Encoding) -> bool {
@@ -189,4 +191,16 @@ fn files_are_joined_whether_or_not_their_relations_agree() {
         assert!(has_relation(&file));
         assert_reads(&file, Query::new(), &[related.clone(), related.clone()], "");
     }
+}
+
+#[test]
+fn a_checkpoint_after_a_few_rows_does_not_keep_the_rest_from_being_related() {
+    let pair = shifted_pair();
+    let batches = [pair.slice(0, 10), pair.slice(10, 2000), pair.slice(2010, 1990)];
+    let bytes = write_with_checkpoints(&batches, WriterOptions::default());
+    let file = open(bytes.clone());
+    assert!(has_relation(&file));
+    assert_reads(&file, Query::new(), &batches, "");
+    let (_, rescued) = recovered(&bytes[..checkpoint_ends(&bytes)[1]], None).unwrap();
+    assert!(rows(&rescued) == rows(&batches[..2]));
 }

@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use arrow_buffer::ToByteSlice;
 
-use super::distinct::{self, Distinct};
+use super::distinct;
+use super::numbering::Distinct;
 use super::settings::Settings;
 use crate::encoding::codecs::dictionary::{Coded, against_prediction};
 use crate::encoding::ints::{BLOCK, IntOptions, IntWriter};

@@ -1,28 +1,11 @@
-//! Finds the distinct values of a task, and puts them in order.
+//! Estimates how many distinct values a task has, and puts them in order.
 
 use std::cmp::Ordering;
 
-use super::numbering::{Numbered, number_fixed, number_strings};
+use super::numbering::Distinct;
 use crate::encoding::{ByteValues, Number, ValueType, Values, key, with_numbers};
 
-/// Values as numbers, in the order in which they first occur.
-pub struct Distinct {
-    /// Where each distinct value first occurs.
-    pub firsts: Vec<usize>,
-    /// The number of each value.
-    pub codes: Vec<u32>,
-}
-
 impl Distinct {
-    /// Gives up at more than `most` of them.
-    pub fn find(values: &Values, most: usize) -> Option<Self> {
-        let Numbered { firsts, codes } = with_numbers!(values, numbers => number_fixed(numbers, most),
-            Values::Bytes(strings) => number_strings(strings, most),
-            Values::Absent(_) => None,
-        )?;
-        Some(Self { firsts, codes })
-    }
-
     /// Chao's estimate of the distinct values among `total`, of which these are a sample.
     pub fn estimate_among(&self, total: usize) -> f64 {
         let counts = self.counts();

@@ -14,7 +14,7 @@ mod text;
 pub use coded::Keys;
 use coded::{Coding, Votes, sampled_ranges};
 use dictionary::{Dictionary, Proposal};
-pub use distinct::Distinct;
+pub use numbering::Distinct;
 use numbers::Scored;
 pub use numbers::{Predictions, packed_bytes};
 pub use settings::Settings;

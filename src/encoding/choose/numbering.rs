@@ -6,24 +6,30 @@ use std::ops::Range;
 use foldhash::fast::RandomState;
 
 use crate::encoding::values::leading_words;
-use crate::encoding::{ByteValues, Number};
+use crate::encoding::{ByteValues, Number, Values, with_numbers};
 
 /// So many values at a time are checked for being all the same, which saves hashing them.
 const GROUP: usize = 64;
 
-pub struct Numbered {
+/// Values as numbers, in the order in which they first occur.
+pub struct Distinct {
     /// Where each distinct value first occurs.
     pub firsts: Vec<usize>,
     /// The number of each value.
     pub codes: Vec<u32>,
 }
 
-/// Gives up at more than `most` distinct values, as does [`number_strings`].
-pub fn number_fixed<T: Number>(numbers: &[T], most: usize) -> Option<Numbered> {
-    number(numbers, most)
+impl Distinct {
+    /// Gives up at more than `most` of them.
+    pub fn find(values: &Values, most: usize) -> Option<Self> {
+        with_numbers!(values, numbers => number(&numbers[..], most),
+            Values::Bytes(strings) => number_strings(strings, most),
+            Values::Absent(_) => None,
+        )
+    }
 }
 
-pub fn number_strings(strings: &ByteValues, most: usize) -> Option<Numbered> {
+fn number_strings(strings: &ByteValues, most: usize) -> Option<Distinct> {
     match strings.longest() {
         len if len <= 8 && len * strings.len() == strings.data.len() => {
             number(Uniform { strings, len }, most)
@@ -194,7 +200,7 @@ fn has_period(bytes: &[u8], period: usize) -> bool {
 }
 
 #[inline(never)]
-fn number<V: Keyed>(values: V, most: usize) -> Option<Numbered> {
+fn number<V: Keyed>(values: V, most: usize) -> Option<Distinct> {
     let mut table = CodeTable::new(values)?;
     let mut codes = vec![0; values.len()];
     for (start, codes) in (0..).step_by(GROUP).zip(codes.chunks_mut(GROUP)) {
@@ -213,7 +219,7 @@ fn number<V: Keyed>(values: V, most: usize) -> Option<Numbered> {
         }
     }
     let firsts = table.firsts.split_off(1);
-    Some(Numbered { firsts, codes })
+    Some(Distinct { firsts, codes })
 }
 
 /// The codes of keys, by their hashes. It is kept so sparse that nearly each is in the first slot tried,
@@ -270,7 +276,9 @@ impl<V: Keyed> CodeTable<V> {
 
     /// Gives a value the next code, unless it has one.
     fn code_of(&mut self, at: usize) -> u32 {
-        let Some(key) = self.values.keys(at..at + 1).next() else { return 0 };
+        let Some(key) = self.values.keys(at..at + 1).next() else {
+            unreachable!("each value has a key")
+        };
         let mut slot = slot_of(key, &self.hasher.build_hasher(), self.slots.len());
         while self.slots[slot] != 0 {
             let entry = self.slots[slot] as usize;
@@ -330,7 +338,7 @@ mod tests {
         (0..3000).flat_map(run).collect()
     }
 
-    fn check<T: Eq + Hash>(values: &[T], number: impl Fn(usize) -> Option<Numbered>) {
+    fn check<T: Eq + Hash>(values: &[T], number: impl Fn(usize) -> Option<Distinct>) {
         let mut known = HashMap::new();
         let mut firsts = Vec::new();
         let mut codes = Vec::new();
@@ -350,9 +358,9 @@ mod tests {
         let rng = &mut StdRng::seed_from_u64(0);
         for entries in [1, 2, 300, 100_000] {
             let numbers = Vec::from_iter(picks(entries, rng).iter().map(|&at| (at as i64) << 40));
-            check(&numbers, |most| number_fixed(&numbers, most));
+            check(&numbers, |most| number(numbers.as_slice(), most));
         }
-        assert!(number_fixed::<i8>(&[], 9).is_none());
+        assert!(number([0i8; 0].as_slice(), 9).is_none());
     }
 
     #[test]

@@ -111,7 +111,9 @@ impl<'a> Trials<'a> {
 
     /// The tasks that a model is likely to serve: a full one is seldom the last.
     fn tasks(&self) -> usize {
-        if self.text.data.len() + 4 * self.text.len() > 15 << 17 { 3 } else { 1 }
+        // Nearly a task's default size. Where tasks are smaller, each pays for its model in full.
+        const FULL_BYTES: usize = 15 << 17;
+        if self.text.data.len() + 4 * self.text.len() > FULL_BYTES { 3 } else { 1 }
     }
 
     /// As much of the text as one long chunk holds.

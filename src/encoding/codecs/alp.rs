@@ -30,7 +30,7 @@ pub const CODEC: Codec = Codec {
     ..Codec::DEFAULT
 };
 
-const MAX_EXPONENT: u8 = 18;
+pub const MAX_EXPONENT: u8 = 18;
 const MULTIPLY: u8 = 0x80;
 /// Adding this leaves an integer of up to 51 bits in a float's low bits, which converts and rounds
 /// with instructions that every SIMD set has.

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::encoding::codec::{Body, Method, Scratch, Source};
 use crate::encoding::ints::IntOptions;
-use crate::encoding::{ByteValues, Number, Values, lengths, with_numbers};
+use crate::encoding::{ByteValues, Values, lengths, with_numbers};
 use crate::error::ensure;
 use crate::wire::Input;
 use crate::{Result, kernel, memory};
@@ -34,7 +34,7 @@ pub fn copy(raw: &[u8], offsets: &[u32], ranges: &[Range<usize>], out: &mut Valu
     let width = out.width();
     for range in ranges {
         with_numbers!(out,
-            numbers => Number::extend_from_le(numbers, &raw[range.start * width..range.end * width]),
+            numbers => kernel::append_bytes(numbers, &raw[range.start * width..range.end * width]),
             Values::Bytes(strings) => {
                 memory::reserve(&mut strings.data, (offsets[range.end] - offsets[range.start]) as usize)?;
                 strings.extend(&offsets[range.start..=range.end], raw);
