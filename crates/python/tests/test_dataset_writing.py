@@ -135,6 +135,7 @@ def test_a_partition_of_narrow_floats_is_found_beside_doubles(tmp_path, narrow):
     for values in (np.array([0.3, 0.25], narrow), np.array([0.5])):
         bifolio.write_dataset(pa.table({"x": values}), tmp_path, partition_by=["x"], mode="append")
     data = bifolio.dataset(tmp_path)
+    assert data.schema.field("x").type == pa.float64()
     widened = float(narrow(0.3))
     assert data.read(filter=f"x = {widened!r}")["x"].to_pylist() == [widened]
     assert (tmp_path / "x=0.25").is_dir()
