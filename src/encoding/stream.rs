@@ -7,7 +7,7 @@ use super::codec::{Body, MAX_STREAM_LEN, Model, Scratch};
 use super::codecs::dictionary::{self, Entries};
 use super::{Encoding, ValueType, Values, lengths};
 use crate::error::ensure;
-use crate::kernel::SymbolTable;
+use crate::kernel::{self, SymbolTable};
 use crate::wire::{Flat, Input};
 use crate::{Error, Result};
 
@@ -15,7 +15,7 @@ use crate::{Error, Result};
 pub const OPAQUE: u8 = 0x80;
 
 /// Parses a stored model: the number of the encoding that it serves, then its body.
-pub fn read_model(bytes: &[u8], value_type: ValueType) -> Result<Model> {
+pub fn read_model(bytes: &[u8], value_type: ValueType, is_text: bool) -> Result<Model> {
     let mut input = Input(bytes);
     let kind = Encoding::from_number(input.byte()?);
     let kind = kind.ok_or_else(|| Error::corrupt("a model of an unknown kind"))?;
@@ -50,6 +50,10 @@ pub fn read_model(bytes: &[u8], value_type: ValueType) -> Result<Model> {
             }
         }
         _ => return (kind.codec().read_model)(input),
+    }
+    // Some reads take all the entries and others only those in use, so they would differ on this.
+    if let (Values::Bytes(strings), true) = (&entries, is_text) {
+        ensure!(kernel::is_utf8(&strings.offsets, &strings.data), "an entry is not valid UTF-8");
     }
     Ok(Entries::model(entries, table))
 }

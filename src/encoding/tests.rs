@@ -68,7 +68,7 @@ fn encode(encoding: Encoding, value_type: ValueType, values: &Values) -> (Vec<u8
     let used = encoder.write(0..values.len(), &mut bytes);
     let entropy = if encoding == Encoding::Tokens { Encoding::Entropy.bit() } else { 0 };
     assert_eq!(used, encoding.bit() | entropy);
-    (bytes, encoder.choice.model.map(|model| read_model(model.bytes(), value_type).unwrap()))
+    (bytes, encoder.choice.model.map(|model| read_model(model.bytes(), value_type, false).unwrap()))
 }
 
 fn decode(

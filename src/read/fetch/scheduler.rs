@@ -149,9 +149,10 @@ impl Cached for ModelRef<'_> {
     }
 
     fn parse(&self, bytes: Bytes) -> Result<Model> {
+        let shape = &self.leaf.shape;
         self.block
             .verify(&bytes, "model")
-            .and_then(|()| read_model(&bytes, self.leaf.shape.value_type))
+            .and_then(|()| read_model(&bytes, shape.value_type, shape.data_type.is_string()))
             .map_err(|error| self.leaf.locate(error, self.rows.clone()))
     }
 

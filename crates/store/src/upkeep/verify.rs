@@ -8,10 +8,10 @@ use bifolio::{FileReader, Query};
 
 use crate::files::Catalog;
 use crate::read::State;
-use crate::record::proto::Table;
+use crate::record::proto::{Part, Table};
 use crate::storage::{LIST_COPIES, LISTS, LOG, MANIFEST_COPIES, MANIFESTS, number_of, numbered};
 use crate::tail::Memtable;
-use crate::{ErrorKind, Result, log, record, tags};
+use crate::{Error, ErrorKind, Result, log, record, tags};
 
 /// Something in a store that is damaged or missing.
 #[derive(Clone, Debug)]
@@ -122,7 +122,6 @@ pub fn verify(catalog: &Catalog) -> Result<Vec<Problem>> {
         return Ok(problems.found);
     };
     let version = latest.version;
-    let options = || catalog.options.reading.clone();
     problems.note(None, catalog.versions.history())?;
     problems.note(None, catalog.lists().get(version, &latest.token_lists))?;
     problems.note(None, catalog.lists().get(version, latest.dropped.as_slice()))?;
@@ -132,8 +131,8 @@ pub fn verify(catalog: &Catalog) -> Result<Vec<Problem>> {
     let unread = problems.note(None, log::read(catalog, &log::Cursor::default()))?;
     for slot in unread.iter().flat_map(|unread| &unread.slots) {
         for part in &slot.entry.parts {
-            let file = FileReader::from_bytes(part.file.clone(), options()).map_err(Into::into);
-            problems.check_file(&part.table, &numbered(LOG, slot.number), file)?;
+            let key = numbered(LOG, slot.number);
+            problems.check_file(&part.table, &key, open_part(catalog, &key, part))?;
         }
     }
     for (name, table) in &latest.tables {
@@ -155,6 +154,15 @@ pub fn verify(catalog: &Catalog) -> Result<Vec<Problem>> {
         }
     }
     Ok(problems.found)
+}
+
+fn open_part(catalog: &Catalog, key: &str, part: &Part) -> Result<FileReader> {
+    let file = FileReader::from_bytes(part.file.clone(), catalog.options.reading.clone())?;
+    if file.num_rows() != part.rows {
+        let counts = format!("{} rows where it says {}", file.num_rows(), part.rows);
+        return Err(Error::corrupt(format!("{key} has {counts}")));
+    }
+    Ok(file)
 }
 
 fn table_of_tag(key: &str) -> String {

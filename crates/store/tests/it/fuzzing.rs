@@ -99,7 +99,9 @@ pub fn check(input: &[u8]) {
     let root = folder.path().join("store");
     write_store(&root, number, message);
 
-    let options = StoreOptions::default().auto_compact(false).timeout(Duration::from_secs(2));
+    // Each flush of rows that can't be read tries again until then.
+    let timeout = Duration::from_millis(100);
+    let options = StoreOptions::default().auto_compact(false).timeout(timeout);
     // One use for each input, by something that most mutations leave alone.
     match input.len() % USES {
         WRITE => _ = Store::open(&root, options).and_then(|store| write_on(&store)),
