@@ -12,11 +12,12 @@ use datafusion::common::plan_datafusion_err;
 use datafusion::error::Result;
 use datafusion::prelude::SessionContext;
 
-use crate::{BifolioTable, EXTENSION, blocking, external};
+use crate::{BifolioTable, EXTENSION, blocking, external, subexpressions};
 
 /// Makes the tables of a store those of a schema of the default catalog, in place of any that it had.
 /// `"public"` is the one that needs no prefix. Each query reads a new snapshot.
 pub fn register_store(context: &SessionContext, schema: &str, store: Arc<Store>) -> Result<()> {
+    subexpressions::leave_in_edits(context);
     register(context, schema, Tables { store, pinned: None })
 }
 

@@ -39,7 +39,10 @@ impl Formula {
     }
 
     fn of(&self, rows: &RecordBatch) -> Result<ArrayRef, ArrowError> {
-        // The table may have been widened since the plan was made.
+        // The table may have been widened since the plan was made. But a column that is gone isn't null.
+        for field in self.reads.fields() {
+            rows.schema_ref().index_of(field.name())?;
+        }
         let rows = bifolio::schema::widen(rows, &self.reads)?;
         Ok(self.expr.evaluate(&rows)?.into_array(rows.num_rows())?)
     }

@@ -34,14 +34,19 @@ pub struct Sink {
 
 impl Sink {
     fn store(&self, batches: impl RecordBatchReader) -> Result<()> {
-        let committed = match &self.target {
+        let (store, replaces) = match &self.target {
             Target::Folder(folder) => return write_file(folder, batches).map_err(external),
-            Target::Append(store) => {
-                store.stage(&self.name, batches).and_then(|it| store.commit(&[it], None))
-            }
-            Target::Replace(store) => {
-                store.replace(&self.name, &Partitions::all(), batches, ReplaceOptions::default())
-            }
+            Target::Append(store) => (store, false),
+            Target::Replace(store) => (store, true),
+        };
+        let table = store.table(&self.name).map_err(external)?;
+        let schema = batches.schema();
+        let ordered = batches.map(|batch| Ok(table.in_order_of_categories(batch?)?));
+        let batches = RecordBatchIterator::new(ordered, schema);
+        let committed = if replaces {
+            store.replace(&self.name, &Partitions::all(), batches, ReplaceOptions::default())
+        } else {
+            store.stage(&self.name, batches).and_then(|it| store.commit(&[it], None))
         };
         committed.map(drop).map_err(external)
     }

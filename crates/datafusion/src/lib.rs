@@ -27,6 +27,7 @@ mod insert;
 mod materialize;
 mod provider;
 mod scan;
+mod subexpressions;
 
 pub use catalog::{enable_files, register_store};
 /// The release that this crate is built with.

@@ -1,7 +1,14 @@
 //! `DELETE` and `UPDATE`.
 
+use std::sync::Arc;
+
 use bifolio::column;
-use bifolio_store::Definition;
+use bifolio_store::{Definition, TableQuery};
+use datafusion::arrow::array::{
+    Array, AsArray, DictionaryArray, Int8Array, RecordBatch, StringArray,
+};
+use datafusion::arrow::datatypes::{Field, Schema};
+use datafusion::physical_plan::collect;
 
 use crate::support::*;
 
@@ -77,4 +84,40 @@ async fn a_materialized_table_follows_the_edits_of_its_source() {
     lake.refresh(3).await;
     assert_eq!(lake.show("SELECT * FROM totals").await, "1 9");
     assert_refused(&lake.session, "DELETE FROM totals", &["materialized"]).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_expression_may_occur_twice() {
+    let lake = lake().await;
+    assert_eq!(lake.show("UPDATE events SET id = (id + 1) * (id + 1) WHERE id = 4").await, "1");
+    assert_eq!(lake.show("DELETE FROM events WHERE upper(note) BETWEEN 'A' AND 'B'").await, "1");
+    assert_eq!(lake.show("DELETE FROM events WHERE coalesce(id % 2, 0) = 0").await, "1");
+    assert_eq!(lake.show("SELECT id FROM events").await, "25; 3");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_column_that_has_been_renamed_since_the_plan_is_not_read_as_nulls() {
+    let lake = lake().await;
+    let update = lake.session.sql("UPDATE events SET id = length(note)").await.unwrap();
+    let plan = update.create_physical_plan().await.unwrap();
+    lake.store.rename_columns("events", [("note", "remark")]).unwrap();
+    assert_fails(collect(plan, lake.session.task_ctx()).await, &["note"]);
+    assert_eq!(lake.show("SELECT count(id) FROM events").await, "4");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_insert_keeps_the_order_of_categories() {
+    let lake = lake().await;
+    let names = Arc::new(StringArray::from(vec!["low", "middle", "high"]));
+    let levels = DictionaryArray::new(Int8Array::from(vec![1]), names);
+    let field = Field::new("level", levels.data_type().clone(), true).with_dict_is_ordered(true);
+    let rows = RecordBatch::try_new(Arc::new(Schema::new(vec![field])), vec![Arc::new(levels)]);
+    lake.store.append("levels", [rows.unwrap()]).unwrap();
+    lake.show("INSERT INTO levels VALUES ('high'), ('low')").await;
+    assert_eq!(lake.show("SELECT * FROM levels").await, "high; low; middle");
+
+    lake.show("INSERT OVERWRITE levels VALUES ('top'), ('high'), ('low')").await;
+    let stored = lake.store.table("levels").unwrap().read(TableQuery::new()).unwrap();
+    let categories = stored[0].column(0).as_any_dictionary().values().as_string::<i32>();
+    assert_eq!(Vec::from_iter(categories.iter().flatten()), ["low", "middle", "high", "top"]);
 }

@@ -5,6 +5,7 @@
 //!                       ^------------- another edit or a compaction came first --------'
 //! ```
 
+mod categories;
 mod choice;
 mod columns;
 mod keys;

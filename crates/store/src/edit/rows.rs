@@ -1,17 +1,13 @@
 //! Deletes and updates rows.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow_array::cast::AsArray;
-use arrow_array::{
-    ArrayRef, DictionaryArray, RecordBatch, RecordBatchIterator, StringArray, UInt32Array,
-};
-use arrow_cast::{CastOptions, cast, cast_with_options};
+use arrow_array::{ArrayRef, RecordBatch, RecordBatchIterator, UInt32Array};
 use arrow_schema::{ArrowError, DataType, FieldRef, Schema};
 use bifolio::Filter;
 use bifolio::schema::{Conformer, without_range_index};
 
+use super::categories::among_categories;
 use super::choice::{Matches, RowChoice};
 use super::transaction::Edit;
 use crate::commit::{StagedFiles, stage};
@@ -132,20 +128,6 @@ fn with_values(table: &Contents, rows: &RecordBatch, values: &RecordBatch) -> Re
     }
     let schema = Schema::new_with_metadata(fields, rows.schema_ref().metadata().clone());
     Ok(RecordBatch::try_new(Arc::new(schema), columns)?)
-}
-
-/// Values for an ordered dictionary, which need its order.
-fn among_categories(values: &ArrayRef, names: &[String], entries: &DataType) -> Result<ArrayRef> {
-    let places = HashMap::<&str, u32>::from_iter(names.iter().map(String::as_str).zip(0..));
-    let key = |text: &str| {
-        let unknown = || Error::invalid(format!("{text:?} is none of its ordered categories"));
-        places.get(text).copied().ok_or_else(unknown)
-    };
-    let texts = cast(values, &DataType::Utf8)?;
-    let keys = texts.as_string::<i32>().iter().map(|text| text.map(key).transpose());
-    let strictly = CastOptions { safe: false, ..CastOptions::default() };
-    let entries = cast_with_options(&StringArray::from(names.to_vec()), entries, &strictly)?;
-    Ok(Arc::new(DictionaryArray::try_new(keys.collect::<Result<UInt32Array>>()?, entries)?))
 }
 
 fn conformed(array: &ArrayRef, own: &FieldRef, wanted: &FieldRef) -> Result<ArrayRef> {
