@@ -11,7 +11,7 @@ use arrow_select::take::take;
 use bifolio::hive::{NULL, inferred_type, key_and_value, unescaped};
 use indexmap::IndexMap;
 
-use super::typing::{Cell, Cells, Mark, Style, build};
+use super::typing::single_value;
 use super::{Part, TextOptions};
 use crate::display::Notes;
 use crate::exit::Status;
@@ -78,26 +78,8 @@ fn given_type(
     types.find(|data_type| !data_type.is_null()).or(named)
 }
 
-/// A folder's value as a column of one row.
-struct Value<'a>(Option<&'a str>);
-
-impl Cells for Value<'_> {
-    fn len(&self) -> usize {
-        1
-    }
-
-    fn get(&self, _row: usize) -> Option<Cell<'_>> {
-        self.0.map(|text| Cell { text, is_string: false })
-    }
-
-    fn line(&self, _row: usize) -> u64 {
-        0
-    }
-}
-
 fn parse(file: &str, key: &str, value: Option<&str>, data_type: &DataType) -> Result<ArrayRef> {
-    let style = Style { mark: Some(Mark::Point), ..Style::default() }.forced();
-    build(&Value(value), key, data_type, style).map_err(|_| {
+    single_value(value, key, data_type).map_err(|_| {
         let value = value.unwrap_or(NULL);
         let misfit = format!("its folder's {value:?} doesn't fit column {key:?}");
         Status::BadInput.because(format!("{file}: {misfit}, which is {data_type}"))

@@ -28,7 +28,7 @@ pub use part::{Batches, Part, Rows};
 pub use source::Opened;
 use source::{Pipe, Source};
 use text_files::TextFiles;
-pub use typing::Misfit;
+pub use typing::{Misfit, single_value};
 
 use crate::arguments::Storage;
 use crate::display;
@@ -124,7 +124,24 @@ impl<'a> Inputs<'a> {
                 }
             }
         }
-        Ok(Self { inputs, options, storage })
+        let inputs = Self { inputs, options, storage };
+        inputs.note_unused_types();
+        Ok(inputs)
+    }
+
+    fn note_unused_types(&self) {
+        let takes_type = |input: &Input, path: &str| match input {
+            Input::Text(_) => true,
+            Input::Typed(source, _) => hive::folders(&source.name).contains_key(path),
+            Input::Many(..) | Input::Flowing { .. } => false,
+        };
+        for (path, _) in &self.options.types {
+            if !self.inputs.iter().any(|input| takes_type(input, path)) {
+                display::tell(&format!(
+                    "note: --type does nothing to {path:?}, as no input is text"
+                ));
+            }
+        }
     }
 
     pub fn of_table(table: Table, options: &'a TextOptions, storage: &'a Storage) -> Result<Self> {

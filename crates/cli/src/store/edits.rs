@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use arrow_array::{ArrayRef, NullArray, RecordBatch, StringArray};
-use arrow_cast::{CastOptions, cast_with_options};
 use arrow_schema::Schema;
 use bifolio::Filter;
 
@@ -12,6 +11,7 @@ use super::ingest;
 use crate::arguments::Storage;
 use crate::display::{count, tell};
 use crate::exit::Status;
+use crate::input::single_value;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -94,9 +94,12 @@ impl Pair {
         let Some(field) = field.filter(|field| !field.data_type().is_null()) else {
             return Ok(text);
         };
-        let strictly = CastOptions { safe: false, ..CastOptions::default() };
-        let misfit = |error| Status::Usage.because(format!("column {:?}: {error}", self.column));
-        cast_with_options(&*text, field.data_type(), &strictly).map_err(misfit)
+        let Self { column, text } = self;
+        let data_type = field.data_type();
+        // A word for a missing value is no value to set.
+        let value = single_value(Some(text), column, data_type).ok().filter(|it| it.is_valid(0));
+        let misfit = format!("{text:?} doesn't fit column {column:?}, which is {data_type}");
+        value.ok_or_else(|| Status::Usage.because(misfit))
     }
 }
 

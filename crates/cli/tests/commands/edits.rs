@@ -81,3 +81,17 @@ fn a_repair_is_tried_and_then_made() {
     assert_eq!(shop.rows(&[]), original);
     assert_eq!(shop.store(&["upgrade", "s"]), "it has format 2 already\n");
 }
+
+#[test]
+fn an_update_changes_no_value_to_make_it_fit() {
+    let folder = Folder::new("id,day,at\n1,2024-03-01,2024-03-01T12:00:00\n");
+    folder.prints(&["store", "ingest", "s", "t", "a.csv"]);
+    let update =
+        |set| folder.run(&["store", "update", "s", "t", "--set", set, "--where", "id = 1"]);
+    for set in ["day=2024-03-02T23:30:00", "at=2024-01-01T12:00:00+02:00", "id=1.5", "id=NA"] {
+        failed(update(set), USAGE, "doesn't fit column");
+    }
+    assert!(update("day=2024-03-02").status.success());
+    let rows = folder.prints(&["store", "cat", "s", "t", "--format", "csv"]);
+    assert_eq!(rows, "id,day,at\n1,2024-03-02,2024-03-01T12:00:00\n");
+}

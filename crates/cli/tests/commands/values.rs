@@ -160,6 +160,8 @@ fn other_columns_and_the_delimiter_settle_what_they_can() {
         .is("Date32 Date32", "a,b\n2024-03-04,2024-03-25\n");
     let table = read("a.csv", "a,b\n1.234,\"1,234\"\n", &[]);
     table.is("Float64 Int64", "a,b\n1.234,1234\n").notes("is read as thousands");
+    let table = read("a.csv", "a,b\n\"1,200\",x\n\"5,6\",y\n", &[]);
+    table.is("Float64 Utf8", "a,b\n1.2,x\n5.6,y\n").notes("is read with decimal commas");
     read("a.csv", "a,b\n2.5,\"1,2\"\n", &[]).is("Float64 Utf8", "a,b\n2.5,\"1,2\"\n");
 }
 
@@ -217,4 +219,12 @@ fn two_spellings_may_be_in_two_inputs_or_in_a_stream() {
     folder.table(&["a.csv", "b.csv"]).is("Utf8 Float64", "x,y\n3.1,2.5\n\"3,10\",2.5\n");
     succeeded(folder.feed(&["store", "ingest", "s", "t"], "x\n3.1\n3.10\n"));
     assert_eq!(folder.prints(&["store", "cat", "s", "t", "--format", "csv"]), "x\n3.1\n3.10\n");
+}
+
+#[test]
+fn a_type_that_no_input_takes_gets_a_note() {
+    let folder = Folder::new("zip\n1\n");
+    folder.prints(&["convert", "a.csv", "a.parquet"]);
+    let output = folder.run(&["convert", "a.parquet", "b.bfo", "--type", "zip=text"]);
+    assert!(String::from_utf8(output.stderr).unwrap().contains("--type does nothing to \"zip\""));
 }

@@ -76,6 +76,11 @@ pub fn settle(
                 notes.push(format!("column {path:?} is text, as others have decimal points"));
                 tally.choose(POINT);
             }
+            (Some(COMMA), _) if is_number && habit == Habit::Points => {
+                let other = "--decimal point or --type can say otherwise";
+                notes.push(format!("column {path:?} is read with decimal commas; {other}"));
+                tally.choose(COMMA);
+            }
             (Some(rival), _) => tally.choose(rival),
             // A decimal holds more digits than any kind of number that is tallied.
             (None, _)
