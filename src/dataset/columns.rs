@@ -102,8 +102,20 @@ fn united(shards: &[&Shard]) -> Result<Schema> {
                 member.shard.location()
             )));
         }
-        return Ok(united);
+        return check_range_index(shards, &united).map(|()| united);
     }
+}
+
+/// A union of schemas takes a named range that ends with another for both, but here each has rows of its own.
+fn check_range_index(shards: &[&Shard], united: &Schema) -> Result<()> {
+    let Some(index) = RangeIndex::of(united.metadata()).filter(RangeIndex::is_named) else {
+        return Ok(());
+    };
+    let mut rows = 0u64;
+    for shard in shards {
+        rows = rows.saturating_add(shard.known_summary()?.rows);
+    }
+    if shards.len() > 1 && !index.is_for(rows) { Err(index.would_be_lost()) } else { Ok(()) }
 }
 
 /// The first shard of each schema, where a contested column that has only nulls has the null type.
@@ -131,12 +143,6 @@ fn distinct_members<'a>(
         let is_like_last = members.last().is_some_and(|last| Arc::ptr_eq(&last.schema, &schema));
         if !is_like_last && seen.insert(schema.clone()) {
             members.push(Member { shard, schema });
-        } else if let Some(index) = RangeIndex::of(schema.metadata())
-            && index.is_named()
-            && index.is_for(summary.rows)
-        {
-            // The same range twice is no range, though the two schemas are one.
-            return Err(index.would_be_lost().within(shard.location()));
         }
     }
     Ok(members)

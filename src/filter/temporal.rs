@@ -53,7 +53,8 @@ pub fn parse(text: &str) -> Option<Temporal> {
         return Some(Temporal::Local(to_nanos(local)));
     }
     let instant = text.parse::<DateTime<FixedOffset>>().or_else(|_| format!("{text}:00").parse());
-    if let Ok(instant) = instant {
+    if let Ok(instant) = instant.or_else(|_| DateTime::parse_from_str(&with_t, "%Y-%m-%dT%H:%M%#z"))
+    {
         return Some(Temporal::Instant(to_nanos(instant.naive_utc())));
     }
     let time = text.parse::<NaiveTime>().ok()?;

@@ -281,7 +281,7 @@ fn sql_text_and_literals_mean_their_values() {
     let flags = array(BooleanArray::from(vec![Some(true), Some(false), None]));
     let spans = array(DurationSecondArray::from(vec![90, 91]));
     let doubles = array(Float64Array::from(vec![1e30, -6.022e23]));
-    let cases: [(&ArrayRef, &str, &[i64]); 34] = [
+    let cases: [(&ArrayRef, &str, &[i64]); 36] = [
         (&doubles, "x = 1e30 OR x IN (-6.022e23)", &[0, 1]),
         (&spans, "x > INTERVAL '1.5' MINUTE", &[1]),
         (&zoned, "x = '1970-01-01 00:00:00+00'", &[0]),
@@ -312,6 +312,8 @@ fn sql_text_and_literals_mean_their_values() {
         (&days, "x < TIMESTAMP '2024-01-01 00:00:01'", &[0]),
         (&zoned, "x = '1970-01-01 02:00'", &[1]),
         (&zoned, "x = '1970-01-01T01:00:00Z'", &[1]),
+        (&zoned, "x = '1970-01-01T01:00Z'", &[1]),
+        (&zoned, "x = '1970-01-01 03:00+02:00'", &[1]),
         (&zoned, "x > TIMESTAMP '1970-01-01 01:00:00.5'", &[1, 2]),
         (&zoned, "x > DATE '9999-12-31'", &[2]),
         (&flags, "x", &[0]),

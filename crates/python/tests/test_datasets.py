@@ -71,11 +71,12 @@ def test_what_is_no_dataset_is_refused(tmp_path):
     assert len(bifolio.dataset(tmp_path / "sh*")) == 1
 
 
-def test_two_shards_with_the_same_named_range_are_refused(tmp_path):
+@pytest.mark.parametrize("first_row", [0, 1])
+def test_shards_whose_named_ranges_overlap_are_refused(tmp_path, first_row):
     frame = pd.DataFrame({"value": [1, 2, 3]}, index=pd.RangeIndex(10, 13, name="id"))
-    for name in ("a.bfo", "b.bfo"):
-        bifolio.write(pa.Table.from_pandas(frame), tmp_path / name)
-    with pytest.raises(bifolio.InvalidInputError, match=r'b\.bfo.*index "id"'):
+    bifolio.write(pa.Table.from_pandas(frame), tmp_path / "a.bfo")
+    bifolio.write(pa.Table.from_pandas(frame.iloc[first_row:]), tmp_path / "b.bfo")
+    with pytest.raises(bifolio.InvalidInputError, match='index "id"'):
         bifolio.dataset(tmp_path).read()
 
 
