@@ -12,6 +12,7 @@ from bifolio._native import Table
 from bifolio._partitions import check_time
 from bifolio._reports import Trigger
 from bifolio._sources import Rows, as_arrow, as_stream, converting, is_pandas_frame
+from bifolio._values import exact_array
 from bifolio.errors import InvalidInputError, InvalidTypeError
 
 SchemaRule: TypeAlias = Literal["unite", "new"]
@@ -43,6 +44,9 @@ def as_names(names: str | Iterable[str]) -> Iterable[str]:
 def as_condition(where: Filter) -> Filter:
     if not isinstance(where, str | list | tuple):
         raise InvalidTypeError(f"where must be a filter, as SQL text or tuples, not {where!r}")
+    # A read takes these for all rows, but here they are more likely a list of no keys.
+    if not isinstance(where, str) and (not where or [] in where or () in where):
+        raise InvalidInputError('where has no terms: to mean every row, pass "TRUE"')
     return where
 
 
@@ -66,11 +70,7 @@ def _array_of(value: object, wanted: pa.DataType) -> pa.Array:
         return pa.repeat(value, 1)
     if pa.types.is_map(wanted):
         return pa.array([value], wanted)
-    array = pa.array([value])
-    if pa.types.is_timestamp(array.type) and getattr(value, "nanosecond", 0):
-        return pa.array([value], pa.timestamp("ns", array.type.tz))
-    if pa.types.is_duration(array.type) and getattr(value, "nanoseconds", 0):
-        return pa.array([value], pa.duration("ns"))
+    array = exact_array([value])
     rounded = array.cast(_with_floats_of(array.type, wanted))
     if _infinities(rounded.to_pylist()) > _infinities(array.to_pylist()):
         raise ValueError(f"it is too large for {wanted}")

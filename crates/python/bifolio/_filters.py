@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import pyarrow as pa
 
+from bifolio._sources import is_polars_series
 from bifolio.errors import InvalidInputError, InvalidTypeError
 
 Constant: TypeAlias = tuple[str, object]
@@ -107,6 +108,9 @@ def _test(column: object, operator: str, value: Any) -> Test:
 
 def constants(collection: Any) -> Constants:
     """The same as `constant` of each, but quicker for many."""
+    # Its values as Python's would lose their nanoseconds.
+    if is_polars_series(collection):
+        collection = collection.to_arrow()
     if isinstance(collection, pa.Array | pa.ChunkedArray):
         if hasattr(collection.type, "unit") or pa.types.is_date32(collection.type):
             return _times(collection)

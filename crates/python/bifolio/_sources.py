@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from bifolio._native import Readable
 from bifolio._range_index import with_index_column
+from bifolio._values import exact_array
 from bifolio.errors import Error, InvalidInputError, InvalidTypeError
 
 # Naming the classes that `as_arrow` takes would take importing every library that has one.
@@ -48,7 +49,12 @@ def is_pandas_frame(data: Rows) -> bool:
     return _is_a(data, "pandas", "DataFrame")
 
 
-def as_arrow(data: Rows) -> pa.Table | pa.RecordBatchReader:
+def is_polars_series(data: object) -> bool:
+    return _is_a(data, "polars", "Series")
+
+
+def as_arrow(data: Rows, if_empty: pa.Schema | None = None) -> pa.Table | pa.RecordBatchReader:
+    """`if_empty` is the schema for a list or a generator that has nothing in it."""
     if isinstance(data, pa.Table | pa.RecordBatchReader):
         return data
     if isinstance(data, pa.RecordBatch):
@@ -74,7 +80,7 @@ def as_arrow(data: Rows) -> pa.Table | pa.RecordBatchReader:
         if hasattr(data, "__arrow_c_array__"):
             return as_arrow(pa.record_batch(data))
     if isinstance(data, list | tuple | Iterator):
-        return _from_items(data)
+        return _from_items(data, if_empty)
     raise InvalidTypeError(
         f"can't write a {type(data).__name__}: it has no __arrow_c_stream__; "
         "pyarrow.table() or pyarrow.RecordBatchReader.from_batches() may take it"
@@ -92,10 +98,14 @@ def _from_hugging_face(dataset: Any) -> pa.Table | pa.RecordBatchReader:
     return pa.RecordBatchReader.from_batches(schema, bare)
 
 
-def _from_items(items: Iterable[Any]) -> pa.Table | pa.RecordBatchReader:
+def _from_items(
+    items: Iterable[Any], if_empty: pa.Schema | None = None
+) -> pa.Table | pa.RecordBatchReader:
     """From a dict for each row, or from batches, tables or frames that are like the first."""
     rest = iter(items)
     if not (start := list(islice(rest, 1))):
+        if if_empty is not None:
+            return pa.Table.from_batches([], if_empty)
         raise InvalidInputError("there are no rows to take a schema from: write an empty table")
     if not isinstance(start[0], Mapping):
         first = _as_part(start[0])
@@ -128,7 +138,7 @@ def _from_dicts(rows: list[Any], known: Iterable[str] = ()) -> pa.Table:
         if not isinstance(name, str):
             raise InvalidTypeError(f"the name of a column has to be a string, not {name!r}")
         with converting(f"column {name!r}"):
-            columns[name] = pa.array([row.get(name) for row in rows])
+            columns[name] = exact_array([row.get(name) for row in rows])
     return pa.table(columns)
 
 

@@ -68,7 +68,7 @@ class FileWriter:
 
         If their source fails, or any but its first batch is refused, the file is given up.
         """
-        rows = as_arrow(data)
+        rows = as_arrow(data, if_empty=self._schema)
         # As a column, an index that the file has no place for is refused.
         is_index_lost = is_pandas_frame(data) and would_lose_index(rows.schema, self._schema)
         if isinstance(rows, pa.Table) and (is_index_lost or len(rows.schema) < len(self._schema)):

@@ -224,3 +224,14 @@ def test_killing_an_editor_loses_and_doubles_nothing(tmp_path):
         expected = editor.advanced(expected, acknowledged) if table != expected else expected
         assert table == expected
     assert bifolio.Store(tmp_path).verify() == []
+
+
+@pytest.mark.parametrize("nothing", [[], (), [[]], [[("id", "=", 1)], []]])
+def test_a_condition_without_terms_is_not_taken_for_every_row(tmp_path, nothing):
+    with bifolio.Store(tmp_path) as store:
+        store.append("t", pa.table({"id": [1, 2]}))
+        with pytest.raises(bifolio.InvalidInputError, match="no terms"):
+            store.delete("t", nothing)
+        with pytest.raises(bifolio.InvalidInputError, match="no terms"):
+            store.update("t", {"id": 0}, where=nothing)
+        assert store.delete("t", "TRUE") == 2

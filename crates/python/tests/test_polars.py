@@ -141,3 +141,10 @@ def test_columns_that_polars_cannot_hold_are_named(path):
         bifolio.write(table, path)
         with pytest.raises(bifolio.InvalidInputError, match=message):
             bifolio.open(path).to_polars()
+
+
+def test_a_series_in_a_filter_keeps_its_nanoseconds(path):
+    moments = pa.array([1_001, 1_002], pa.timestamp("ns"))
+    bifolio.write(pa.table({"at": moments}), path)
+    found = bifolio.open(path).read(filter=[("at", "in", pl.Series(moments[1:]))])
+    assert found["at"].equals(pa.chunked_array([moments[1:]]))

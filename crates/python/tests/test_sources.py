@@ -1,7 +1,10 @@
 """What people already hold: file objects, dicts, generators and Hugging Face datasets."""
 
 import io
+from datetime import UTC, date, datetime, time
 
+import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 
@@ -81,3 +84,32 @@ def test_a_hugging_face_dataset_keeps_its_features_and_its_order(tmp_path):
         bifolio.write_dataset(source, tmp_path / name, file_rows=1)
         back = datasets.Dataset(pa.table(bifolio.dataset(tmp_path / name)))
         assert (back.features, back.to_list()) == (features, chosen.to_list())
+
+
+def test_dicts_keep_their_nanoseconds(path):
+    moment = pd.Timestamp("2024-01-01 00:00:00.123456789")
+    rows = [{"at": moment, "spans": [pd.Timedelta(1500)], "event": {"at": moment, "id": 1}}, {}]
+    bifolio.write(rows, path)
+    assert bifolio.open(path)[0] == rows[0]
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [date(2024, 1, 1), datetime(2024, 1, 2, 13, 30)],
+        [datetime(2024, 1, 1), datetime(2024, 1, 1, tzinfo=UTC)],
+        [[datetime(2024, 1, 1)], [5]],
+        [time(12, tzinfo=UTC)],
+        [np.float16(1.5), 3],
+    ],
+)
+def test_dicts_whose_values_would_change_are_refused(path, values):
+    with pytest.raises(bifolio.Error, match="column 'odd'"):
+        bifolio.write([{"odd": value} for value in values], path)
+
+
+def test_a_writer_takes_a_page_without_rows(path):
+    with bifolio.FileWriter(path, pa.schema({"id": pa.int64()})) as writer:
+        for page in ([{"id": 1}], [], iter([])):
+            writer.write(page)
+    assert len(bifolio.open(path)) == 1
