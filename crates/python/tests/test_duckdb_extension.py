@@ -281,9 +281,12 @@ def test_a_wrong_statement_names_its_cause_and_leaves_nothing(db, file, path, st
     "setting", ["enable_external_access = false", "disabled_filesystems = 'LocalFileSystem'"]
 )
 def test_duckdbs_limits_on_access_hold(db, file, setting):
+    db.execute("PREPARE reading AS FROM 'test.bfo'")
+    db.execute("PREPARE writing AS COPY (SELECT 1) TO 'x.bfo'")
     db.execute(f"SET {setting}")
     by_url = f"FROM 'file://{os.path.abspath('test.bfo')}'"
-    for statement in ["FROM read_bifolio('test.bfo')", "COPY (SELECT 1) TO 'x.bfo'", by_url]:
+    direct = ["FROM read_bifolio('test.bfo')", "COPY (SELECT 1) TO 'x.bfo'", by_url]
+    for statement in [*direct, "EXECUTE reading", "EXECUTE writing"]:
         with pytest.raises(duckdb.PermissionException):
             db.execute(statement)
 

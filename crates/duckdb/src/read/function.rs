@@ -99,6 +99,8 @@ extern "C" fn start_scan(
 ) {
     report(error, || {
         let bound: &Bound = state(get!(duckdb_v2_table_function_init_global_get_bind_data(info))?)?;
+        // The settings may have changed since a prepared statement was bound.
+        Context(context).permitted_path(".")?;
         let mut columns = Vec::new();
         for index in 0..get!(duckdb_v2_table_function_init_global_get_column_count(info))? {
             let position =
