@@ -43,17 +43,17 @@ def _holds_numbers(kind: pa.DataType) -> bool:
 def _column(array: pa.Array) -> Any:
     """An array that owns its memory, so that it can be changed and keeps no other rows alive."""
     kind = array.type
-    if isinstance(kind, pa.FixedShapeTensorType) and array.null_count == 0:
-        # The permutation leads from the stored order of the dimensions to the logical one.
-        stored = _column(array.storage).reshape(len(array), *kind.shape)
-        axes = kind.permutation or range(len(kind.shape))
-        return stored.transpose(0, *(axis + 1 for axis in axes))
+    if isinstance(kind, pa.FixedShapeTensorType):
+        return _tensors(array)
     if isinstance(kind, pa.BaseExtensionType) and _holds_numbers(kind.storage_type):
         return _column(array.storage)
     if pa.types.is_dictionary(kind):
         return _column(array.dictionary_decode())
     if pa.types.is_struct(kind) and array.null_count == 0:
-        return dict(zip((field.name for field in kind), map(_column, array.flatten()), strict=True))
+        names = [field.name for field in kind]
+        if len(set(names)) < len(names):
+            raise InvalidInputError(f"a dict can't hold {kind}, whose fields repeat a name")
+        return dict(zip(names, map(_column, array.flatten()), strict=True))
     if _is_list(kind) and _holds_numbers(kind):
         return _lists(array)
     if _is_number(kind) and array.null_count > 0 and not pa.types.is_floating(kind):
@@ -62,6 +62,9 @@ def _column(array: pa.Array) -> Any:
         return np.ma.masked_array(_column(filled), _column(array.is_null()))
     if _is_number(kind) or pa.types.is_timestamp(kind) or pa.types.is_duration(kind):
         return array.to_numpy(zero_copy_only=False, writable=True)
+    if kind == pa.time64("ns"):
+        # Python's times have no nanoseconds.
+        return _column(array.view(pa.duration("ns")))
     if pa.types.is_date(kind) or kind in _STRINGS:
         return array.to_numpy(zero_copy_only=False)
     return _objects(array.to_pylist())
@@ -72,6 +75,20 @@ _STRINGS = (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
 
 def _objects(values: list[Any]) -> Any:
     return np.fromiter(values, object, len(values))
+
+
+def _tensors(array: pa.Array) -> Any:
+    """One array if none is null, and else an array of arrays."""
+    kind = array.type
+    present = array.storage.drop_null() if array.null_count else array.storage
+    stored = _column(present.flatten()).reshape(len(present), *kind.shape)
+    # The permutation leads from the stored order of the dimensions to the logical one.
+    axes = kind.permutation or range(len(kind.shape))
+    tensors = stored.transpose(0, *(axis + 1 for axis in axes))
+    if array.null_count == 0:
+        return tensors
+    rest = iter(tensors)
+    return _objects([next(rest) if is_valid else None for is_valid in array.is_valid().to_pylist()])
 
 
 def _lists(lists: pa.Array) -> Any:

@@ -112,7 +112,7 @@ def constants(collection: Any) -> Constants:
     if is_polars_series(collection):
         collection = collection.to_arrow()
     if isinstance(collection, pa.Array | pa.ChunkedArray):
-        if hasattr(collection.type, "unit") or pa.types.is_date32(collection.type):
+        if _is_counted_time(collection.type):
             return _times(collection)
         collection = collection.to_pylist()
     elif _is_numpy_numbers(collection):
@@ -133,6 +133,10 @@ def _is_numpy_numbers(collection: object) -> bool:
     return kind in ("i", "u", "f") and hasattr(collection, "tolist")
 
 
+def _is_counted_time(kind: pa.DataType) -> bool:
+    return hasattr(kind, "unit") or bool(pa.types.is_date(kind))
+
+
 def _times(array: pa.Array | pa.ChunkedArray) -> Times:
     counts = array.cast(pa.int32() if array.type.bit_width == 32 else pa.int64())
     return Times(*_time_kind(array.type), counts.to_pylist())
@@ -142,6 +146,8 @@ def _time_kind(kind: pa.DataType) -> tuple[str, int]:
     """The kind of constant for a type of dates or times, and the nanoseconds in its unit."""
     if pa.types.is_date32(kind):
         return "datetime", 86_400 * 10**9
+    if pa.types.is_date64(kind):
+        return "datetime", _NANOS_IN["ms"]
     if pa.types.is_timestamp(kind):
         return "instant" if kind.tz else "datetime", _NANOS_IN[kind.unit]
     return "duration" if pa.types.is_duration(kind) else "time", _NANOS_IN[kind.unit]
@@ -203,7 +209,7 @@ def _scalar(scalar: Any) -> Constant:
     kind = scalar.type
     if pa.types.is_nested(kind) or pa.types.is_interval(kind):
         raise InvalidTypeError(f"a filter can't compare with {scalar.as_py()!r}")
-    if not scalar.is_valid or not hasattr(kind, "unit"):
+    if not scalar.is_valid or not _is_counted_time(kind):
         return constant(scalar.as_py())
     # Python's own types would lose nanoseconds, and the years past 9999.
     name, unit = _time_kind(kind)

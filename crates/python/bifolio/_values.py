@@ -1,6 +1,8 @@
 """Python's values as an Arrow array, without the changes that pyarrow makes to fit one type."""
 
 import datetime
+from collections.abc import Iterable
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
@@ -8,34 +10,33 @@ import pyarrow as pa
 
 def exact_array(values: list[Any]) -> pa.Array:
     array = pa.array(values)
-    if pa.types.is_integer(array.type):
-        _refuse_floats(values)
     exact = _exact_type(array.type, values)
     return array if exact == array.type else pa.array(values, exact)
 
 
-def _refuse_floats(values: list[Any]) -> None:
-    """pyarrow takes NumPy's float16 among integers for one of those."""
-    if any(kind.__name__ == "float16" for kind in set(map(type, values))):
-        raise ValueError("it has both integers and float16")
-
-
-def _has_times(type: pa.DataType) -> bool:
-    fields = map(type.field, range(type.num_fields))
-    return pa.types.is_temporal(type) or any(_has_times(field.type) for field in fields)
-
-
-def _exact_type(inferred: pa.DataType, values: list[Any]) -> pa.DataType:
-    if not _has_times(inferred) or any(isinstance(value, pa.Scalar) for value in values):
+def _exact_type(inferred: pa.DataType, values: Iterable[Any]) -> pa.DataType:
+    """It goes through the values only where pyarrow may have changed them."""
+    if pa.types.is_integer(inferred):
+        # pyarrow takes NumPy's float16 among integers for one of those.
+        if any(kind.__name__ == "float16" for kind in set(map(type, values))):
+            raise ValueError("it has both integers and float16")
         return inferred
-    values = [value for value in values if value is not None]
+    if pa.types.is_temporal(inferred):
+        return _exact_time_type(inferred, [value for value in values if value is not None])
+    # Arrays and scalars have their own types.
     if pa.types.is_list(inferred):
-        items = [item for value in values for item in value]
-        return pa.list_(_exact_type(inferred.value_type, items))
+        lists = (value for value in values if isinstance(value, list | tuple | set))
+        item = _exact_type(inferred.value_type, chain.from_iterable(lists))
+        return inferred if item == inferred.value_type else pa.list_(item)
     if pa.types.is_struct(inferred):
-        members = {field.name: [value.get(field.name) for value in values] for field in inferred}
-        return pa.struct({it.name: _exact_type(it.type, members[it.name]) for it in inferred})
-    return _exact_time_type(inferred, values)
+        dicts = [value for value in values if isinstance(value, dict)]
+        return pa.struct([_exact_field(field, dicts) for field in inferred])
+    return inferred
+
+
+def _exact_field(inferred: pa.Field, dicts: list[dict[str, Any]]) -> pa.Field:
+    values = (members.get(inferred.name) for members in dicts)
+    return inferred.with_type(_exact_type(inferred.type, values))
 
 
 def _exact_time_type(inferred: pa.DataType, values: list[Any]) -> pa.DataType:

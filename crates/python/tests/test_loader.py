@@ -179,6 +179,25 @@ def test_embeddings_and_tensors_come_as_one_array(path, format):
     assert batch["size"]["width"].tolist() == [3, 5]
 
 
+def test_a_tensor_keeps_its_shape_beside_a_null(path):
+    kind = pa.fixed_shape_tensor(pa.int8(), [2, 3], permutation=[1, 0])
+    storage = pa.array([None, [1, 2, 3, 4, 5, 6]], kind.storage_type)
+    bifolio.write(pa.table({"tensor": pa.ExtensionArray.from_storage(kind, storage)}), path)
+    [batch] = bifolio.open(path).loader(2)
+    assert batch["tensor"][0] is None
+    assert batch["tensor"][1].tolist() == [[1, 4], [2, 5], [3, 6]]
+
+
+def test_times_keep_their_nanoseconds_and_no_field_hides_another(path):
+    twins = pa.StructArray.from_arrays([pa.array([1]), pa.array([2])], ["a", "a"])
+    bifolio.write(pa.table({"at": pa.array([1001], pa.time64("ns")), "twins": twins}), path)
+    file = bifolio.open(path)
+    [batch] = file.select(["at"]).loader(1)
+    assert batch["at"][0] == np.timedelta64(1001, "ns")
+    with pytest.raises(bifolio.InvalidInputError, match="repeat a name"):
+        list(file.loader(1))
+
+
 def test_integers_with_nulls_stay_exact(path):
     table = pa.table({"id": [(1 << 62) + 1, None]})
     bifolio.write(table, path)

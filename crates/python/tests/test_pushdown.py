@@ -181,3 +181,11 @@ def test_columns_that_only_the_engine_can_compare(tmp_path, rows_of, column):
     for other, same in {"right": 0, "part": 1}.items():
         assert rows_of(data, column("left") == column(other)) == [same] * 2
         assert rows_of(data, ~(column("left") == column(other))) == [1 - same] * 2
+
+
+def test_a_date64_need_not_be_at_midnight(path):
+    days = pa.array([1000, 86_400_000], pa.date64())
+    bifolio.write(pa.table({"id": [0, 1], "day": days}), path)
+    data = bifolio.open(path).to_dataset()
+    assert data.to_table(filter=field("day") == days[0])["id"].to_pylist() == [0]
+    assert data.to_table(filter=field("day").isin(days))["id"].to_pylist() == [0, 1]

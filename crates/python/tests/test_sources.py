@@ -101,6 +101,7 @@ def test_dicts_keep_their_nanoseconds(path):
         [[datetime(2024, 1, 1)], [5]],
         [time(12, tzinfo=UTC)],
         [np.float16(1.5), 3],
+        [{"items": [1, np.float16(1.5)]}],
     ],
 )
 def test_dicts_whose_values_would_change_are_refused(path, values):
