@@ -24,8 +24,8 @@ pub const MAX_COUNT: u64 = 1 << 56;
 
 /// A message that is stored.
 pub trait Record: Message + Default {
-    /// Whether a store can come to its numbers, where those bound loops or are added to.
-    fn is_possible(&self, _key: &str) -> bool {
+    /// Whether a store can come to its numbers, where those bound loops or are added to, and to its bytes.
+    fn is_possible(&self, _key: &str, _record: &[u8]) -> bool {
         true
     }
 }
@@ -37,13 +37,15 @@ impl Record for proto::Split {}
 impl Record for proto::Staged {}
 
 impl Record for proto::Entry {
-    fn is_possible(&self, _: &str) -> bool {
-        self.parts.iter().all(|part| part.rows <= MAX_COUNT)
+    fn is_possible(&self, _: &str, record: &[u8]) -> bool {
+        // Some reads take the writer from the first bytes alone.
+        let first = Self { writer: self.writer.clone(), ..Self::default() };
+        starts_with(record, &first) && self.parts.iter().all(|part| part.rows <= MAX_COUNT)
     }
 }
 
 impl Record for proto::Manifest {
-    fn is_possible(&self, key: &str) -> bool {
+    fn is_possible(&self, key: &str, _: &[u8]) -> bool {
         let counts = [self.version, self.log_start, self.log_end];
         numbered(MANIFESTS, self.version) == key
             && self.floor <= self.version
@@ -98,8 +100,10 @@ pub fn decode<M: Record>(key: &str, bytes: &[u8]) -> Result<M> {
             Err(Error::corrupt("it fails its checksum"))
         }
         Some((_, (body, _))) => match M::decode(body) {
-            Ok(message) if message.is_possible(key) => Ok(message),
-            Ok(_) => Err(Error::corrupt("it has an impossible version, slot or number of rows")),
+            Ok(message) if message.is_possible(key, bytes) => Ok(message),
+            Ok(_) => {
+                Err(Error::corrupt("it has an impossible version, slot, writer or number of rows"))
+            }
             Err(error) => Err(Error::corrupt(error)),
         },
     };

@@ -169,8 +169,8 @@ fn the_seeds_and_past_findings_pass() {
 }
 
 #[test]
-fn a_repair_sets_aside_a_record_with_impossible_numbers() {
-    for name in ["false-version", "part-of-endless-rows"] {
+fn a_repair_sets_aside_an_impossible_record() {
+    for name in ["false-version", "part-of-endless-rows", "two-writers"] {
         let input = fs::read(workspace().join("fuzz/findings/store").join(name)).unwrap();
         let folder = tempfile::tempdir().unwrap();
         write_store(folder.path(), input[0], &input[1..]);
