@@ -79,10 +79,10 @@ fn settle(field: &Field, part: &mut Part, earlier: &mut [Part], united: &mut Sch
     Ok(())
 }
 
-/// Gives a column the null type if the first batch has only nulls in it. A later value is then refused.
+/// Gives a column the null type unless the first batch has a value in it. A later value is then refused.
 fn untype_if_null(part: &mut Part, name: &str) -> Result<bool> {
     let first = part.batches.next().transpose()?;
-    let is_null = first.as_ref().is_some_and(|batch| has_only_nulls(batch, name));
+    let is_null = first.as_ref().is_none_or(|batch| has_only_nulls(batch, name));
     let rest = std::mem::replace(&mut part.batches, Box::new(std::iter::empty()));
     part.batches = Box::new(first.map(Ok).into_iter().chain(rest));
     if !is_null {

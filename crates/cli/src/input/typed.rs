@@ -1,7 +1,7 @@
 //! The formats that carry their own schema.
 
 use std::cell::RefCell;
-use std::io::{BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::rc::Rc;
 
 use anyhow::{Context, Result, ensure};
@@ -67,9 +67,21 @@ pub fn arrow_streams(input: impl BufRead) -> impl Iterator<Item = Result<RecordB
 /// A stream's reader doesn't give its input back.
 struct Shared<R>(Rc<RefCell<R>>);
 
-impl<R: Read> Read for Shared<R> {
-    fn read(&mut self, bytes: &mut [u8]) -> std::io::Result<usize> {
+impl<R: BufRead> Read for Shared<R> {
+    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
         self.0.borrow_mut().read(bytes)
+    }
+
+    /// Arrow takes an end within the first bytes of a message for one before them.
+    fn read_exact(&mut self, bytes: &mut [u8]) -> io::Result<()> {
+        let mut input = self.0.borrow_mut();
+        let has_begun = !bytes.is_empty() && !input.fill_buf()?.is_empty();
+        input.read_exact(bytes).map_err(|error| match error.kind() {
+            io::ErrorKind::UnexpectedEof if has_begun => {
+                io::Error::new(io::ErrorKind::InvalidData, "the stream is cut short")
+            }
+            _ => error,
+        })
     }
 }
 

@@ -9,10 +9,12 @@ use arrow_array::RecordBatchIterator;
 use arrow_schema::{ArrowError, Fields};
 use bifolio::{Compatibility, Profile};
 use bifolio_store::{Partitions, Receipt, ReplaceOptions, StagedFiles, Store, StoreOptions};
+use itertools::Itertools;
 
 use super::partitions::{Asker, Chosen, parse_time};
 use crate::arguments::Storage;
 use crate::display::{count, tell};
+use crate::exit::Status;
 use crate::format::Format;
 use crate::input::{Batches, Inputs, Opened, Part, Rows, TextOptions, join, live_batches};
 
@@ -116,6 +118,7 @@ impl Upsert {
         let store = storage.existing_store(&self.store)?;
         let inputs = Inputs::open(&self.files, &self.reading, storage)?;
         let (schema, batches) = inputs.read(&columns(&store, &self.table)?, true, |parts| {
+            check_same_columns(&parts)?;
             let Rows { schema, batches } = join(parts)?;
             Ok((schema, batches.collect::<Result<Vec<_>>>()?))
         })?;
@@ -124,6 +127,21 @@ impl Upsert {
         tell(&format!("put {} in {}", count(rows, "row"), self.table));
         Ok(())
     }
+}
+
+/// Joined inputs have nulls for the columns that they lack, which would take the place of stored values.
+fn check_same_columns(parts: &[Part]) -> Result<()> {
+    let names = parts.iter().flat_map(|part| part.schema.fields()).map(|field| field.name());
+    for name in names.unique() {
+        let (having, lacking): (Vec<_>, Vec<_>) = parts.iter().partition(|it| it.has_column(name));
+        if let Some((with, without)) = having.first().zip(lacking.first()) {
+            return Err(Status::BadInput.because(format!(
+                "{} has column {name:?} and {} lacks it: upsert one at a time",
+                with.name, without.name
+            )));
+        }
+    }
+    Ok(())
 }
 
 impl Replace {

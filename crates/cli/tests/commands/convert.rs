@@ -179,3 +179,13 @@ fn a_conversion_that_is_killed_leaves_nothing_behind() {
         assert_eq!(std::fs::read_dir(&folder.0).unwrap().count(), 0);
     }
 }
+
+#[test]
+fn an_arrow_stream_that_ends_within_the_first_bytes_of_a_message_is_refused() {
+    let folder = Folder::new("id\n1\n");
+    folder.prints(&["convert", "a.bfo", "a.arrows"]);
+    let stream = folder.read("a.arrows");
+    // The last message, which marks the end, has eight bytes.
+    folder.write("cut.arrows", &stream[..stream.len() - 6]);
+    folder.fails(&["convert", "cut.arrows", "cut.bfo"], BAD_INPUT, "cut short");
+}

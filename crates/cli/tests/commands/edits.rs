@@ -95,3 +95,14 @@ fn an_update_changes_no_value_to_make_it_fit() {
     let rows = folder.prints(&["store", "cat", "s", "t", "--format", "csv"]);
     assert_eq!(rows, "id,day,at\n1,2024-03-02,2024-03-01T12:00:00\n");
 }
+
+#[test]
+fn the_files_of_an_upsert_do_not_blank_each_others_columns() {
+    let shop = Shop::new();
+    let original = shop.rows(&[]);
+    shop.0.write("items.csv", "id,item\n1,oil\n");
+    shop.0.write("prices.csv", "id,price\n2,9\n");
+    let upsert = ["store", "upsert", "s", "t", "items.csv", "prices.csv", "--on", "id"];
+    shop.0.fails(&upsert, BAD_INPUT, "prices.csv lacks it");
+    assert_eq!(shop.rows(&[]), original);
+}

@@ -46,6 +46,7 @@ fn types_are_united_and_nulls_take_any() {
     let missing = || column(Arc::new(Float64Array::from(vec![None])));
     folder([text(), missing()]).table(&BOTH).is("Utf8", "x\na\n\"\"\n");
     folder([missing(), text()]).table(&BOTH).is("Utf8", "x\n\"\"\na\n");
+    folder([text(), missing().slice(0, 0)]).table(&BOTH).is("Utf8", "x\na\n");
 }
 
 #[test]

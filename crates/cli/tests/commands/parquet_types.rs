@@ -256,3 +256,14 @@ fn a_dictionary_that_arrow_cannot_read_comes_as_its_values() {
     let folder = written(&batch, ArrowWriterOptions::new());
     folder.table(&["in.parquet"]).is("Boolean", "x\nfalse\n\"\"\ntrue\n");
 }
+
+#[test]
+fn the_schemas_metadata_is_in_the_footer_too() {
+    let rows = batch_of(Arc::new(Int8Array::from(vec![1])));
+    let schema = Schema::clone(&rows.schema()).with_metadata([("geo", "{}")]);
+    let folder = Folder::with_batches(&[rows.with_schema(schema.into()).unwrap()]);
+    folder.prints(&["convert", "a.bfo", "a.parquet"]);
+    let file = ParquetRecordBatchReaderBuilder::try_new(Bytes::from(folder.read("a.parquet")));
+    let footer = file.unwrap().metadata().file_metadata().key_value_metadata().cloned();
+    assert!(footer.unwrap().iter().any(|it| it.key == "geo" && it.value.as_deref() == Some("{}")));
+}

@@ -12,6 +12,7 @@ use anyhow::{Result, ensure};
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use parquet::arrow::{ArrowSchemaConverter, add_encoded_arrow_schema_to_metadata};
+use parquet::file::metadata::KeyValue;
 use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 
@@ -27,7 +28,11 @@ pub fn write(
     let schema = types::portable_schema(&schema)?;
     let columns = ArrowSchemaConverter::new().convert(&schema)?;
     let writer = format!("{PARQUET_WRITER} version {}", env!("CARGO_PKG_VERSION"));
-    let mut properties = WriterProperties::builder().set_created_by(writer).build();
+    // Readers that don't go by the Arrow schema look for keys such as GeoParquet's here.
+    let entries =
+        schema.metadata().iter().map(|(key, value)| KeyValue::new(key.clone(), value.clone()));
+    let properties = WriterProperties::builder().set_key_value_metadata(Some(entries.collect()));
+    let mut properties = properties.set_created_by(writer).build();
     add_encoded_arrow_schema_to_metadata(&schema, &mut properties);
     let mut file = SerializedFileWriter::new(out, columns.root_schema_ptr(), Arc::new(properties))?;
     let mut draft = Draft::new(&schema)?;
