@@ -1,9 +1,10 @@
 //! A query on a dataset in the terms of one shard, whose columns are others and elsewhere.
 
 use std::mem::discriminant;
+use std::slice;
 use std::sync::Arc;
 
-use arrow_schema::{DataType, Field, Schema, SchemaRef};
+use arrow_schema::{DataType, Field, FieldRef, Schema, SchemaRef};
 
 use super::columns::Columns;
 use super::layers::Layers;
@@ -88,13 +89,6 @@ fn tested_path(path: &ColumnPath, table: &Schema, file: &Schema) -> Option<Colum
 
 /// The type of the values of a column or of a field in its structs.
 fn type_at<'a>(schema: &'a Schema, names: &[String]) -> Option<&'a DataType> {
-    fn decoded(data_type: &DataType) -> &DataType {
-        match data_type {
-            DataType::Dictionary(_, entries) => decoded(entries),
-            DataType::RunEndEncoded(_, values) => decoded(values.data_type()),
-            other => other,
-        }
-    }
     let (column, fields) = names.split_first()?;
     let mut data_type = decoded(schema.field_with_name(column).ok()?.data_type());
     for name in fields {
@@ -104,9 +98,38 @@ fn type_at<'a>(schema: &'a Schema, names: &[String]) -> Option<&'a DataType> {
     Some(data_type)
 }
 
+fn decoded(data_type: &DataType) -> &DataType {
+    match data_type {
+        DataType::Dictionary(_, entries) => decoded(entries),
+        DataType::RunEndEncoded(_, values) => decoded(values.data_type()),
+        other => other,
+    }
+}
+
+/// The item of a list, or the key and the value of a map.
+fn members(data_type: &DataType) -> Option<&[FieldRef]> {
+    use DataType::*;
+    match data_type {
+        List(item)
+        | LargeList(item)
+        | ListView(item)
+        | LargeListView(item)
+        | FixedSizeList(item, _) => Some(slice::from_ref(item)),
+        Map(entries, _) if let Struct(pair) = entries.data_type() => Some(pair),
+        _ => None,
+    }
+}
+
 /// Whether a filter that suits one type suits the other.
 fn compare_alike(a: &DataType, b: &DataType) -> bool {
     let both = |is_of_kind: fn(&DataType) -> bool| is_of_kind(a) && is_of_kind(b);
+    if let Some((a, b)) = members(a).zip(members(b)) {
+        let are_alike = |(a, b): (&FieldRef, &FieldRef)| {
+            let [a, b] = [a, b].map(|member| decoded(member.data_type()));
+            a.is_null() || b.is_null() || compare_alike(a, b)
+        };
+        return a.len() == b.len() && a.iter().zip(b).all(are_alike);
+    }
     match (a, b) {
         (DataType::Timestamp(_, a), DataType::Timestamp(_, b)) => a.is_some() == b.is_some(),
         _ => {
@@ -114,7 +137,6 @@ fn compare_alike(a: &DataType, b: &DataType) -> bool {
                 || both(DataType::is_numeric)
                 || both(DataType::is_string)
                 || both(DataType::is_binary)
-                || both(DataType::is_nested)
         }
     }
 }

@@ -71,7 +71,9 @@ def _array_of(value: object, wanted: pa.DataType) -> pa.Array:
     if pa.types.is_map(wanted):
         return pa.array([value], wanted)
     array = exact_array([value])
-    rounded = array.cast(_with_floats_of(array.type, wanted))
+    if (narrowed := _with_floats_of(array.type, wanted)) == array.type:
+        return array
+    rounded = array.cast(narrowed)
     if _infinities(rounded.to_pylist()) > _infinities(array.to_pylist()):
         raise ValueError(f"it is too large for {wanted}")
     return rounded

@@ -235,3 +235,55 @@ def test_a_condition_without_terms_is_not_taken_for_every_row(tmp_path, nothing)
         with pytest.raises(bifolio.InvalidInputError, match="no terms"):
             store.update("t", {"id": 0}, where=nothing)
         assert store.delete("t", "TRUE") == 2
+
+
+def leveled(id, level, levels):
+    return pd.DataFrame({"id": [id], "level": pd.Categorical([level], levels, ordered=True)})
+
+
+def test_categories_keep_their_order_whichever_rows_come_first(tmp_path):
+    levels = ["low", "middle", "high"]
+    with bifolio.Store(tmp_path) as store:
+        store.append("t", leveled(1, "middle", levels))
+        store.append("t", leveled(2, "high", ["low", "high"]))
+        assert list(store.table("t").take([1, 0]).to_pandas().level.cat.categories) == levels
+        store.update("t", {"id": 7}, where="id = 1")
+        assert store.table("t").to_pandas().level.max() == "high"
+        assert store.update("t", {"id": 0}, where="TRUE") == 2
+
+
+def test_a_column_of_nulls_keeps_its_type_for_a_value_that_fits(tmp_path):
+    with bifolio.Store(tmp_path) as store:
+        blanks = {"count": pd.array([None], "Int32"), "note": [float("nan")]}
+        store.append("t", leveled(1, None, ["low", "high"]).assign(**blanks))
+        before = store.table("t").schema
+        store.update("t", {"level": "high", "count": 1, "note": "text"}, where="TRUE")
+        after = store.table("t").read()
+    assert after.to_pylist() == [{"id": 1, "level": "high", "count": 1, "note": "text"}]
+    assert after.schema.types[:3] == before.types[:3]
+
+
+def test_an_update_to_a_list_of_nulls(tmp_path):
+    with bifolio.Store(tmp_path) as store:
+        store.append("t", pa.table({"items": [[1.5]]}))
+        store.update("t", {"items": [None, None]}, where="TRUE")
+        assert store.table("t")[0] == {"items": [None, None]}
+
+
+@pytest.mark.parametrize(
+    ("blank", "matches"),
+    [
+        (pa.array([None], pa.struct({"x": pa.int8()})), 1),
+        (pa.array([None], pa.list_(pa.string())), 1),
+        (pa.array([None], pa.map_(pa.int8(), pa.int8())), 1),
+        (pa.array([[None]]), 2),
+        (pa.array([[2]], pa.large_list(pa.int8())), 2),
+    ],
+)
+def test_a_filter_passes_over_nulls_of_another_nested_type(tmp_path, blank, matches):
+    with bifolio.Store(tmp_path) as store:
+        store.append("t", pa.table({"items": blank}))
+        store.append("t", pa.table({"items": [[1]]}))
+        table = store.table("t")
+        assert len(table.read(filter="length(items) = 1")) == matches
+        assert len(table.read(filter="array_contains(items, 1)")) == 1

@@ -5,7 +5,6 @@
 //!                       ^------------- another edit or a compaction came first --------'
 //! ```
 
-mod categories;
 mod choice;
 mod columns;
 mod keys;

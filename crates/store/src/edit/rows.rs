@@ -7,12 +7,11 @@ use arrow_schema::{ArrowError, DataType, FieldRef, Schema};
 use bifolio::Filter;
 use bifolio::schema::{Conformer, without_range_index};
 
-use super::categories::among_categories;
 use super::choice::{Matches, RowChoice};
 use super::transaction::Edit;
 use crate::commit::{StagedFiles, stage};
 use crate::read::Snapshot;
-use crate::rows::{Contents, Intake, check_schema};
+use crate::rows::{Contents, Intake, among_categories, check_schema};
 use crate::{Error, Result, Store, TableQuery};
 
 impl Store {
@@ -107,10 +106,6 @@ fn with_values(table: &Contents, rows: &RecordBatch, values: &RecordBatch) -> Re
     for (own, array) in values.schema_ref().fields().iter().zip(values.columns()) {
         let name = own.name();
         let at = rows.schema_ref().index_of(name).map_err(|_| Error::no_column(name))?;
-        // A column that has had only nulls has no type yet that binds it.
-        if table.is_all_null(name) {
-            fields[at] = Arc::new(own.as_ref().clone().with_nullable(true));
-        }
         let categories = table.categories.iter().find(|(path, _)| path == name);
         let mut array = match (categories, fields[at].data_type()) {
             (Some((_, names)), DataType::Dictionary(_, entries)) if !entries.is_nested() => {
@@ -119,7 +114,14 @@ fn with_values(table: &Contents, rows: &RecordBatch, values: &RecordBatch) -> Re
                 let own = fields[at].as_ref().clone().with_data_type(array.data_type().clone());
                 conformed(&array, &Arc::new(own.with_nullable(true)), &fields[at])?
             }
-            _ => conformed(array, own, &fields[at])?,
+            _ => match conformed(array, own, &fields[at]) {
+                // A column that has had only nulls has no type yet that binds it.
+                Err(_) if table.is_all_null(name) => {
+                    fields[at] = Arc::new(own.as_ref().clone().with_nullable(true));
+                    array.clone()
+                }
+                fitted => fitted?,
+            },
         };
         if array.len() != count {
             array = arrow_select::take::take(&array, &UInt32Array::from_value(0, count), None)?;

@@ -48,8 +48,7 @@ impl Iterator for TableBatches {
     type Item = Result<RecordBatch>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let batches =
-            self.batches.by_ref().map(|batch| batch.map_err(|error| self.snapshot.explain(error)));
+        let batches = self.batches.by_ref().map(|batch| self.snapshot.deliver(batch));
         let next = self.coalescer.as_mut()?.over(batches).next();
         if matches!(next, Some(Err(_))) {
             self.coalescer = None;

@@ -17,6 +17,7 @@ use super::shards::ShardMaker;
 use crate::files::Catalog;
 use crate::partition::{Bounds, Key, Layout, Point, encode_key};
 use crate::record::proto::{self, Overwrite};
+use crate::rows::in_order_of_categories;
 use crate::{Error, Result, Version};
 
 /// What the scans of a snapshot have read of its files.
@@ -135,7 +136,13 @@ impl Snapshot {
         let query = Query::new().columns(0..schema.fields().len());
         let dataset = self.dataset_of(schema, shards, self.catalog.options.rereading());
         let batches = dataset.scan(query).map_err(|error| self.explain(error))?;
-        Ok(batches.map(|batch| batch.map_err(|error| self.explain(error))))
+        Ok(batches.map(|batch| self.deliver(batch)))
+    }
+
+    /// What its dataset gives, as the table has it.
+    pub fn deliver(&self, batch: bifolio::Result<RecordBatch>) -> Result<RecordBatch> {
+        let batch = batch.map_err(|error| self.explain(error))?;
+        in_order_of_categories(batch, self.stored.observed.as_ref())
     }
 
     /// The part whose shard has that id.

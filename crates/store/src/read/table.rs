@@ -11,6 +11,7 @@ use super::part::Part;
 use super::snapshot::{Snapshot, TableIoStats};
 use super::{TableBatches, TableQuery};
 use crate::data_file::DataFile;
+use crate::rows::in_order_of_categories;
 use crate::{PartitionColumn, PartitionValue, Result, Version};
 
 /// A snapshot of a table: each row once, whether it is in a file or still in the log. Clones are cheap.
@@ -136,6 +137,12 @@ impl Table {
         let explanation =
             self.0.dataset()?.explain_shards(&query.query, &self.0.wanted_shards(&query)?);
         explanation.map_err(|error| self.0.explain(error))
+    }
+
+    /// Gives rows from SQL its order of categories.
+    #[doc(hidden)]
+    pub fn in_order_of_categories(&self, rows: RecordBatch) -> Result<RecordBatch> {
+        in_order_of_categories(rows, self.0.stored.observed.as_ref())
     }
 
     /// What this snapshot, its clones and its splits have read.

@@ -1,11 +1,13 @@
 //! Batches and schemas in memory. Nothing here does I/O.
 
+mod categories;
 mod coalesce;
 mod contents;
 mod copy;
 mod intake;
 mod schemas;
 
+pub use categories::{among_categories, in_order_of_categories};
 pub use coalesce::{CoalesceOptions, Coalescer, coalesce};
 pub use contents::{Contents, check_schema};
 pub use copy::{Dictionaries, detach, gather, nulls};

@@ -1,36 +1,39 @@
-//! Gives new values of an ordered dictionary the order that their table has for them.
+//! Gives the values of an ordered dictionary the order that their table has for them.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{ArrayRef, DictionaryArray, RecordBatch, StringArray, UInt32Array};
+use arrow_array::{
+    ArrayRef, DictionaryArray, RecordBatch, RecordBatchOptions, StringArray, UInt32Array,
+};
 use arrow_cast::{CastOptions, cast, cast_with_options};
 use arrow_schema::DataType;
 use itertools::Itertools;
 
-use crate::{Error, Result, Table};
+use crate::record::proto::Observed;
+use crate::{Error, Result};
 
-impl Table {
-    /// For rows from SQL, whose casts put the entries of a dictionary in the order in which they occur.
-    #[doc(hidden)]
-    pub fn in_order_of_categories(&self, rows: RecordBatch) -> Result<RecordBatch> {
-        let table = self.0.catalog.contents(&self.0.stored)?;
-        let (schema, mut columns, _) = rows.into_parts();
-        for (path, known) in table.categories.iter() {
-            if let Some((at, _)) = schema.column_with_name(path) {
-                columns[at] = after_categories(&columns[at], known)?;
-            }
+/// One append may lack some categories, and a cast in SQL orders them as they occur. Whoever joins such
+/// batches would take the order from the first.
+pub fn in_order_of_categories(rows: RecordBatch, table: Option<&Observed>) -> Result<RecordBatch> {
+    let Some(table) = table.filter(|table| !table.categories.is_empty()) else { return Ok(rows) };
+    let (schema, mut columns, count) = rows.into_parts();
+    for known in &table.categories {
+        if let Some((at, _)) = schema.column_with_name(&known.path) {
+            columns[at] = after_categories(&columns[at], &known.names)?;
         }
-        Ok(RecordBatch::try_new(schema, columns)?)
     }
+    let options = RecordBatchOptions::new().with_row_count(Some(count));
+    Ok(RecordBatch::try_new_with_options(schema, columns, &options)?)
 }
 
 /// Unless a dictionary has all the `known` categories in their order, it gets those and then its others.
 fn after_categories(array: &ArrayRef, known: &[String]) -> Result<ArrayRef> {
     let Some(dictionary) = array.as_any_dictionary_opt() else { return Ok(array.clone()) };
     let entries = dictionary.values();
-    if entries.data_type().is_nested() {
+    // The text of other types doesn't lead back to them.
+    if !entries.data_type().is_string() && !entries.data_type().is_numeric() {
         return Ok(array.clone());
     }
     let own = cast(entries, &DataType::Utf8)?;
@@ -40,6 +43,10 @@ fn after_categories(array: &ArrayRef, known: &[String]) -> Result<ArrayRef> {
         return Ok(array.clone());
     }
     let names = Vec::from_iter(known.iter().cloned().chain(own().map(String::from)).unique());
+    let key_bits = 8 * dictionary.keys().data_type().primitive_width().unwrap_or(8);
+    if names.len() as u64 > 1 << (key_bits - 1) {
+        return Ok(array.clone());
+    }
     let ordered = among_categories(array, &names, entries.data_type())?;
     Ok(cast(&ordered, array.data_type())?)
 }
