@@ -287,3 +287,13 @@ def test_a_filter_passes_over_nulls_of_another_nested_type(tmp_path, blank, matc
         table = store.table("t")
         assert len(table.read(filter="length(items) = 1")) == matches
         assert len(table.read(filter="array_contains(items, 1)")) == 1
+
+
+@pytest.mark.parametrize("earlier", [leveled(1, None, ["low", "high"]), leveled(1, 1.0, [1.0])])
+def test_categories_of_an_earlier_type_are_not_added_to_a_read(tmp_path, earlier):
+    levels = pd.Index([1, 2], dtype="int32")
+    with bifolio.Store(tmp_path) as store:
+        store.append("t", earlier)
+        store.append("t", leveled(2, 2, levels))
+        last = store.table("t").take([1])["level"].chunk(0)
+    assert (last.to_pylist(), last.dictionary.to_pylist()) == ([2], [1, 2])

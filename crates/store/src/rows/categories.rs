@@ -32,8 +32,8 @@ pub fn in_order_of_categories(rows: RecordBatch, table: Option<&Observed>) -> Re
 fn after_categories(array: &ArrayRef, known: &[String]) -> Result<ArrayRef> {
     let Some(dictionary) = array.as_any_dictionary_opt() else { return Ok(array.clone()) };
     let entries = dictionary.values();
-    // The text of other types doesn't lead back to them.
-    if !entries.data_type().is_string() && !entries.data_type().is_numeric() {
+    // Other types are spelled differently once they have been widened.
+    if !entries.data_type().is_string() && !entries.data_type().is_integer() {
         return Ok(array.clone());
     }
     let own = cast(entries, &DataType::Utf8)?;
@@ -44,7 +44,11 @@ fn after_categories(array: &ArrayRef, known: &[String]) -> Result<ArrayRef> {
     }
     let names = Vec::from_iter(known.iter().cloned().chain(own().map(String::from)).unique());
     let key_bits = 8 * dictionary.keys().data_type().primitive_width().unwrap_or(8);
-    if names.len() as u64 > 1 << (key_bits - 1) {
+    let have_keys = names.len() as u64 <= 1 << (key_bits - 1);
+    // Some may be those of a column of nulls, which had another type.
+    let have_type =
+        cast(&StringArray::from(known.to_vec()), entries.data_type())?.null_count() == 0;
+    if !have_keys || !have_type {
         return Ok(array.clone());
     }
     let ordered = among_categories(array, &names, entries.data_type())?;
