@@ -55,7 +55,7 @@ impl Location {
         let mut entries = Vec::new();
         #[cfg(feature = "object-store")]
         if self.is_remote() {
-            entries = self.objects()?;
+            entries = without_markers(&self.objects()?);
             entries.retain(|it| !it.name.split('/').any(is_hidden) && is_wanted(&it.name));
         }
         if let Some(path) = self.as_path() {
@@ -97,6 +97,15 @@ impl Location {
         _ = between.try_for_each(fs::remove_dir);
         Ok(())
     }
+}
+
+/// Some tools mark a folder with an empty object, whose final `/` the listing drops.
+#[cfg(feature = "object-store")]
+fn without_markers(objects: &[Entry]) -> Vec<Entry> {
+    let folders = objects.iter().flat_map(|object| Path::new(&object.name).ancestors().skip(1));
+    let folders = std::collections::HashSet::<&Path>::from_iter(folders);
+    let is_marker = |it: &Entry| it.size == 0 && folders.contains(Path::new(&it.name));
+    objects.iter().filter(|object| !is_marker(object)).cloned().collect()
 }
 
 /// Lists the folder at `path`, which is at `relative` under the first.

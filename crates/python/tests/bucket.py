@@ -45,6 +45,8 @@ class Reply:
     pause: float = 0
     # The server falls silent after this many bytes of the body.
     stall_at: int | None = None
+    # It hangs up there instead.
+    hangs_up: bool = False
     has_length: bool = True
 
 
@@ -96,7 +98,9 @@ class Handler(BaseHTTPRequestHandler):
         for start in range(0, len(body), step):
             time.sleep(reply.pause)
             self.wfile.write(body[start : start + step])
-        if reply.stall_at is not None:
+        if reply.hangs_up:
+            self.close_connection = True
+        elif reply.stall_at is not None:
             self.stall()
 
     def stall(self):

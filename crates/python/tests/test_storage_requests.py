@@ -110,6 +110,46 @@ def test_a_download_that_stalls_goes_on_where_it_stopped(bucket, table):
     assert bucket.requests[-1].headers["Range"].startswith("bytes=100-")
 
 
+def test_a_download_that_breaks_off_after_the_time_for_retries_starts_again(bucket, table):
+    usual = bucket.get("t.bfo", "bytes=0-")
+    bucket.intercept = at_first(1, replace(usual, stall_at=100, hangs_up=True))
+    assert read(bucket, retry_timeout_seconds=0) == table
+    assert len(bucket.requests) == 2
+
+
+def test_a_range_may_come_without_its_length(bucket):
+    upload(bucket, "whole")
+    bucket.intercept = lambda request: replace(bucket.answer(request), has_length=False)
+    assert read(bucket) == NOISE
+
+
+@pytest.mark.parametrize("status", [301, 302, 303, 307, 308])
+@pytest.mark.parametrize("scheme", ["s3", "http"])
+def test_a_write_that_is_sent_to_another_page_fails(bucket, scheme, status):
+    bucket.put("login", b"Please sign in.")
+    redirect = Reply(status, headers={"Location": "/bucket/login"})
+    bucket.intercept = lambda request: redirect if request.method == "PUT" else None
+    with pytest.raises(bifolio.StorageError, match=f"(?i)redirect|{status}"):
+        if scheme == "s3":
+            upload(bucket, "whole")
+        else:
+            bifolio.write(NOISE, f"{bucket.url}/bucket/t.bfo")
+
+
+def test_a_write_with_a_password_and_a_query_is_not_taken_for_a_redirect(bucket):
+    url = bucket.url.replace("://", "://user:password@") + "/bucket/é {1}'.bfo?sig=a'b c"
+    # Not even a read can show that it is in place.
+    bucket.intercept = lambda request: Reply(403) if request.method == "GET" else None
+    bifolio.write(NOISE, url)
+    assert "é {1}'.bfo" in bucket.objects
+
+
+def test_the_marker_of_a_folder_is_no_shard(bucket, table):
+    bucket.put("many/part.bfo/", b"")
+    bucket.put("many/part.bfo/0.bfo", bucket.objects["t.bfo"])
+    assert bifolio.dataset("s3://bucket/many", storage_options=bucket.options).read() == table
+
+
 @pytest.mark.parametrize("in_body", [False, True])
 def test_the_third_stall_ends_a_request(bucket, in_body):
     def stall(request):
@@ -193,8 +233,15 @@ def test_an_older_object_of_the_same_size_is_not_taken_for_the_upload(bucket, st
     assert bucket.objects["t.bfo"] == older and not bucket.uploads
 
 
-def open_store(bucket):
-    return bifolio.Store("s3://bucket/store", storage_options=bucket.options)
+def open_store(bucket, **options):
+    return bifolio.Store("s3://bucket/store", storage_options=bucket.options | options)
+
+
+def test_the_probe_outlasts_a_failure(bucket):
+    open_store(bucket).close()
+    bucket.intercept = at_first(1, Reply(500), STEPS["whole"])
+    with open_store(bucket, max_retries=0) as store:
+        assert store.tables() == []
 
 
 def test_the_probe_leaves_a_second_between_its_writes(bucket):

@@ -95,11 +95,28 @@ def test_an_empty_variable_is_not_set(sent, bucket):
 
 @pytest.mark.parametrize(
     ("key", "value"),
-    [("aws_endpoint", ""), ("aws_endpoint", "127.0.0.1:1"), ("aws_session_token", "a-token\n")],
+    [
+        ("aws_endpoint", ""),
+        ("aws_endpoint", "127.0.0.1:1"),
+        ("aws_endpoint", "http://127.0.0.1:99999"),
+        ("aws_session_token", "a-token\n"),
+        ("azure_storage_endpoint", "localhost:1"),
+        ("azure_storage_token", "a-token\n"),
+        ("google_base_url", "http://127.0.0.1:99999"),
+        ("google_bearer_token", "a-token\n"),
+    ],
 )
 def test_a_setting_that_fits_in_no_request_is_refused(sent, bucket, key, value):
+    azure = {
+        "azure_storage_endpoint": bucket.url,
+        "azure_storage_token": "a-token",
+        "account_name": "a",
+    }
+    google = {"google_base_url": bucket.url, "google_bearer_token": "a-token"}
+    clouds = {"aws": ("s3", bucket.options), "azure": ("az", azure), "google": ("gs", google)}
+    scheme, options = clouds[key.split("_")[0]]
     with pytest.raises(bifolio.InvalidInputError, match=key):
-        sent(bucket.options | {key: value})
+        sent(options | {key: value}, f"{scheme}://bucket/t.bfo")
 
 
 def service_account(server):
@@ -219,6 +236,16 @@ def test_a_profiles_secrets_get_into_no_message(sent, bucket, keyless, aws):
     bucket.intercept = lambda request: Reply(403, b"work-token and work-secret are wrong")
     with pytest.raises(bifolio.StorageError, match=r"\*\*\* and \*\*\* are wrong"):
         sent(keyless, AWS_PROFILE="work")
+
+
+def test_what_a_server_repeats_of_a_signature_gets_into_no_message(sent, bucket):
+    echoes = ["Token-0", "SignatureProvided", "CanonicalRequest", "CanonicalRequestBytes"]
+    body = "<Code>ExpiredToken</Code>" + "".join(f"<{it}>GET\nhush</{it}>" for it in echoes)
+    bucket.intercept = lambda request: Reply(403, body.encode())
+    endpoint = bucket.url.replace("://", "://user:hush-too@")
+    with pytest.raises(bifolio.StorageError, match="ExpiredToken") as failure:
+        sent(bucket.options | {"aws_endpoint": endpoint})
+    assert "hush" not in str(failure.value) and "-too" not in str(failure.value)
 
 
 def test_opens_share_their_connections(sent, bucket):

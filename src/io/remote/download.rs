@@ -177,12 +177,13 @@ impl Failure {
         Self { error, is_worth_retrying }
     }
 
-    /// A client resumes a body that breaks off only if it has a tag to know the version by.
+    /// A client resumes a body only if it has a tag to know the version by, and only within its time for
+    /// retries, which a long download uses up. It counts stalls by itself.
     fn of_body(object: &Object, version: &ObjectMeta, error: Error) -> Self {
-        match version.e_tag {
-            Some(_) => Self::of_request(object, error),
-            None => Self { is_worth_retrying: may_pass(&error), error },
+        if version.e_tag.is_some() && error.kind() == ErrorKind::Io(io::ErrorKind::TimedOut) {
+            return Self::of_request(object, error);
         }
+        Self { is_worth_retrying: may_pass(&error), error }
     }
 
     fn may_be_about_the_range(&self) -> bool {

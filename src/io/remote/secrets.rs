@@ -2,6 +2,14 @@
 
 use std::cmp::Reverse;
 use std::error::Error;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+/// Where S3's errors repeat a request's session token or signature. A fetched token is known in no other way.
+static ECHOES: LazyLock<Result<Regex, regex::Error>> = LazyLock::new(|| {
+    Regex::new("(<(?:Token-[0-9]+|SignatureProvided|CanonicalRequest(?:Bytes)?)>)[^<]*")
+});
 
 /// What no message may show.
 #[derive(Default)]
@@ -15,12 +23,14 @@ impl Secrets {
         }
     }
 
-    /// Adds the value of an option or a variable whose name suggests a secret.
+    /// Adds the value of an option or a variable whose name suggests a secret, or the password in a URL.
     pub fn add_setting(&mut self, name: &str, value: &str) {
         const WORDS: [&str; 6] = ["secret", "token", "key", "password", "sas", "credential"];
         let name = name.to_ascii_lowercase();
         if WORDS.iter().any(|word| name.contains(word)) {
             self.add(value);
+        } else if let Ok(url) = url::Url::parse(value) {
+            self.add(url.password().unwrap_or_default());
         }
     }
 }
@@ -34,6 +44,9 @@ impl Secrets {
             if !message.contains(&cause) {
                 message = format!("{message}: {cause}");
             }
+        }
+        if let Ok(echoes) = &*ECHOES {
+            message = echoes.replace_all(&message, "$1***").into_owned();
         }
         // Longest first, as one may be a part of another.
         let mut secrets = Vec::from_iter(&self.0);

@@ -48,7 +48,7 @@ impl Remote {
         if is_recent {
             self.sleep(WRITE_INTERVAL);
         }
-        if self.create(PROBE, &content)? {
+        if <dyn Storage>::retrying(self, || self.create(PROBE, &content))? {
             let message = "its server replaces an object when told not to, so commits aren't safe";
             return Err(Error::unsupported(message).within(&self.0));
         }

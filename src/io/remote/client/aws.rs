@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use http::Uri;
 use object_store::aws::AmazonS3Builder;
 use object_store::aws::AmazonS3ConfigKey::{self, *};
-use object_store::{ClientOptions, Error, ObjectStore, Result};
+use object_store::{ClientOptions, ObjectStore, Result};
 
+use super::fit::Fit;
 use super::precedence::{Config, Ranking};
 use super::profile::Profile;
 use super::settings::{ClientSettings, is_off};
@@ -27,6 +27,12 @@ const CREDENTIALS: Ranking<AmazonS3ConfigKey> = &[
 const SESSION: Ranking<AmazonS3ConfigKey> = &[&[Token], &[SecretAccessKey]];
 const ENDPOINTS: Ranking<AmazonS3ConfigKey> = &[&[S3Endpoint], &[Endpoint]];
 const REGIONS: Ranking<AmazonS3ConfigKey> = &[&[Region], &[DefaultRegion]];
+const FIT: Fit<AmazonS3ConfigKey> = Fit {
+    store: "S3",
+    urls: &[Endpoint, S3Endpoint],
+    has_raw_urls: true,
+    headers: &[AccessKeyId, Token, Region, DefaultRegion],
+};
 
 #[derive(PartialEq)]
 struct Identity {
@@ -80,7 +86,7 @@ pub fn connect(settings: &ClientSettings, secrets: &mut Secrets) -> Result<Arc<d
             .with_http_connector(Connector)
             .with_client_options(client_options());
         for (key, value) in &config {
-            check(key, value)?;
+            FIT.check(key, value)?;
             builder = builder.with_config(*key, value);
         }
         if let Some(profile) = signer.filter(|profile| profile.fetches_credentials()) {
@@ -89,20 +95,6 @@ pub fn connect(settings: &ClientSettings, secrets: &mut Secrets) -> Result<Arc<d
         }
         Ok(Arc::new(builder.build()?))
     })
-}
-
-/// The store panics at its first request if one of these doesn't fit in a URL or a header.
-fn check(key: &AmazonS3ConfigKey, value: &str) -> Result<()> {
-    let fault = match key {
-        Endpoint | S3Endpoint if !value.parse().is_ok_and(|url: Uri| url.scheme().is_some()) => {
-            "is no URL, such as https://host:9000"
-        }
-        AccessKeyId | Token | Region | DefaultRegion if value.contains(char::is_control) => {
-            "has a line break or another control character"
-        }
-        _ => return Ok(()),
-    };
-    Err(Error::Generic { store: "S3", source: format!("{} {fault}", key.as_ref()).into() })
 }
 
 fn is_credential(key: &AmazonS3ConfigKey) -> bool {

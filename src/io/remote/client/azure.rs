@@ -6,6 +6,7 @@ use object_store::azure::AzureConfigKey::{self, *};
 use object_store::azure::MicrosoftAzureBuilder;
 use object_store::{ObjectStore, Result};
 
+use super::fit::Fit;
 use super::precedence::{Config, Ranking};
 use super::settings::ClientSettings;
 use super::shared::Shared;
@@ -24,6 +25,12 @@ const CREDENTIALS: Ranking<AzureConfigKey> = &[
     &[ObjectId, MsiResourceId],
 ];
 const ENDPOINTS: Ranking<AzureConfigKey> = &[&[UseEmulator], &[Endpoint], &[UseFabricEndpoint]];
+const FIT: Fit<AzureConfigKey> = Fit {
+    store: "MicrosoftAzure",
+    urls: &[Endpoint],
+    has_raw_urls: false,
+    headers: &[AccountName, Token],
+};
 
 static STORES: Shared<ClientSettings, Arc<dyn ObjectStore>> = Shared::new();
 
@@ -39,6 +46,7 @@ pub fn connect(settings: &ClientSettings) -> Result<Arc<dyn ObjectStore>> {
             .with_http_connector(Connector)
             .with_client_options(client_options());
         for (key, value) in config.resolve(&[CREDENTIALS, ENDPOINTS]) {
+            FIT.check(&key, &value)?;
             builder = builder.with_config(key, value);
         }
         Ok(Arc::new(builder.build()?))

@@ -7,6 +7,7 @@ use object_store::gcp::GoogleCloudStorageBuilder;
 use object_store::gcp::GoogleConfigKey::{self, *};
 use object_store::{ObjectStore, Result};
 
+use super::fit::Fit;
 use super::precedence::{Config, Ranking};
 use super::settings::{ClientSettings, Environment};
 use super::shared::Shared;
@@ -21,6 +22,8 @@ const CREDENTIALS: Ranking<GoogleConfigKey> = &[
 ];
 /// The builder refuses to have both, so a key displaces a file too.
 const SERVICE_ACCOUNTS: Ranking<GoogleConfigKey> = &[&[ServiceAccount], &[ServiceAccountKey]];
+const FIT: Fit<GoogleConfigKey> =
+    Fit { store: "GCS", urls: &[BaseUrl], has_raw_urls: true, headers: &[BearerToken] };
 
 #[derive(PartialEq)]
 struct Identity {
@@ -52,6 +55,7 @@ pub fn connect(settings: &ClientSettings) -> Result<Arc<dyn ObjectStore>> {
             .with_http_connector(Connector)
             .with_client_options(client_options());
         for (key, value) in config {
+            FIT.check(&key, &value)?;
             builder = builder.with_config(key, value);
         }
         Ok(Arc::new(builder.build()?))

@@ -12,6 +12,8 @@
 mod aws;
 #[cfg(feature = "azure")]
 mod azure;
+#[cfg(any(feature = "aws", feature = "azure", feature = "gcp"))]
+mod fit;
 #[cfg(feature = "gcp")]
 mod google;
 #[cfg(any(feature = "aws", feature = "azure", feature = "gcp"))]
@@ -19,6 +21,7 @@ mod precedence;
 #[cfg(feature = "aws")]
 mod profile;
 mod ranges;
+mod redirects;
 mod settings;
 mod shared;
 mod timeout;

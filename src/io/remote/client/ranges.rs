@@ -1,5 +1,5 @@
-//! HTTP lets a server answer a request for a range with the whole object, and `object_store` refuses
-//! that. This makes of such a reply the one that was asked for.
+//! HTTP lets a server answer a request for a range with the whole object, or without a length, and
+//! `object_store` refuses that. This makes of such a reply the one that was asked for.
 
 use std::ops::Range;
 
@@ -25,7 +25,8 @@ pub async fn as_partial(
     mut response: HttpResponse,
     range: &GetRange,
 ) -> Result<HttpResponse, HttpError> {
-    if response.status() != StatusCode::OK {
+    let is_partial = response.status() == StatusCode::PARTIAL_CONTENT;
+    if response.status() != StatusCode::OK && !is_partial {
         return Ok(response);
     }
     *response.status_mut() = StatusCode::PARTIAL_CONTENT;
@@ -42,8 +43,8 @@ pub async fn as_partial(
         }
     };
     // Some servers send the range, and only the status is wrong.
-    if head.headers.get(CONTENT_RANGE).is_some_and(|sent| *sent != content_range(&(0..size), size))
-    {
+    let all = content_range(&(0..size), size);
+    if is_partial || head.headers.get(CONTENT_RANGE).is_some_and(|sent| *sent != all) {
         head.headers.insert(CONTENT_LENGTH, size.into());
         return Ok(HttpResponse::from_parts(head, body));
     }

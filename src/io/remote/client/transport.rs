@@ -2,6 +2,7 @@
 
 use async_trait::async_trait;
 use futures::stream;
+use http::Method;
 use http_body_util::{BodyExt, StreamBody};
 use object_store::client::{
     HttpClient, HttpConnector, HttpError, HttpRequest, HttpResponse, HttpResponseBody, HttpService,
@@ -9,10 +10,10 @@ use object_store::client::{
 };
 use object_store::{ClientConfigKey, ClientOptions, Result};
 
-use super::ranges;
 use super::settings::{Environment, is_off};
 use super::shared::Shared;
 use super::timeout::unless_stalled;
+use super::{ranges, redirects};
 
 /// The usual options, but without their limit of 30 s on a whole request.
 pub fn client_options() -> ClientOptions {
@@ -61,7 +62,11 @@ impl HttpService for Transport {
     async fn call(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
         let range = ranges::requested(&request);
         let sent_bytes = request.body().content_length();
+        let put_to = (request.method() == Method::PUT).then(|| request.uri().clone());
         let response = unless_stalled(sent_bytes, self.0.execute(request)).await??;
+        if let Some(uri) = put_to {
+            redirects::check_put(&uri, &response)?;
+        }
         let response = response.map(timed);
         match range {
             Some(range) => ranges::as_partial(response, &range).await,
