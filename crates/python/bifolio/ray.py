@@ -4,18 +4,22 @@ import os
 import pickle
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import chain
 from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 import pyarrow as pa
 from ray.data import DataContext, Datasink, Datasource, ReadTask
 from ray.data.block import Block, BlockAccessor, BlockMetadata
 from ray.data.datasource import WriteResult
 
+from bifolio._clusters import rounds_decimals, shared_path
 from bifolio._layouts import plain_schema, plain_tables
 from bifolio._native import Dataset, Table
 from bifolio._store import Store
 from bifolio._writer import write
-from bifolio.errors import InvalidTypeError
+from bifolio.errors import InvalidInputError, InvalidTypeError
 
 __all__ = ["FolderSink", "Source", "TableSink"]
 
@@ -78,7 +82,13 @@ def _rows_of(blocks: Iterable[Block]) -> pa.Table | None:
     """Ray infers each block's types by itself, so they may differ. It keeps them all in memory."""
     tables = (BlockAccessor.for_block(block).to_arrow() for block in blocks)
     with_rows = [table for table in tables if table.num_rows > 0]
-    return pa.concat_tables(with_rows, promote_options="permissive") if with_rows else None
+    if not with_rows:
+        return None
+    united = pa.concat_tables(with_rows, promote_options="permissive")
+    for field in chain.from_iterable(table.schema for table in with_rows):
+        if rounds_decimals(field.type, united.schema.field(field.name).type):
+            raise InvalidInputError(f"column {field.name!r} has both decimals and floats")
+    return united
 
 
 class FolderSink(Datasink[None]):
@@ -89,11 +99,13 @@ class FolderSink(Datasink[None]):
     """
 
     def __init__(self, folder: str | os.PathLike[str], **options: Any) -> None:
-        self._folder = _shared_path(folder)
+        self._folder = shared_path(folder)
         self._options = options
 
     def on_write_start(self, schema: pa.Schema | None = None) -> None:
-        if "://" not in self._folder:
+        if self._folder.startswith("file://"):
+            os.makedirs(url2pathname(urlsplit(self._folder).path), exist_ok=True)
+        elif "://" not in self._folder:
             os.makedirs(self._folder, exist_ok=True)
 
     def write(self, blocks: Iterable[Block], ctx: Any) -> None:
@@ -122,10 +134,15 @@ class TableSink(Datasink[bytes | None]):
         token: str | None = None,
         storage_options: Mapping[str, object] | None = None,
     ) -> None:
-        self._open = partial(Store, _shared_path(store), storage_options=storage_options)
+        self._open = partial(Store, shared_path(store), storage_options=storage_options)
         self._table, self._token = table, token
 
     def write(self, blocks: Iterable[Block], ctx: Any) -> bytes | None:
+        if DataContext.get_current().checkpoint_config is not None:
+            raise InvalidInputError(
+                "Ray's checkpoints would skip rows that were staged and never committed: "
+                "unset checkpoint_config, or use a FolderSink"
+            )
         if (rows := _rows_of(blocks)) is None:
             return None
         with self._open() as store:
@@ -135,9 +152,3 @@ class TableSink(Datasink[bytes | None]):
         staged = [files for files in write_result.write_returns if files is not None]
         with self._open() as store:
             store.commit(staged, token=self._token)
-
-
-def _shared_path(path: str | os.PathLike[str]) -> str:
-    """Workers have working folders of their own."""
-    text = os.fspath(path)
-    return text if "://" in text else os.path.abspath(os.path.expanduser(text))

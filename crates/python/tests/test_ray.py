@@ -1,5 +1,7 @@
 """Ray Data's reads and writes, on a local cluster. scripts/test-ray installs Ray and runs them."""
 
+from decimal import Decimal
+
 import pyarrow as pa
 import pytest
 from awkward import ROWS, TABLE
@@ -7,6 +9,8 @@ from awkward import ROWS, TABLE
 import bifolio
 
 ray = pytest.importorskip("ray", reason="needs scripts/test-ray")
+from ray.data.checkpoint import CheckpointConfig  # noqa: E402
+
 from bifolio.ray import FolderSink, Source, TableSink  # noqa: E402
 
 
@@ -128,3 +132,21 @@ def test_a_job_that_fails_adds_nothing_to_a_table(tmp_path):
         rows = ray.data.range(1000, override_num_blocks=4).map(check)
         rows.write_datasink(TableSink(tmp_path, "t"))
     assert bifolio.Store(tmp_path).tables() == []
+
+
+def test_a_decimal_is_not_rounded_beside_a_float(tmp_path):
+    blocks = [pa.table({"x": [Decimal("12345678901234567890.12")]}), pa.table({"x": [1.5]})]
+    with pytest.raises(bifolio.InvalidInputError, match="'x' has both decimals and floats"):
+        TableSink(tmp_path, "t").write(blocks, None)
+
+
+def test_a_folder_may_be_a_file_url(tmp_path):
+    ray.data.range(3).write_datasink(FolderSink((tmp_path / "a b").as_uri()))
+    assert ids(bifolio.dataset(tmp_path / "a b")) == [0, 1, 2]
+
+
+def test_checkpoints_are_refused_for_a_table(tmp_path):
+    rows = ray.data.range(3)
+    rows.context.checkpoint_config = CheckpointConfig("id", str(tmp_path / "checkpoints"))
+    with pytest.raises(Exception, match="unset checkpoint_config"):
+        rows.write_datasink(TableSink(tmp_path / "store", "t"))

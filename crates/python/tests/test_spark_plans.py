@@ -94,6 +94,7 @@ def test_no_filter_is_pushed_on_a_column_that_spark_sees_in_another_type(path):
     [
         ([{"x": [1]}], {"colums": "x"}, "no option 'colums'"),
         ([{"x": [1]}], {"columns": "y"}, "no column 'y'"),
+        ([{"x": [1]}], {"columns": "x,x"}, "names a column twice"),
         ([{"x": [1]}], {"split_bytes": "0"}, "split_bytes can't be '0'"),
         ([{"x": [1]}], {"pushdown": "yes"}, "true or false"),
         ([{"x": [1]}], {"token": "job"}, "is for a write"),

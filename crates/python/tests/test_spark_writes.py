@@ -124,3 +124,12 @@ def test_partitions_are_written_and_a_required_column_is_required(spark, tmp_pat
     assert load(pushdown=True).filter(F.col("key") == "東京").count() == 3
     with pytest.raises(Exception, match='"key" is required'):
         load(pushdown=True).filter("day = 1").count()
+
+
+def test_a_null_struct_may_have_a_required_field(spark, tmp_path):
+    for name in ["x", "X"]:
+        fields = f"named_struct('{name}', id, 'at', timestamp_seconds(id))"
+        save(spark.sql(f"SELECT if(id = 0, NULL, {fields}) AS p FROM range(0, 2, 1, 1)"), tmp_path)
+    second = dt.datetime(1970, 1, 1, 0, 0, 1, tzinfo=dt.UTC)
+    stored = bifolio.Store(tmp_path).table("t").read()
+    assert stored["p"].to_pylist() == [None, {"x": 1, "at": second}] * 2

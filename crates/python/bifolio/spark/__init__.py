@@ -45,6 +45,7 @@ def register(spark: SparkSession) -> None:
     """Make `format("bifolio")` known to a session. Its executors need this package too.
 
     Call it again after changing `spark.sql.caseSensitive`, which the driver's planning isn't told.
+    It turns on `spark.sql.python.filterPushdown.enabled` for the session.
     """
     # This only allows it: a read asks for it with the `pushdown` option.
     spark.conf.set("spark.sql.python.filterPushdown.enabled", "true")

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from enum import Enum, auto
 
 import pyarrow as pa
@@ -94,12 +95,21 @@ def is_true(setting: str) -> bool:
     return setting.strip().lower() == "true"
 
 
-def renamed(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
-    """The same rows under a schema that differs only in its names."""
-    if batch.schema == schema:
-        return batch
-    columns = [column.view(kind) for column, kind in zip(batch.columns, schema.types, strict=True)]
-    return pa.RecordBatch.from_arrays(columns, schema=schema)
+@dataclass
+class _Relabelled:
+    batch: pa.RecordBatch
+    schema: pa.Schema
+
+    def __arrow_c_array__(self, requested_schema: object = None) -> tuple[object, object]:
+        return self.schema.__arrow_c_schema__(), self.batch.__arrow_c_array__()[1]
+
+
+def relabelled(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
+    """The same buffers under a schema that differs only in its names and time zones.
+
+    `cast` and `view` refuse the nulls that Spark puts in a required field of a null struct.
+    """
+    return batch if batch.schema == schema else pa.record_batch(_Relabelled(batch, schema))
 
 
 def _by_lower_case(names: Iterable[str]) -> defaultdict[str, set[str]]:

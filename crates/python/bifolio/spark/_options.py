@@ -1,12 +1,12 @@
 """The options of a read or a write, which Spark passes as text."""
 
 import json
-import os
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from bifolio._clusters import shared_path
 from bifolio._partitions import Between, Partitions, normalize
 from bifolio._store import Store
 from bifolio.errors import InvalidInputError
@@ -15,15 +15,21 @@ _STORAGE = "storage."
 
 
 def _path(text: str) -> str:
-    """Executors have working folders of their own."""
-    text = re.sub("^file:(//)?(?=/)", "", text)
-    return text if "://" in text else os.path.abspath(os.path.expanduser(text))
+    """As in Hadoop, nothing after `file:` is escaped."""
+    return shared_path(re.sub("^file:(//)?(?=/)", "", text))
 
 
 def _names(text: str) -> list[str]:
     names = json.loads(text) if text.startswith("[") else list(map(str.strip, text.split(",")))
     if not all(isinstance(name, str) for name in names):
         raise ValueError("a list of strings is needed")
+    return names
+
+
+def _columns(text: str) -> list[str]:
+    names = _names(text)
+    if len(set(names)) < len(names):
+        raise ValueError("it names a column twice")
     return names
 
 
@@ -60,7 +66,7 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
     "table": str,
     "version": str,
     "partitions": _partitions,
-    "columns": _names,
+    "columns": _columns,
     "filter": str,
     "pushdown": _flag,
     "split_bytes": _positive,

@@ -14,7 +14,7 @@ from bifolio._filters import Condition, Renamed
 from bifolio._layouts import plain_tables
 from bifolio._pushdown import UNKNOWN, Column, Outcome
 from bifolio.spark._inputs import Piece, pieces
-from bifolio.spark._names import Matching, renamed
+from bifolio.spark._names import Matching, relabelled
 from bifolio.spark._options import Options
 from bifolio.spark._types import conform, spark_type
 
@@ -71,7 +71,7 @@ class Reader(spark.DataSourceReader):
         condition = self._condition(schema, in_option, in_schema)
         reader = source.scan(columns, condition, batch_size=batch_size, **piece.keywords)
         for table in plain_tables(reader):
-            yield from (renamed(batch, wanted) for batch in conform(table, as_stored))
+            yield from (relabelled(batch, wanted) for batch in conform(table, as_stored))
 
     def _condition(
         self, schema: pa.Schema, in_option: Matching, in_schema: Matching

@@ -8,6 +8,7 @@ from pyspark.errors import PySparkTypeError
 from pyspark.sql.pandas.types import from_arrow_type
 from pyspark.sql.types import DataType, StructField, StructType
 
+from bifolio._clusters import rounds_decimals
 from bifolio._layouts import plain_schema
 from bifolio.errors import InvalidInputError
 from bifolio.spark._names import Matching
@@ -74,11 +75,6 @@ def spark_schema(
     return StructType([_spark_field(fields, name) for name in columns or fields])
 
 
-def _decimals_in(kind: pa.DataType) -> int:
-    inner = (kind.field(at).type for at in range(kind.num_fields))
-    return int(pa.types.is_decimal(kind)) + sum(map(_decimals_in, inner))
-
-
 def _wider(one: pa.Field, other: pa.Field, matching: Matching) -> pa.Field:
     if one.type == other.type:
         return one
@@ -87,8 +83,7 @@ def _wider(one: pa.Field, other: pa.Field, matching: Matching) -> pa.Field:
         first, second = (field.with_type(_nearest(field.type)) for field in plain)
         nearest = [pa.schema([first]), pa.schema(matching.fields([second], [first]))]
         wider = pa.unify_schemas(nearest, promote_options="permissive")[0]
-        # Beside a float, Arrow would round a decimal to one.
-        if all(_decimals_in(wider.type) >= _decimals_in(each[0].type) for each in nearest):
+        if not any(rounds_decimals(each[0].type, wider.type) for each in nearest):
             return wider
     raise InvalidInputError(
         f"column {one.name!r} is {one.type} in one file and {other.type} in another"

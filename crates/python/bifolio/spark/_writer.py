@@ -10,7 +10,7 @@ from pyspark.sql.types import StructType
 
 from bifolio._store import Store
 from bifolio.errors import InvalidInputError
-from bifolio.spark._names import Matching, renamed
+from bifolio.spark._names import Matching, relabelled
 from bifolio.spark._options import Options
 
 
@@ -80,10 +80,9 @@ class Writer(DataSourceArrowWriter):
 
     def _stage(self, store: Store, iterator: Iterator[pa.RecordBatch], matching: Matching) -> bytes:
         def as_stored(schema: pa.Schema) -> pa.Schema:
-            return pa.schema(matching.fields(list(schema), self._stored))
+            return pa.schema(matching.fields(list(map(_in_utc, schema)), self._stored))
 
-        in_utc = (batch.cast(pa.schema(map(_in_utc, batch.schema))) for batch in iterator)
-        batches = (renamed(batch, as_stored(batch.schema)) for batch in in_utc)
+        batches = (relabelled(batch, as_stored(batch.schema)) for batch in iterator)
         rows = pa.RecordBatchReader.from_batches(as_stored(self._schema), batches)
         return store.stage(self._table, rows)
 
