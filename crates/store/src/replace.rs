@@ -9,14 +9,12 @@ use arrow_schema::Schema;
 use bytes::Bytes;
 
 use crate::commit::{StagedFiles, Swap, stage_for};
-
 use crate::partition::{Key, Partitions, Point, Region};
-use crate::read::{Part, Snapshot, State};
+use crate::read::{Snapshot, State};
 use crate::record::FORMAT_2;
 use crate::record::proto::{self, Manifest, Overwrite};
 use crate::rows::{Intake, Schemas};
 use crate::storage::LOG;
-use crate::tail::Fragment;
 use crate::{Error, Result, Store, Table, Trigger};
 
 /// What [`Store::replace`] records.
@@ -169,8 +167,7 @@ impl Replace<'_> {
                 .in_table(self.table)
         };
         let table = table.filter(|it| it.reshaped == expected.reshaped).ok_or_else(changed)?;
-        let mut state = State::new(&self.store.catalog, version, &table)?;
-        state.logged = logged.iter().map(|part| Part::from(Fragment::of(part.clone()))).collect();
+        let state = State::new(&self.store.catalog, version, &table)?.with_log(logged.to_vec());
         let now = fingerprints(&state.into_snapshot(&self.store.catalog, self.table)?)?;
         let is_replaced = |partition: &&(Key, u64)| region.contains(&partition.0);
         let then = expected.partitions.as_ref().map_err(Error::clone)?;
