@@ -9,7 +9,6 @@ use itertools::Itertools;
 use crate::arguments::{Selection, Storage};
 use crate::display::{count, size, tell};
 use crate::exit::Status;
-
 use crate::input::{Inputs, Rows, TextOptions, join};
 use crate::output::{OutputOptions, Sharding};
 
@@ -67,7 +66,7 @@ impl Convert {
         let written = if self.selection.is_everything() {
             inputs.read(&Fields::empty(), target.is_atomic(), |parts| write(join(parts)?))?
         } else if let Some(stored) = inputs.as_stored()? {
-            write(stored.scan(query)?)?
+            write(stored.scan_to_join(query)?)?
         } else {
             inputs.read(&Fields::empty(), target.is_atomic(), |parts| {
                 write(selected(join(parts)?, &query)?)

@@ -2,10 +2,12 @@
 
 use anyhow::Result;
 use arrow_schema::SchemaRef;
+use bifolio::schema::Conformer;
 use bifolio::{Dataset, Explanation, FileReader, Filter, Location, Query};
 use bifolio_store::Table;
 
 use crate::arguments::Storage;
+use crate::exit::Status;
 use crate::format;
 use crate::input::Rows;
 
@@ -75,6 +77,19 @@ impl Stored {
             Self::Dataset(dataset) => dataset.explain(filter)?,
             Self::Table(table) => table.explain(filter)?,
         })
+    }
+
+    /// [`scan`](Self::scan) for rows that are to be one table. Shards needn't agree on the order of categories.
+    pub fn scan_to_join(&self, query: Query) -> Result<Rows<'static>> {
+        let Rows { schema, batches } = self.scan(query)?;
+        if !matches!(self, Self::Dataset(dataset) if dataset.files().len() > 1) {
+            return Ok(Rows { schema, batches });
+        }
+        let mut conformer = Conformer::new(schema.clone()).check_category_order(true);
+        let checked = batches.map(move |batch| {
+            conformer.conform(&batch?).map_err(|it| Status::BadInput.because(it))
+        });
+        Ok(Rows::new(schema, checked))
     }
 
     pub fn scan(&self, query: Query) -> Result<Rows<'static>> {

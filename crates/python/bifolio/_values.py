@@ -7,6 +7,13 @@ from typing import Any
 
 import pyarrow as pa
 
+# Among values of the first kind, pyarrow takes those of the named classes for more of the same.
+_MIXTURES = [
+    (pa.types.is_integer, "integers", ["float16"]),
+    (pa.types.is_floating, "floats", ["bool", "bool_"]),
+    (pa.types.is_binary, "bytes", ["str", "str_"]),
+]
+
 
 def exact_array(values: list[Any]) -> pa.Array:
     array = pa.array(values)
@@ -16,11 +23,11 @@ def exact_array(values: list[Any]) -> pa.Array:
 
 def _exact_type(inferred: pa.DataType, values: Iterable[Any]) -> pa.DataType:
     """It goes through the values only where pyarrow may have changed them."""
-    if pa.types.is_integer(inferred):
-        # pyarrow takes NumPy's float16 among integers for one of those.
-        if any(kind.__name__ == "float16" for kind in set(map(type, values))):
-            raise ValueError("it has both integers and float16")
-        return inferred
+    for is_kind, name, stranger in _MIXTURES:
+        if is_kind(inferred):
+            if any(kind.__name__ in stranger for kind in set(map(type, values))):
+                raise ValueError(f"it has both {name} and {stranger[0]}")
+            return inferred
     if pa.types.is_temporal(inferred):
         return _exact_time_type(inferred, [value for value in values if value is not None])
     # Arrays and scalars have their own types.

@@ -101,6 +101,9 @@ def test_dicts_keep_their_nanoseconds(path):
         [[datetime(2024, 1, 1)], [5]],
         [time(12, tzinfo=UTC)],
         [np.float16(1.5), 3],
+        [2.5, True],
+        [[2.5], [np.True_]],
+        ["text", b"bytes"],
         [{"items": [1, np.float16(1.5)]}],
     ],
 )

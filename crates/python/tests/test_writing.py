@@ -66,7 +66,9 @@ def test_overrides_apply_to_their_columns(file, table, path):
     before = file.io_stats().bytes
     assert file.take([4000], ["id"]).to_pylist() == [{"id": 4000}]
     assert file.io_stats().bytes - before < 500
-    with pytest.raises(bifolio.InvalidInputError, match="no encoding"):
+    with pytest.raises(
+        bifolio.InvalidInputError, match=r"no encoding(?!.*(mapped|residual|entries)).*alp.*fsst"
+    ):
         bifolio.write(table, path, encodings={"id": "gzip"})
 
 

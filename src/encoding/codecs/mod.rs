@@ -145,7 +145,9 @@ impl FromStr for Encoding {
 
     fn from_str(name: &str) -> Result<Self> {
         Self::ALL.iter().copied().find(|known| known.codec().name == name).ok_or_else(|| {
-            let known = Vec::from_iter(Self::ALL.iter().map(Self::to_string)).join(", ");
+            let types = [ValueType::Float(8), ValueType::Bytes];
+            let usable = Self::ALL.iter().filter(|it| types.iter().any(|&of| it.can_be_forced(of)));
+            let known = Vec::from_iter(usable.map(Self::to_string)).join(", ");
             Error::invalid(format!("no encoding {name:?}: use one of {known}"))
         })
     }

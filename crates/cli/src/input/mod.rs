@@ -249,9 +249,9 @@ impl<'a> Inputs<'a> {
             Input::Typed(source, schema) => Some(Part::new(&source.name, schema.clone(), || {
                 Ok(typed::read(source, self.storage, bar)?.batches)
             })),
-            Input::Many(name, stored, schema) => {
-                Some(Part::new(name, schema.clone(), || Ok(stored.scan(Query::new())?.batches)))
-            }
+            Input::Many(name, stored, schema) => Some(Part::new(name, schema.clone(), || {
+                Ok(stored.scan_to_join(Query::new())?.batches)
+            })),
             Input::Flowing { name, schema, batches, received } => {
                 let batches = batches.take()?;
                 let bar = bar.clone();

@@ -175,7 +175,7 @@ impl Ingest {
             storage.store(&self.store, options.flush_after(self.flush_after).shared(self.shared))
         };
         let inputs = match self.files.as_slice() {
-            [only] if self.may_stream(only) => match open(only)? {
+            [only] if self.may_stream(only, storage)? => match open(only)? {
                 Opened::Pipe(pipe) if pipe.format.is_none_or(can_stream) => {
                     let store = open_store()?;
                     let batches = live_batches(pipe, columns(&store, &self.table)?, &self.reading)?;
@@ -195,9 +195,12 @@ impl Ingest {
     }
 
     /// A file that the shell has put on standard input is still a file.
-    fn may_stream(&self, file: &str) -> bool {
-        let is_redirected = file == "-" && Path::new("/dev/stdin").is_file();
-        !self.atomic && self.token.is_none() && !is_redirected
+    fn may_stream(&self, file: &str, storage: &Storage) -> Result<bool> {
+        let may_be_pipe = match file {
+            "-" => !Path::new("/dev/stdin").is_file(),
+            _ => storage.files_of(file)?.is_none(),
+        };
+        Ok(!self.atomic && self.token.is_none() && may_be_pipe)
     }
 
     fn add_files(&self, store: &Store, inputs: &Inputs) -> Result<()> {

@@ -105,3 +105,14 @@ fn a_key_index_is_written_shown_and_explained() {
     folder.fails(&["convert", "a.csv", "b.csv", "--index", "zip"], USAGE, "--index");
     folder.fails(&["convert", "a.csv", "b.bfo", "--index", "absent"], USAGE, "absent");
 }
+
+#[test]
+fn a_store_ingests_a_folder_or_a_glob() {
+    let folder = partitioned();
+    for input in ["sales", "*.csv"] {
+        folder.prints(&["store", "ingest", "lake", "t", input]);
+    }
+    let ids =
+        folder.prints(&["convert", "lake", "-", "--table", "t", "--to", "csv", "--columns", "id"]);
+    assert_eq!(ids, "id\n2\n1\n3\n1\n2\n3\n");
+}

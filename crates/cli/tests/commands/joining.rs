@@ -67,6 +67,8 @@ fn categories_in_another_order_are_refused_and_text_has_none() {
     };
     let folder = folder([grades(["low", "high"]), grades(["high", "low"])]);
     folder.fails(&CONVERT, BAD_INPUT, "b.bfo: column \"x\"");
+    folder.fails(&["convert", "?.bfo", "both.bfo"], BAD_INPUT, "earlier order");
+    folder.fails(&["convert", "?.bfo", "both.bfo", "--columns", "x"], BAD_INPUT, "earlier order");
     folder.write("c.csv", "x\nhigh\nlow\n");
     folder.prints(&["convert", "a.bfo", "c.csv", "both.bfo"]);
     let both = FileReader::open(folder.path("both.bfo"), Default::default()).unwrap();
