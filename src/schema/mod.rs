@@ -56,6 +56,8 @@ pub use extension::ENTRIES_PREFIX;
 pub(crate) use extension::is_uuid;
 #[doc(hidden)]
 pub use orders::CategoryOrders;
+#[doc(hidden)]
+pub use polars::{check_enums, enum_values};
 pub(crate) use range_index::RangeIndex;
 #[doc(hidden)]
 pub use range_index::without_range_index;
@@ -64,3 +66,5 @@ pub use rename::{NewNames, new_name, rename};
 #[doc(hidden)]
 pub use scalars::nanoseconds_in;
 pub use unite::unite;
+#[doc(hidden)]
+pub use unite::with_columns;

@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use arrow_array::ArrayRef;
 use arrow_array::cast::AsArray;
+use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::{DataType, Field};
 
 use super::categories::{extended, names_of};
@@ -18,8 +18,8 @@ pub fn is_enum(field: &Field) -> bool {
     ENUM_KEYS.iter().any(|key| field.metadata().contains_key(key))
 }
 
-/// Each is stored after its length in bytes and a semicolon.
-fn enum_values(field: &Field) -> Option<Vec<String>> {
+/// Those of an enum. Each is stored after its length in bytes and a semicolon.
+pub fn enum_values(field: &Field) -> Option<Vec<String>> {
     let mut rest = ENUM_KEYS.iter().find_map(|key| field.metadata().get(key))?.as_str();
     let mut values = Vec::new();
     while !rest.is_empty() {
@@ -67,4 +67,13 @@ pub fn check_entries(from: &Field, to: &Field, converted: &ArrayRef) -> Result<(
         Some(value) => Err(Error::invalid(format!("{value:?} is not in the declared Polars Enum"))),
         None => Ok(()),
     }
+}
+
+/// Refuses new values that have been given an enum's field and aren't in it. Polars would read them as nulls.
+pub fn check_enums(batch: &RecordBatch) -> Result<()> {
+    for (field, array) in batch.schema_ref().fields().iter().zip(batch.columns()) {
+        let checked = check_entries(field, field, array);
+        checked.map_err(|error| error.within(format!("column {:?}", field.name())))?;
+    }
+    Ok(())
 }

@@ -34,13 +34,21 @@ pub struct Sink {
 
 impl Sink {
     fn store(&self, batches: impl RecordBatchReader) -> Result<()> {
+        let schema = batches.schema();
+        let batches = batches.map(|batch| {
+            let batch = batch?;
+            bifolio::schema::check_enums(&batch)?;
+            Ok(batch)
+        });
         let (store, replaces) = match &self.target {
-            Target::Folder(folder) => return write_file(folder, batches).map_err(external),
+            Target::Folder(folder) => {
+                return write_file(folder, RecordBatchIterator::new(batches, schema))
+                    .map_err(external);
+            }
             Target::Append(store) => (store, false),
             Target::Replace(store) => (store, true),
         };
         let table = store.table(&self.name).map_err(external)?;
-        let schema = batches.schema();
         let ordered = batches.map(|batch| Ok(table.in_order_of_categories(batch?)?));
         let batches = RecordBatchIterator::new(ordered, schema);
         let committed = if replaces {

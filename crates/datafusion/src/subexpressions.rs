@@ -1,29 +1,39 @@
-//! Keeps DataFusion from moving an edit's repeated subexpressions to a projection, which no provider is shown.
+//! Keeps DataFusion from moving parts of an edit's expressions to a projection, which no provider is shown.
 
 use std::sync::Arc;
 
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::error::Result;
 use datafusion::logical_expr::{DmlStatement, LogicalPlan, WriteOp};
-use datafusion::optimizer::common_subexpr_eliminate::CommonSubexprEliminate;
-use datafusion::optimizer::{OptimizerConfig, OptimizerRule};
+use datafusion::optimizer::{ApplyOrder, OptimizerConfig, OptimizerRule};
 use datafusion::prelude::SessionContext;
 
+const MOVING_RULES: [&str; 3] =
+    ["common_sub_expression_eliminate", "extract_leaf_expressions", "push_down_leaf_projections"];
+
 pub fn leave_in_edits(context: &SessionContext) {
-    let rule = OutsideEdits(CommonSubexprEliminate::new());
-    if context.remove_optimizer_rule(rule.name()) {
-        context.add_optimizer_rule(Arc::new(rule));
+    // A rule can only be added at the end, so all are added anew in their order.
+    let rules = context.state().optimizers().to_vec();
+    for rule in &rules {
+        context.remove_optimizer_rule(rule.name());
+    }
+    for mut rule in rules {
+        if MOVING_RULES.contains(&rule.name()) {
+            rule = Arc::new(OutsideEdits(rule));
+        }
+        context.add_optimizer_rule(rule);
     }
 }
 
 #[derive(Debug)]
-struct OutsideEdits(CommonSubexprEliminate);
+struct OutsideEdits(Arc<dyn OptimizerRule + Send + Sync>);
 
 impl OptimizerRule for OutsideEdits {
     fn name(&self) -> &str {
         self.0.name()
     }
 
+    /// It has no order of its own, so it gets the whole plan.
     fn rewrite(
         &self,
         plan: LogicalPlan,
@@ -32,7 +42,12 @@ impl OptimizerRule for OutsideEdits {
         if plan.exists(|node| Ok(is_edit(node)))? {
             return Ok(Transformed::no(plan));
         }
-        self.0.rewrite(plan, config)
+        let rewrite = |node| self.0.rewrite(node, config);
+        match self.0.apply_order() {
+            Some(ApplyOrder::TopDown) => plan.transform_down_with_subqueries(rewrite),
+            Some(ApplyOrder::BottomUp) => plan.transform_up_with_subqueries(rewrite),
+            None => rewrite(plan),
+        }
     }
 }
 

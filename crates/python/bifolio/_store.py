@@ -217,7 +217,7 @@ class Store:
         schema: SchemaRule = "unite",
         if_unchanged: Table | None = None,
     ) -> int:
-        """`replace` with what `stage` returned. Calling it again with the same does nothing."""
+        """`replace` with what `stage` returned. If that has rows, a second call does nothing."""
         options = replacing(valid_through, trigger, schema, if_unchanged)
         return self._store.replace_staged(table, partitions, options, staged)
 

@@ -9,6 +9,7 @@ import time
 
 import editor
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
@@ -297,3 +298,71 @@ def test_categories_of_an_earlier_type_are_not_added_to_a_read(tmp_path, earlier
         store.append("t", leveled(2, 2, levels))
         last = store.table("t").take([1])["level"].chunk(0)
     assert (last.to_pylist(), last.dictionary.to_pylist()) == ([2], [1, 2])
+
+
+@pytest.mark.parametrize(
+    "categories",
+    [
+        ["low", "high", "top"],
+        [b"\xff", b"high", b""],
+        [pd.Timedelta(days=days) for days in (3, 1, 2)],
+        [pd.Timestamp(year, 1, 1, tz="Asia/Tokyo") for year in (2003, 2001, 2002)],
+        [0.1, -2.5, 1e300],
+        list(range(5000)),
+    ],
+    ids=lambda categories: type(categories[0]).__name__,
+)
+def test_an_update_takes_any_of_the_ordered_categories(tmp_path, categories):
+    *own, other = categories
+    with bifolio.Store(tmp_path) as store:
+        ordered = pd.Categorical(own, own, ordered=True)
+        store.append("t", pd.DataFrame({"id": range(len(own)), "c": ordered}))
+        assert store.update("t", {"c": own[1]}, where="id = -1") == 0
+        assert store.update("t", {"c": own[1]}, where="id = 0") == 1
+        with pytest.raises(bifolio.InvalidInputError, match="none of its ordered categories"):
+            store.update("t", {"c": other}, where="id = 0")
+        (column,) = store.table("t").read(filter="id = 0")["c"].chunks
+    assert (column.to_pylist(), column.dictionary.to_pylist()) == ([own[1]], own)
+
+
+def test_an_update_takes_the_values_of_an_enum(tmp_path):
+    enum = pl.Enum(["a", "b"])
+    with bifolio.Store(tmp_path) as store:
+        store.append("t", pl.DataFrame({"e": pl.Series(["a"], dtype=enum)}))
+        store.update("t", {"e": "b"}, where="TRUE")
+        with pytest.raises(bifolio.InvalidInputError, match="none of its ordered categories"):
+            store.update("t", {"e": "c"}, where="TRUE")
+        stored = pl.DataFrame(store.table("t").read())["e"]
+    assert (stored.to_list(), stored.dtype) == (["b"], enum)
+
+
+def test_categories_that_have_lost_their_order_take_any_value(tmp_path):
+    with bifolio.Store(tmp_path) as store:
+        for name, is_ordered in [("a", True), ("b", False)]:
+            store.append("t", pd.DataFrame({"c": pd.Categorical([name], ordered=is_ordered)}))
+        store.update("t", {"c": "z"}, where="c = 'a'")
+        assert sorted(store.table("t").read()["c"].to_pylist()) == ["b", "z"]
+
+
+def test_unsigned_keys_reach_all_their_categories(tmp_path):
+    def rows(names):
+        keys = pa.array([0], pa.uint8())
+        return pa.table({"c": pa.DictionaryArray.from_arrays(keys, names, ordered=True)})
+
+    names = list(map(str, range(256)))
+    with bifolio.Store(tmp_path) as store:
+        store.append("t", rows(names))
+        store.append("t", rows(["255"]))
+        column = store.table("t").read()["c"]
+    assert column.to_pylist() == ["0", "255"]
+    assert all(chunk.dictionary.to_pylist() == names for chunk in column.chunks)
+
+
+@pytest.mark.parametrize("index", [None, pd.Index(["x", "y"], name="key")])
+def test_a_new_column_keeps_its_pandas_dtype(tmp_path, index):
+    frame = pd.DataFrame({"id": pd.array([1, None], "Int8")}, index)
+    numbers = pd.array([2**60 + 1, None], "Int64")
+    with bifolio.Store(tmp_path) as store:
+        store.append("t", frame)
+        store.add_columns("t", lambda _: pd.DataFrame({"n": numbers}))
+        pd.testing.assert_frame_equal(store.table("t").to_pandas(), frame.assign(n=numbers))

@@ -121,3 +121,31 @@ async fn an_insert_keeps_the_order_of_categories() {
     let categories = stored[0].column(0).as_any_dictionary().values().as_string::<i32>();
     assert_eq!(Vec::from_iter(categories.iter().flatten()), ["low", "middle", "high", "top"]);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn they_read_the_fields_of_structs_and_the_values_of_maps() {
+    let lake = Lake::new(["day"]);
+    let row = |id| format!("(1, {id}, named_struct('x', {id}.5, 'k', {id}), MAP {{'a': {id}}})");
+    lake.append("day, id, s, m", &[1, 2, 3, 4].map(row).join(", ")).await;
+    assert_eq!(lake.show("DELETE FROM events WHERE s.x > 4.0").await, "1");
+    assert_eq!(lake.show("DELETE FROM events WHERE m['a'] + s.k = 2").await, "1");
+    assert_eq!(lake.show("UPDATE events SET id = s.k + 10 WHERE id % 2 = 1").await, "1");
+    assert_eq!(lake.show("SELECT id FROM events").await, "13; 2");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_polars_enum_takes_only_its_values() {
+    let lake = lake().await;
+    let levels =
+        DictionaryArray::new(Int8Array::from(vec![0]), Arc::new(StringArray::from(vec!["a"])));
+    let field = Field::new("level", levels.data_type().clone(), true).with_dict_is_ordered(true);
+    let field = field.with_metadata([("_PL_ENUM_VALUES2", "1;a1;b1;c")]);
+    let rows = RecordBatch::try_new(Arc::new(Schema::new(vec![field])), vec![Arc::new(levels)]);
+    lake.store.append("levels", [rows.unwrap()]).unwrap();
+    for sql in ["INSERT INTO levels VALUES ('new')", "UPDATE levels SET level = 'new'"] {
+        assert_refused(&lake.session, sql, &["level", "new"]).await;
+    }
+    lake.show("UPDATE levels SET level = 'c'").await;
+    lake.show("INSERT INTO levels VALUES ('b')").await;
+    assert_eq!(lake.show("SELECT * FROM levels").await, "b; c");
+}

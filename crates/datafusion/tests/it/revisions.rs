@@ -168,3 +168,19 @@ async fn refreshes_that_race_commit_once() {
         ("11; 20", version + 1)
     );
 }
+
+#[tokio::test]
+async fn a_shadow_catches_up_on_a_null_partition_that_it_has_no_rows_of() {
+    let lake = Lake::new(["day"]);
+    lake.append("day, n", "(1, 1), (NULL, -2)").await;
+    let totals = |test| {
+        let query = format!("SELECT day, sum(n) FROM events WHERE {test} GROUP BY day");
+        Definition::new(query).partition_by(["day"])
+    };
+    lake.materializer.define("t", totals("TRUE")).await.unwrap();
+    lake.refresh(1).await;
+    lake.materializer.define("t", totals("n > 0")).await.unwrap();
+    lake.materializer.catch_up("t", Trigger::Person).await.unwrap();
+    lake.store.flip("t").unwrap();
+    assert_eq!(lake.show("SELECT * FROM t").await, "1 1");
+}

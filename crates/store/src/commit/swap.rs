@@ -87,7 +87,10 @@ impl Swap {
             return seen;
         }
         let known = Set::union([&seen, &chosen.ends()]).within(&domain);
-        Set::union([&seen, &known.hull().within(chosen)])
+        // A choice with an open start may take in null without naming it.
+        let names_null = chosen.contains(&Point::NULL) && !chosen.contains(&Point::FIRST);
+        let null = Set::of_points(names_null.then_some(&Point::NULL));
+        Set::union([&seen, &null, &known.hull().within(chosen)])
     }
 
     /// Commits what `change` does with this, once, unless it returns false.

@@ -7,7 +7,7 @@ use arrow_array::{RecordBatch, RecordBatchIterator, UInt32Array};
 use arrow_schema::{ArrowError, Fields, Schema, SchemaRef};
 use arrow_select::take::take_record_batch;
 use bifolio::Shard;
-use bifolio::schema::widen;
+use bifolio::schema::{widen, without_range_index};
 
 use super::transaction::Edit;
 use crate::commit::stage_readable;
@@ -122,7 +122,8 @@ fn apply(function: &mut Function, rows: &RecordBatch) -> Result<RecordBatch> {
     let fields = made.schema_ref().fields().iter();
     let nullable =
         Fields::from_iter(fields.map(|field| field.as_ref().clone().with_nullable(true)));
-    Ok(widen(&made, &Arc::new(Schema::new(nullable)))?)
+    let schema = Schema::new_with_metadata(nullable, made.schema_ref().metadata().clone());
+    Ok(widen(&made, &Arc::new(without_range_index(&schema)))?)
 }
 
 /// Fails unless a table can get these columns.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, RecordBatch, RecordBatchIterator, UInt32Array};
 use arrow_schema::{ArrowError, DataType, FieldRef, Schema};
 use bifolio::Filter;
@@ -11,7 +12,7 @@ use super::choice::{Matches, RowChoice};
 use super::transaction::Edit;
 use crate::commit::{StagedFiles, stage};
 use crate::read::Snapshot;
-use crate::rows::{Contents, Intake, among_categories, check_schema};
+use crate::rows::{Contents, Intake, among_categories, check_schema, recorded_categories};
 use crate::{Error, Result, Store, TableQuery};
 
 impl Store {
@@ -106,13 +107,16 @@ fn with_values(table: &Contents, rows: &RecordBatch, values: &RecordBatch) -> Re
     for (own, array) in values.schema_ref().fields().iter().zip(values.columns()) {
         let name = own.name();
         let at = rows.schema_ref().index_of(name).map_err(|_| Error::no_column(name))?;
-        let categories = table.categories.iter().find(|(path, _)| path == name);
-        let mut array = match (categories, fields[at].data_type()) {
-            (Some((_, names)), DataType::Dictionary(_, entries)) if !entries.is_nested() => {
-                let array = among_categories(array, names, entries)
-                    .map_err(|it| it.within(format!("column {name:?}")))?;
-                let own = fields[at].as_ref().clone().with_data_type(array.data_type().clone());
-                conformed(&array, &Arc::new(own.with_nullable(true)), &fields[at])?
+        let is_ordered = fields[at].dict_is_ordered() == Some(true);
+        let mut array = match rows.column(at).as_any_dictionary_opt() {
+            Some(old) if is_ordered && !old.values().data_type().is_nested() => {
+                let categories = match recorded_categories(table, &fields[at]) {
+                    Some(recorded) => recorded,
+                    None if count == 0 => continue,
+                    None => old.values().clone(),
+                };
+                as_categories(array, own, categories, &fields[at])
+                    .map_err(|it| it.within(format!("column {name:?}")))?
             }
             _ => match conformed(array, own, &fields[at]) {
                 // A column that has had only nulls has no type yet that binds it.
@@ -130,6 +134,20 @@ fn with_values(table: &Contents, rows: &RecordBatch, values: &RecordBatch) -> Re
     }
     let schema = Schema::new_with_metadata(fields, rows.schema_ref().metadata().clone());
     Ok(RecordBatch::try_new(Arc::new(schema), columns)?)
+}
+
+fn as_categories(
+    array: &ArrayRef,
+    own: &FieldRef,
+    categories: ArrayRef,
+    wanted: &FieldRef,
+) -> Result<ArrayRef> {
+    let typed = |data_type: &DataType| {
+        Arc::new(wanted.as_ref().clone().with_data_type(data_type.clone()).with_nullable(true))
+    };
+    let values = conformed(array, own, &typed(categories.data_type()))?;
+    let keyed = among_categories(&values, categories)?;
+    conformed(&keyed, &typed(keyed.data_type()), wanted)
 }
 
 fn conformed(array: &ArrayRef, own: &FieldRef, wanted: &FieldRef) -> Result<ArrayRef> {

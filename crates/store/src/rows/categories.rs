@@ -1,16 +1,21 @@
 //! Gives the values of an ordered dictionary the order that their table has for them.
 
 use std::collections::{HashMap, HashSet};
+use std::slice::from_ref;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{
     ArrayRef, DictionaryArray, RecordBatch, RecordBatchOptions, StringArray, UInt32Array,
 };
-use arrow_cast::{CastOptions, cast, cast_with_options};
-use arrow_schema::DataType;
+use arrow_cast::cast;
+use arrow_cast::display::array_value_to_string;
+use arrow_row::{Row, RowConverter, SortField};
+use arrow_schema::{DataType, Field};
+use bifolio::schema::enum_values;
 use itertools::Itertools;
 
+use super::contents::Contents;
 use crate::record::proto::Observed;
 use crate::{Error, Result};
 
@@ -43,32 +48,45 @@ fn after_categories(array: &ArrayRef, known: &[String]) -> Result<ArrayRef> {
         return Ok(array.clone());
     }
     let names = Vec::from_iter(known.iter().cloned().chain(own().map(String::from)).unique());
-    let key_bits = 8 * dictionary.keys().data_type().primitive_width().unwrap_or(8);
-    let have_keys = names.len() as u64 <= 1 << (key_bits - 1);
+    let keys = dictionary.keys().data_type();
+    let key_bits = 8 * keys.primitive_width().unwrap_or(8) - usize::from(keys.is_signed_integer());
+    let have_keys = names.len() as u128 <= 1 << key_bits;
     // Some may be those of a column of nulls, which had another type.
-    let have_type =
-        cast(&StringArray::from(known.to_vec()), entries.data_type())?.null_count() == 0;
-    if !have_keys || !have_type {
+    let Some(categories) = parsed(&names, entries.data_type()).filter(|_| have_keys) else {
         return Ok(array.clone());
-    }
-    let ordered = among_categories(array, &names, entries.data_type())?;
+    };
+    let ordered = among_categories(array, categories)?;
     Ok(cast(&ordered, array.data_type())?)
 }
 
-/// Values for an ordered dictionary, which need its order.
-pub fn among_categories(
-    values: &ArrayRef,
-    names: &[String],
-    entries: &DataType,
-) -> Result<ArrayRef> {
-    let places = HashMap::<&str, u32>::from_iter(names.iter().map(String::as_str).zip(0..));
-    let key = |text: &str| {
-        let unknown = || Error::invalid(format!("{text:?} is none of its ordered categories"));
-        places.get(text).copied().ok_or_else(unknown)
+/// The categories that a table has recorded for a column, if their names give them back.
+pub fn recorded_categories(table: &Contents, field: &Field) -> Option<ArrayRef> {
+    let DataType::Dictionary(_, entries) = field.data_type() else { return None };
+    let observed = table.categories.iter().find(|(path, _)| path == field.name());
+    let names = enum_values(field).or(observed.map(|(_, names)| names.to_vec()))?;
+    // Bytes are named in hexadecimal, and more than a table records get no names.
+    let are_spelled = !entries.is_binary() && !names.is_empty();
+    parsed(&names, entries).filter(|_| are_spelled)
+}
+
+fn parsed(names: &[String], entries: &DataType) -> Option<ArrayRef> {
+    cast(&StringArray::from(names.to_vec()), entries).ok().filter(|it| it.null_count() == 0)
+}
+
+/// The values as a dictionary of these categories, which have their type.
+pub fn among_categories(values: &ArrayRef, categories: ArrayRef) -> Result<ArrayRef> {
+    let values = cast(values, categories.data_type())?;
+    let converter = RowConverter::new(vec![SortField::new(values.data_type().clone())])?;
+    let known = converter.convert_columns(from_ref(&categories))?;
+    let places = HashMap::<Row, u32>::from_iter(known.iter().zip(0..));
+    let rows = converter.convert_columns(from_ref(&values))?;
+    let key = |at: usize| match places.get(&rows.row(at)) {
+        Some(&place) => Ok(place),
+        None => {
+            let text = array_value_to_string(&values, at)?;
+            Err(Error::invalid(format!("{text:?} is none of its ordered categories")))
+        }
     };
-    let texts = cast(values, &DataType::Utf8)?;
-    let keys = texts.as_string::<i32>().iter().map(|text| text.map(key).transpose());
-    let strictly = CastOptions { safe: false, ..CastOptions::default() };
-    let entries = cast_with_options(&StringArray::from(names.to_vec()), entries, &strictly)?;
-    Ok(Arc::new(DictionaryArray::try_new(keys.collect::<Result<UInt32Array>>()?, entries)?))
+    let keys = (0..values.len()).map(|at| values.is_valid(at).then(|| key(at)).transpose());
+    Ok(Arc::new(DictionaryArray::try_new(keys.collect::<Result<UInt32Array>>()?, categories)?))
 }

@@ -4,7 +4,9 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use arrow_schema::{DataType, Field, FieldRef, Fields, Schema, SchemaRef};
-use bifolio::schema::{CategoryOrders, NewNames, new_name, rename, unite, without_range_index};
+use bifolio::schema::{
+    CategoryOrders, NewNames, new_name, rename, unite, with_columns, without_range_index,
+};
 
 use crate::record::proto;
 use crate::{Error, Result};
@@ -79,12 +81,10 @@ impl Contents {
         if let Some(field) = new.schema.fields().iter().find(is_taken) {
             return Err(Error::invalid(format!("there is a column {:?} already", field.name())));
         }
-        let fields =
-            Fields::from_iter(self.schema.fields().iter().chain(new.schema.fields()).cloned());
         let mut categories = self.categories.clone();
         categories.unite(&new.categories)?;
         Ok(Self {
-            schema: Arc::new(Schema::new_with_metadata(fields, self.schema.metadata().clone())),
+            schema: Arc::new(with_columns(&self.schema, &new.schema)),
             null_columns: self.null_columns.union(&new.null_columns).cloned().collect(),
             categories,
         })
