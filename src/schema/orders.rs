@@ -56,11 +56,10 @@ pub struct OrderTracker {
 impl OrderTracker {
     pub fn add(&mut self, batch: &RecordBatch) -> Result<()> {
         let mut dictionaries = Vec::new();
-        for (field, array) in batch.schema_ref().fields().iter().zip(batch.columns()) {
-            let is_encoded =
-                matches!(field.data_type(), DataType::Dictionary(..) | DataType::RunEndEncoded(..));
-            if is_encoded || field.data_type().is_nested() {
-                find_ordered(field, &array.to_data(), field.name(), &mut dictionaries);
+        for Dictionary { path, field, data } in dictionaries_in(batch) {
+            // A Polars enum has its order in its field.
+            if field.dict_is_ordered() == Some(true) && !polars::is_enum(field) {
+                dictionaries.push((path, data.child_data()[0].clone()));
             }
         }
         dictionaries.retain(|(path, entries)| {
@@ -84,29 +83,54 @@ fn categories_in(entries: &ArrayData) -> Vec<String> {
     (entries.len() <= MOST_CATEGORIES).then(list).flatten().unwrap_or_default()
 }
 
-/// Adds the path and the entries of each ordered dictionary. A Polars enum has its order in its field.
-fn find_ordered(field: &Field, data: &ArrayData, path: &str, out: &mut Vec<(String, ArrayData)>) {
+/// Refuses new values that have been given an enum's field and aren't in it. Polars would read them as nulls.
+pub fn check_enums(batch: &RecordBatch) -> Result<()> {
+    for Dictionary { path, field, data } in dictionaries_in(batch) {
+        let checked = polars::check_entries(field, field, &make_array(data));
+        checked.map_err(|error| error.within(format!("column {path:?}")))?;
+    }
+    Ok(())
+}
+
+struct Dictionary<'a> {
+    path: String,
+    field: &'a Field,
+    data: ArrayData,
+}
+
+/// At any depth.
+fn dictionaries_in(batch: &RecordBatch) -> Vec<Dictionary<'_>> {
+    let mut found = Vec::new();
+    for (field, array) in batch.schema_ref().fields().iter().zip(batch.columns()) {
+        let is_encoded =
+            matches!(field.data_type(), DataType::Dictionary(..) | DataType::RunEndEncoded(..));
+        if is_encoded || field.data_type().is_nested() {
+            find(field, &array.to_data(), field.name(), &mut found);
+        }
+    }
+    found
+}
+
+fn find<'a>(field: &'a Field, data: &ArrayData, path: &str, out: &mut Vec<Dictionary<'a>>) {
     let children = data.child_data();
     match field.data_type() {
-        DataType::Dictionary(..)
-            if field.dict_is_ordered() == Some(true) && !polars::is_enum(field) =>
-        {
-            out.push((path.to_owned(), children[0].clone()));
+        DataType::Dictionary(..) => {
+            out.push(Dictionary { path: path.to_owned(), field, data: data.clone() });
         }
         DataType::Struct(fields) => {
             for (field, child) in fields.iter().zip(children) {
-                find_ordered(field, child, &format!("{path}.{}", field.name()), out);
+                find(field, child, &format!("{path}.{}", field.name()), out);
             }
         }
         DataType::Map(entries, _) => {
             let DataType::Struct(pair) = entries.data_type() else { return };
             let parts = pair.iter().zip(children[0].child_data());
             for ((field, child), name) in parts.zip(["key", "value"]) {
-                find_ordered(field, child, &format!("{path}.{name}"), out);
+                find(field, child, &format!("{path}.{name}"), out);
             }
         }
-        DataType::RunEndEncoded(_, values) => find_ordered(values, &children[1], path, out),
-        other if let Some(item) = list_item(other) => find_ordered(item, &children[0], path, out),
+        DataType::RunEndEncoded(_, values) => find(values, &children[1], path, out),
+        other if let Some(item) = list_item(other) => find(item, &children[0], path, out),
         _ => {}
     }
 }

@@ -59,6 +59,16 @@ pub fn unite(first: &Schema, second: &Schema, united: &mut Schema) {
     store(united, KEY, &frame);
 }
 
+/// Gives `to` the entries for the columns of `from`, without its `attrs`.
+pub fn copy_dtypes(from: &Schema, to: &mut Schema) {
+    let Some(mut frame) = parse(from, KEY) else { return };
+    let mut entries = Described::new(from, Some(&frame)).entries;
+    entries.retain(|entry| name_of(entry).is_some_and(|it| from.column_with_name(it).is_some()));
+    frame.set("columns", &Value::Array(entries));
+    frame.remove("attributes");
+    store(to, KEY, &frame);
+}
+
 /// The `attrs` to which the other frame gives no other value.
 fn uncontested(mut attrs: Object, other: &Object) -> Object {
     for key in attrs.keys() {

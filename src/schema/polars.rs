@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
+use arrow_array::ArrayRef;
 use arrow_array::cast::AsArray;
-use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::{DataType, Field};
 
 use super::categories::{extended, names_of};
@@ -67,13 +67,4 @@ pub fn check_entries(from: &Field, to: &Field, converted: &ArrayRef) -> Result<(
         Some(value) => Err(Error::invalid(format!("{value:?} is not in the declared Polars Enum"))),
         None => Ok(()),
     }
-}
-
-/// Refuses new values that have been given an enum's field and aren't in it. Polars would read them as nulls.
-pub fn check_enums(batch: &RecordBatch) -> Result<()> {
-    for (field, array) in batch.schema_ref().fields().iter().zip(batch.columns()) {
-        let checked = check_entries(field, field, array);
-        checked.map_err(|error| error.within(format!("column {:?}", field.name())))?;
-    }
-    Ok(())
 }

@@ -147,7 +147,8 @@ fn unite_type(first: &DataType, second: &DataType, path: &str) -> Result<Option<
 /// The schema of a table whose rows get `new` columns, with what pandas has recorded of those.
 pub fn with_columns(table: &Schema, new: &Schema) -> Schema {
     let fields = Fields::from_iter(table.fields().iter().chain(new.fields()).cloned());
-    let described = Schema::new_with_metadata(fields.clone(), new.metadata().clone());
+    let mut described = Schema::new(fields.clone());
+    pandas::copy_dtypes(new, &mut described);
     let mut wider = Schema::new_with_metadata(fields, table.metadata().clone());
     pandas::unite(table, &described, &mut wider);
     wider

@@ -79,7 +79,7 @@ impl Stored {
         })
     }
 
-    /// [`scan`](Self::scan) for rows that are to be one table. Shards needn't agree on the order of categories.
+    /// [`scan`](Self::scan) for rows that are to be one table. It refuses shards whose categories disagree.
     pub fn scan_to_join(&self, query: Query) -> Result<Rows<'static>> {
         let Rows { schema, batches } = self.scan(query)?;
         if !matches!(self, Self::Dataset(dataset) if dataset.files().len() > 1) {

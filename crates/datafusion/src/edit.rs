@@ -131,7 +131,9 @@ fn assigned(
         fields.push(Field::new(name, values.data_type().clone(), true).with_metadata(metadata));
         columns.push(values);
     }
-    RecordBatch::try_new(Arc::new(Schema::new(fields)), columns)
+    let values = RecordBatch::try_new(Arc::new(Schema::new(fields)), columns)?;
+    bifolio::schema::check_enums(&values)?;
+    Ok(values)
 }
 
 #[async_trait::async_trait]

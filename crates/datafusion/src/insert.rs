@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use bifolio::schema::without_range_index;
+use bifolio::schema::{Conformer, check_enums};
 use bifolio::{FileWriter, Location, WriterOptions};
 use bifolio_store::{Partitions, ReplaceOptions, Store};
 use datafusion::arrow::array::{RecordBatch, RecordBatchIterator, RecordBatchReader};
@@ -35,9 +36,10 @@ pub struct Sink {
 impl Sink {
     fn store(&self, batches: impl RecordBatchReader) -> Result<()> {
         let schema = batches.schema();
+        let mut conformer = Conformer::new(schema.clone());
         let batches = batches.map(|batch| {
-            let batch = batch?;
-            bifolio::schema::check_enums(&batch)?;
+            let batch = conformer.conform(&batch?)?;
+            check_enums(&batch)?;
             Ok(batch)
         });
         let (store, replaces) = match &self.target {

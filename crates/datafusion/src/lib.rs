@@ -22,6 +22,7 @@
 #![forbid(unsafe_code)]
 
 mod catalog;
+mod clauses;
 mod edit;
 mod insert;
 mod materialize;
@@ -30,6 +31,7 @@ mod scan;
 mod subexpressions;
 
 pub use catalog::{enable_files, register_store};
+pub use clauses::check_statement;
 /// The release that this crate is built with.
 pub use datafusion;
 use datafusion::common::runtime::SpawnedTask;

@@ -11,18 +11,28 @@ use datafusion::prelude::SessionContext;
 const MOVING_RULES: [&str; 3] =
     ["common_sub_expression_eliminate", "extract_leaf_expressions", "push_down_leaf_projections"];
 
+/// Marks a session whose rules have been wrapped.
+struct Wrapped;
+
 pub fn leave_in_edits(context: &SessionContext) {
-    // A rule can only be added at the end, so all are added anew in their order.
-    let rules = context.state().optimizers().to_vec();
-    for rule in &rules {
-        context.remove_optimizer_rule(rule.name());
+    let shared = context.state_ref();
+    let mut state = shared.write();
+    if state.config().get_extension::<Wrapped>().is_some() {
+        return;
     }
-    for mut rule in rules {
+    state.config_mut().set_extension(Arc::new(Wrapped));
+    // A rule can only be added at the end, so all are added anew. No query sees the copy meanwhile.
+    let copy = SessionContext::new_with_state(state.clone());
+    for rule in state.optimizers() {
+        copy.remove_optimizer_rule(rule.name());
+    }
+    for mut rule in state.optimizers().iter().cloned() {
         if MOVING_RULES.contains(&rule.name()) {
             rule = Arc::new(OutsideEdits(rule));
         }
-        context.add_optimizer_rule(rule);
+        copy.add_optimizer_rule(rule);
     }
+    *state = copy.state_ref().read().clone();
 }
 
 #[derive(Debug)]

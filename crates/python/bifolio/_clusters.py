@@ -1,6 +1,7 @@
 """What Spark and Ray have in common."""
 
 import os
+from collections.abc import Callable
 
 import pyarrow as pa
 
@@ -11,11 +12,11 @@ def shared_path(path: str | os.PathLike[str]) -> str:
     return text if "://" in text else os.path.abspath(os.path.expanduser(text))
 
 
-def rounds_decimals(own: pa.DataType, united: pa.DataType) -> bool:
-    """Arrow unites a decimal and a float as a float."""
-    return _decimals_in(united) < _decimals_in(own)
+def loses(is_kind: Callable[[pa.DataType], bool], own: pa.DataType, united: pa.DataType) -> bool:
+    """Whether values of that kind become another, as Arrow's union makes floats of decimals."""
 
+    def count(kind: pa.DataType) -> int:
+        inner = (kind.field(at).type for at in range(kind.num_fields))
+        return int(is_kind(kind)) + sum(map(count, inner))
 
-def _decimals_in(kind: pa.DataType) -> int:
-    inner = (kind.field(at).type for at in range(kind.num_fields))
-    return int(pa.types.is_decimal(kind)) + sum(map(_decimals_in, inner))
+    return count(united) < count(own)

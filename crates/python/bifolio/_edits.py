@@ -80,6 +80,8 @@ def _array_of(value: object, wanted: pa.DataType) -> pa.Array:
 
 
 def _with_floats_of(own: pa.DataType, wanted: pa.DataType) -> pa.DataType:
+    if pa.types.is_dictionary(wanted):
+        return _with_floats_of(own, wanted.value_type)
     if pa.types.is_floating(own) and pa.types.is_floating(wanted):
         return wanted
     if pa.types.is_list(own) and pa.types.is_nested(wanted) and hasattr(wanted, "value_type"):

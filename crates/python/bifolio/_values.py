@@ -8,11 +8,11 @@ from typing import Any
 import pyarrow as pa
 
 # Among values of the first kind, pyarrow takes those of the named classes for more of the same.
-_MIXTURES = [
-    (pa.types.is_integer, "integers", ["float16"]),
-    (pa.types.is_floating, "floats", ["bool", "bool_"]),
-    (pa.types.is_binary, "bytes", ["str", "str_"]),
-]
+_MIXTURES = {
+    pa.types.is_integer: ("integers", {"bool", "bool_", "float16"}),
+    pa.types.is_floating: ("floats", {"bool", "bool_"}),
+    pa.types.is_binary: ("bytes", {"str"}),
+}
 
 
 def exact_array(values: list[Any]) -> pa.Array:
@@ -23,10 +23,11 @@ def exact_array(values: list[Any]) -> pa.Array:
 
 def _exact_type(inferred: pa.DataType, values: Iterable[Any]) -> pa.DataType:
     """It goes through the values only where pyarrow may have changed them."""
-    for is_kind, name, stranger in _MIXTURES:
+    for is_kind, (name, strangers) in _MIXTURES.items():
         if is_kind(inferred):
-            if any(kind.__name__ in stranger for kind in set(map(type, values))):
-                raise ValueError(f"it has both {name} and {stranger[0]}")
+            classes = {base.__name__ for kind in set(map(type, values)) for base in kind.__mro__}
+            if mixed := classes & strangers:
+                raise ValueError(f"it has both {name} and {min(mixed)}")
             return inferred
     if pa.types.is_temporal(inferred):
         return _exact_time_type(inferred, [value for value in values if value is not None])

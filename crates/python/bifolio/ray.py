@@ -14,7 +14,7 @@ from ray.data import DataContext, Datasink, Datasource, ReadTask
 from ray.data.block import Block, BlockAccessor, BlockMetadata
 from ray.data.datasource import WriteResult
 
-from bifolio._clusters import rounds_decimals, shared_path
+from bifolio._clusters import loses, shared_path
 from bifolio._layouts import plain_schema, plain_tables
 from bifolio._native import Dataset, Table
 from bifolio._store import Store
@@ -22,6 +22,12 @@ from bifolio._writer import write
 from bifolio.errors import InvalidInputError, InvalidTypeError
 
 __all__ = ["FolderSink", "Source", "TableSink"]
+
+# Arrow would make the first of each into the second.
+_MIXTURES = {
+    "decimals and floats": pa.types.is_decimal,
+    "text and bytes": lambda kind: kind in (pa.string(), pa.large_string()),
+}
 
 
 class Source(Datasource):
@@ -86,8 +92,9 @@ def _rows_of(blocks: Iterable[Block]) -> pa.Table | None:
         return None
     united = pa.concat_tables(with_rows, promote_options="permissive")
     for field in chain.from_iterable(table.schema for table in with_rows):
-        if rounds_decimals(field.type, united.schema.field(field.name).type):
-            raise InvalidInputError(f"column {field.name!r} has both decimals and floats")
+        for mixture, is_kind in _MIXTURES.items():
+            if loses(is_kind, field.type, united.schema.field(field.name).type):
+                raise InvalidInputError(f"column {field.name!r} has both {mixture}")
     return united
 
 

@@ -319,6 +319,8 @@ def test_an_update_takes_any_of_the_ordered_categories(tmp_path, categories):
         store.append("t", pd.DataFrame({"id": range(len(own)), "c": ordered}))
         assert store.update("t", {"c": own[1]}, where="id = -1") == 0
         assert store.update("t", {"c": own[1]}, where="id = 0") == 1
+        with pytest.raises(bifolio.InvalidInputError, match="doesn't fit"):
+            store.update("t", {"c": [1.5]}, where="id = -1")
         with pytest.raises(bifolio.InvalidInputError, match="none of its ordered categories"):
             store.update("t", {"c": other}, where="id = 0")
         (column,) = store.table("t").read(filter="id = 0")["c"].chunks
@@ -366,3 +368,32 @@ def test_a_new_column_keeps_its_pandas_dtype(tmp_path, index):
         store.append("t", frame)
         store.add_columns("t", lambda _: pd.DataFrame({"n": numbers}))
         pd.testing.assert_frame_equal(store.table("t").to_pandas(), frame.assign(n=numbers))
+
+
+def test_a_new_column_changes_nothing_of_the_others(tmp_path):
+    frame = pd.DataFrame({"id": [1]})
+    frame.attrs["unit"] = "m"
+    made = pd.DataFrame({"id": pd.array([1], "Int8"), "n": [2]})
+    made.attrs["unit"] = "km"
+    with bifolio.Store(tmp_path) as store:
+        store.append("t", frame)
+        store.add_columns("t", lambda _: pa.Table.from_pandas(made).select(["n"]))
+        pd.testing.assert_frame_equal(store.table("t").to_pandas(), frame.assign(n=2))
+        assert "km" not in str(store.table("t").schema.metadata)
+
+
+def test_an_update_takes_a_category_that_came_after_the_most_that_are_recorded(tmp_path):
+    with bifolio.Store(tmp_path) as store:
+        for value, count in [(1, 10), (4500, 5000)]:
+            store.append("t", pd.DataFrame({"c": pd.Categorical([value], range(count), True)}))
+        assert store.update("t", {"c": 4500}, where="c = 4500") == 1
+        assert store.table("t").read()["c"].to_pylist() == [1, 4500]
+
+
+def test_a_float_is_rounded_for_narrow_categories(tmp_path):
+    floats = pa.array([0.1, 0.2], pa.float32())
+    column = pa.DictionaryArray.from_arrays([0], floats, ordered=True)
+    with bifolio.Store(tmp_path) as store:
+        store.append("t", pa.table({"c": column}))
+        store.update("t", {"c": 0.2}, where="TRUE")
+        assert store.table("t").read()["c"].to_pylist() == floats[1:].to_pylist()

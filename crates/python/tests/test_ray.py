@@ -134,9 +134,10 @@ def test_a_job_that_fails_adds_nothing_to_a_table(tmp_path):
     assert bifolio.Store(tmp_path).tables() == []
 
 
-def test_a_decimal_is_not_rounded_beside_a_float(tmp_path):
-    blocks = [pa.table({"x": [Decimal("12345678901234567890.12")]}), pa.table({"x": [1.5]})]
-    with pytest.raises(bifolio.InvalidInputError, match="'x' has both decimals and floats"):
+@pytest.mark.parametrize("values", [[Decimal("12345678901234567890.12"), 1.5], ["text", b"bytes"]])
+def test_blocks_whose_values_would_change_are_refused(tmp_path, values):
+    blocks = [pa.table({"x": [value]}) for value in values]
+    with pytest.raises(bifolio.InvalidInputError, match="'x' has both"):
         TableSink(tmp_path, "t").write(blocks, None)
 
 

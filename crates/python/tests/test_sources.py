@@ -102,6 +102,8 @@ def test_dicts_keep_their_nanoseconds(path):
         [time(12, tzinfo=UTC)],
         [np.float16(1.5), 3],
         [2.5, True],
+        [1, np.True_],
+        [np.str_("text"), b"bytes"],
         [[2.5], [np.True_]],
         ["text", b"bytes"],
         [{"items": [1, np.float16(1.5)]}],

@@ -100,6 +100,7 @@ def test_an_empty_variable_is_not_set(sent, bucket):
         ("aws_endpoint", "127.0.0.1:1"),
         ("aws_endpoint", "http://127.0.0.1:99999"),
         ("aws_session_token", "a-token\n"),
+        ("aws_region", "us-east-1 "),
         ("azure_storage_endpoint", "localhost:1"),
         ("azure_storage_token", "a-token\n"),
         ("google_base_url", "http://127.0.0.1:99999"),

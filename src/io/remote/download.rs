@@ -167,7 +167,7 @@ fn check_len(sent: u64, expected: u64) -> Result<(), Failure> {
 
 struct Failure {
     error: Error,
-    /// It may pass, and nothing has retried it yet.
+    /// It may pass, and its client may not have retried it.
     is_worth_retrying: bool,
 }
 

@@ -11,7 +11,7 @@ use bifolio_datafusion::datafusion::prelude::{SessionConfig, SessionContext};
 use bifolio_datafusion::datafusion::sql::parser::{DFParser, Statement};
 use bifolio_datafusion::datafusion::sql::sqlparser::ast;
 use bifolio_datafusion::{
-    BifolioTable, Materializer, Outcome, Refreshed, enable_files, register_store,
+    BifolioTable, Materializer, Outcome, Refreshed, check_statement, enable_files, register_store,
 };
 use bifolio_store::Trigger;
 use futures::StreamExt;
@@ -81,6 +81,7 @@ fn is_write(statement: &Statement) -> bool {
 pub fn query(storage: &Storage, sql: &Sql) -> Result<()> {
     let runtime = Runtime::new()?;
     let statements = DFParser::parse_sql(&sql.query).map_err(explain)?;
+    statements.iter().try_for_each(check_statement).map_err(explain)?;
     let session =
         SessionContext::new_with_config(SessionConfig::new().with_information_schema(true));
     if let Some(store) = &sql.store {

@@ -28,6 +28,26 @@ fn sql_reads_files_and_writes_tables() {
 }
 
 #[test]
+fn an_edit_is_refused_if_a_part_of_it_would_be_ignored() {
+    let folder = Folder::new(CSV);
+    folder.prints(&words("store ingest s t a.bfo"));
+    for (edit, cause) in [
+        ("DELETE FROM t PARTITION (p)", "table alone"),
+        ("DELETE FROM t (id = 1)", "table alone"),
+        ("DELETE FROM t AS u TABLESAMPLE (0 PERCENT)", "table alone"),
+        ("DELETE FROM t; EXPLAIN ANALYZE DELETE FROM t WITH (id = 1)", "table alone"),
+        ("PREPARE p AS UPDATE t AS u (city, id) SET id = 0", "table alone"),
+        ("UPDATE t SET city.id = 0", "whole column"),
+        ("UPDATE t SET id = 0, \"id\" = 1", "set twice"),
+    ] {
+        folder.fails(&["sql", "--store", "s", edit], USAGE, cause);
+    }
+    let edits = "DELETE FROM public.t u WHERE id = 1; UPDATE \"t\" AS u SET id = u.id * 10";
+    sql(&folder, "--store s", edits);
+    assert_eq!(sql(&folder, "--store s", "SELECT id FROM t ORDER BY id"), "id\n20\n30\n");
+}
+
+#[test]
 fn a_table_is_defined_refreshed_and_flipped() {
     let folder = with_clicks("--partition-by day");
     let define = |total: &str, flags: &[&str]| {

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use bifolio::column;
 use bifolio_store::{Definition, TableQuery};
 use datafusion::arrow::array::{
-    Array, AsArray, DictionaryArray, Int8Array, RecordBatch, StringArray,
+    Array, ArrayRef, AsArray, DictionaryArray, Int8Array, RecordBatch, StringArray, StructArray,
 };
-use datafusion::arrow::datatypes::{Field, Schema};
+use datafusion::arrow::datatypes::{Field, FieldRef, Schema};
 use datafusion::physical_plan::collect;
 
 use crate::support::*;
@@ -133,19 +133,36 @@ async fn they_read_the_fields_of_structs_and_the_values_of_maps() {
     assert_eq!(lake.show("SELECT id FROM events").await, "13; 2");
 }
 
+/// One row of `a`, in a Polars enum of these values.
+fn level(values: &str) -> (FieldRef, ArrayRef) {
+    let entries = Arc::new(StringArray::from(vec!["a"]));
+    let levels = DictionaryArray::new(Int8Array::from(vec![0]), entries);
+    let field = Field::new("level", levels.data_type().clone(), true).with_dict_is_ordered(true);
+    (field.with_metadata([("_PL_ENUM_VALUES2", values)]).into(), Arc::new(levels))
+}
+
 #[tokio::test(flavor = "multi_thread")]
 async fn a_polars_enum_takes_only_its_values() {
     let lake = lake().await;
-    let levels =
-        DictionaryArray::new(Int8Array::from(vec![0]), Arc::new(StringArray::from(vec!["a"])));
-    let field = Field::new("level", levels.data_type().clone(), true).with_dict_is_ordered(true);
-    let field = field.with_metadata([("_PL_ENUM_VALUES2", "1;a1;b1;c")]);
-    let rows = RecordBatch::try_new(Arc::new(Schema::new(vec![field])), vec![Arc::new(levels)]);
-    lake.store.append("levels", [rows.unwrap()]).unwrap();
-    for sql in ["INSERT INTO levels VALUES ('new')", "UPDATE levels SET level = 'new'"] {
+    let rows = |values| StructArray::from(vec![level(values)]);
+    lake.store.append("few", [rows("1;a").into()]).unwrap();
+    lake.store.append("levels", [rows("1;a1;b1;c").into()]).unwrap();
+    let nested = RecordBatch::try_from_iter([("s", Arc::new(rows("1;a")) as ArrayRef)]);
+    lake.store.append("nested", [nested.unwrap()]).unwrap();
+    for sql in [
+        "INSERT INTO levels VALUES ('new')",
+        "UPDATE levels SET level = 'new'",
+        "INSERT INTO nested VALUES (named_struct('level', 'new'))",
+        "UPDATE nested SET s = named_struct('level', 'new')",
+    ] {
         assert_refused(&lake.session, sql, &["level", "new"]).await;
     }
     lake.show("UPDATE levels SET level = 'c'").await;
-    lake.show("INSERT INTO levels VALUES ('b')").await;
-    assert_eq!(lake.show("SELECT * FROM levels").await, "b; c");
+    lake.show("INSERT INTO levels SELECT level FROM few UNION ALL SELECT 'b'").await;
+    assert_eq!(lake.show("SELECT * FROM levels").await, "a; b; c");
+
+    lake.show("INSERT OVERWRITE levels VALUES ('c'), ('a')").await;
+    let stored = lake.store.table("levels").unwrap().read(TableQuery::new()).unwrap();
+    let categories = stored[0].column(0).as_any_dictionary().values().as_string::<i32>();
+    assert_eq!(Vec::from_iter(categories.iter().flatten()), ["a", "b", "c"]);
 }

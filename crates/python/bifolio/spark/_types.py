@@ -8,7 +8,7 @@ from pyspark.errors import PySparkTypeError
 from pyspark.sql.pandas.types import from_arrow_type
 from pyspark.sql.types import DataType, StructField, StructType
 
-from bifolio._clusters import rounds_decimals
+from bifolio._clusters import loses
 from bifolio._layouts import plain_schema
 from bifolio.errors import InvalidInputError
 from bifolio.spark._names import Matching
@@ -83,7 +83,7 @@ def _wider(one: pa.Field, other: pa.Field, matching: Matching) -> pa.Field:
         first, second = (field.with_type(_nearest(field.type)) for field in plain)
         nearest = [pa.schema([first]), pa.schema(matching.fields([second], [first]))]
         wider = pa.unify_schemas(nearest, promote_options="permissive")[0]
-        if not any(rounds_decimals(each[0].type, wider.type) for each in nearest):
+        if not any(loses(pa.types.is_decimal, each[0].type, wider.type) for each in nearest):
             return wider
     raise InvalidInputError(
         f"column {one.name!r} is {one.type} in one file and {other.type} in another"

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, RecordBatch, RecordBatchIterator, UInt32Array};
-use arrow_schema::{ArrowError, DataType, FieldRef, Schema};
+use arrow_schema::{ArrowError, Field, FieldRef, Schema};
 use bifolio::Filter;
 use bifolio::schema::{Conformer, without_range_index};
 
@@ -110,9 +110,14 @@ fn with_values(table: &Contents, rows: &RecordBatch, values: &RecordBatch) -> Re
         let is_ordered = fields[at].dict_is_ordered() == Some(true);
         let mut array = match rows.column(at).as_any_dictionary_opt() {
             Some(old) if is_ordered && !old.values().data_type().is_nested() => {
-                let categories = match recorded_categories(table, &fields[at]) {
+                // Past the most that a table records, only the rows have them all.
+                let recorded = recorded_categories(table, &fields[at]);
+                let categories = match recorded.filter(|it| it.len() >= old.values().len()) {
                     Some(recorded) => recorded,
-                    None if count == 0 => continue,
+                    None if count == 0 => {
+                        conformed(array, own, &typed(&fields[at], old.values()))?;
+                        continue;
+                    }
                     None => old.values().clone(),
                 };
                 as_categories(array, own, categories, &fields[at])
@@ -142,12 +147,13 @@ fn as_categories(
     categories: ArrayRef,
     wanted: &FieldRef,
 ) -> Result<ArrayRef> {
-    let typed = |data_type: &DataType| {
-        Arc::new(wanted.as_ref().clone().with_data_type(data_type.clone()).with_nullable(true))
-    };
-    let values = conformed(array, own, &typed(categories.data_type()))?;
+    let values = conformed(array, own, &typed(wanted, &categories))?;
     let keyed = among_categories(&values, categories)?;
-    conformed(&keyed, &typed(keyed.data_type()), wanted)
+    conformed(&keyed, &typed(wanted, &keyed), wanted)
+}
+
+fn typed(field: &Field, like: &ArrayRef) -> FieldRef {
+    Arc::new(field.clone().with_data_type(like.data_type().clone()).with_nullable(true))
 }
 
 fn conformed(array: &ArrayRef, own: &FieldRef, wanted: &FieldRef) -> Result<ArrayRef> {

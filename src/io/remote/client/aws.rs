@@ -31,7 +31,8 @@ const FIT: Fit<AmazonS3ConfigKey> = Fit {
     store: "S3",
     urls: &[Endpoint, S3Endpoint],
     has_raw_urls: true,
-    headers: &[AccessKeyId, Token, Region, DefaultRegion],
+    headers: &[AccessKeyId, Token],
+    hosts: &[Region, DefaultRegion],
 };
 
 #[derive(PartialEq)]

@@ -30,6 +30,7 @@ const FIT: Fit<AzureConfigKey> = Fit {
     urls: &[Endpoint],
     has_raw_urls: false,
     headers: &[AccountName, Token],
+    hosts: &[],
 };
 
 static STORES: Shared<ClientSettings, Arc<dyn ObjectStore>> = Shared::new();

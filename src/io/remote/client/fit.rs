@@ -11,6 +11,8 @@ pub struct Fit<K: 'static> {
     /// Whether it uses those as they are written, without parsing them first.
     pub has_raw_urls: bool,
     pub headers: &'static [K],
+    /// Parts of a host's name.
+    pub hosts: &'static [K],
 }
 
 impl<K: PartialEq + AsRef<str>> Fit<K> {
@@ -19,6 +21,8 @@ impl<K: PartialEq + AsRef<str>> Fit<K> {
             "is no URL, such as https://host:9000"
         } else if self.headers.contains(key) && value.contains(char::is_control) {
             "has a line break or another control character"
+        } else if self.hosts.contains(key) && !value.bytes().all(|it| it.is_ascii_graphic()) {
+            "has a space or another character that no host's name has"
         } else {
             return Ok(());
         };

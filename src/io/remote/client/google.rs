@@ -23,7 +23,7 @@ const CREDENTIALS: Ranking<GoogleConfigKey> = &[
 /// The builder refuses to have both, so a key displaces a file too.
 const SERVICE_ACCOUNTS: Ranking<GoogleConfigKey> = &[&[ServiceAccount], &[ServiceAccountKey]];
 const FIT: Fit<GoogleConfigKey> =
-    Fit { store: "GCS", urls: &[BaseUrl], has_raw_urls: true, headers: &[BearerToken] };
+    Fit { store: "GCS", urls: &[BaseUrl], has_raw_urls: true, headers: &[BearerToken], hosts: &[] };
 
 #[derive(PartialEq)]
 struct Identity {
