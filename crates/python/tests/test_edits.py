@@ -315,8 +315,9 @@ def test_categories_of_an_earlier_type_are_not_added_to_a_read(tmp_path, earlier
 def test_an_update_takes_any_of_the_ordered_categories(tmp_path, categories):
     *own, other = categories
     with bifolio.Store(tmp_path) as store:
-        ordered = pd.Categorical(own, own, ordered=True)
-        store.append("t", pd.DataFrame({"id": range(len(own)), "c": ordered}))
+        ids = pa.array(range(len(own)))
+        ordered = pa.DictionaryArray.from_arrays(ids, own, ordered=True)
+        store.append("t", pa.table({"id": ids, "c": ordered}))
         assert store.update("t", {"c": own[1]}, where="id = -1") == 0
         assert store.update("t", {"c": own[1]}, where="id = 0") == 1
         with pytest.raises(bifolio.InvalidInputError, match="doesn't fit"):
