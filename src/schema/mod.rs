@@ -35,6 +35,7 @@
 mod categories;
 mod conformer;
 mod convert;
+mod dictionaries;
 mod extension;
 mod features;
 mod frames;
@@ -55,9 +56,9 @@ pub use convert::widen;
 pub use extension::ENTRIES_PREFIX;
 pub(crate) use extension::is_uuid;
 #[doc(hidden)]
-pub use orders::{CategoryOrders, check_enums};
+pub use orders::CategoryOrders;
 #[doc(hidden)]
-pub use polars::enum_values;
+pub use polars::{check_enums, enum_values};
 pub(crate) use range_index::RangeIndex;
 #[doc(hidden)]
 pub use range_index::without_range_index;

@@ -2,12 +2,11 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use arrow_array::{Array, RecordBatch, make_array};
+use arrow_array::{RecordBatch, make_array};
 use arrow_data::ArrayData;
-use arrow_schema::{DataType, Field};
 
 use super::categories::{extended, names_of};
-use super::layouts::list_item;
+use super::dictionaries::{Dictionary, dictionaries_in};
 use super::polars;
 use crate::Result;
 
@@ -81,56 +80,4 @@ fn categories_in(entries: &ArrayData) -> Vec<String> {
         are_distinct.then_some(names)
     };
     (entries.len() <= MOST_CATEGORIES).then(list).flatten().unwrap_or_default()
-}
-
-/// Refuses new values that have been given an enum's field and aren't in it. Polars would read them as nulls.
-pub fn check_enums(batch: &RecordBatch) -> Result<()> {
-    for Dictionary { path, field, data } in dictionaries_in(batch) {
-        let checked = polars::check_entries(field, field, &make_array(data));
-        checked.map_err(|error| error.within(format!("column {path:?}")))?;
-    }
-    Ok(())
-}
-
-struct Dictionary<'a> {
-    path: String,
-    field: &'a Field,
-    data: ArrayData,
-}
-
-/// At any depth.
-fn dictionaries_in(batch: &RecordBatch) -> Vec<Dictionary<'_>> {
-    let mut found = Vec::new();
-    for (field, array) in batch.schema_ref().fields().iter().zip(batch.columns()) {
-        let is_encoded =
-            matches!(field.data_type(), DataType::Dictionary(..) | DataType::RunEndEncoded(..));
-        if is_encoded || field.data_type().is_nested() {
-            find(field, &array.to_data(), field.name(), &mut found);
-        }
-    }
-    found
-}
-
-fn find<'a>(field: &'a Field, data: &ArrayData, path: &str, out: &mut Vec<Dictionary<'a>>) {
-    let children = data.child_data();
-    match field.data_type() {
-        DataType::Dictionary(..) => {
-            out.push(Dictionary { path: path.to_owned(), field, data: data.clone() });
-        }
-        DataType::Struct(fields) => {
-            for (field, child) in fields.iter().zip(children) {
-                find(field, child, &format!("{path}.{}", field.name()), out);
-            }
-        }
-        DataType::Map(entries, _) => {
-            let DataType::Struct(pair) = entries.data_type() else { return };
-            let parts = pair.iter().zip(children[0].child_data());
-            for ((field, child), name) in parts.zip(["key", "value"]) {
-                find(field, child, &format!("{path}.{name}"), out);
-            }
-        }
-        DataType::RunEndEncoded(_, values) => find(values, &children[1], path, out),
-        other if let Some(item) = list_item(other) => find(item, &children[0], path, out),
-        _ => {}
-    }
 }

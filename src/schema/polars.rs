@@ -2,11 +2,12 @@
 
 use std::collections::HashSet;
 
-use arrow_array::ArrayRef;
 use arrow_array::cast::AsArray;
+use arrow_array::{ArrayRef, RecordBatch, make_array};
 use arrow_schema::{DataType, Field};
 
 use super::categories::{extended, names_of};
+use super::dictionaries::{Dictionary, dictionaries_in};
 use super::layouts::look_up;
 use crate::{Error, Result};
 
@@ -67,4 +68,13 @@ pub fn check_entries(from: &Field, to: &Field, converted: &ArrayRef) -> Result<(
         Some(value) => Err(Error::invalid(format!("{value:?} is not in the declared Polars Enum"))),
         None => Ok(()),
     }
+}
+
+/// Refuses new values that have been given an enum's field and aren't in it. Polars would read them as nulls.
+pub fn check_enums(batch: &RecordBatch) -> Result<()> {
+    for Dictionary { path, field, data } in dictionaries_in(batch) {
+        let checked = check_entries(field, field, &make_array(data));
+        checked.map_err(|error| error.within(format!("column {path:?}")))?;
+    }
+    Ok(())
 }

@@ -4,8 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use bifolio::schema::without_range_index;
-use bifolio::schema::{Conformer, check_enums};
+use bifolio::schema::{Conformer, check_enums, without_range_index};
 use bifolio::{FileWriter, Location, WriterOptions};
 use bifolio_store::{Partitions, ReplaceOptions, Store};
 use datafusion::arrow::array::{RecordBatch, RecordBatchIterator, RecordBatchReader};

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use arrow_schema::{FieldRef, Schema, SchemaRef};
+use bifolio::schema::enum_values;
 use bifolio::schema::new_name;
 use bifolio::{Dataset, Explanation, FileStatistics, Filter};
 
@@ -11,6 +12,7 @@ use super::part::Part;
 use super::snapshot::{Snapshot, TableIoStats};
 use super::{TableBatches, TableQuery};
 use crate::data_file::DataFile;
+use crate::record::proto::Categories;
 use crate::rows::in_order_of_categories;
 use crate::{PartitionColumn, PartitionValue, Result, Version};
 
@@ -142,7 +144,13 @@ impl Table {
     /// Gives rows from SQL its order of categories.
     #[doc(hidden)]
     pub fn in_order_of_categories(&self, rows: RecordBatch) -> Result<RecordBatch> {
-        in_order_of_categories(rows, self.0.stored.observed.as_ref())
+        let mut observed = self.0.stored.observed.clone().unwrap_or_default();
+        for field in rows.schema_ref().fields() {
+            let declared =
+                enum_values(field).map(|names| Categories { path: field.name().clone(), names });
+            observed.categories.extend(declared);
+        }
+        in_order_of_categories(rows, Some(&observed))
     }
 
     /// What this snapshot, its clones and its splits have read.

@@ -22,17 +22,11 @@ use crate::{Error, Result};
 /// One append may lack some categories, and a cast in SQL orders them as they occur. Whoever joins such
 /// batches would take the order from the first.
 pub fn in_order_of_categories(rows: RecordBatch, table: Option<&Observed>) -> Result<RecordBatch> {
-    let is_dictionary = |column: &ArrayRef| column.as_any_dictionary_opt().is_some();
-    if !rows.columns().iter().any(is_dictionary) {
-        return Ok(rows);
-    }
+    let Some(table) = table.filter(|table| !table.categories.is_empty()) else { return Ok(rows) };
     let (schema, mut columns, count) = rows.into_parts();
-    let observed = table.map_or(&[][..], |table| &table.categories);
-    for (field, column) in schema.fields().iter().zip(&mut columns) {
-        if let Some(names) = enum_values(field) {
-            *column = after_categories(column, &names)?;
-        } else if let Some(known) = observed.iter().find(|known| known.path == *field.name()) {
-            *column = after_categories(column, &known.names)?;
+    for known in &table.categories {
+        if let Some((at, _)) = schema.column_with_name(&known.path) {
+            columns[at] = after_categories(&columns[at], &known.names)?;
         }
     }
     let options = RecordBatchOptions::new().with_row_count(Some(count));
