@@ -17,6 +17,8 @@ use crate::{ColumnPath, Error, PathStep, Result};
 
 /// The parser makes a chain of operators a tree as deep as the chain is long, and drops it by recursion.
 const MAX_OPERATORS: usize = 2000;
+/// It also tries each call in several ways, which takes exponential time in their depth.
+const MAX_CALL_DEPTH: usize = 4;
 
 /// Parses SQL such as `a > 3 AND b IN ('x', 'y')`.
 ///
@@ -43,11 +45,36 @@ impl FromStr for Filter {
             return Err(Error::limit(message));
         }
         free_keywords(&mut tokens);
+        check_call_depth(&tokens)?;
         let mut parser = Parser::new(&GenericDialect).with_tokens_with_locations(tokens);
         let expression = parser.parse_expr().map_err(|error| invalid(&error))?;
         parser.expect_token(&Token::EOF).map_err(|error| invalid(&error))?;
         filter(&expression)
     }
+}
+
+/// A subscript counts as a call.
+fn check_call_depth(tokens: &[TokenWithSpan]) -> Result<()> {
+    let mut depths = Vec::new();
+    let mut before = &Token::EOF;
+    for TokenWithSpan { token, .. } in tokens {
+        let follows_name =
+            matches!(before, Token::Word(word) if word.keyword == Keyword::NoKeyword);
+        let depth = depths.last().copied().unwrap_or(0);
+        match token {
+            Token::LParen => depths.push(depth + usize::from(follows_name)),
+            Token::LBracket | Token::LBrace => depths.push(depth + 1),
+            Token::RParen | Token::RBracket | Token::RBrace => _ = depths.pop(),
+            _ => {}
+        }
+        if depths.last() > Some(&MAX_CALL_DEPTH) {
+            return Err(Error::invalid(format!(
+                "the filter nests calls over {MAX_CALL_DEPTH} deep"
+            )));
+        }
+        before = token;
+    }
+    Ok(())
 }
 
 fn is_constant(token: &Token) -> bool {
@@ -295,5 +322,20 @@ fn literal(expression: &Expr) -> Result<Literal> {
             bytes.collect::<Option<Vec<u8>>>().map(Literal::from).ok_or_else(wrong)
         }
         _ => Err(wrong()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn deep_calls_are_refused_before_they_are_parsed() {
+        for call in ["f(", "a.f(x, y := ", "f((", "m[", "{a: "] {
+            let error = call.repeat(40).parse::<Filter>().unwrap_err();
+            assert!(error.to_string().contains("nests calls"), "{call}: {error}");
+        }
+        let wide = ["length(a) > 1"; 9].join(" AND ");
+        assert!(format!("NOT (NOT (NOT (NOT (NOT ({wide})))))").parse::<Filter>().is_ok());
     }
 }
