@@ -19,8 +19,10 @@ pub const FORMAT_2: u32 = 2;
 /// The magic and the format.
 pub const HEADER_LEN: usize = 8;
 pub const FRAME_LEN: usize = 16;
-/// No version, slot or number of rows in a file is greater, which leaves room to count on from one.
+/// No version, slot, order, revision or number of rows in a file is greater, which leaves room to count on from one.
 pub const MAX_COUNT: u64 = 1 << 56;
+/// A repair makes up the renamings that a part of the log has had, if their commits are lost.
+const MAX_NAMING: u32 = 1 << 20;
 
 /// A message that is stored.
 pub trait Record: Message + Default {
@@ -32,24 +34,40 @@ pub trait Record: Message + Default {
 
 /// For checking a frame alone.
 impl Record for () {}
-impl Record for proto::List {}
 impl Record for proto::Split {}
 impl Record for proto::Staged {}
+
+impl Record for proto::List {
+    fn is_possible(&self, _: &str, _: &[u8]) -> bool {
+        self.tables.values().all(proto::Table::is_possible)
+    }
+}
 
 impl Record for proto::Entry {
     fn is_possible(&self, _: &str, record: &[u8]) -> bool {
         // Some reads take the writer from the first bytes alone.
         let first = Self { writer: self.writer.clone(), ..Self::default() };
-        starts_with(record, &first) && self.parts.iter().all(|part| part.rows <= MAX_COUNT)
+        let is_possible = |part: &proto::Part| part.rows <= MAX_COUNT && part.naming <= MAX_NAMING;
+        starts_with(record, &first) && self.parts.iter().all(is_possible)
     }
 }
 
 impl Record for proto::Manifest {
     fn is_possible(&self, key: &str, _: &[u8]) -> bool {
         let counts = [self.version, self.log_start, self.log_end];
+        let recent = self.table_tiers.iter().chain(&self.tags).flat_map(|tiers| &tiers.recent);
+        let mut tables = self.tables.values().chain(recent.flat_map(|list| list.tables.values()));
         numbered(MANIFESTS, self.version) == key
             && self.floor <= self.version
             && counts.iter().chain(self.watermarks.values()).all(|&count| count <= MAX_COUNT)
+            && tables.all(proto::Table::is_possible)
+    }
+}
+
+impl proto::Table {
+    fn is_possible(&self) -> bool {
+        let revision = self.revision.as_ref().map_or(0, |revision| revision.number);
+        self.next_order.max(revision) <= MAX_COUNT
     }
 }
 
@@ -101,9 +119,7 @@ pub fn decode<M: Record>(key: &str, bytes: &[u8]) -> Result<M> {
         }
         Some((_, (body, _))) => match M::decode(body) {
             Ok(message) if message.is_possible(key, bytes) => Ok(message),
-            Ok(_) => {
-                Err(Error::corrupt("it has an impossible version, slot, writer or number of rows"))
-            }
+            Ok(_) => Err(Error::corrupt("it has an impossible version, slot, writer or count")),
             Err(error) => Err(Error::corrupt(error)),
         },
     };

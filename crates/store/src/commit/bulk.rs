@@ -37,7 +37,8 @@ impl StagedFiles {
 
     /// The number of rows.
     pub fn num_rows(&self) -> u64 {
-        self.0.list.iter().flat_map(|list| &list.files).map(|file| file.rows).sum()
+        let files = self.0.list.iter().flat_map(|list| &list.files);
+        files.map(|file| file.rows).fold(0, u64::saturating_add)
     }
 
     pub(crate) fn files(&self) -> Result<Vec<DataFile>> {

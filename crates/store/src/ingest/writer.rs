@@ -258,7 +258,7 @@ impl Writer {
         for blocks in self.memtable.lock().blocks.values() {
             for (at, fragment) in blocks.fragments.iter().enumerate() {
                 let held = if at < blocks.sealed { &mut stats.pending } else { &mut stats.active };
-                held.rows += fragment.rows;
+                held.rows = held.rows.saturating_add(fragment.rows);
                 held.bytes += fragment.memory() as u64;
             }
         }

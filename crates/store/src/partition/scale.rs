@@ -91,7 +91,9 @@ impl Scale {
     pub fn values(self, point: &Point) -> RangeInclusive<PartitionValue> {
         let time = |hour| PartitionValue::Timestamp(hour * MICROS_AN_HOUR);
         match self.period().zip(point.as_ordinal()) {
-            Some((period, at)) => time(period.start(at))..=time(period.start(at + 1) - 1),
+            Some((period, at)) => {
+                time(period.start(at))..=time(period.start(at.saturating_add(1)) - 1)
+            }
             None => self.value(point)..=self.value(point),
         }
     }

@@ -20,9 +20,13 @@ use crate::mutation::with_a_field_changed;
 const HEADER_LEN: usize = 8;
 const CHECKSUM_LEN: usize = 8;
 
-const USES: usize = 4;
+const USES: usize = 8;
 const WRITE: usize = 0;
 const REPAIR: usize = 1;
+const RECALL: usize = 2;
+const REPAIR_A_LOSS: usize = 3;
+/// The other numbers mean this too.
+const READ: usize = 4;
 
 struct Object {
     key: String,
@@ -93,6 +97,12 @@ fn write_store(root: &Path, number: u8, message: &[u8]) {
     fs::write(root.join(&record.key), sealed).unwrap();
 }
 
+fn lose_last_manifest(root: &Path) {
+    let manifests = fs::read_dir(root.join("manifest")).unwrap();
+    let last = manifests.map(|entry| entry.unwrap().path()).max().unwrap();
+    fs::write(last, "damage").unwrap();
+}
+
 pub fn check(input: &[u8]) {
     let Some((&number, message)) = input.split_first() else { return };
     let folder = tempfile::tempdir().unwrap();
@@ -105,7 +115,12 @@ pub fn check(input: &[u8]) {
     // One use for each input, by something that most mutations leave alone.
     match input.len() % USES {
         WRITE => _ = Store::open(&root, options).and_then(|store| write_on(&store)),
+        RECALL => _ = Store::open(&root, options).and_then(|store| recall_in(&store)),
         REPAIR => _ = repair(&root, options),
+        REPAIR_A_LOSS => {
+            lose_last_manifest(&root);
+            _ = repair(&root, options);
+        }
         _ => _ = Store::open(&root, options.read_only(true)).and_then(|store| read_all(&store)),
     }
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1, "it wrote outside the store");
@@ -161,16 +176,54 @@ fn write_on(store: &Store) -> Result<()> {
     store.close()
 }
 
+/// Goes back to earlier states, some of which have rows in the log, and sends them as to another process.
+fn recall_in(store: &Store) -> Result<()> {
+    for name in store.tables()? {
+        let Ok(before) = store.table(&name) else { continue };
+        _ = store.tag(&name, "before");
+        _ = store.rename_columns(&name, [("id", "key")]);
+        _ = store.table_as_of(&name, before.exact_version()).and_then(|table| read(&table));
+        for split in before.splits(&every_row(&before), 2).unwrap_or_default() {
+            _ = store.table_from_bytes(&split.to_bytes()).and_then(|table| read(&table));
+        }
+        for tag in store.tags(&name)?.keys() {
+            _ = store.restore(&name, tag);
+        }
+    }
+    store.close()
+}
+
+/// The same record, made longer until it gets that use.
+fn for_use(wanted: usize, mut input: Vec<u8>) -> Vec<u8> {
+    const UNKNOWN_FIELD: [u8; 3] = [0xF8, 0x07, 0];
+    while input.len() % USES != wanted {
+        input.extend(UNKNOWN_FIELD);
+    }
+    input
+}
+
 #[test]
 fn the_seeds_and_past_findings_pass() {
     let findings = fs::read_dir(workspace().join("fuzz/findings/store")).into_iter().flatten();
     let findings = findings.map(|entry| fs::read(entry.unwrap().path()).unwrap());
-    findings.chain(seeds()).for_each(|input| check(&input));
+    for finding in findings {
+        let uses = [WRITE, REPAIR, READ, RECALL, REPAIR_A_LOSS];
+        uses.into_iter().for_each(|wanted| check(&for_use(wanted, finding.clone())));
+    }
+    seeds().iter().for_each(|input| check(input));
 }
 
 #[test]
 fn a_repair_sets_aside_an_impossible_record() {
-    for name in ["false-version", "part-of-endless-rows", "two-writers"] {
+    let names = [
+        "false-version",
+        "last-order",
+        "last-revision",
+        "part-of-endless-renamings",
+        "part-of-endless-rows",
+        "two-writers",
+    ];
+    for name in names {
         let input = fs::read(workspace().join("fuzz/findings/store").join(name)).unwrap();
         let folder = tempfile::tempdir().unwrap();
         write_store(folder.path(), input[0], &input[1..]);
@@ -183,7 +236,6 @@ fn a_repair_sets_aside_an_impossible_record() {
 
 #[test]
 fn a_repair_follows_no_name_of_a_list_out_of_the_store() {
-    const UNKNOWN_FIELD: [u8; 3] = [0xF8, 0x07, 0];
     let name = "00000000000000000017-1ddcf6f74d274b5159f6882f580a5908".as_bytes();
     let mut tried = 0;
     for mut input in seeds() {
@@ -191,10 +243,7 @@ fn a_repair_follows_no_name_of_a_list_out_of_the_store() {
             continue;
         };
         input[at..at + 6].copy_from_slice(b"../../");
-        while input.len() % USES != REPAIR {
-            input.extend(UNKNOWN_FIELD);
-        }
-        check(&input);
+        check(&for_use(REPAIR, input));
         tried += 1;
     }
     assert!(tried > 0);
