@@ -53,17 +53,19 @@ impl FromStr for Filter {
     }
 }
 
-/// A subscript counts as a call.
+/// Each bracket counts as a call, but for parentheses that group terms.
 fn check_call_depth(tokens: &[TokenWithSpan]) -> Result<()> {
     let mut depths = Vec::new();
     let mut before = &Token::EOF;
     for TokenWithSpan { token, .. } in tokens {
-        let follows_name =
-            matches!(before, Token::Word(word) if word.keyword == Keyword::NoKeyword);
+        let starts_term = match before {
+            Token::Word(word) => matches!(word.keyword, Keyword::AND | Keyword::OR | Keyword::NOT),
+            _ => matches!(before, Token::EOF | Token::LParen),
+        };
         let depth = depths.last().copied().unwrap_or(0);
         match token {
-            Token::LParen => depths.push(depth + usize::from(follows_name)),
-            Token::LBracket | Token::LBrace => depths.push(depth + 1),
+            Token::LParen if starts_term => depths.push(depth),
+            Token::LParen | Token::LBracket | Token::LBrace => depths.push(depth + 1),
             Token::RParen | Token::RBracket | Token::RBrace => _ = depths.pop(),
             _ => {}
         }
@@ -331,7 +333,7 @@ mod tests {
 
     #[test]
     fn deep_calls_are_refused_before_they_are_parsed() {
-        for call in ["f(", "a.f(x, y := ", "f((", "m[", "{a: "] {
+        for call in ["f(", "a.f(x, y := ", "a.f()(y := ", "f((", "m[", "{a: "] {
             let error = call.repeat(40).parse::<Filter>().unwrap_err();
             assert!(error.to_string().contains("nests calls"), "{call}: {error}");
         }
