@@ -100,7 +100,7 @@ def test_an_empty_variable_is_not_set(sent, bucket):
         ("aws_endpoint", "127.0.0.1:1"),
         ("aws_endpoint", "http://127.0.0.1:99999"),
         ("aws_session_token", "a-token\n"),
-        ("aws_region", "us-east-1 "),
+        ("aws_region", "us-east-1\n"),
         ("azure_storage_endpoint", "localhost:1"),
         ("azure_storage_token", "a-token\n"),
         ("google_base_url", "http://127.0.0.1:99999"),
@@ -118,6 +118,14 @@ def test_a_setting_that_fits_in_no_request_is_refused(sent, bucket, key, value):
     scheme, options = clouds[key.split("_")[0]]
     with pytest.raises(bifolio.InvalidInputError, match=key):
         sent(options | {key: value}, f"{scheme}://bucket/t.bfo")
+
+
+@pytest.mark.parametrize("region", ["us-east-1 ", '"us-east-1"', "<region>"])
+def test_a_region_that_fits_in_no_host_is_refused(sent, bucket, region):
+    options = bucket.options | {"aws_region": region}
+    options["proxy_url"] = options.pop("aws_endpoint")
+    with pytest.raises(bifolio.InvalidInputError, match="aws_region"):
+        sent(options)
 
 
 def service_account(server):

@@ -31,7 +31,7 @@ const FIT: Fit<AmazonS3ConfigKey> = Fit {
     store: "S3",
     urls: &[Endpoint, S3Endpoint],
     has_raw_urls: true,
-    headers: &[AccessKeyId, Token],
+    headers: &[AccessKeyId, Token, Region, DefaultRegion],
     hosts: &[Region, DefaultRegion],
 };
 
@@ -86,8 +86,11 @@ pub fn connect(settings: &ClientSettings, secrets: &mut Secrets) -> Result<Arc<d
             .with_retry(settings.retries.into())
             .with_http_connector(Connector)
             .with_client_options(client_options());
+        // With an endpoint, the region is only signed.
+        let has_endpoint = config.iter().any(|(key, _)| FIT.urls.contains(key));
+        let fit = if has_endpoint { Fit { hosts: &[], ..FIT } } else { FIT };
         for (key, value) in &config {
-            FIT.check(key, value)?;
+            fit.check(key, value)?;
             builder = builder.with_config(*key, value);
         }
         if let Some(profile) = signer.filter(|profile| profile.fetches_credentials()) {

@@ -17,12 +17,13 @@ pub struct Fit<K: 'static> {
 
 impl<K: PartialEq + AsRef<str>> Fit<K> {
     pub fn check(&self, key: &K, value: &str) -> Result<()> {
+        let fits_host = |it: char| it.is_ascii_alphanumeric() || "-_.".contains(it);
         let fault = if self.urls.contains(key) && !self.is_url(value) {
             "is no URL, such as https://host:9000"
         } else if self.headers.contains(key) && value.contains(char::is_control) {
             "has a line break or another control character"
-        } else if self.hosts.contains(key) && !value.bytes().all(|it| it.is_ascii_graphic()) {
-            "has a space or another character that no host's name has"
+        } else if self.hosts.contains(key) && !value.chars().all(fits_host) {
+            "has a space, a quote or another character that no host's name has"
         } else {
             return Ok(());
         };
