@@ -11,16 +11,12 @@ use datafusion::prelude::SessionContext;
 const MOVING_RULES: [&str; 3] =
     ["common_sub_expression_eliminate", "extract_leaf_expressions", "push_down_leaf_projections"];
 
-/// Marks a session whose rules have been wrapped.
-struct Wrapped;
-
 pub fn leave_in_edits(context: &SessionContext) {
     let shared = context.state_ref();
     let mut state = shared.write();
-    if state.config().get_extension::<Wrapped>().is_some() {
+    if !state.optimizers().iter().any(|rule| MOVING_RULES.contains(&rule.name())) {
         return;
     }
-    state.config_mut().set_extension(Arc::new(Wrapped));
     // A rule can only be added at the end, so all are added anew. No query sees the copy meanwhile.
     let copy = SessionContext::new_with_state(state.clone());
     for rule in state.optimizers() {
@@ -28,7 +24,7 @@ pub fn leave_in_edits(context: &SessionContext) {
     }
     for mut rule in state.optimizers().iter().cloned() {
         if MOVING_RULES.contains(&rule.name()) {
-            rule = Arc::new(OutsideEdits(rule));
+            rule = Arc::new(OutsideEdits { name: format!("{}_outside_edits", rule.name()), rule });
         }
         copy.add_optimizer_rule(rule);
     }
@@ -36,11 +32,14 @@ pub fn leave_in_edits(context: &SessionContext) {
 }
 
 #[derive(Debug)]
-struct OutsideEdits(Arc<dyn OptimizerRule + Send + Sync>);
+struct OutsideEdits {
+    name: String,
+    rule: Arc<dyn OptimizerRule + Send + Sync>,
+}
 
 impl OptimizerRule for OutsideEdits {
     fn name(&self) -> &str {
-        self.0.name()
+        &self.name
     }
 
     /// It has no order of its own, so it gets the whole plan.
@@ -52,8 +51,8 @@ impl OptimizerRule for OutsideEdits {
         if plan.exists(|node| Ok(is_edit(node)))? {
             return Ok(Transformed::no(plan));
         }
-        let rewrite = |node| self.0.rewrite(node, config);
-        match self.0.apply_order() {
+        let rewrite = |node| self.rule.rewrite(node, config);
+        match self.rule.apply_order() {
             Some(ApplyOrder::TopDown) => plan.transform_down_with_subqueries(rewrite),
             Some(ApplyOrder::BottomUp) => plan.transform_up_with_subqueries(rewrite),
             None => rewrite(plan),

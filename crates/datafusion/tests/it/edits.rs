@@ -9,6 +9,7 @@ use datafusion::arrow::array::{
 };
 use datafusion::arrow::datatypes::{Field, FieldRef, Schema};
 use datafusion::physical_plan::collect;
+use datafusion::prelude::SessionContext;
 
 use crate::support::*;
 
@@ -38,6 +39,17 @@ async fn they_take_any_condition_and_formula() {
     assert_eq!(lake.show("SELECT count(*), min(id), max(id) FROM events").await, "3 2 30");
     assert_eq!(lake.show("DELETE FROM events").await, "3");
     assert_eq!(lake.show(ALL).await, "");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn they_work_in_a_session_with_the_config_of_another() {
+    let lake = lake().await;
+    let session = SessionContext::new_with_config(lake.session.copied_config());
+    for _ in 0..2 {
+        bifolio_datafusion::register_store(&session, "public", lake.store.clone()).unwrap();
+    }
+    let sql = "DELETE FROM events WHERE id * id > 3 AND id * id < 10";
+    assert_eq!(show(&session, sql).await, "2");
 }
 
 #[tokio::test(flavor = "multi_thread")]
