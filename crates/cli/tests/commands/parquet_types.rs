@@ -258,12 +258,15 @@ fn a_dictionary_that_arrow_cannot_read_comes_as_its_values() {
 }
 
 #[test]
-fn the_schemas_metadata_is_in_the_footer_too() {
+fn the_schemas_metadata_is_in_the_footer_too_unless_it_describes_another_file() {
     let rows = batch_of(Arc::new(Int8Array::from(vec![1])));
-    let schema = Schema::clone(&rows.schema()).with_metadata([("geo", "{}")]);
+    let metadata = [("geo", "{}"), ("org.apache.spark.sql.parquet.row.metadata", "{}")];
+    let schema = Schema::clone(&rows.schema()).with_metadata(metadata);
     let folder = Folder::with_batches(&[rows.with_schema(schema.into()).unwrap()]);
     folder.prints(&["convert", "a.bfo", "a.parquet"]);
     let file = ParquetRecordBatchReaderBuilder::try_new(Bytes::from(folder.read("a.parquet")));
     let footer = file.unwrap().metadata().file_metadata().key_value_metadata().cloned();
-    assert!(footer.unwrap().iter().any(|it| it.key == "geo" && it.value.as_deref() == Some("{}")));
+    let [geo, arrow] = &footer.unwrap()[..] else { panic!("the footer should have two keys") };
+    assert_eq!((geo.key.as_str(), geo.value.as_deref()), ("geo", Some("{}")));
+    assert_eq!(arrow.key, "ARROW:schema");
 }

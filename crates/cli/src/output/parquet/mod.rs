@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use arrow_array::RecordBatch;
-use arrow_schema::SchemaRef;
+use arrow_schema::{Schema, SchemaRef};
 use parquet::arrow::{ArrowSchemaConverter, add_encoded_arrow_schema_to_metadata};
 use parquet::file::metadata::KeyValue;
 use parquet::file::properties::WriterProperties;
@@ -20,6 +20,10 @@ use self::draft::Draft;
 use crate::format::PARQUET_WRITER;
 use crate::leaves;
 
+/// Under keys that start so, other writers describe the columns and calendar of their own file. Their readers
+/// would take that for true of this one.
+const STALE_KEYS: [&str; 5] = ["org.apache.spark.", "parquet.", "avro.", "iceberg.", "writer."];
+
 pub fn write(
     out: impl Write + Send,
     schema: SchemaRef,
@@ -28,10 +32,7 @@ pub fn write(
     let schema = types::portable_schema(&schema)?;
     let columns = ArrowSchemaConverter::new().convert(&schema)?;
     let writer = format!("{PARQUET_WRITER} version {}", env!("CARGO_PKG_VERSION"));
-    // Readers that don't go by the Arrow schema look for keys such as GeoParquet's here.
-    let entries =
-        schema.metadata().iter().map(|(key, value)| KeyValue::new(key.clone(), value.clone()));
-    let properties = WriterProperties::builder().set_key_value_metadata(Some(entries.collect()));
+    let properties = WriterProperties::builder().set_key_value_metadata(Some(footer_of(&schema)));
     let mut properties = properties.set_created_by(writer).build();
     add_encoded_arrow_schema_to_metadata(&schema, &mut properties);
     let mut file = SerializedFileWriter::new(out, columns.root_schema_ptr(), Arc::new(properties))?;
@@ -51,4 +52,11 @@ pub fn write(
     draft.append_to(&mut file)?;
     file.close()?;
     Ok(())
+}
+
+/// Readers that don't go by the Arrow schema look for keys such as GeoParquet's in the footer.
+fn footer_of(schema: &Schema) -> Vec<KeyValue> {
+    let is_stale = |key: &str| STALE_KEYS.iter().any(|start| key.starts_with(start));
+    let entries = schema.metadata().iter().filter(|(key, _)| !is_stale(key));
+    entries.map(|(key, value)| KeyValue::new(key.clone(), value.clone())).collect()
 }
