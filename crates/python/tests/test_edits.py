@@ -253,6 +253,39 @@ def test_categories_keep_their_order_whichever_rows_come_first(tmp_path):
         assert store.update("t", {"id": 0}, where="TRUE") == 2
 
 
+@pytest.mark.parametrize("is_nested", [False, True])
+def test_an_update_takes_rows_that_each_have_some_categories(tmp_path, is_nested):
+    def rows(id, levels):
+        column = pa.DictionaryArray.from_arrays([0], levels, ordered=True)
+        column = pa.StructArray.from_arrays([column], ["x"]) if is_nested else column
+        return pa.table({"id": [id], "level": column, f"only_{id}": [id]})
+
+    with bifolio.Store(tmp_path) as store:
+        for id, levels in enumerate([[1.5, 2.5, 3.5], [3.5], [1.5]]):
+            store.append("t", rows(id, levels))
+        assert store.update("t", {"id": 7}, where="id > 0") == 2
+        levels = store.table("t").read(filter="id = 7").flatten().column(1)
+    assert sorted(levels.to_pylist()) == [1.5, 3.5]
+
+
+def test_an_update_gives_a_widened_category_once(tmp_path):
+    with bifolio.Store(tmp_path) as store:
+        store.append("t", leveled(1, 1, pd.Index([1, 2], dtype="int32")))
+        store.append("t", leveled(2, 2.0, [1.0, 2.0]))
+        store.update("t", {"level": 2.0}, where="id = 1")
+        (column,) = store.table("t").read(filter="id = 1")["level"].chunks
+    assert (column.to_pylist(), column.dictionary.to_pylist()) == ([2.0], [1.0, 2.0])
+
+
+def test_nulls_that_give_way_take_their_categories_along(tmp_path):
+    with bifolio.Store(tmp_path) as store:
+        store.append("t", leveled(1, None, [7, 8]))
+        store.append("t", leveled(2, "high", ["low", "high"]))
+        store.append("t", leveled(3, None, [9]))
+        (column,) = store.table("t").read(filter="id = 2")["level"].chunks
+    assert column.dictionary.to_pylist() == ["low", "high"]
+
+
 def test_a_column_of_nulls_keeps_its_type_for_a_value_that_fits(tmp_path):
     with bifolio.Store(tmp_path) as store:
         blanks = {"count": pd.array([None], "Int32"), "note": [float("nan")]}

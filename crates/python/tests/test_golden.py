@@ -58,6 +58,13 @@ def test_a_table_gives_its_frame_and_takes_more_of_it(store, name):
     assert_holds(store.table(name), name, 4)
 
 
+def test_an_append_with_fewer_categories_leaves_the_earlier_rows_their_order(store):
+    rows = ALIKE["pandas"](3)
+    store.append("pandas", rows.assign(size=pd.Categorical(["large", "large"], ordered=True)))
+    first = store.table("pandas").take([0])["size"].chunk(0)
+    assert first.dictionary.to_pylist() == ["small", "medium", "large"]
+
+
 @pytest.mark.parametrize("name", DIFFERING)
 def test_appends_that_differ_in_metadata_keep_their_values(store, name):
     _, values = DIFFERING[name]

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, RecordBatch, RecordBatchIterator, UInt32Array};
-use arrow_schema::{ArrowError, Field, FieldRef, Schema};
+use arrow_schema::{ArrowError, Field, FieldRef, Schema, SchemaRef};
 use bifolio::Filter;
-use bifolio::schema::{Conformer, without_range_index};
+use bifolio::schema::{CategoryOrders, Conformer, without_range_index};
 
 use super::choice::{Matches, RowChoice};
 use super::transaction::Edit;
@@ -83,7 +83,9 @@ fn stage_updated(
 ) -> Result<Option<StagedFiles>> {
     let contents = snapshot.catalog.contents(&snapshot.stored)?;
     let schema = Arc::new(without_range_index(&snapshot.schema));
-    let mut update = |rows: RecordBatch| with_values(&contents, &rows, &values(&rows)?);
+    let mut brought = CategoryOrders::default();
+    let mut update =
+        |rows: RecordBatch| with_values(&contents, &rows, &values(&rows)?, &mut brought);
     let mut updated = snapshot.reread(schema.clone(), matches.shards()?)?.map(|rows| update(rows?));
     let Some(first) = updated.next().transpose()? else {
         // A value that doesn't fit is a mistake, whether or not any row is to get it.
@@ -92,11 +94,22 @@ fn stage_updated(
     };
     let schema = first.schema();
     let batches = [Ok(first)].into_iter().chain(updated).map(|it| it.map_err(ArrowError::from));
-    let mut rows = Intake::new(RecordBatchIterator::new(batches, schema));
-    stage(&snapshot.catalog, &snapshot.name, &mut rows).map(Some)
+    // Each stored row may have only some of the table's categories, so their sequence tells no order.
+    let mut rows = Intake::new(RecordBatchIterator::new(batches, schema)).in_any_category_order();
+    let mut staged = stage(&snapshot.catalog, &snapshot.name, &mut rows)?;
+    let contents = rows.contents();
+    drop(rows);
+    staged.0.observed = Contents { categories: brought, ..contents }.observed();
+    Ok(Some(staged))
 }
 
-fn with_values(table: &Contents, rows: &RecordBatch, values: &RecordBatch) -> Result<RecordBatch> {
+/// It adds the categories of new values to `brought`, unless it gives those the table's own.
+fn with_values(
+    table: &Contents,
+    rows: &RecordBatch,
+    values: &RecordBatch,
+    brought: &mut CategoryOrders,
+) -> Result<RecordBatch> {
     check_schema(values.schema_ref())?;
     let count = rows.num_rows();
     if ![1, count].contains(&values.num_rows()) {
@@ -123,14 +136,18 @@ fn with_values(table: &Contents, rows: &RecordBatch, values: &RecordBatch) -> Re
                 as_categories(array, own, categories, &fields[at])
                     .map_err(|it| it.within(format!("column {name:?}")))?
             }
-            _ => match conformed(array, own, &fields[at]) {
-                // A column that has had only nulls has no type yet that binds it.
-                Err(_) if table.is_all_null(name) => {
-                    fields[at] = Arc::new(own.as_ref().clone().with_nullable(true));
-                    array.clone()
-                }
-                fitted => fitted?,
-            },
+            _ => {
+                let fitted = match conformed(array, own, &fields[at]) {
+                    // A column that has had only nulls has no type yet that binds it.
+                    Err(_) if table.is_all_null(name) => {
+                        fields[at] = Arc::new(own.as_ref().clone().with_nullable(true));
+                        array.clone()
+                    }
+                    fitted => fitted?,
+                };
+                brought.unite(&category_orders(&fitted, &fields[at])?)?;
+                fitted
+            }
         };
         if array.len() != count {
             array = arrow_select::take::take(&array, &UInt32Array::from_value(0, count), None)?;
@@ -157,8 +174,18 @@ fn typed(field: &Field, like: &ArrayRef) -> FieldRef {
 }
 
 fn conformed(array: &ArrayRef, own: &FieldRef, wanted: &FieldRef) -> Result<ArrayRef> {
-    let alone = |field: &FieldRef| Arc::new(Schema::new([field.clone()]));
     let batch = RecordBatch::try_new(alone(own), vec![array.clone()])?;
     let fitted = Conformer::new(alone(wanted)).conform(&batch);
     Ok(fitted.map_err(|it| Error::from(it).within("a new value doesn't fit"))?.column(0).clone())
+}
+
+fn category_orders(array: &ArrayRef, field: &FieldRef) -> Result<CategoryOrders> {
+    let batch = RecordBatch::try_new(alone(field), vec![array.clone()])?;
+    let mut conformer = Conformer::new(batch.schema()).check_category_order(true);
+    conformer.conform(&batch)?;
+    Ok(conformer.category_orders())
+}
+
+fn alone(field: &FieldRef) -> SchemaRef {
+    Arc::new(Schema::new([field.clone()]))
 }

@@ -17,7 +17,7 @@ use super::shards::ShardMaker;
 use crate::files::Catalog;
 use crate::partition::{Bounds, Key, Layout, Point, encode_key};
 use crate::record::proto::{self, Overwrite};
-use crate::rows::in_order_of_categories;
+use crate::rows::{Unrecorded, in_order_of_categories};
 use crate::{Error, Result, Version};
 
 /// What the scans of a snapshot have read of its files.
@@ -142,7 +142,7 @@ impl Snapshot {
     /// What its dataset gives, as the table has it.
     pub fn deliver(&self, batch: bifolio::Result<RecordBatch>) -> Result<RecordBatch> {
         let batch = batch.map_err(|error| self.explain(error))?;
-        in_order_of_categories(batch, self.stored.observed.as_ref())
+        in_order_of_categories(batch, self.stored.observed.as_ref(), Unrecorded::KeepOrder)
     }
 
     /// The part whose shard has that id.

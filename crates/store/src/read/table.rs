@@ -13,7 +13,7 @@ use super::snapshot::{Snapshot, TableIoStats};
 use super::{TableBatches, TableQuery};
 use crate::data_file::DataFile;
 use crate::record::proto::Categories;
-use crate::rows::in_order_of_categories;
+use crate::rows::{Unrecorded, in_order_of_categories};
 use crate::{PartitionColumn, PartitionValue, Result, Version};
 
 /// A snapshot of a table: each row once, whether it is in a file or still in the log. Clones are cheap.
@@ -150,7 +150,7 @@ impl Table {
                 enum_values(field).map(|names| Categories { path: field.name().clone(), names });
             observed.categories.extend(declared);
         }
-        in_order_of_categories(rows, Some(&observed))
+        in_order_of_categories(rows, Some(&observed), Unrecorded::GoLast)
     }
 
     /// What this snapshot, its clones and its splits have read.

@@ -19,14 +19,27 @@ use super::contents::Contents;
 use crate::record::proto::Observed;
 use crate::{Error, Result};
 
+/// What becomes of a dictionary with an entry that the table hasn't recorded.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Unrecorded {
+    /// New rows may bring new categories.
+    GoLast,
+    /// Rows of store format 1 have an order that nothing recorded.
+    KeepOrder,
+}
+
 /// One append may lack some categories, and a cast in SQL orders them as they occur. Whoever joins such
 /// batches would take the order from the first.
-pub fn in_order_of_categories(rows: RecordBatch, table: Option<&Observed>) -> Result<RecordBatch> {
+pub fn in_order_of_categories(
+    rows: RecordBatch,
+    table: Option<&Observed>,
+    unrecorded: Unrecorded,
+) -> Result<RecordBatch> {
     let Some(table) = table.filter(|table| !table.categories.is_empty()) else { return Ok(rows) };
     let (schema, mut columns, count) = rows.into_parts();
     for known in &table.categories {
         if let Some((at, _)) = schema.column_with_name(&known.path) {
-            columns[at] = after_categories(&columns[at], &known.names)?;
+            columns[at] = after_categories(&columns[at], &known.names, unrecorded)?;
         }
     }
     let options = RecordBatchOptions::new().with_row_count(Some(count));
@@ -34,7 +47,11 @@ pub fn in_order_of_categories(rows: RecordBatch, table: Option<&Observed>) -> Re
 }
 
 /// Unless a dictionary has all the `known` categories in their order, it gets those and then its others.
-fn after_categories(array: &ArrayRef, known: &[String]) -> Result<ArrayRef> {
+fn after_categories(
+    array: &ArrayRef,
+    known: &[String],
+    unrecorded: Unrecorded,
+) -> Result<ArrayRef> {
     let Some(dictionary) = array.as_any_dictionary_opt() else { return Ok(array.clone()) };
     let entries = dictionary.values();
     // Other types are spelled differently once they have been widened.
@@ -48,10 +65,13 @@ fn after_categories(array: &ArrayRef, known: &[String]) -> Result<ArrayRef> {
         return Ok(array.clone());
     }
     let names = Vec::from_iter(known.iter().cloned().chain(own().map(String::from)).unique());
+    if names.len() > known.len() && unrecorded == Unrecorded::KeepOrder {
+        return Ok(array.clone());
+    }
     let keys = dictionary.keys().data_type();
     let key_bits = 8 * keys.primitive_width().unwrap_or(8) - usize::from(keys.is_signed_integer());
     let have_keys = names.len() as u128 <= 1 << key_bits;
-    // Some may be those of a column of nulls, which had another type.
+    // An earlier type may have spelled some in a way that this one can't read.
     let Some(categories) = parsed(&names, entries.data_type()).filter(|_| have_keys) else {
         return Ok(array.clone());
     };
@@ -66,7 +86,11 @@ pub fn recorded_categories(table: &Contents, field: &Field) -> Option<ArrayRef> 
     let names = enum_values(field).or(observed.map(|(_, names)| names.to_vec()))?;
     // Bytes are named in hexadecimal, and more than a table records get no names.
     let are_spelled = !entries.is_binary() && !names.is_empty();
-    parsed(&names, entries).filter(|_| are_spelled)
+    let values = parsed(&names, entries).filter(|_| are_spelled)?;
+    // A value has a name for each type that the column has had, such as "1" and "1.0".
+    let respelled = cast(&values, &DataType::Utf8).ok()?;
+    let distinct = respelled.as_string::<i32>().iter().zip(names).unique_by(|(name, _)| *name);
+    parsed(&Vec::from_iter(distinct.map(|(_, name)| name)), entries)
 }
 
 fn parsed(names: &[String], entries: &DataType) -> Option<ArrayRef> {

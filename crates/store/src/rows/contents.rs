@@ -100,8 +100,8 @@ impl Contents {
         // A table's range index is often untrue already, so it doesn't stand in the way of more rows.
         let schema =
             unite(&table, &added).or_else(|_| unite(&without_range_index(&table), &added))?;
-        let mut categories = self.categories.clone();
-        categories.unite(&new.categories)?;
+        let mut categories = self.categories_beside(&added);
+        categories.unite(&new.categories_beside(&table))?;
         let null_columns = self.null_columns.union(&new.null_columns);
         let null_columns = null_columns.filter(|it| self.is_all_null(it) && new.is_all_null(it));
         let null_columns = null_columns.cloned().collect();
@@ -111,6 +111,20 @@ impl Contents {
     pub fn is_all_null(&self, column: &str) -> bool {
         let field = || self.schema.field_with_name(column).ok();
         self.null_columns.contains(column) || field().is_none_or(|it| it.data_type().is_null())
+    }
+
+    /// Its categories, without those of the columns of nulls that take another type from `other`.
+    fn categories_beside(&self, other: &Schema) -> CategoryOrders {
+        if self.categories.iter().next().is_none() {
+            return CategoryOrders::default();
+        }
+        let gives_way = |name: &&String| {
+            let namesakes = self.schema.fields().find(name).zip(other.fields().find(name));
+            namesakes.is_some_and(|((_, own), (_, namesake))| conflict(own, namesake))
+        };
+        let dropped = self.null_columns.iter().filter(gives_way).map(|name| (name.clone(), None));
+        let dropped = NewNames::from_iter(dropped);
+        if dropped.is_empty() { self.categories.clone() } else { self.renamed(&dropped).categories }
     }
 
     /// The schema with the null type for each column of nulls that `gives_way` to its namesake in `other`.

@@ -35,7 +35,7 @@ impl<'a> Intake<'a> {
         }
     }
 
-    /// For the rows of a query, whose engine makes dictionaries in any order.
+    /// For rows that have been read or computed, whose dictionaries come in any order.
     pub fn in_any_category_order(self) -> Self {
         Self { conformer: self.conformer.check_category_order(false), ..self }
     }

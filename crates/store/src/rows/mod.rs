@@ -7,7 +7,7 @@ mod copy;
 mod intake;
 mod schemas;
 
-pub use categories::{among_categories, in_order_of_categories, recorded_categories};
+pub use categories::{Unrecorded, among_categories, in_order_of_categories, recorded_categories};
 pub use coalesce::{CoalesceOptions, Coalescer, coalesce};
 pub use contents::{Contents, check_schema};
 pub use copy::{Dictionaries, detach, gather, nulls};
