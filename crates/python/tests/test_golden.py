@@ -65,6 +65,15 @@ def test_an_append_with_fewer_categories_leaves_the_earlier_rows_their_order(sto
     assert first.dictionary.to_pylist() == ["small", "medium", "large"]
 
 
+@pytest.mark.parametrize("appended", [["huge"], ["medium", "large", "huge"]])
+@pytest.mark.parametrize("size", ["small", "huge"])
+def test_an_earlier_row_takes_its_own_categories_and_later_ones(store, appended, size):
+    sizes = pd.Categorical(["huge", "huge"], appended, ordered=True)
+    store.append("pandas", ALIKE["pandas"](3).assign(size=sizes))
+    assert store.update("pandas", {"size": size}, where="count = 0") == 1
+    assert store.table("pandas").read(filter="count = 0")["size"].to_pylist() == [size]
+
+
 @pytest.mark.parametrize("name", DIFFERING)
 def test_appends_that_differ_in_metadata_keep_their_values(store, name):
     _, values = DIFFERING[name]

@@ -123,18 +123,21 @@ fn with_values(
         let is_ordered = fields[at].dict_is_ordered() == Some(true);
         let mut array = match rows.column(at).as_any_dictionary_opt() {
             Some(old) if is_ordered && !old.values().data_type().is_nested() => {
-                // Past the most that a table records, only the rows have them all.
-                let recorded = recorded_categories(table, &fields[at]);
-                let categories = match recorded.filter(|it| it.len() >= old.values().len()) {
-                    Some(recorded) => recorded,
+                // Past the most that a table records, and in store format 1, only the rows have some.
+                let among = |categories| as_categories(array, own, categories, &fields[at]);
+                let stored = old.values().clone();
+                let keyed = match recorded_categories(table, &fields[at]) {
+                    Some(recorded) if recorded.len() >= stored.len() => {
+                        among(recorded).or_else(|_| among(stored))
+                    }
+                    Some(recorded) => among(stored).or_else(|_| among(recorded)),
                     None if count == 0 => {
-                        conformed(array, own, &typed(&fields[at], old.values()))?;
+                        conformed(array, own, &typed(&fields[at], &stored))?;
                         continue;
                     }
-                    None => old.values().clone(),
+                    None => among(stored),
                 };
-                as_categories(array, own, categories, &fields[at])
-                    .map_err(|it| it.within(format!("column {name:?}")))?
+                keyed.map_err(|it| it.within(format!("column {name:?}")))?
             }
             _ => {
                 let fitted = match conformed(array, own, &fields[at]) {

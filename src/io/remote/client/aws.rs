@@ -86,9 +86,7 @@ pub fn connect(settings: &ClientSettings, secrets: &mut Secrets) -> Result<Arc<d
             .with_retry(settings.retries.into())
             .with_http_connector(Connector)
             .with_client_options(client_options());
-        // With an endpoint, the region is only signed.
-        let has_endpoint = config.iter().any(|(key, _)| FIT.urls.contains(key));
-        let fit = if has_endpoint { Fit { hosts: &[], ..FIT } } else { FIT };
+        let fit = if is_region_in_a_host(&config) { FIT } else { Fit { hosts: &[], ..FIT } };
         for (key, value) in &config {
             fit.check(key, value)?;
             builder = builder.with_config(*key, value);
@@ -99,6 +97,12 @@ pub fn connect(settings: &ClientSettings, secrets: &mut Secrets) -> Result<Arc<d
         }
         Ok(Arc::new(builder.build()?))
     })
+}
+
+/// With an endpoint it is only signed, unless the credentials come from a host of AWS.
+fn is_region_in_a_host(config: &[Setting]) -> bool {
+    let has_any = |keys: &[AmazonS3ConfigKey]| config.iter().any(|(key, _)| keys.contains(key));
+    !has_any(FIT.urls) || has_any(&[WebIdentityTokenFile, S3Express])
 }
 
 fn is_credential(key: &AmazonS3ConfigKey) -> bool {
