@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use arrow_buffer::i256;
+use arrow_buffer::{BooleanBuffer, i256};
 use arrow_schema::DataType;
 
 use super::literal::to_f64;
@@ -39,6 +39,19 @@ impl Comparison {
             Self::Le => order.is_some_and(Ordering::is_le),
             Self::Gt => order.is_some_and(Ordering::is_gt),
             Self::Ge => order.is_some_and(Ordering::is_ge),
+        }
+    }
+
+    fn accepts_each<T: Ord>(self, left: &[T], right: &[T]) -> BooleanBuffer {
+        let equal = || BooleanBuffer::collect_bool(left.len(), |at| left[at] == right[at]);
+        let less = |a: &[T], b: &[T]| BooleanBuffer::collect_bool(a.len(), |at| a[at] < b[at]);
+        match self {
+            Self::Eq => equal(),
+            Self::Ne => !&equal(),
+            Self::Lt => less(left, right),
+            Self::Le => !&less(right, left),
+            Self::Gt => less(right, left),
+            Self::Ge => !&less(left, right),
         }
     }
 }
@@ -118,6 +131,17 @@ impl Comparer {
             sides.iter_mut().for_each(|side| side.factor = i256::ONE);
         }
         Ok(Self { comparison, sides })
+    }
+
+    /// Whether it holds at each place, if both sides have as many signed integers of one width and unit.
+    pub fn holds_at_each(&self, [left, right]: [&Values; 2]) -> Option<BooleanBuffer> {
+        let is_plain = |side: &Side| {
+            matches!(side.value_type, ValueType::Signed(_)) && side.factor == i256::ONE
+        };
+        if !self.sides.iter().all(is_plain) || left.len() != right.len() {
+            return None;
+        }
+        with_numbers!((left, right), (a, b) => Some(self.comparison.accepts_each(a, b)), _ => None)
     }
 
     /// Whether it holds of the values at a place in each. If either side has floats, both count as doubles.

@@ -27,7 +27,7 @@ mod uuids;
 
 pub use bind::{Binding, Target};
 pub use column::{Column, column};
-pub use comparison::Comparison;
+pub use comparison::{Comparer, Comparison};
 pub use condition::{BoundTest, Check, Condition, Derived, Question, Test};
 pub use literal::Literal;
 pub use matcher::Matcher;

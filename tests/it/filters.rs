@@ -410,3 +410,42 @@ fn columns_may_be_named_like_keywords() {
         assert_eq!(read(&file, Query::new().filter(filter)).column(0), &counting(3).slice(1, 1));
     }
 }
+
+#[test]
+fn two_columns_compare_row_by_row_with_or_without_nulls() {
+    use DataType::*;
+    let operators: [(&str, &[Ordering]); 6] = [
+        ("=", &[Ordering::Equal]),
+        ("<>", &[Ordering::Less, Ordering::Greater]),
+        ("<", &[Ordering::Less]),
+        ("<=", &[Ordering::Less, Ordering::Equal]),
+        (">", &[Ordering::Greater]),
+        (">=", &[Ordering::Greater, Ordering::Equal]),
+    ];
+    let types =
+        [(Int8, Int8), (Date32, Date32), (Int32, Int64), (Decimal128(9, 0), Decimal128(9, 2))];
+    for (left_type, right_type) in &types {
+        for null_row in [None, Some(70)] {
+            let left = |row: i64| (Some(row) != null_row).then_some((row % 7 - 3) as i32);
+            let right = |row: i64| Some((row % 5 - 2) as i32);
+            let typed = |value: &dyn Fn(i64) -> Option<i32>, data_type| {
+                arrow_cast::cast(&Int32Array::from_iter((0..200).map(value)), data_type).unwrap()
+            };
+            let (a, b) = (typed(&left, left_type), typed(&right, right_type));
+            let source = batch([("row", counting(200)), ("a", a), ("b", b)]);
+            let file = stored(&source, WriterOptions::default());
+            for (operator, orders) in operators {
+                for (prefix, wanted) in [("", true), ("NOT ", false)] {
+                    let text = format!("{prefix}a {operator} b");
+                    let found = read(&file, Query::new().filter(text.parse().unwrap()));
+                    let expected = (0..200).filter(|&row| {
+                        let pair = left(row).zip(right(row));
+                        pair.is_some_and(|(a, b)| orders.contains(&a.cmp(&b)) == wanted)
+                    });
+                    let found = found.column(0).as_primitive::<Int64Type>().values().to_vec();
+                    assert_eq!(found, Vec::from_iter(expected), "{text} of {left_type}");
+                }
+            }
+        }
+    }
+}

@@ -9,7 +9,7 @@ use super::bound::BoundFilter;
 use crate::Result;
 use crate::column::{Leaf, Level, deposit};
 use crate::error::ensure;
-use crate::filter::{BoundTest, Check, Derived, Matcher};
+use crate::filter::{BoundTest, Check, Comparer, Derived, Matcher};
 use crate::read::decode::decode_leaf;
 use crate::read::fetch::{Fetched, MemoryLimit};
 
@@ -109,18 +109,7 @@ impl<'a> DecodedLeaves<'a> {
             }
             Derived::Pair { sides, ref comparer, negated } => {
                 let leaves = [self.leaf_of(sides[0])?, self.leaf_of(sides[1])?];
-                let present = leaves.map(|leaf| leaf.presence(0..leaf.levels.len()));
-                let mut next = [0, 0];
-                Ok(BooleanBuffer::collect_bool(leaves[0].rows(), |row| {
-                    let has_value = present
-                        .each_ref()
-                        .map(|bits| bits.as_ref().is_none_or(|bits| bits.value(row)));
-                    let slots = next;
-                    next = [0, 1].map(|side| slots[side] + usize::from(has_value[side]));
-                    let places = || [0, 1].map(|side| place_of_value(leaves[side], slots[side]));
-                    has_value == [true, true]
-                        && comparer.holds(leaves.map(|leaf| &leaf.values), places()) != negated
-                }))
+                Ok(compare_rows(leaves, comparer, negated))
             }
         }
     }
@@ -138,6 +127,27 @@ fn test_values(matcher: &Matcher, leaf: &Leaf) -> BooleanBuffer {
     let passed = passed.build();
     let Some(keys) = &leaf.keys else { return passed };
     BooleanBuffer::collect_bool(keys.len(), |at| passed.value(keys[at] as usize))
+}
+
+/// A row with a null on either side fails, negated or not.
+fn compare_rows(leaves: [&Leaf; 2], comparer: &Comparer, negated: bool) -> BooleanBuffer {
+    let values = leaves.map(|leaf| &leaf.values);
+    let has_value_per_row = |leaf: &Leaf| leaf.keys.is_none() && leaf.values.len() == leaf.rows();
+    if leaves.into_iter().all(has_value_per_row)
+        && let Some(held) = comparer.holds_at_each(values)
+    {
+        return if negated { !&held } else { held };
+    }
+    let present = leaves.map(|leaf| leaf.presence(0..leaf.levels.len()));
+    let mut next = [0, 0];
+    BooleanBuffer::collect_bool(leaves[0].rows(), |row| {
+        let has_value =
+            present.each_ref().map(|bits| bits.as_ref().is_none_or(|bits| bits.value(row)));
+        let slots = next;
+        next = [0, 1].map(|side| slots[side] + usize::from(has_value[side]));
+        let places = || [0, 1].map(|side| place_of_value(leaves[side], slots[side]));
+        has_value == [true, true] && comparer.holds(values, places()) != negated
+    })
 }
 
 fn place_of_value(leaf: &Leaf, slot: usize) -> usize {
