@@ -146,7 +146,8 @@ impl<'a> Stream<'a> {
         Ok(())
     }
 
-    /// From the start of the first range to the end of the last.
+    /// From the start of the first range to the end of the last. If that is empty, no way of reading looks at the
+    /// body, so that they all agree on whether a chunk of nulls is sound.
     fn span(&self, ranges: &[Range<usize>]) -> Result<Range<usize>> {
         let span = ranges.first().zip(ranges.last()).map_or(0..0, |(a, b)| a.start..b.end);
         ensure!(span.end <= self.len(), "fewer values than slots");
@@ -178,7 +179,9 @@ impl<'a> Stream<'a> {
         ranges: &[Range<usize>],
         scratch: &'s mut Scratch,
     ) -> Result<&'s [u32]> {
-        self.span(ranges)?;
+        if self.span(ranges)?.is_empty() {
+            return Ok(&[]);
+        }
         let codes = dictionary::read_codes(self.predicted_body(), ranges, scratch)?;
         let entries = self.dictionary().map_or(0, Values::len);
         ensure!(crate::kernel::all_below(codes, entries), "a code outside its dictionary");
@@ -198,7 +201,9 @@ impl<'a> Stream<'a> {
         let Some((read_codes, table)) = read_codes.zip(self.body.model::<SymbolTable>()) else {
             return Ok(false);
         };
-        self.span(slice::from_ref(&range))?;
+        if self.span(slice::from_ref(&range))?.is_empty() {
+            return Ok(true);
+        }
         let mut input = self.body.input;
         lengths::read(&mut input, self.len(), range.end, offsets)?;
         let needed = offsets[range.end] as usize;
