@@ -13,7 +13,7 @@ use crate::files::Catalog;
 use crate::manifest::adding_files;
 use crate::partition::{Point, check_same};
 use crate::record::{self, proto};
-use crate::rows::{Contents, Intake, Schemas};
+use crate::rows::{Contents, Intake, Schemas, observed};
 use crate::tail::Memtable;
 use crate::{Error, ErrorKind, Result};
 
@@ -43,6 +43,13 @@ impl StagedFiles {
 
     pub(crate) fn files(&self) -> Result<Vec<DataFile>> {
         self.0.list.as_ref().map_or(Ok(Vec::new()), proto::List::data_files)
+    }
+
+    /// For rows whose own dictionaries don't tell which categories they bring.
+    pub(crate) fn with_categories(mut self, categories: &CategoryOrders) -> Self {
+        let null_columns = self.0.observed.unwrap_or_default().null_columns;
+        self.0.observed = observed(null_columns, categories);
+        self
     }
 
     /// Widens their table for them. Returns whether it had to.

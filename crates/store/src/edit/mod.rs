@@ -13,5 +13,6 @@ mod recall;
 mod rows;
 mod transaction;
 mod upsert;
+mod values;
 
 pub use choice::RowChoice;

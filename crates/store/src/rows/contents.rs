@@ -33,14 +33,7 @@ impl Contents {
 
     /// The stored form of all but the schema.
     pub fn observed(&self) -> Option<proto::Observed> {
-        let categories = self.categories.iter();
-        let observed = proto::Observed {
-            null_columns: self.null_columns.iter().cloned().collect(),
-            categories: categories
-                .map(|(path, names)| proto::Categories { path: path.into(), names: names.into() })
-                .collect(),
-        };
-        (observed != proto::Observed::default()).then_some(observed)
+        observed(self.null_columns.iter().cloned().collect(), &self.categories)
     }
 
     /// Whether the two differ at most in their columns of nulls.
@@ -118,26 +111,39 @@ impl Contents {
         if self.categories.iter().next().is_none() {
             return CategoryOrders::default();
         }
-        let gives_way = |name: &&String| {
-            let namesakes = self.schema.fields().find(name).zip(other.fields().find(name));
-            namesakes.is_some_and(|((_, own), (_, namesake))| conflict(own, namesake))
-        };
-        let dropped = self.null_columns.iter().filter(gives_way).map(|name| (name.clone(), None));
-        let dropped = NewNames::from_iter(dropped);
+        let fields = self.schema.fields().iter();
+        let dropped = fields.filter(|field| self.is_untyped(field, other, conflict));
+        let dropped = NewNames::from_iter(dropped.map(|field| (field.name().clone(), None)));
         if dropped.is_empty() { self.categories.clone() } else { self.renamed(&dropped).categories }
     }
 
-    /// The schema with the null type for each column of nulls that `gives_way` to its namesake in `other`.
-    fn with_untyped_nulls(&self, other: &Schema, gives_way: fn(&Field, &Field) -> bool) -> Schema {
-        let untyped = |field: &FieldRef| {
-            let name = field.name();
-            let is_untyped = self.null_columns.contains(name)
-                && other.field_with_name(name).is_ok_and(|namesake| gives_way(field, namesake));
-            if is_untyped { Field::new(name, DataType::Null, true).into() } else { field.clone() }
+    fn with_untyped_nulls(&self, other: &Schema, gives_way: GivesWay) -> Schema {
+        let untyped = |field: &FieldRef| match self.is_untyped(field, other, gives_way) {
+            true => Field::new(field.name(), DataType::Null, true).into(),
+            false => field.clone(),
         };
         let fields: Fields = self.schema.fields().iter().map(untyped).collect();
         Schema::new_with_metadata(fields, self.schema.metadata().clone())
     }
+
+    /// Whether it is a column of nulls that `gives_way` to its namesake in `other`.
+    fn is_untyped(&self, field: &Field, other: &Schema, gives_way: GivesWay) -> bool {
+        self.null_columns.contains(field.name())
+            && other.field_with_name(field.name()).is_ok_and(|namesake| gives_way(field, namesake))
+    }
+}
+
+type GivesWay = fn(&Field, &Field) -> bool;
+
+/// Their stored form, unless there are neither.
+pub fn observed(null_columns: Vec<String>, categories: &CategoryOrders) -> Option<proto::Observed> {
+    let stored = |(path, names): (&str, &[String])| proto::Categories {
+        path: path.into(),
+        names: names.into(),
+    };
+    let observed =
+        proto::Observed { null_columns, categories: categories.iter().map(stored).collect() };
+    (observed != proto::Observed::default()).then_some(observed)
 }
 
 fn conflict(a: &Field, b: &Field) -> bool {

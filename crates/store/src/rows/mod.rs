@@ -9,7 +9,7 @@ mod schemas;
 
 pub use categories::{Unrecorded, among_categories, in_order_of_categories, recorded_categories};
 pub use coalesce::{CoalesceOptions, Coalescer, coalesce};
-pub use contents::{Contents, check_schema};
+pub use contents::{Contents, check_schema, observed};
 pub use copy::{Dictionaries, detach, gather, nulls};
 pub use intake::Intake;
 pub use schemas::Schemas;
