@@ -128,6 +128,14 @@ def test_a_region_that_fits_in_no_host_is_refused(sent, bucket, region):
         sent(options)
 
 
+def test_a_web_identity_needs_a_region_that_fits_in_a_host(sent, bucket, keyless, tmp_path):
+    (tmp_path / "token").write_text("a-token")
+    identity = {"aws_web_identity_token_file": str(tmp_path / "token"), "aws_role_arn": "a-role"}
+    options = keyless | identity | {"aws_region": "us-east-1 ", "proxy_url": bucket.url}
+    with pytest.raises(bifolio.InvalidInputError, match="aws_region"):
+        sent(options)
+
+
 def service_account(server):
     keys = {"private_key": "", "private_key_id": "", "client_email": ""}
     return json.dumps(keys | {"gcs_base_url": server.url, "disable_oauth": True})
