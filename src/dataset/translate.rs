@@ -9,6 +9,7 @@ use arrow_schema::{DataType, Field, FieldRef, Schema, SchemaRef};
 use super::columns::Columns;
 use super::layers::Layers;
 use super::shard::Shard;
+use crate::schema::{is_same_zone, is_uuid};
 use crate::{ColumnPath, Filter, Pruner, Query, Result};
 
 /// The query for the shards of one schema whose folders say the same of the filter.
@@ -83,19 +84,19 @@ fn paths_in_file(paths: &[ColumnPath], table: &Schema, file: &Schema) -> Result<
 fn tested_path(path: &ColumnPath, table: &Schema, file: &Schema) -> Option<ColumnPath> {
     let names = path.names_in(table).ok()?;
     // A column of a type that has nothing in common with the table's was let in for being all null.
-    let has_values = compare_alike(type_at(table, &names)?, type_at(file, &names)?);
+    let has_values = compare_alike(field_at(table, &names)?, field_at(file, &names)?);
     if_in_file(&names, file).filter(|_| has_values)
 }
 
-/// The type of the values of a column or of a field in its structs.
-fn type_at<'a>(schema: &'a Schema, names: &[String]) -> Option<&'a DataType> {
+/// A column, or a field in its structs.
+fn field_at<'a>(schema: &'a Schema, names: &[String]) -> Option<&'a Field> {
     let (column, fields) = names.split_first()?;
-    let mut data_type = decoded(schema.field_with_name(column).ok()?.data_type());
+    let mut field = schema.field_with_name(column).ok()?;
     for name in fields {
-        let DataType::Struct(fields) = data_type else { return None };
-        data_type = decoded(fields.find(name)?.1.data_type());
+        let DataType::Struct(fields) = decoded(field.data_type()) else { return None };
+        field = fields.find(name)?.1;
     }
-    Some(data_type)
+    Some(field)
 }
 
 fn decoded(data_type: &DataType) -> &DataType {
@@ -120,18 +121,28 @@ fn members(data_type: &DataType) -> Option<&[FieldRef]> {
     }
 }
 
-/// Whether a filter that suits one type suits the other.
-fn compare_alike(a: &DataType, b: &DataType) -> bool {
+fn has_uuids(field: &Field) -> bool {
+    match field.data_type() {
+        DataType::RunEndEncoded(_, values) => has_uuids(values),
+        _ => is_uuid(field),
+    }
+}
+
+/// Whether a filter that suits a table's field suits a file's.
+fn compare_alike(table: &Field, file: &Field) -> bool {
+    let [a, b] = [table, file].map(|field| decoded(field.data_type()));
     let both = |is_of_kind: fn(&DataType) -> bool| is_of_kind(a) && is_of_kind(b);
     if let Some((a, b)) = members(a).zip(members(b)) {
-        let are_alike = |(a, b): (&FieldRef, &FieldRef)| {
-            let [a, b] = [a, b].map(|member| decoded(member.data_type()));
-            a.is_null() || b.is_null() || compare_alike(a, b)
-        };
+        let is_null = |member: &Field| decoded(member.data_type()).is_null();
+        let are_alike =
+            |(a, b): (&FieldRef, &FieldRef)| is_null(a) || is_null(b) || compare_alike(a, b);
         return a.len() == b.len() && a.iter().zip(b).all(are_alike);
     }
     match (a, b) {
-        (DataType::Timestamp(_, a), DataType::Timestamp(_, b)) => a.is_some() == b.is_some(),
+        (DataType::Timestamp(_, a), DataType::Timestamp(_, b)) => {
+            is_same_zone(a.as_deref(), b.as_deref())
+        }
+        _ if has_uuids(file) && !has_uuids(table) => false,
         _ => {
             discriminant(a) == discriminant(b)
                 || both(DataType::is_numeric)

@@ -69,3 +69,4 @@ pub use scalars::nanoseconds_in;
 pub use unite::unite;
 #[doc(hidden)]
 pub use unite::with_columns;
+pub(crate) use zones::is_same_zone;

@@ -121,7 +121,8 @@ def giving_batches(
             if isinstance(made, Mapping):
                 made = pa.table(made)
             elif is_pandas_frame(made):
-                made = pa.Table.from_pandas(made, preserve_index=False)
+                # `preserve_index=False` would also drop the type of the columns' labels.
+                made = pa.Table.from_pandas(made.reset_index(drop=True))
             schema, batches = as_stream(as_arrow(made))
             parts = list(batches)
             if len(parts) == 1:

@@ -323,6 +323,42 @@ def test_a_filter_passes_over_nulls_of_another_nested_type(tmp_path, blank, matc
         assert len(table.read(filter="array_contains(items, 1)")) == 1
 
 
+def in_zone(zone, *micros):
+    return pa.array(micros, pa.timestamp("us", zone))
+
+
+NO_UUID = pa.array([None], pa.uuid())
+
+
+@pytest.mark.parametrize(
+    ("blank", "values", "condition"),
+    [
+        (in_zone("Europe/Oslo", None), in_zone("UTC", 0, 2 * 10**15), "c > '2024-03-31 02:30:00'"),
+        (in_zone("Etc/UTC", 2 * 10**15), in_zone("UTC", 0), "c > '2024-03-31 02:30:00'"),
+        (NO_UUID, [b"a", b"b"], "c = 'a'"),
+        (NO_UUID, [b"a", b"b"], "c LIKE 'a%'"),
+        (pa.ListArray.from_arrays([None, 1], NO_UUID), [[b"a"], [b"b"]], "array_contains(c, 'a')"),
+    ],
+)
+def test_a_filter_is_not_held_to_the_type_that_gave_way(tmp_path, blank, values, condition):
+    with bifolio.Store(tmp_path) as store:
+        store.append("t", pa.table({"c": values}))
+        store.flush()
+        store.append("t", pa.table({"c": blank}))
+        assert len(store.table("t").read(filter=condition)) == 1
+
+
+@pytest.mark.parametrize("labels", [[0, 7], [("a", "b"), ("a", "c")]])
+def test_new_columns_from_a_frame_leave_the_labels_their_type(tmp_path, labels):
+    with bifolio.Store(tmp_path) as store:
+        store.append("t", pd.DataFrame({labels[0]: [1, 2]}))
+        store.add_columns("t", lambda _: pd.DataFrame({labels[1]: [3, 4]}, index=[9, 5]))
+        frame = store.table("t").read().to_pandas()
+    pd.testing.assert_frame_equal(
+        frame, pd.DataFrame(dict(zip(labels, [[1, 2], [3, 4]], strict=True)))
+    )
+
+
 @pytest.mark.parametrize("earlier", [leveled(1, None, ["low", "high"]), leveled(1, 1.0, [1.0])])
 def test_categories_of_an_earlier_type_are_not_added_to_a_read(tmp_path, earlier):
     levels = pd.Index([1, 2], dtype="int32")
