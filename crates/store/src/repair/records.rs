@@ -38,8 +38,8 @@ pub fn decode<M: Record>(key: &str, bytes: &[u8]) -> Result<Option<M>> {
 }
 
 pub fn mend(site: &mut Site) -> Result<Losses> {
-    let store_id = store_id(site)?;
-    let floor = site.catalog.storage.floor()?.max(1);
+    let (store_id, committed_floor) = id_and_floor(site)?;
+    let floor = site.catalog.storage.floor()?.max(committed_floor).max(1);
     let is_own = |manifest: &Manifest| manifest.store_id == store_id;
     let last = last_version(site)?.max(floor);
     let mut losses = Losses::default();
@@ -114,18 +114,19 @@ fn names_in(site: &Site, folder: &str) -> Result<BTreeSet<String>> {
     Ok(names.filter(|name| number_of(folder, name).is_some()).collect())
 }
 
-/// That of most manifests, as one of another store passes its checksum too.
-fn store_id(site: &Site) -> Result<Bytes> {
-    let mut ids = Vec::new();
+/// The store's id is that of most manifests, as one of another store passes its checksum too. The floor is the
+/// highest that its own have.
+fn id_and_floor(site: &Site) -> Result<(Bytes, u64)> {
+    let mut claims = Vec::new();
     for folder in [MANIFESTS, MANIFEST_COPIES] {
         for name in names_in(site, folder)? {
             let bytes = site.catalog.storage.get(&format!("{folder}/{name}"))?.unwrap_or_default();
             let manifest = record::decode::<Manifest>(&format!("{MANIFESTS}/{name}"), &bytes);
-            ids.extend(manifest.map(|manifest| manifest.store_id));
+            claims.extend(manifest.map(|manifest| (manifest.store_id, manifest.floor)));
         }
     }
-    let counts = ids.iter().counts();
-    Ok(ids.iter().max_by_key(|id| counts[id]).cloned().unwrap_or_default())
+    let counts = claims.iter().counts_by(|(id, _)| id);
+    Ok(claims.iter().max_by_key(|(id, floor)| (counts[id], floor)).cloned().unwrap_or_default())
 }
 
 /// The last that any object tells of.

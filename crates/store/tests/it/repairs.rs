@@ -83,6 +83,20 @@ fn a_damaged_or_missing_manifest_or_list_loses_nothing() {
 }
 
 #[test]
+fn a_store_without_the_mark_of_its_floor_is_repaired_too() {
+    let (folder, store) = eventful(StoreOptions::default());
+    store.vacuum(Duration::ZERO).unwrap();
+    let expected = sorted_ids(&store, TableQuery::new());
+    drop(store);
+    keys_in(&folder, "floor").iter().for_each(|key| lose(&folder, key));
+    let key = keys_in(&folder, "manifest").pop().unwrap();
+    flip(&folder, &key);
+    let (repairs, store) = repaired(&folder);
+    assert_eq!(Vec::from_iter(repairs.iter().map(|it| &it.object)), [&key]);
+    assert_eq!(sorted_ids(&store, TableQuery::new()), expected);
+}
+
+#[test]
 fn without_copies_what_was_named_only_there_is_set_aside() {
     let first_format = || StoreOptions::default().compatibility(Compatibility::Release1);
     let (folder, _) = eventful(first_format());
