@@ -323,6 +323,31 @@ def test_a_filter_passes_over_nulls_of_another_nested_type(tmp_path, blank, matc
         assert len(table.read(filter="array_contains(items, 1)")) == 1
 
 
+def test_a_replace_leaves_a_column_that_it_lacks_its_categories(tmp_path):
+    with bifolio.Store(tmp_path) as store:
+        store.append("t", leveled(1, "low", ["low", "high"]))
+        store.replace("t", pa.table({"id": [2]}), {})
+        assert store.update("t", {"level": "high"}, where="id = 2") == 1
+        (column,) = store.table("t").read()["level"].chunks
+    assert (column.to_pylist(), column.dictionary.to_pylist()) == (["high"], ["low", "high"])
+
+
+def test_a_new_column_of_a_table_without_rows_has_no_binding_type(tmp_path):
+    with bifolio.Store(tmp_path) as store:
+        store.create_table("t", schema=pa.schema({"id": pa.int64()}))
+        store.add_columns("t", lambda rows: pd.DataFrame({"name": [str(id) for id in rows["id"]]}))
+        store.append("t", pa.table({"id": [1], "name": ["1"]}))
+        assert store.table("t").read().to_pydict() == {"id": [1], "name": ["1"]}
+
+
+def test_an_upsert_into_no_partition_leaves_no_table(tmp_path):
+    with bifolio.Store(tmp_path) as store:
+        store.set_defaults({"day": "day"})
+        with pytest.raises(bifolio.InvalidInputError, match="20240230"):
+            store.upsert("t", pa.table({"id": [1], "day": [20240230]}), on="id")
+        assert store.tables() == []
+
+
 def in_zone(zone, *micros):
     return pa.array(micros, pa.timestamp("us", zone))
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use arrow_array::RecordBatchReader;
-use arrow_schema::Schema;
+use arrow_schema::{Schema, SchemaRef};
 use bytes::Bytes;
 
 use crate::commit::{StagedFiles, Swap, stage_for};
@@ -13,7 +13,7 @@ use crate::partition::{Key, Partitions, Point, Region};
 use crate::read::{Snapshot, State};
 use crate::record::FORMAT_2;
 use crate::record::proto::{self, Manifest, Overwrite};
-use crate::rows::{Intake, Schemas};
+use crate::rows::{Contents, Intake, Schemas};
 use crate::storage::LOG;
 use crate::{Error, Result, Store, Table, Trigger};
 
@@ -99,7 +99,7 @@ impl Replace<'_> {
     fn stage(&self, rows: &mut Intake) -> Result<StagedFiles> {
         let catalog = &self.store.catalog;
         let mut emptied = Manifest::clone(&*catalog.versions.latest()?);
-        self.forget_contents(&mut emptied)?;
+        self.forget_contents(&mut emptied, &[rows.bare_schema()])?;
         let mut widened = emptied.clone();
         widened.admit(catalog, self.table, &rows.first_contents()?)?;
         let swap = self.empty_swap(&widened)?;
@@ -176,7 +176,8 @@ impl Replace<'_> {
     }
 
     fn admit(&self, manifest: &mut Manifest, staged: &[StagedFiles]) -> Result<()> {
-        self.forget_contents(manifest)?;
+        let schemas = staged.iter().map(|files| self.store.catalog.schemas.decode(&files.0.schema));
+        self.forget_contents(manifest, &schemas.collect::<Result<Vec<_>>>()?)?;
         for files in staged {
             let table = &files.0.table;
             if table != self.table {
@@ -188,13 +189,12 @@ impl Replace<'_> {
     }
 
     /// Rows that take the place of all others may have their categories in any order, or a new schema.
-    fn forget_contents(&self, manifest: &mut Manifest) -> Result<()> {
+    fn forget_contents(&self, manifest: &mut Manifest, new: &[SchemaRef]) -> Result<()> {
         let version = manifest.version;
         let table = manifest.tables.get_mut(self.table);
         let Some(table) = table.filter(|_| *self.partitions == Partitions::all()) else {
             return Ok(());
         };
-        table.observed.iter_mut().for_each(|observed| observed.categories.clear());
         if self.options.has_new_schema {
             table.schema = Schemas::encode(&Arc::new(Schema::empty()))?;
             table.observed = None;
@@ -203,6 +203,10 @@ impl Replace<'_> {
             table.overwrites = None;
             table.overwrite_tiers = None;
             table.validities.clear();
+        } else {
+            let contents = self.store.catalog.contents(table)?;
+            let categories = contents.categories_without(new.iter().flat_map(|it| it.fields()));
+            table.observed = Contents { categories, ..contents }.observed();
         }
         Ok(())
     }

@@ -77,9 +77,7 @@ pub fn widen(
 ) -> Result<Option<Contents>> {
     check_schema(&new.schema)?;
     Layout::new(partition_by, &new.schema)?;
-    // The type of a partition column decides what the keys of its partitions mean.
-    let mut new = new.clone();
-    new.null_columns.retain(|name| partition_by.iter().all(|column| column.name != *name));
+    let new = new.clone().bound_by(partition_by);
     let wide = match old.filter(|old| !old.schema.fields().is_empty()) {
         Some(old) => old.unite(&new)?,
         None => new,

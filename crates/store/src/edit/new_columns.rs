@@ -77,7 +77,7 @@ impl SiblingMaker<'_> {
         }
         if new_columns.is_none() {
             let none = apply(self.function, &RecordBatch::new_empty(input))?;
-            new_columns = Some(checked(snapshot, none.schema())?);
+            new_columns = Some(without_values(snapshot, none.schema())?);
         }
         Ok(Edit { changed, new_columns, ..Edit::default() })
     }
@@ -124,6 +124,13 @@ fn apply(function: &mut Function, rows: &RecordBatch) -> Result<RecordBatch> {
         Fields::from_iter(fields.map(|field| field.as_ref().clone().with_nullable(true)));
     let schema = Schema::new_with_metadata(nullable, made.schema_ref().metadata().clone());
     Ok(widen(&made, &Arc::new(without_range_index(&schema)))?)
+}
+
+/// Columns for a table that has no rows. Their types may be guesses, and only a partition column's binds.
+fn without_values(snapshot: &Snapshot, schema: SchemaRef) -> Result<Contents> {
+    let mut new = checked(snapshot, schema)?;
+    new.null_columns.extend(new.schema.fields().iter().map(|field| field.name().clone()));
+    Ok(new.bound_by(&snapshot.stored.partition_by))
 }
 
 /// Fails unless a table can get these columns.

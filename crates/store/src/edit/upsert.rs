@@ -13,7 +13,9 @@ use super::choice::{Matches, RowChoice};
 use super::keys::Keys;
 use super::transaction::Edit;
 use crate::commit::{self, stage, widened};
+use crate::partition::Layout;
 use crate::read::Snapshot;
+use crate::record::proto::PartitionColumn;
 use crate::rows::{Contents, Intake, gather};
 use crate::{Error, Result, Store, TableOptions};
 
@@ -41,7 +43,7 @@ impl Store {
             // Rows that are refused shouldn't leave a table behind.
             latest.check_upgradable(catalog)?;
             widened(catalog, &latest, table, &upsert.contents)?;
-            upsert.keys(&upsert.contents.schema).map_err(|error| error.in_table(table))?;
+            upsert.check_rows(latest.partition_by(table)).map_err(|error| error.in_table(table))?;
             self.create_table(table, TableOptions::default())?;
         }
         self.edit(table, &format!("upsert rows of {table:?}"), |snapshot| {
@@ -59,6 +61,12 @@ struct Upsert {
 }
 
 impl Upsert {
+    fn check_rows(&self, partition_by: &[PartitionColumn]) -> Result<()> {
+        self.keys(&self.contents.schema)?;
+        let layout = Layout::new(partition_by, &self.contents.schema)?;
+        self.batches.iter().try_for_each(|batch| layout.split(batch).map(drop))
+    }
+
     /// In the types that a table has once it holds the new rows.
     fn keys(&self, united: &Schema) -> Result<Keys> {
         if self.on.is_empty() {

@@ -101,6 +101,24 @@ impl Contents {
         Ok(Self { schema: Arc::new(schema), categories, null_columns })
     }
 
+    /// The type of a partition column binds even without values, as it decides what the keys of partitions mean.
+    pub fn bound_by(mut self, partition_by: &[proto::PartitionColumn]) -> Self {
+        self.null_columns.retain(|name| partition_by.iter().all(|column| column.name != *name));
+        self
+    }
+
+    /// Its categories, without those of some columns.
+    pub fn categories_without<'a>(
+        &self,
+        columns: impl Iterator<Item = &'a FieldRef>,
+    ) -> CategoryOrders {
+        if self.categories.iter().next().is_none() {
+            return CategoryOrders::default();
+        }
+        let dropped = NewNames::from_iter(columns.map(|field| (field.name().clone(), None)));
+        if dropped.is_empty() { self.categories.clone() } else { self.renamed(&dropped).categories }
+    }
+
     pub fn is_all_null(&self, column: &str) -> bool {
         let field = || self.schema.field_with_name(column).ok();
         self.null_columns.contains(column) || field().is_none_or(|it| it.data_type().is_null())
@@ -108,13 +126,8 @@ impl Contents {
 
     /// Its categories, without those of the columns of nulls that take another type from `other`.
     fn categories_beside(&self, other: &Schema) -> CategoryOrders {
-        if self.categories.iter().next().is_none() {
-            return CategoryOrders::default();
-        }
         let fields = self.schema.fields().iter();
-        let dropped = fields.filter(|field| self.is_untyped(field, other, conflict));
-        let dropped = NewNames::from_iter(dropped.map(|field| (field.name().clone(), None)));
-        if dropped.is_empty() { self.categories.clone() } else { self.renamed(&dropped).categories }
+        self.categories_without(fields.filter(|field| self.is_untyped(field, other, conflict)))
     }
 
     fn with_untyped_nulls(&self, other: &Schema, gives_way: GivesWay) -> Schema {
