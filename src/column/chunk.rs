@@ -36,6 +36,9 @@ pub struct Wanted {
     pub ranges: Vec<Range<usize>>,
     /// The rows that start in the chunk, until its first level has been checked against that.
     rows: Option<usize>,
+    /// The slots that the next level must have, if a part is wanted that ends with the last slot of this one.
+    /// So reading a chunk in parts finds the same damage as reading it whole.
+    next_len: Option<usize>,
     spare: Vec<Range<usize>>,
     numbers: Vec<u32>,
 }
@@ -45,6 +48,7 @@ impl Wanted {
     #[inline]
     pub fn start(&mut self, rows: usize, ranges: impl Iterator<Item = Range<usize>>) {
         self.rows = Some(rows);
+        self.next_len = None;
         self.ranges.clear();
         self.ranges.extend(ranges);
         self.all = rows == 0 || self.ranges.first() == Some(&(0..rows));
@@ -54,6 +58,8 @@ impl Wanted {
     pub fn within(&mut self, len: usize) -> Result<&[Range<usize>]> {
         let rows = self.rows.take();
         ensure!(rows.is_none_or(|rows| rows == len), "it has other rows than its page says");
+        let slots = self.next_len.take().unwrap_or(len);
+        ensure!(slots == len, "{len} items where {slots} belong");
         if self.all {
             self.ranges.clear();
             self.ranges.push(0..len);
@@ -80,7 +86,10 @@ impl Wanted {
                     level_data.push_slots(range.clone(), valid.as_ref());
                 }
                 if let Some(valid) = valid {
-                    self.descend(|range| count_set(Some((valid.values(), valid.offset())), range));
+                    let bitmap = Some((valid.values(), valid.offset()));
+                    self.descend(len, |range| count_set(bitmap, range));
+                } else if !self.all && end == len {
+                    self.next_len = Some(len);
                 }
             } else {
                 if let LevelData::Numbers(_) = level_data {
@@ -90,14 +99,14 @@ impl Wanted {
                     level_data.push_slots(range.clone(), None);
                     level_data.push_numbers(numbers.get(range.clone()).unwrap_or_default());
                 }
-                self.descend(|range| level.slots_below(&numbers, range));
+                self.descend(len, |range| level.slots_below(&numbers, range));
             }
             self.numbers = numbers;
         }
         Ok(())
     }
 
-    fn descend(&mut self, slots_below: impl Fn(Range<usize>) -> usize) {
+    fn descend(&mut self, len: usize, slots_below: impl Fn(Range<usize>) -> usize) {
         if self.all {
             return;
         }
@@ -111,5 +120,6 @@ impl Wanted {
             push_range(&mut self.spare, start..below);
         }
         std::mem::swap(&mut self.ranges, &mut self.spare);
+        self.next_len = (above == len).then_some(below);
     }
 }

@@ -121,6 +121,26 @@ fn runs_of_nulls_that_claim_to_be_none_are_read() {
 }
 
 #[test]
+fn a_chunk_with_too_many_values_is_refused_in_parts_too() {
+    let list = DataType::new_list(DataType::Int8, false);
+    let cases: [(DataType, bool, &[u8]); 3] = [
+        (DataType::Int8, true, &[2, 0]),
+        (DataType::new_fixed_size_list(DataType::Int8, 1, false), false, &[2]),
+        (list, false, &[2, 0, 1]),
+    ];
+    for (data_type, nullable, levels) in cases {
+        let with = |values| {
+            let chunks = [chunk(2, 64, &[levels, &zeros(values)])];
+            tight(2, &[column_of(data_type.clone(), nullable, &[&chunks])])
+        };
+        for query in [Query::new(), Query::new().take([1]), Query::new().batch_size(1)] {
+            assert!(with(2).read(query.clone()).is_ok());
+            assert_fails(with(3).read(query), Corrupt, &["3 items where 2 belong"]);
+        }
+    }
+}
+
+#[test]
 fn verify_finds_the_one_invalid_row_among_many() {
     let text = |byte: u8| chunk(1, 5, &[&[1, 0, 0, 1, byte]]);
     let list = |items: u8| chunk(1, 20, &[&[1, 0, 2], &zeros(items.into())]);
