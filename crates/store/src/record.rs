@@ -34,12 +34,23 @@ pub trait Record: Message + Default {
 
 /// For checking a frame alone.
 impl Record for () {}
-impl Record for proto::Split {}
-impl Record for proto::Staged {}
+
+impl Record for proto::Split {
+    fn is_possible(&self, _: &str, _: &[u8]) -> bool {
+        self.table.iter().all(proto::Table::is_possible)
+            && self.logged.iter().all(proto::Part::is_possible)
+    }
+}
+
+impl Record for proto::Staged {
+    fn is_possible(&self, _: &str, _: &[u8]) -> bool {
+        self.list.iter().all(proto::List::has_possible_entries)
+    }
+}
 
 impl Record for proto::List {
     fn is_possible(&self, _: &str, _: &[u8]) -> bool {
-        self.tables.values().all(proto::Table::is_possible)
+        self.has_possible_entries()
     }
 }
 
@@ -47,20 +58,19 @@ impl Record for proto::Entry {
     fn is_possible(&self, _: &str, record: &[u8]) -> bool {
         // Some reads take the writer from the first bytes alone.
         let first = Self { writer: self.writer.clone(), ..Self::default() };
-        let is_possible = |part: &proto::Part| part.rows <= MAX_COUNT && part.naming <= MAX_NAMING;
-        starts_with(record, &first) && self.parts.iter().all(is_possible)
+        starts_with(record, &first) && self.parts.iter().all(proto::Part::is_possible)
     }
 }
 
 impl Record for proto::Manifest {
     fn is_possible(&self, key: &str, _: &[u8]) -> bool {
         let counts = [self.version, self.log_start, self.log_end];
-        let recent = self.table_tiers.iter().chain(&self.tags).flat_map(|tiers| &tiers.recent);
-        let mut tables = self.tables.values().chain(recent.flat_map(|list| list.tables.values()));
+        let mut recent = self.table_tiers.iter().chain(&self.tags).flat_map(|tiers| &tiers.recent);
         numbered(MANIFESTS, self.version) == key
             && self.floor <= self.version
             && counts.iter().chain(self.watermarks.values()).all(|&count| count <= MAX_COUNT)
-            && tables.all(proto::Table::is_possible)
+            && self.tables.values().all(proto::Table::is_possible)
+            && recent.all(proto::List::has_possible_entries)
     }
 }
 
@@ -68,7 +78,27 @@ impl proto::Table {
     fn is_possible(&self) -> bool {
         let revision = self.revision.as_ref().map_or(0, |revision| revision.number);
         self.next_order.max(revision) <= MAX_COUNT
+            && self.recent.iter().all(proto::List::has_possible_entries)
     }
+}
+
+impl proto::List {
+    fn has_possible_entries(&self) -> bool {
+        self.tables.values().all(proto::Table::is_possible)
+            && self.files.iter().all(|file| is_partition(&file.partition))
+            && self.parts.iter().all(proto::Part::is_possible)
+    }
+}
+
+impl proto::Part {
+    fn is_possible(&self) -> bool {
+        self.rows <= MAX_COUNT && self.naming <= MAX_NAMING && is_partition(&self.partition)
+    }
+}
+
+/// The end is only a bound. No region has it, so no read would find rows that lay there.
+fn is_partition(key: &[proto::Point]) -> bool {
+    !key.iter().any(|point| matches!(point.value, Some(proto::point::Value::End(_))))
 }
 
 /// The checksum starts from the object's key, so an object that has been moved fails it too.
@@ -119,7 +149,9 @@ pub fn decode<M: Record>(key: &str, bytes: &[u8]) -> Result<M> {
         }
         Some((_, (body, _))) => match M::decode(body) {
             Ok(message) if message.is_possible(key, bytes) => Ok(message),
-            Ok(_) => Err(Error::corrupt("it has an impossible version, slot, writer or count")),
+            Ok(_) => Err(Error::corrupt(
+                "it has an impossible version, slot, writer, count or partition",
+            )),
             Err(error) => Err(Error::corrupt(error)),
         },
     };

@@ -219,8 +219,10 @@ fn a_repair_sets_aside_an_impossible_record() {
         "false-version",
         "last-order",
         "last-revision",
+        "file-past-all-partitions",
         "part-of-endless-renamings",
         "part-of-endless-rows",
+        "part-past-all-partitions",
         "two-writers",
     ];
     for name in names {
