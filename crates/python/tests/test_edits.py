@@ -332,6 +332,15 @@ def test_a_replace_leaves_a_column_that_it_lacks_its_categories(tmp_path):
     assert (column.to_pylist(), column.dictionary.to_pylist()) == (["high"], ["low", "high"])
 
 
+def test_a_replace_with_no_files_keeps_the_categories(tmp_path):
+    with bifolio.Store(tmp_path) as store:
+        store.append("t", leveled(1, "low", ["low", "high"]))
+        store.replace_staged("t", [], {})
+        assert store.table("t").num_rows == 0
+        with pytest.raises(bifolio.InvalidInputError, match="order"):
+            store.append("t", leveled(2, "low", ["high", "low"]))
+
+
 def test_a_new_column_of_a_table_without_rows_has_no_binding_type(tmp_path):
     with bifolio.Store(tmp_path) as store:
         store.create_table("t", schema=pa.schema({"id": pa.int64()}))

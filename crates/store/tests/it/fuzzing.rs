@@ -7,9 +7,11 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::time::Duration;
 
+use arrow_array::{RecordBatch, RecordBatchIterator};
 use bifolio::column;
 use bifolio_store::{
-    PartitionValue, Partitions, Result, Store, StoreOptions, Table, TableQuery, repair,
+    PartitionValue, Partitions, ReplaceOptions, Result, Store, StoreOptions, Table, TableQuery,
+    repair,
 };
 use rand::SeedableRng;
 use rand::rngs::StdRng;
@@ -25,8 +27,9 @@ const WRITE: usize = 0;
 const REPAIR: usize = 1;
 const RECALL: usize = 2;
 const REPAIR_A_LOSS: usize = 3;
+const EDIT: usize = 4;
 /// The other numbers mean this too.
-const READ: usize = 4;
+const READ: usize = 5;
 
 struct Object {
     key: String,
@@ -115,6 +118,7 @@ pub fn check(input: &[u8]) {
     // One use for each input, by something that most mutations leave alone.
     match input.len() % USES {
         WRITE => _ = Store::open(&root, options).and_then(|store| write_on(&store)),
+        EDIT => _ = Store::open(&root, options).and_then(|store| edit_in(&store)),
         RECALL => _ = Store::open(&root, options).and_then(|store| recall_in(&store)),
         REPAIR => _ = repair(&root, options),
         REPAIR_A_LOSS => {
@@ -176,6 +180,33 @@ fn write_on(store: &Store) -> Result<()> {
     store.close()
 }
 
+fn edit_in(store: &Store) -> Result<()> {
+    for name in store.tables()? {
+        _ = edit(store, &name);
+    }
+    store.close()
+}
+
+/// Makes each kind of edit that stages rows, whether or not the one before it fails.
+fn edit(store: &Store, name: &str) -> Result<()> {
+    let table = store.table(name)?;
+    let key = table.index().first().map_or("id", String::as_str);
+    let rows = table.read(every_row(&table).limit(2))?;
+    let schema = table.schema();
+    let given = || RecordBatchIterator::new(rows.iter().cloned().map(Ok), schema.clone());
+    let copy = |keys: &RecordBatch| RecordBatch::try_from_iter([("copy", keys.column(0).clone())]);
+
+    let updated = store.update(name, column(key).lt(4), |rows| Ok(rows.clone()));
+    let added = store.add_columns(name, [key], copy);
+    let upserted = store.upsert(name, given(), [key]);
+    let edited = store.table(name)?;
+    let scanned = read(&edited);
+    let options = ReplaceOptions::default().if_unchanged(&edited);
+    store.replace(name, &Partitions::all(), given(), options)?;
+    read(&store.table(name)?)?;
+    updated.and(added).and(upserted).and(scanned)
+}
+
 /// Goes back to earlier states, some of which have rows in the log, and sends them as to another process.
 fn recall_in(store: &Store) -> Result<()> {
     for name in store.tables()? {
@@ -207,10 +238,20 @@ fn the_seeds_and_past_findings_pass() {
     let findings = fs::read_dir(workspace().join("fuzz/findings/store")).into_iter().flatten();
     let findings = findings.map(|entry| fs::read(entry.unwrap().path()).unwrap());
     for finding in findings {
-        let uses = [WRITE, REPAIR, READ, RECALL, REPAIR_A_LOSS];
+        let uses = [WRITE, EDIT, REPAIR, READ, RECALL, REPAIR_A_LOSS];
         uses.into_iter().for_each(|wanted| check(&for_use(wanted, finding.clone())));
     }
     seeds().iter().for_each(|input| check(input));
+}
+
+#[test]
+fn the_edits_succeed_in_a_sound_store() {
+    let folder = tempfile::tempdir().unwrap();
+    let seed = seeds().pop().unwrap();
+    write_store(folder.path(), seed[0], &seed[1..]);
+    let store = Store::open(folder.path(), StoreOptions::default()).unwrap();
+    edit(&store, "t").unwrap();
+    assert_eq!(store.table("t").unwrap().num_rows(), 2);
 }
 
 #[test]
