@@ -2,9 +2,11 @@
 
 import argparse
 import multiprocessing
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 MIB = 1 << 20
@@ -23,6 +25,14 @@ def resident(field: str) -> int:
 def in_fresh_process(work: Callable[..., Any], *arguments: object) -> Any:
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         return pool.apply(work, arguments)
+
+
+def mock_s3() -> ModuleType:
+    """The tests' stand-in for S3, which records its requests and can misbehave."""
+    sys.path.append(str(Path(__file__).parents[2] / "crates/python/tests"))
+    import bucket
+
+    return bucket
 
 
 def run(description: str, checks: list[Check], scratch: str | None) -> int:

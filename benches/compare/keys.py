@@ -16,7 +16,7 @@ import lance
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from checks import Result, run
+from checks import Result, mock_s3, run
 from compare import milliseconds
 
 import bifolio
@@ -91,6 +91,27 @@ def lookups(_: Path, path: Path) -> Iterator[Result]:
         yield f"{SHARDS} shards: lead on Lance for {count} keys", lead, 3, math.inf
 
 
+def requests(_: Path, __: Path) -> Iterator[Result]:
+    """Lookups in a bucket, where most shards should cost no request once they are open."""
+    table = keyed_rows()
+    counts = []
+    with mock_s3().Bucket() as bucket:
+        url, options = "s3://bucket/shards", bucket.options
+        bifolio.write_dataset(
+            table, url, file_rows=ROWS // SHARDS, index=["id"], storage_options=options
+        )
+        bucket.requests.clear()
+        shards = bifolio.dataset(url, storage_options=options)
+        for row in np.random.default_rng(0).choice(ROWS, 1 + DRAWS, replace=False):
+            wanted = table.slice(row, 1)
+            assert shards.read(filter=as_sql(wanted["id"].to_pylist())) == wanted
+            counts.append(len(bucket.requests))
+            bucket.requests.clear()
+    first, *later = counts
+    print(f"requests: {first} with the opening, then {min(later)} to {max(later)}")
+    yield "a later lookup's requests for each shard", max(later) / SHARDS, 0, 0.5
+
+
 def long_list(_: Path, path: Path) -> Iterator[Result]:
     """A tenth of a million keys, without an index."""
     keys = pa.array(np.random.default_rng(0).integers(1 << 60, size=1_000_000)).cast(pa.string())
@@ -103,4 +124,4 @@ def long_list(_: Path, path: Path) -> Iterator[Result]:
 
 
 if __name__ == "__main__":
-    sys.exit(run(__doc__, [lookups, long_list], None))
+    sys.exit(run(__doc__, [lookups, requests, long_list], None))

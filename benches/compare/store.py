@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from checks import MIB, Result, in_fresh_process, resident, run
+from checks import MIB, Result, in_fresh_process, mock_s3, resident, run
 from compare import milliseconds
 
 import bifolio
@@ -80,13 +80,11 @@ def peak_without_commits(path: Path) -> int:
 
 def peak_without_log(_: Path) -> int:
     """A local write can't be made to hang, so this uses the tests' bucket."""
-    sys.path.append(str(Path(__file__).parents[2] / "crates/python/tests"))
-    from bucket import SILENCE, Bucket
-
-    with Bucket() as bucket:
+    s3 = mock_s3()
+    with s3.Bucket() as bucket:
 
         def fall_silent() -> None:
-            bucket.intercept = lambda _: SILENCE
+            bucket.intercept = lambda _: s3.SILENCE
 
         return peak_while_stuck("s3://bucket/store", fall_silent, storage_options=bucket.options)
 
